@@ -1,0 +1,3 @@
+from meme_models.cli import main
+
+raise SystemExit(main())

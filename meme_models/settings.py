@@ -1,0 +1,41 @@
+"""Everything that the environment configures, as one typed object."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    easyocr_dir: Path | None
+    on_space: bool
+    zero_gpu: bool = False
+    cpu_only: bool = False
+    dataset: str | None = None
+    key: str | None = field(default=None, repr=False)
+    owners: frozenset[str] = frozenset()
+    accounts: str | None = field(default=None, repr=False)
+
+
+def _path(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser() if value else None
+
+
+@cache
+def settings() -> Settings:
+    return Settings(
+        home=_path("MEME_MODELS_HOME") or user_data_path("meme-models", appauthor=False),
+        easyocr_dir=_path("MEME_MODELS_EASYOCR_DIR"),
+        on_space=bool(os.environ.get("SPACE_ID")),
+        zero_gpu=os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"),
+        cpu_only=os.environ.get("MEME_MODELS_DEVICE", "").lower() == "cpu",
+        dataset=os.environ.get("MEME_MODELS_DATASET", "").strip() or None,
+        key=os.environ.get("MEME_MODELS_KEY", "").strip() or None,
+        owners=frozenset(os.environ.get("MEME_MODELS_OWNERS", "").replace(",", " ").casefold().split()),
+        accounts=os.environ.get("MEME_MODELS_ACCOUNTS", "").strip() or None,
+    )

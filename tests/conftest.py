@@ -1,0 +1,52 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.server import PATIENCE_SECONDS, running_server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """No test reads or writes the user's own data folder."""
+    from meme_models.settings import settings
+
+    os.environ["MEME_MODELS_HOME"] = str(tmp_path_factory.mktemp("home"))
+    settings.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with default settings, shared. For other settings, use `running_server`."""
+    with running_server(tmp_path_factory.mktemp("server-home")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium from PATH, or else Playwright's own. Per module: Playwright holds the thread's event loop."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens a page as a new visitor; takes Playwright's context options. A script error fails the test."""
+    contexts, errors = [], []
+
+    def open_page(**options):
+        contexts.append(browser.new_context(**options))
+        contexts[-1].set_default_timeout(PATIENCE_SECONDS * 1000)
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not errors

@@ -1,0 +1,14 @@
+"""Keep a test's own processes on loopback."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def confined_environment():
+    """Variables under which Python reaches no other host. Trying to fails the test."""
+    with tempfile.TemporaryDirectory() as folder:
+        refused = Path(folder, "refused")
+        yield {"PYTHONPATH": str(Path(__file__).with_name("loopback_only")), "REFUSED_HOSTS": str(refused)}
+        assert not refused.exists(), refused.read_text()

@@ -1,0 +1,71 @@
+"""The real server, as its own process on a free loopback port."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Server:
+    """`temp` is the process's temporary folder, and `log` holds its stdout and stderr."""
+
+    url: str
+    home: Path
+    temp: Path
+    log: Path
+    process: subprocess.Popen
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_server(home: Path, env: Mapping[str, str] | None = None, port: int = 0) -> Iterator[Server]:
+    """Yields once the page answers; the models may still be loading. Stops it with SIGTERM."""
+    port = port or free_port()
+    with tempfile.TemporaryDirectory() as scratch:
+        temp, log = Path(scratch, "temp"), Path(scratch, "server.log")
+        temp.mkdir()
+        # Given a folder, EasyOCR downloads nothing.
+        own = {"MEME_MODELS_HOME": str(home), "TMPDIR": str(temp), "MEME_MODELS_EASYOCR_DIR": str(temp)}
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "meme_models", "serve", "--port", str(port)],
+                env={**os.environ, **own, **(env or {})},
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+        try:
+            server = Server(f"http://127.0.0.1:{port}", home, temp, log, process)
+            _wait_for(server)
+            yield server
+        finally:
+            process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
+
+
+def _wait_for(server: Server) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while server.process.poll() is None and time.monotonic() < deadline:
+        try:
+            urllib.request.urlopen(f"{server.url}/config", timeout=30).close()
+            return
+        except OSError:
+            time.sleep(0.2)
+    raise RuntimeError(f"The server did not come up:\n{server.log.read_text()}")
