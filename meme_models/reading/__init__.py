@@ -1,0 +1,1 @@
+"""File to picture to words with boxes, in reading order."""

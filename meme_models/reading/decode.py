@@ -1,0 +1,186 @@
+"""The one decoder: any supported file to upright RGB frames. The content decides the format."""
+
+import hashlib
+import io
+import math
+import os
+import re
+import stat
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pillow_heif
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+
+from meme_models.errors import MemeModelsError
+from meme_models.reading.animation import distinct_frames
+from meme_models.reading.colour import to_rgb
+
+MAX_BYTES = 25 * 1024 * 1024
+MAX_PIXELS = 64_000_000
+MAX_FRAMES = 2000
+MAX_ANIMATION_PIXELS = 1_000_000_000
+# Each scan of a progressive JPEG is a pass over the whole picture. Encoders write about ten.
+MAX_JPEG_SCANS = 100
+
+# Reading gains nothing from more than this, and memory would follow the upload's size.
+_WORKING_SHORT_SIDE = 1280
+_WORKING_LONG_SIDE = 32_000
+_WORKING_PIXELS = 12_000_000
+# About twice what the largest sound GIF takes.
+_MOST_READS = 1_500_000
+_JPEG_SCAN = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
+# The further frames of a camera's JPEG or HEIC are previews and depth maps, which no viewer shows.
+_ANIMATED_FORMATS = ("PNG", "WEBP", "GIF", "AVIF", "TIFF")
+
+pillow_heif.register_heif_opener()
+
+
+@dataclass(frozen=True)
+class NamedBytes:
+    """A file that is not on disk, such as a member of a zip."""
+
+    name: str
+    content: bytes
+
+
+Source = str | os.PathLike[str] | bytes | NamedBytes | Image.Image
+
+
+class UnreadableFile(MemeModelsError):
+    def __init__(self, name: str | None, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name = name
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.name or 'The picture'}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`frames` has one entry for a still. They may be smaller than `size`, the file's own upright size."""
+
+    frames: tuple[Image.Image, ...]
+    size: tuple[int, int]
+    digest: str
+
+    @property
+    def image(self) -> Image.Image:
+        return self.frames[0]
+
+
+class _MeteredFile(io.BytesIO):
+    """Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte."""
+
+    def __init__(self, content: bytes, name: str | None) -> None:
+        super().__init__(content)
+        self._name = name
+        self._reads = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._reads += 1
+        if self._reads > _MOST_READS:
+            cause = f"the file has too many parts: it is damaged, or over the limit of {MAX_FRAMES} frames"
+            raise UnreadableFile(self._name, cause)
+        return super().read(size)
+
+
+def name_of(source: Source) -> str | None:
+    if isinstance(source, NamedBytes):
+        return source.name
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def decode(source: Source, name: str | None = None) -> Picture:
+    name = name or name_of(source)
+    try:
+        if isinstance(source, Image.Image):
+            return _picture(source, name, None)
+        content = read_bytes(source, name)
+        if content.startswith(b"\xff\xd8") and len(_JPEG_SCAN.findall(content)) > MAX_JPEG_SCANS:
+            raise UnreadableFile(name, f"the JPEG is over the limit of {MAX_JPEG_SCANS} scans")
+        with Image.open(_MeteredFile(content, name), formats=_FORMATS) as opened:
+            return _picture(opened, name, content)
+    except UnreadableFile:
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_many_pixels(name) from error
+    except UnidentifiedImageError as error:
+        cause = "not a picture, or a damaged one (JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP and TIFF are read)"
+        raise UnreadableFile(name, cause) from error
+    except Exception as error:  # Pillow's plugins raise nearly every built-in type on a damaged file.
+        raise UnreadableFile(name, f"the picture is cut off or damaged ({error})") from error
+
+
+def read_bytes(source: str | os.PathLike[str] | bytes | NamedBytes, name: str | None = None) -> bytes:
+    """A file's content, within the size limit."""
+    name = name or name_of(source)
+    if isinstance(source, NamedBytes):
+        content = source.content
+    elif isinstance(source, bytes):
+        content = source
+    else:
+        content = _read_file(Path(source), name)
+    if not content:
+        raise UnreadableFile(name, "the file is empty")
+    if len(content) > MAX_BYTES:
+        raise UnreadableFile(name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
+    return content
+
+
+def _read_file(path: Path, name: str | None) -> bytes:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableFile(name, "not a file")
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadableFile(name, (error.strerror or str(error)).lower()) from error
+
+
+def _too_many_pixels(name: str | None) -> UnreadableFile:
+    return UnreadableFile(name, f"the picture is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Picture:
+    def frame(index: int) -> Image.Image:
+        if count > 1:
+            opened.seek(index)
+        if opened.width * opened.height > MAX_PIXELS:
+            raise _too_many_pixels(name)
+        if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
+            raise UnreadableFile(name, "the animation is over the limit of a billion pixels in all")
+        return ImageOps.exif_transpose(opened)
+
+    count = _frame_count(opened)
+    if count > MAX_FRAMES:
+        raise UnreadableFile(name, f"the animation is over the limit of {MAX_FRAMES} frames")
+    chosen = distinct_frames(frame(index) for index in range(count)) if count > 1 else [0]
+    first = frame(chosen[0])
+    frames = (_working_copy(first), *(_working_copy(frame(index)) for index in chosen[1:]))
+    identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in frames)
+    return Picture(frames, first.size, hashlib.sha256(identity).hexdigest())
+
+
+def _frame_count(opened: Image.Image) -> int:
+    """Exact up to the limit."""
+    if opened.format == "TIFF":
+        # Counting every page takes time that grows with the square of their number.
+        return sum(1 for _ in islice(ImageSequence.Iterator(opened), MAX_FRAMES + 1))
+    return getattr(opened, "n_frames", 1) if opened.format in _ANIMATED_FORMATS else 1
+
+
+def _working_copy(image: Image.Image) -> Image.Image:
+    rgb = to_rgb(image)
+    short, long = sorted(rgb.size)
+    scale = min(
+        _WORKING_SHORT_SIDE / short, _WORKING_LONG_SIDE / long, math.sqrt(_WORKING_PIXELS / (short * long))
+    )
+    if scale < 1:
+        size = (max(1, round(rgb.width * scale)), max(1, round(rgb.height * scale)))
+        rgb = rgb.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    rgb.info = {}  # EXIF, with its location, must not follow the picture anywhere.
+    return rgb

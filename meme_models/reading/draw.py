@@ -1,0 +1,54 @@
+"""Draw a known caption on a picture, to measure how a model does from pixels alone."""
+
+from pathlib import Path
+from typing import Literal
+
+from PIL import Image, ImageDraw, ImageFont
+
+Style = Literal["macro", "banner"]
+MEME_FONT = Path(__file__).parent / "font" / "Anton.ttf"
+_WIDTH = 600
+_MARGIN = 16
+
+
+def draw_caption(template: Image.Image, text: str, style: Style = "macro") -> Image.Image:
+    """`macro` is outlined capitals at the top and bottom; `banner` is plain type on a strip above."""
+    picture = template.convert("RGB").resize((_WIDTH, round(template.height * _WIDTH / template.width)))
+    return (_macro if style == "macro" else _banner)(picture, text.split())
+
+
+def _macro(picture: Image.Image, words: list[str]) -> Image.Image:
+    for size in range(46, 8, -4):
+        font = ImageFont.truetype(MEME_FONT, size)
+        lines = _wrapped([word.upper() for word in words], font)
+        step = round(size * 1.2)
+        if len(lines) * step < 0.7 * picture.height:
+            break
+    pen = ImageDraw.Draw(picture)
+    for at, line in enumerate(lines):
+        on_top = at < len(lines) / 2
+        y = _MARGIN + at * step if on_top else picture.height - _MARGIN - (len(lines) - at) * step
+        pen.text((_WIDTH / 2, y + step / 2), line, "white", font, "mm", stroke_width=2, stroke_fill="black")
+    return picture
+
+
+def _banner(picture: Image.Image, words: list[str]) -> Image.Image:
+    font, step = ImageFont.load_default(30), 38
+    lines = _wrapped(words, font)
+    strip = len(lines) * step + 2 * _MARGIN
+    meme = Image.new("RGB", (_WIDTH, strip + picture.height), "white")
+    meme.paste(picture, (0, strip))
+    pen = ImageDraw.Draw(meme)
+    for at, line in enumerate(lines):
+        pen.text((_MARGIN, _MARGIN + at * step), line, "black", font)
+    return meme
+
+
+def _wrapped(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> list[str]:
+    lines: list[str] = []
+    for word in words:
+        if lines and font.getlength(f"{lines[-1]} {word}") <= _WIDTH - 2 * _MARGIN:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines

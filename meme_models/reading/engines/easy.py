@@ -1,0 +1,64 @@
+"""EasyOCR, the best engine on Pinterest memes in Memes in the Wild."""
+
+import contextlib
+import re
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import easyocr
+import numpy as np
+import torch
+from PIL import Image
+
+from meme_models.device import gpu
+from meme_models.parallel import cores
+from meme_models.reading.engines import EngineMissing
+from meme_models.reading.words import Line, Word, along, corners_of
+from meme_models.settings import settings
+
+
+class EasyEngine:
+    legible_from = 0.1
+
+    def __init__(self) -> None:
+        given = settings().easyocr_dir
+        folder = given or settings().home / "easyocr"
+        try:
+            # EasyOCR prints its download's progress to stdout, which is for data.
+            with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._reader = easyocr.Reader(
+                    ["en"],
+                    gpu=gpu() or False,
+                    model_storage_directory=str(folder),
+                    user_network_directory=str(settings().home / "easyocr"),
+                    download_enabled=given is None,
+                    verbose=False,
+                )
+        except OSError as error:
+            raise EngineMissing(
+                f"EasyOCR's weights are not in {folder} and were not downloaded ({error}). Get "
+                "craft_mlt_25k.pth and english_g2.pth from https://github.com/JaidedAI/EasyOCR/releases, "
+                "and set MEME_MODELS_EASYOCR_DIR to their folder."
+            ) from error
+        # It is not safe to share between threads, so it has one of its own, which may use every core.
+        self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores(),))
+
+    def read(self, image: Image.Image) -> list[Line]:
+        return self._thread.submit(self._read, image).result()
+
+    def _read(self, image: Image.Image) -> list[Line]:
+        bgr = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*pin_memory.*")
+            # The default canvas would shrink a tall screenshot's text to nothing.
+            found = self._reader.readtext(bgr, canvas_size=5120)
+        return [
+            tuple(
+                Word(word[0], along(corners_of(box), *(at / len(text) for at in word.span())), float(sure))
+                for word in re.finditer(r"\S+", text)
+            )
+            for box, text, sure in found
+            if text.strip()
+        ]

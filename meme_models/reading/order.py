@@ -1,0 +1,131 @@
+"""Put lines of text in the order that a person reads them.
+
+Lines that touch form a block, so a column or a speech bubble is read whole. Blocks are then
+split recursively along the gaps between them. A gap that holds a panel's border is cut first:
+without that, two panels side by side look the same as a grid of four.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+from scipy.sparse.csgraph import connected_components
+
+from meme_models.reading.words import Line
+
+_X, _Y = 0, 1
+_BORDER_CONTRAST = 12
+_BORDER_COVERAGE = 0.75
+_MAP_SIDE = 256
+
+
+def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
+    if len(lines) < 2:
+        return list(lines)
+    quads = np.array([_corners(line) for line in lines])
+    blocks = [_top_down(block, quads) for block in _blocks(quads)]
+    level = _levelled(quads, _tilt(quads))
+    boxes = np.array([_bounds(level[block].reshape(-1, 2)) for block in blocks])
+    # Detectors pad their boxes, so neighbours overlap where the lettering does not.
+    margins = np.array([0.3 * _heights(quads[block]).min() for block in blocks])[:, None]
+    boxes[:, :2] += np.minimum(margins, (boxes[:, 2:] - boxes[:, :2]) / 3)
+    boxes[:, 2:] -= np.minimum(margins, (boxes[:, 2:] - boxes[:, :2]) / 3)
+    return [lines[line] for block in _cut(boxes, _Borders(image)) for line in blocks[block]]
+
+
+def _corners(line: Line) -> list[tuple[float, float]]:
+    return [line[0].corners[0], line[-1].corners[1], line[-1].corners[2], line[0].corners[3]]
+
+
+def _heights(quads: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(quads[:, 3] - quads[:, 0], axis=1)
+
+
+def _bounds(points: np.ndarray) -> np.ndarray:
+    return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
+def _tilt(quads: np.ndarray) -> float:
+    """The angle of the lettering; long lines count for most."""
+    run, rise = (quads[:, 1] - quads[:, 0]).sum(axis=0)
+    return math.atan2(rise, run)
+
+
+def _levelled(quads: np.ndarray, tilt: float) -> np.ndarray:
+    cos, sin = math.cos(tilt), math.sin(tilt)
+    centre = quads.reshape(-1, 2).mean(axis=0)
+    return (quads - centre) @ np.array([[cos, -sin], [sin, cos]]) + centre
+
+
+def _blocks(quads: np.ndarray) -> list[np.ndarray]:
+    left, top, right, bottom = _bounds(_levelled(quads, _tilt(quads))).T
+    heights = _heights(quads)
+    smaller = np.minimum.outer(heights, heights)
+    across = np.maximum.outer(left, left) - np.minimum.outer(right, right)
+    down = np.maximum.outer(top, top) - np.minimum.outer(bottom, bottom)
+    same_row = down < -0.6 * smaller
+    beside = same_row & (across < 0.3 * smaller)
+    above = ~same_row & (down < 0.8 * smaller) & (across < -0.5 * smaller) & np.less.outer(top, top)
+    # A heading over two columns, or a footer under them, would weld them into one block.
+    rows = connected_components(beside, directed=False)[1]
+    forks = np.array([len(set(rows[under])) > 1 for under in above])
+    joins = np.array([len(set(rows[over])) > 1 for over in above.T])
+    count, labels = connected_components(beside | (above & ~forks[:, None] & ~joins), directed=False)
+    return [np.flatnonzero(labels == label) for label in range(count)]
+
+
+def _top_down(block: np.ndarray, quads: np.ndarray) -> list[int]:
+    x, y = _levelled(quads[block], _tilt(quads[block])).mean(axis=1).T
+    heights = _heights(quads[block])
+    rows: list[list[int]] = []
+    for line in np.argsort(y):
+        if rows and y[line] - y[rows[-1][0]] < 0.5 * min(heights[line], heights[rows[-1][0]]):
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [int(block[line]) for row in rows for line in sorted(row, key=lambda line: x[line])]
+
+
+class _Borders:
+    """Straight edges that run across the picture: gutters, frames and seams between panels."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self.extent = np.array([0.0, 0.0, *image.size])
+        self._scale = _MAP_SIDE / np.array([*image.size, *image.size])
+        small = np.asarray(image.resize((_MAP_SIDE, _MAP_SIDE), Image.Resampling.BOX), dtype=np.int16)
+        self._edges = {
+            axis: abs(np.diff(along, axis=0)).max(axis=2) > _BORDER_CONTRAST
+            for axis, along in ((_X, small.transpose(1, 0, 2)), (_Y, small))
+        }
+
+    def crosses(self, gap: np.ndarray, axis: int) -> bool:
+        span = (gap * self._scale).clip(0).astype(int)
+        edges = self._edges[axis][span[axis] : span[axis + 2], span[1 - axis] : span[3 - axis]]
+        return edges.size > 0 and edges.mean(axis=1).max() > _BORDER_COVERAGE
+
+
+def _cut(boxes: np.ndarray, borders: _Borders) -> list[int]:
+    ordered: list[int] = []
+    pending = [(np.arange(len(boxes)), borders.extent)]
+    while pending:
+        members, region = pending.pop()
+        gaps = [(axis, gap) for axis in (_Y, _X) for gap in _gaps(boxes[members], region, axis)]
+        if not gaps:
+            ordered += sorted(members, key=lambda block: boxes[block, _Y])
+            continue
+        axis, gap = next(((axis, gap) for axis, gap in gaps if borders.crosses(gap, axis)), gaps[0])
+        before, after = region.copy(), region.copy()
+        before[axis + 2] = after[axis] = (gap[axis] + gap[axis + 2]) / 2
+        is_before = boxes[members, axis] < gap[axis + 2]
+        pending += [(members[~is_before], after), (members[is_before], before)]
+    return ordered
+
+
+def _gaps(boxes: np.ndarray, region: np.ndarray, axis: int) -> list[np.ndarray]:
+    """The empty strips that run right across the region, as boxes."""
+    boxes = boxes[np.argsort(boxes[:, axis])]
+    reach, starts = np.maximum.accumulate(boxes[:-1, axis + 2]), boxes[1:, axis]
+    strips = np.tile(region, (len(starts), 1))
+    strips[:, axis], strips[:, axis + 2] = reach, starts
+    return list(strips[starts > reach])
