@@ -1,0 +1,80 @@
+"""Encoders by kind. Each is downloaded on first use, loaded once, and shared between models."""
+
+import hashlib
+import importlib
+import logging
+import threading
+from collections.abc import Mapping
+from typing import Any, cast
+
+import transformers
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from meme_models.errors import MemeModelsError
+from meme_models.progress import say
+from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder
+
+TUNED_KIND = "hate-text"
+# kind: (module, class)
+_KINDS = {
+    "clip-picture": ("clip", "ClipPicture"),
+    "large-clip-picture": ("clip", "LargeClipPicture"),
+    "clip-text": ("clip", "ClipText"),
+    "imagenet-picture": ("imagenet", "ImageNetPicture"),
+    "imagenet-grid": ("imagenet", "ImageNetGrid"),
+    "bert-text": ("bert", "BertText"),
+    TUNED_KIND: ("hate", "HateText"),
+}
+
+_loaded: dict[str, nn.Module] = {}
+_loading = threading.Lock()
+
+
+class ModelUnavailable(MemeModelsError):
+    """An encoder's weights could not be fetched."""
+
+
+def identity(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> str:
+    """Equal for encoders that give equal features."""
+    if spec.kind != TUNED_KIND or not tuned:
+        return f"{spec.kind}:{spec.name}"
+    return f"{spec.kind}:{spec.name}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"
+
+
+def picture_encoder(spec: EncoderSpec) -> PictureEncoder:
+    return cast(PictureEncoder, _shared(spec, None))
+
+
+def text_encoder(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> TextEncoder:
+    return cast(TextEncoder, _shared(spec, tuned))
+
+
+def _shared(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None) -> nn.Module:
+    key = identity(spec, tuned)
+    with _loading:
+        if key not in _loaded:
+            _loaded[key] = build(spec, tuned)
+        return _loaded[key]
+
+
+def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
+    """A frozen encoder of the caller's own."""
+    if spec.kind not in _KINDS:
+        raise MemeModelsError(f"This model needs a '{spec.kind}' encoder. Upgrade meme-models to open it.")
+    module, encoder = _KINDS[spec.kind]
+    make = getattr(importlib.import_module(f"{__name__}.{module}"), encoder)
+    # These warn of unused pre-training layers and of anonymous downloads, neither of which is a fault.
+    transformers.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    say(f"Loading {spec.name}")
+    try:
+        built = make(spec.name, tuned) if spec.kind == TUNED_KIND else make(spec.name)
+    except Exception as error:  # Each library wraps a failed download in a type of its own.
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise ModelUnavailable(
+            f"Could not get {spec.name} from the Hugging Face Hub. It is downloaded once, on first use: "
+            f"check the connection and the free disk space, then try again. ({cause})"
+        ) from error
+    return built.eval().requires_grad_(False)

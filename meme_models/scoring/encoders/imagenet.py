@@ -1,0 +1,28 @@
+"""An ImageNet network's last hidden layer, through timm."""
+
+import timm
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
+from torchvision.transforms import Normalize
+
+from meme_models.scoring.encoders.contract import PictureEncoder
+
+GRID_ROWS = 3
+
+
+class ImageNetPicture(PictureEncoder):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.network = timm.create_model(name, pretrained=True, num_classes=0)
+        self.standardise = Normalize(self.network.pretrained_cfg["mean"], self.network.pretrained_cfg["std"])
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network(self.standardise(pixels))
+
+
+class ImageNetGrid(ImageNetPicture):
+    """The last feature map, averaged over each of `GRID_ROWS` bands from top to bottom."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        grid = self.network.forward_features(self.standardise(pixels))
+        return adaptive_avg_pool2d(grid, (GRID_ROWS, 1)).transpose(1, 2).flatten(1)

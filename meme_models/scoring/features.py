@@ -1,0 +1,69 @@
+"""An architecture's encoders, turning pictures and captions into the features that its head takes."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from meme_models.reading.paint import paint_out
+from meme_models.reading.words import Word
+from meme_models.scoring.config import Architecture
+from meme_models.scoring.encoders import picture_encoder, text_encoder
+from meme_models.scoring.encoders.contract import PICTURE_SIDE, PictureEncoder, TextEncoder, to_pixels
+
+_TOKENS_AT_ONCE = 1024
+_MOST_PADDING = 1.3
+
+
+def encoder_view(image: Image.Image, painted_out: Sequence[Word] = ()) -> Image.Image:
+    """The whole picture, squeezed square: a centre crop would cut off captions at the top and bottom."""
+    size = (PICTURE_SIDE, PICTURE_SIDE)
+    return (
+        paint_out(image, painted_out, size) if painted_out else image.resize(size, Image.Resampling.BICUBIC)
+    )
+
+
+@torch.no_grad()
+def encode_pictures(encoder: PictureEncoder, views: Sequence[Image.Image]) -> Tensor:
+    return encoder(to_pixels(views).to(next(encoder.parameters()))).float().cpu()
+
+
+@torch.no_grad()
+def encode_captions(encoder: TextEncoder, captions: Sequence[str]) -> Tensor:
+    """Captions of like length go together, so that little is spent on padding."""
+    tokens = [encoder.tokens(caption) for caption in captions]
+    order = sorted(range(len(tokens)), key=lambda at: len(tokens[at]))
+    groups: list[list[list[int]]] = []
+    for caption in (tokens[at] for at in order):
+        group = groups[-1] if groups else []
+        fits = (len(group) + 1) * (len(caption) + 2) <= _TOKENS_AT_ONCE
+        if group and fits and len(caption) <= _MOST_PADDING * len(group[0]) + 6:
+            group.append(caption)
+        else:
+            groups.append([caption])
+    return torch.cat([encoder(group) for group in groups]).float().cpu()[torch.tensor(order).argsort()]
+
+
+class Encoders:
+    """`tuned` is the trained part of the fine-tuned text encoder, where the architecture has one."""
+
+    def __init__(self, architecture: Architecture, tuned: Mapping[str, Tensor] | None = None) -> None:
+        self.words_painted_out = architecture.words_painted_out
+        self.picture = picture_encoder(architecture.picture_encoder)
+        self.texts = [text_encoder(spec, tuned) for spec in architecture.text_encoders]
+
+    def view(self, image: Image.Image, lettering: Sequence[Word]) -> Image.Image:
+        """What the picture encoder is shown."""
+        return encoder_view(image, lettering if self.words_painted_out else ())
+
+    def picture_features(self, views: Sequence[Image.Image]) -> Tensor:
+        return encode_pictures(self.picture, views)
+
+    def text_features(self, captions: Sequence[str]) -> Tensor:
+        """Each text encoder's features, side by side; no columns where there is none."""
+        parts = [encode_captions(encoder, captions) for encoder in self.texts]
+        return torch.cat([torch.empty(len(captions), 0), *parts], dim=1)
+
+    def features(self, views: Sequence[Image.Image], captions: Sequence[str]) -> tuple[Tensor, Tensor]:
+        return self.picture_features(views), self.text_features(captions)

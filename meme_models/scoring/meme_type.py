@@ -1,0 +1,43 @@
+"""What kind of meme a picture is, by the MLP of Memes in the Wild. It learnt from model-labelled memes."""
+
+from functools import cache
+
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from meme_models.scoring.catalogue import SHIPPED_FOLDER
+from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.encoders import picture_encoder
+from meme_models.scoring.features import encode_pictures, encoder_view
+
+TYPES = ("traditional", "plain text", "screenshot")
+ENCODER = EncoderSpec(kind="clip-picture", name="ViT-B-32-quickgelu/openai")
+FOLDER = SHIPPED_FOLDER / "meme-type"
+WEIGHTS = FOLDER / "weights.safetensors"
+
+
+def type_network() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(512, 64), nn.ReLU(), nn.Linear(64, 12), nn.ReLU(), nn.Linear(12, len(TYPES))
+    )
+
+
+@cache
+def _shipped() -> nn.Module:
+    network = type_network()
+    network.load_state_dict(load_file(WEIGHTS))
+    return network
+
+
+@torch.no_grad()
+def type_probabilities(features: Tensor) -> Tensor:
+    """A row for each row of `ENCODER`'s features, and a column for each of `TYPES`."""
+    return _shipped()(features).softmax(dim=1)
+
+
+def meme_type(image: Image.Image) -> tuple[str, float]:
+    """The likeliest of `TYPES`, and its probability."""
+    (probabilities,) = type_probabilities(encode_pictures(picture_encoder(ENCODER), [encoder_view(image)]))
+    return TYPES[int(probabilities.argmax())], float(probabilities.max())

@@ -1,0 +1,57 @@
+"""A cache by content: a file that comes again in the same run is scored once. Nothing is kept on disk."""
+
+import hashlib
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from PIL import Image
+
+from meme_models.reading.decode import Source, UnreadableFile, name_of, read_bytes
+from meme_models.scoring.rows import Row, failed_row
+
+REMEMBERED = 50_000
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Shared by a file and its copies. It gets a `row`, or else the `cause` of the failure."""
+
+    row: Row | None = None
+    cause: str = ""
+
+    def row_for(self, name: str | None, model: str) -> Row:
+        if self.row is None:
+            return failed_row(name, model, str(UnreadableFile(name, self.cause)))
+        return {**self.row, "path": name}
+
+
+@dataclass(frozen=True)
+class Job:
+    """`source` is None where there is nothing left to work out."""
+
+    name: str | None
+    outcome: Outcome
+    source: Source | None = None
+
+
+class Reposts:
+    def __init__(self, remembered: int) -> None:
+        self._remembered = remembered
+        self._outcomes: OrderedDict[bytes, Outcome] = OrderedDict()
+
+    def job(self, source: Source | UnreadableFile) -> Job:
+        if isinstance(source, UnreadableFile):
+            return Job(source.name, Outcome(cause=source.cause))
+        if isinstance(source, Image.Image) or not self._remembered:
+            return Job(name_of(source), Outcome(), source)
+        try:
+            digest = hashlib.sha256(read_bytes(source)).digest()
+        except UnreadableFile as error:
+            return self.job(error)
+        if digest in self._outcomes:
+            self._outcomes.move_to_end(digest)
+            return Job(name_of(source), self._outcomes[digest])
+        outcome = self._outcomes[digest] = Outcome()
+        if len(self._outcomes) > self._remembered:
+            self._outcomes.popitem(last=False)
+        return Job(name_of(source), outcome, source)

@@ -1,0 +1,22 @@
+"""The row that the page, the command and the Python call all give for a meme."""
+
+from typing import TypedDict
+
+
+class Row(TypedDict):
+    """`error` is None unless the file failed; then `score`, `verdict`, `reason` and `text` are None."""
+
+    path: str | None
+    score: float | None
+    verdict: str | None
+    reason: str | None
+    text: str | None
+    model: str
+    error: str | None
+
+
+COLUMNS = tuple(Row.__annotations__)
+
+
+def failed_row(path: str | None, model: str, error: str) -> Row:
+    return Row(path=path, score=None, verdict=None, reason=None, text=None, model=model, error=error)
