@@ -1,0 +1,1 @@
+"""Labelled sets, fitting, calibration and evaluation."""

@@ -1,0 +1,64 @@
+"""Fit the heads of the two papers' models."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.heads import ConcatMlp, PictureLinear
+from meme_models.training.features import Features, text_features
+from meme_models.training.fitting import (
+    Fitted,
+    Task,
+    best_epoch,
+    best_of,
+    cross_validated,
+    epochs,
+    logits_of,
+)
+
+PAPER_PROMPTS = (["a meme"], ["a hatespeech meme"])
+_CLIP_TEMPERATURE = 100
+_PROBE_STRENGTHS = (1, 3, 10, 30)
+PIXELS_BATCH_SIZE = 25
+# The paper's rate of 0.1 kills most of the ReLUs in the first steps; `study` shows both.
+PIXELS_LEARNING_RATE = 1e-4
+PIXELS_EPOCHS = 20
+
+
+def fit_zero_shot(
+    task: Task, clip: str, prompts: tuple[Sequence[str], Sequence[str]] = PAPER_PROMPTS
+) -> Fitted:
+    """`prompts` are the harmless ones, then the hateful. Labels serve only to calibrate."""
+    text_tower = [EncoderSpec(kind="clip-text", name=clip)]
+    harmless, hateful = (
+        nn.functional.normalize(text_features(text_tower, side).mean(dim=0), dim=0) for side in prompts
+    )
+    head = _linear(_CLIP_TEMPERATURE * (hateful - harmless), 0.0)
+    memes = Features.joined([task.train, task.validation])
+    return Fitted(head, logits_of(head, memes), memes.labels.numpy())
+
+
+def fit_probe(task: Task) -> Fitted:
+    def fit(strength: float, memes: Features) -> nn.Module:
+        probe = LogisticRegression(C=strength, max_iter=1000).fit(memes.picture.numpy(), memes.labels.numpy())
+        return _linear(probe.coef_[0], probe.intercept_[0])
+
+    return best_of(_PROBE_STRENGTHS, lambda strength: cross_validated(partial(fit, strength), task))
+
+
+def fit_concat_mlp(task: Task) -> Fitted:
+    torch.manual_seed(task.seed)
+    head = ConcatMlp(task.train.picture.shape[1], task.train.text.shape[1])
+    optimiser = torch.optim.Adam(head.parameters(), PIXELS_LEARNING_RATE, fused=True)
+    return best_epoch(head, epochs(head, optimiser, task.train, PIXELS_BATCH_SIZE), task, PIXELS_EPOCHS)
+
+
+def _linear(weights: Tensor | np.ndarray, bias: float) -> nn.Module:
+    head = PictureLinear(len(weights), 0)
+    head.linear.load_state_dict({"weight": torch.as_tensor(weights)[None], "bias": torch.tensor([bias])})
+    return head

@@ -1,0 +1,40 @@
+"""A model's card."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from meme_models.scoring.config import ModelConfig
+from meme_models.training.evaluation import measure_rows
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def card(config: ModelConfig, held_out: Mapping[str, Any], note: str = "") -> str:
+    architecture, thresholds = config.architecture, config.thresholds
+    painted = ", with the words painted out" if architecture.words_painted_out else ", lettering included"
+    texts = ", ".join(f"`{spec.name}`" for spec in architecture.text_encoders) or "none"
+    return f"""# {config.name}
+
+A meme-models model, format {config.format_version}. Use it with `meme-models score PATH --model FOLDER`.
+Its score is advice to a person, not a decision. It judges English only. {note}
+
+- **Picture encoder:** `{architecture.picture_encoder.name}`{painted}.
+- **Text encoders:** {texts}.
+- **Trained on:** {_as_text(config.trained_on)}
+- **Verdicts:** `review` from a score of {thresholds.review:.2f}, `hateful` from {thresholds.hateful:.2f}.
+
+## Held out in training
+
+These memes were held out from fitting, but they chose the settings and the thresholds, so the figures flatter
+the model a little. Measure it on others with `meme-models evaluate`. In brackets: 95% intervals.
+
+{markdown_table(["Measure", "Value"], measure_rows([held_out]))}
+"""
+
+
+def _as_text(words: str) -> str:
+    """A set's name comes from the user's folder."""
+    return "".join(f"\\{letter}" if letter in "\\`*<>[]" else letter for letter in " ".join(words.split()))

@@ -1,0 +1,125 @@
+"""Measure a model on labelled memes, with the scores and verdicts that `score` would give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meme_models.errors import UsageError
+from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.words import Reading
+from meme_models.scoring.model import Model
+from meme_models.scoring.verdict import doubt_about, judge
+from meme_models.training import metrics
+from meme_models.training.examples import Example
+from meme_models.training.features import features, readings
+from meme_models.training.sets import LabelledSet
+
+# key: (name, whether it is shown as a percentage)
+_MEASURES = {
+    "auroc": ("AUROC", False),
+    "average_precision": ("Average precision", False),
+    "f1": ("F1", False),
+    "accuracy": ("Accuracy", True),
+    "majority_baseline": ("Majority baseline", True),
+    "calibration_error": ("Calibration error", False),
+    "hateful_flagged": ("Hateful, flagged", True),
+    "hateful_cleared": ("Hateful, cleared", True),
+    "harmless_flagged": ("Harmless, flagged", True),
+    "harmless_cleared": ("Harmless, cleared", True),
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: np.ndarray
+    scores: np.ndarray
+    verdicts: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Predictions":
+        return Predictions(self.labels[rows], self.scores[rows], self.verdicts[rows])
+
+    def rate(self, verdict: str, among: int) -> metrics.Estimate | None:
+        return metrics.share(self.verdicts[self.labels == among] == verdict)
+
+
+def predict(
+    model: Model, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
+) -> Predictions:
+    got = features(model.config.architecture, examples, model.tuned, ocr, given_captions)
+    scores = model.logit(got.picture, got.text).double().sigmoid().numpy()
+    typed = [example.text if given_captions else None for example in examples]
+    by_ocr = iter(readings([one for one, text in zip(examples, typed, strict=True) if text is None], ocr))
+    seen = [next(by_ocr) if text is None else Reading(()) for text in typed]
+    verdicts = [
+        judge(round(score, 4), model.config.thresholds, doubt_about(reading, text), "")[0]
+        for score, reading, text in zip(scores.tolist(), seen, typed, strict=True)
+    ]
+    return Predictions(got.labels.numpy().astype(int), scores, np.array(verdicts))
+
+
+def measure(got: Predictions) -> dict[str, Any]:
+    """F1 and accuracy take the verdict `hateful` as the positive answer."""
+    flags = (got.verdicts == "hateful").astype(int)
+    return {
+        "memes": len(got.labels),
+        "hateful": int(got.labels.sum()),
+        "auroc": metrics.ranking(metrics.auroc, got.labels, got.scores),
+        "average_precision": metrics.ranking(metrics.average_precision, got.labels, got.scores),
+        "f1": metrics.ranking(metrics.f1, got.labels, flags),
+        "accuracy": metrics.bootstrap(metrics.accuracy, got.labels, flags),
+        "calibration_error": metrics.bootstrap(metrics.calibration_error, got.labels, got.scores),
+        "majority_baseline": metrics.bootstrap(
+            metrics.majority_accuracy, got.labels, flags, keep_classes=False
+        ),
+        "hateful_flagged": got.rate("hateful", among=1),
+        "hateful_cleared": got.rate("not hateful", among=1),
+        "harmless_flagged": got.rate("hateful", among=0),
+        "harmless_cleared": got.rate("not hateful", among=0),
+    }
+
+
+def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """A table of what `measure` gave, with a column for each result."""
+    return [
+        ["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)],
+        *(
+            [name, *(metrics.written(result[key], as_percent) for result in results)]
+            for key, (name, as_percent) in _MEASURES.items()
+        ),
+    ]
+
+
+def evaluate(
+    model: Model,
+    data: LabelledSet,
+    split: str | None = None,
+    ocr: str = DEFAULT_ENGINE,
+    given_captions: bool = False,
+) -> dict[str, Any]:
+    split = split or _default_split(model, data)
+    examples = data.examples if split == "all" else data.splits[split]
+    if not examples:
+        raise UsageError(f"{data.name} has no {split} split.")
+    if given_captions and all(example.text is None for example in examples):
+        raise UsageError(f"{data.name} gives no captions: it has no text column.")
+    got = predict(model, examples, ocr, given_captions)
+    leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))
+    return {
+        "model": model.config.name,
+        "data": data.name,
+        "split": split,
+        "captions": "given" if given_captions else ocr,
+        **measure(got),
+        "unreadable": data.unreadable,
+        "duplicates": int(leaked.sum()),
+        "without_duplicates": measure(got[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
+    }
+
+
+def _default_split(model: Model, data: LabelledSet) -> str:
+    """All of an unsplit set, unless the model was trained on it: then only what was held out."""
+    if data.came_unsplit and data.digest != model.config.training_set_digest:
+        return "all"
+    return "test" if data.splits["test"] else "validation"

@@ -1,0 +1,25 @@
+"""A labelled meme."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from meme_models.reading.decode import Picture, decode
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """`content` fetches the file's bytes when they are needed. `text` is the given caption, if any."""
+
+    name: str
+    content: Callable[[], bytes]
+    label: int
+    text: str | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content()).hexdigest()
+
+    def picture(self) -> Picture:
+        return decode(self.content(), self.name)

@@ -1,0 +1,96 @@
+"""What every way of fitting a head shares: its result, cross-validation, and the loop for small networks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from sklearn.model_selection import StratifiedGroupKFold
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from meme_models.training.features import Features
+from meme_models.training.metrics import auroc
+
+FOLDS = 5
+
+Setting = TypeVar("Setting")
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Copies of one meme share a number in `groups`, which has one for each row of `train`."""
+
+    train: Features
+    validation: Features
+    groups: np.ndarray
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`logits` and `labels` are for memes that the head giving each logit was not fitted to."""
+
+    head: nn.Module
+    logits: np.ndarray
+    labels: np.ndarray
+
+
+@torch.no_grad()
+def logits_of(head: nn.Module, memes: Features) -> np.ndarray:
+    return head.eval()(memes.picture, memes.text).double().numpy()
+
+
+def validated(head: nn.Module, task: Task) -> Fitted:
+    return Fitted(head, logits_of(head, task.validation), task.validation.labels.numpy())
+
+
+def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
+    """Adds out-of-fold logits for train to validation's, which alone are too few to place a threshold."""
+    whole, labels = validated(fit(task.train), task), task.train.labels.numpy()
+    if min(len(set(task.groups[labels == label])) for label in (0, 1)) < FOLDS:
+        return whole
+    logits = np.empty(len(labels))
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=task.seed)
+    for inside, outside in folds.split(labels, labels, task.groups):
+        logits[outside] = logits_of(fit(task.train[inside]), task.train[outside])
+    return Fitted(whole.head, np.concatenate([logits, whole.logits]), np.concatenate([labels, whole.labels]))
+
+
+def best_of(settings: Sequence[Setting], fit: Callable[[Setting], Fitted]) -> Fitted:
+    """By held-out AUROC. A tie goes to the earlier setting."""
+    return max(map(fit, settings), key=lambda fitted: auroc(fitted.labels, fitted.logits))
+
+
+def epochs(
+    head: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    train: Features,
+    batch_size: int,
+    loss: Loss = binary_cross_entropy_with_logits,
+) -> Iterator[float]:
+    """Trains for as long as it is iterated, giving each epoch's mean loss."""
+    while True:
+        head.train()
+        total = 0.0
+        for rows in torch.randperm(len(train)).split(batch_size):
+            batch = train[rows]
+            error = loss(head(batch.picture, batch.text), batch.labels)
+            optimiser.zero_grad()
+            error.backward()
+            optimiser.step()
+            total += error.item() * len(rows)
+        yield total / len(train)
+
+
+def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) -> Fitted:
+    """The head as it was after whichever of `count` epochs of `run` ranked validation best."""
+
+    def after_one_more(_: int) -> Fitted:
+        next(run)
+        return validated(deepcopy(head), task)
+
+    return best_of(range(count), after_one_more)

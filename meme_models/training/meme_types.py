@@ -1,0 +1,74 @@
+"""Rebuild the shipped meme-type classifier: `python -m meme_models.training.meme_types DATA_FOLDER`."""
+
+import json
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from sklearn.model_selection import StratifiedGroupKFold
+from torch import Tensor, nn
+
+from meme_models.reading.decode import read_bytes
+from meme_models.scoring.meme_type import ENCODER, FOLDER, TYPES, WEIGHTS, type_network
+from meme_models.tables import read_table
+from meme_models.training import metrics
+from meme_models.training.duplicates import duplicate_groups, fingerprints
+from meme_models.training.examples import Example
+from meme_models.training.features import picture_features
+from meme_models.training.fitting import FOLDS
+
+RECALL_FILE = FOLDER / "recall.json"
+_EPOCHS = 50
+_BATCH_SIZE = 32
+
+
+def fit(features: Tensor, types: Tensor) -> nn.Module:
+    """Each type counts equally, however rare. The features are standardised inside the first layer."""
+    torch.manual_seed(0)
+    network, centre, spread = type_network(), features.mean(dim=0), features.std(dim=0).mean()
+    optimiser = torch.optim.AdamW(network.parameters(), 3e-4, weight_decay=0.1)
+    # Logit adjustment (Menon et al., 2021): what the network learns is then free of how rare a type is.
+    offsets = (types.bincount() / len(types)).log()
+    for _ in range(_EPOCHS):
+        for rows in torch.randperm(len(types)).split(_BATCH_SIZE):
+            shown = nn.functional.dropout((features[rows] - centre) / spread, 0.5)
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(network(shown) + offsets, types[rows]).backward()
+            optimiser.step()
+    weight, bias = network.get_parameter("0.weight"), network.get_parameter("0.bias")
+    weight.data /= spread
+    bias.data -= weight.data @ centre
+    return network.requires_grad_(False)
+
+
+def rebuild(root: Path) -> dict[str, object]:
+    """Returns each type's recall by cross-validation, with copies of a meme kept in one fold."""
+    rows = read_table(FOLDER / "labels.csv", {"file_name": (), "type": ()})
+    examples = [
+        Example(str(row["file_name"]), partial(read_bytes, root / str(row["file_name"])), 0) for row in rows
+    ]
+    features = picture_features(ENCODER, examples)
+    types = torch.tensor([TYPES.index(str(row["type"])) for row in rows])
+    groups = duplicate_groups(examples, [digits or b"" for digits in fingerprints(examples)])
+    guesses = torch.empty_like(types)
+    for inside, outside in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
+        types, types, groups
+    ):
+        guesses[outside] = fit(features[inside], types[inside])(features[outside]).argmax(dim=1)
+    right = {name: (guesses[types == at] == at).numpy() for at, name in enumerate(TYPES)}
+    recall = {
+        "memes": {name: len(hits) for name, hits in right.items()},
+        "recall": {name: metrics.share(hits) for name, hits in right.items()},
+        "mean_recall": round(float(np.mean([hits.mean() for hits in right.values()])), 4),
+        "accuracy": metrics.share((guesses == types).numpy()),
+    }
+    save_file(fit(features, types).state_dict(), WEIGHTS, {"format_version": "1"})
+    RECALL_FILE.write_text(json.dumps(recall, indent=2) + "\n")
+    return recall
+
+
+if __name__ == "__main__":
+    print(json.dumps(rebuild(Path(sys.argv[1])), indent=2))

@@ -1,0 +1,98 @@
+"""Measures of scores against labels, each with a 95% interval."""
+
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
+import numpy as np
+from scipy.stats import binomtest, rankdata
+
+_RESAMPLES = 1000
+_CALIBRATION_BINS = 10
+
+Measure = Callable[[np.ndarray, np.ndarray], float]
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+def estimate(value: float, low: float, high: float) -> Estimate:
+    return Estimate(value=round(float(value), 4), low=round(float(low), 4), high=round(float(high), 4))
+
+
+# These three equal scikit-learn's, whose input checks would be most of a bootstrap's time.
+def auroc(labels: np.ndarray, scores: np.ndarray) -> float:
+    hateful = int(labels.sum())
+    above = rankdata(scores)[labels == 1].sum() - hateful * (hateful + 1) / 2
+    return float(above / (hateful * (len(labels) - hateful)))
+
+
+def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
+    hateful = labels == 1
+    return float(np.mean(rankdata(-scores[hateful], "max") / rankdata(-scores, "max")[hateful]))
+
+
+def f1(labels: np.ndarray, flags: np.ndarray) -> float:
+    return float(2 * (labels * flags).sum() / max(labels.sum() + flags.sum(), 1))
+
+
+def accuracy(labels: np.ndarray, flags: np.ndarray) -> float:
+    return float(np.mean(labels == flags))
+
+
+def majority_accuracy(labels: np.ndarray, _: np.ndarray) -> float:
+    return float(max(labels.mean(), 1 - labels.mean()))
+
+
+def calibration_error(labels: np.ndarray, scores: np.ndarray) -> float:
+    """The mean gap between score and share of hateful memes, over ten equal bins of score."""
+    bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return float(abs(np.bincount(bins, scores - labels)).sum() / len(labels))
+
+
+def bootstrap(
+    measure: Measure, labels: np.ndarray, values: np.ndarray, keep_classes: bool = True
+) -> Estimate:
+    """Percentile bootstrap. With `keep_classes`, each class is resampled apart, so none goes missing."""
+    rng = np.random.default_rng(0)
+    strata = (
+        [np.flatnonzero(labels == label) for label in (0, 1)] if keep_classes else [np.arange(len(labels))]
+    )
+    samples = (np.concatenate([rng.choice(rows, len(rows)) for rows in strata]) for _ in range(_RESAMPLES))
+    low, high = np.percentile([measure(labels[rows], values[rows]) for rows in samples], [2.5, 97.5])
+    return estimate(measure(labels, values), low, high)
+
+
+def ranking(measure: Measure, labels: np.ndarray, scores: np.ndarray) -> Estimate | None:
+    """A measure that needs both classes, or None without them."""
+    return bootstrap(measure, labels, scores) if 0 < labels.sum() < len(labels) else None
+
+
+def auroc_gap(labels: np.ndarray, scores: np.ndarray, others: np.ndarray) -> Estimate:
+    """How far `scores` are ahead of `others`, with both resampled on the same memes."""
+    pairs = np.column_stack([scores, others])
+    return bootstrap(lambda truth, both: auroc(truth, both[:, 0]) - auroc(truth, both[:, 1]), labels, pairs)
+
+
+def mean(values: Sequence[float]) -> Estimate:
+    return bootstrap(
+        lambda _, drawn: drawn.mean(), np.zeros(len(values)), np.array(values), keep_classes=False
+    )
+
+
+def share(hits: np.ndarray) -> Estimate | None:
+    """Wilson's interval, which unlike the bootstrap is not empty at 0% or 100%."""
+    if not len(hits):
+        return None
+    interval = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
+    return estimate(hits.mean(), interval.low, interval.high)
+
+
+def written(got: Estimate | None, as_percent: bool = False) -> str:
+    if got is None:
+        return "-"
+    if as_percent:
+        return f"{got['value']:.1%} ({100 * got['low']:.0f} to {100 * got['high']:.0f})"
+    return f"{got['value']:.3f} ({got['low']:.2f} to {got['high']:.2f})"

@@ -1,0 +1,87 @@
+"""A labelled set in splits, with its duplicates known."""
+
+import hashlib
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from meme_models.errors import MemeModelsError
+from meme_models.progress import say
+from meme_models.training.duplicates import duplicate_groups, fingerprints
+from meme_models.training.examples import Example
+from meme_models.training.layouts import UNSPLIT, read_layout
+
+SPLITS = ("train", "validation", "test")
+_HELD_OUT_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """`splits` has a list, perhaps empty, for each of `SPLITS`. Copies share a number in `groups`."""
+
+    name: str
+    splits: dict[str, list[Example]]
+    groups: dict[Example, int]
+    came_unsplit: bool = False
+    unreadable: int = 0
+
+    @property
+    def examples(self) -> list[Example]:
+        return list(self.groups)
+
+    @property
+    def digest(self) -> str:
+        """Names the set's pictures as a whole, and reveals none of them."""
+        return hashlib.sha256("".join(sorted(example.digest for example in self.groups)).encode()).hexdigest()
+
+    def leaked(self, split: str) -> list[bool]:
+        """For each meme of the split, whether an earlier split holds a copy."""
+        earlier = {
+            self.groups[example] for name in SPLITS[: SPLITS.index(split)] for example in self.splits[name]
+        }
+        return [self.groups[example] in earlier for example in self.splits[split]]
+
+    def unleaked(self, split: str) -> list[Example]:
+        return [
+            example for example, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak
+        ]
+
+
+def load_set(data: str | Path) -> LabelledSet:
+    """Missing validation memes are taken from train; a set of one split is divided into all three."""
+    given = read_layout(data)
+    listed = [example for examples in given.values() for example in examples]
+    hashes = {one: got for one, got in zip(listed, fingerprints(listed), strict=True) if got is not None}
+    if not hashes:
+        raise MemeModelsError(f"{data} holds no labelled picture that could be read.")
+    groups = dict(zip(hashes, duplicate_groups(list(hashes), list(hashes.values())), strict=True))
+    splits = {split: [one for one in given.get(split, ()) if one in groups] for split in SPLITS}
+    splits["train"] += [one for one in given.get(UNSPLIT, ()) if one in groups]
+    came_unsplit = not splits["validation"] and not splits["test"]
+    if not splits["validation"]:
+        splits.update(_hold_out(splits["train"], groups, SPLITS[1:] if came_unsplit else SPLITS[1:2]))
+    name = Path(data).resolve().name if Path(data).exists() else str(data)
+    labelled = LabelledSet(name, splits, groups, came_unsplit, len(listed) - len(hashes))
+    for split in SPLITS[1:]:
+        if leaks := sum(labelled.leaked(split)):
+            say(f"{name}: {leaks} of the {len(splits[split])} {split} memes are also in an earlier split.")
+    return labelled
+
+
+def _hold_out(
+    examples: list[Example], groups: dict[Example, int], names: tuple[str, ...]
+) -> dict[str, list[Example]]:
+    """Stratified, with copies together. The order of the rows and the files' names do not matter."""
+    copies = defaultdict(list)
+    for example in sorted(examples, key=lambda example: example.digest):
+        copies[groups[example]].append(example)
+    splits: dict[str, list[Example]] = {name: [] for name in ("train", *names)}
+    for label in (0, 1):
+        units = [unit for unit in copies.values() if unit[0].label == label]
+        random.Random(0).shuffle(units)
+        share = max(1, round(_HELD_OUT_SHARE * len(units))) if len(units) > len(names) else 0
+        for name in names:
+            splits[name] += [example for _ in range(share) for example in units.pop()]
+        splits["train"] += [example for unit in units for example in unit]
+    return splits
