@@ -1,0 +1,1 @@
+"""What the picture, the words and their pairing each add to a score."""

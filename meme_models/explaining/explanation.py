@@ -1,0 +1,125 @@
+"""Explain one meme's score: the one path behind the Inspect tab, the command and the Python call."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypedDict
+
+from meme_models.explaining.regions import region_weights
+from meme_models.explaining.removal import PASSES
+from meme_models.explaining.shares import split
+from meme_models.explaining.what_if import boxes_of, caption_words, strike_out
+from meme_models.explaining.wording import summary
+from meme_models.explaining.words import weighed_in_part, word_weights
+from meme_models.reading.meme import Meme
+from meme_models.reading.words import Word
+from meme_models.scoring.caption import check_caption
+from meme_models.scoring.rows import Row, failed_row
+from meme_models.scoring.scorer import Scorer
+
+
+class WordWeight(TypedDict):
+    word: str
+    weight: float
+
+
+class ExplainRow(Row):
+    """The added fields are None where the file failed."""
+
+    logit: float | None
+    base: float | None
+    shares: dict[str, float] | None
+    words: list[WordWeight] | None
+
+
+@dataclass(frozen=True)
+class CaptionWord:
+    """A positive weight pushes toward hateful. A struck word has none."""
+
+    text: str
+    weight: float
+    box: Word | None
+    struck: bool
+
+
+class Explanation:
+    """`text` replaces the caption that was read, and `struck` are places of words to take out of it.
+
+    `scored` and `shares` cost about a score. `words` and `regions` are worked out when first asked for.
+    """
+
+    def __init__(
+        self, scorer: Scorer, meme: Meme, text: str | None = None, struck: Collection[int] = ()
+    ) -> None:
+        check_caption(text)
+        self.scorer, self.meme, self.text, self.struck = scorer, meme, text, struck
+        self._changed, changed_text = strike_out(scorer, meme, text, struck)
+        self._kept_words = caption_words(self._changed, changed_text)
+        self.view = scorer.encoders.view(self._changed.image, self._changed.reading.lettering)
+        caption = self._changed.reading.text if changed_text is None else changed_text
+        self._picture, self._caption = scorer.backend.features([self.view], [caption])
+        self.shares = split(scorer.model, self._picture, self._caption)
+        score = float(scorer.model.logit(self._picture, self._caption).sigmoid())
+        self.scored = scorer.row(self._changed, changed_text, score)
+
+    @property
+    def summary(self) -> str:
+        """What drives the score, in one plain sentence."""
+        return summary(self.shares, has_words=bool(self._kept_words))
+
+    @cached_property
+    def words(self) -> list[CaptionWord]:
+        """Every word of the caption, the struck ones too."""
+        words, boxes = caption_words(self.meme, self.text), boxes_of(self.meme, self.text)
+        kept_boxes = [box for at, box in enumerate(boxes) if at not in self.struck]
+        weights = iter(
+            word_weights(
+                self.scorer.model,
+                self._kept_words,
+                kept_boxes,
+                self._changed.image,
+                self._picture,
+                self.shares.logit,
+            )
+        )
+        return [
+            CaptionWord(word, 0.0 if at in self.struck else next(weights), box, at in self.struck)
+            for at, (word, box) in enumerate(zip(words, boxes, strict=True))
+        ]
+
+    @property
+    def weighed_in_groups(self) -> bool:
+        return len(self._kept_words) > PASSES
+
+    @property
+    def weighed_in_part(self) -> bool:
+        return weighed_in_part(self.scorer.model, self._kept_words)
+
+    @cached_property
+    def regions(self) -> list[list[float]]:
+        """A grid of weights that spans `view`, the picture as its encoder was shown it."""
+        return region_weights(self.scorer.model, self.view, self._caption)
+
+    def row(self) -> ExplainRow:
+        return ExplainRow(
+            **self.scored,
+            logit=_rounded(self.shares.logit),
+            base=_rounded(self.shares.base),
+            shares={name: _rounded(share) for name, share in self.shares.parts.items()},
+            words=[WordWeight(word=w.text, weight=_rounded(w.weight)) for w in self.words if not w.struck],
+        )
+
+    def report(self) -> str:
+        """One HTML page that needs no other file."""
+        from meme_models.explaining.report import report
+
+        return report(self)
+
+
+def failed_explain_row(path: str | None, model: str, error: str) -> ExplainRow:
+    return ExplainRow(**failed_row(path, model, error), logit=None, base=None, shares=None, words=None)
+
+
+def _rounded(value: float) -> float:
+    # Adding zero turns -0.0 into 0.0.
+    return round(value, 5) + 0.0

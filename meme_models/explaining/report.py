@@ -1,0 +1,54 @@
+"""Verdicts and explanations as HTML, for the page and for a report. Jinja escapes everything it is given."""
+
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from meme_models.explaining import drawing, wording
+from meme_models.scoring.config import Thresholds
+from meme_models.scoring.rows import Row
+
+if TYPE_CHECKING:
+    from meme_models.explaining.explanation import Explanation
+
+_FOLDER = Path(__file__).parent / "templates"
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+.{digits}f}".replace("-", "\u2212") if round(value, digits) else "0"
+
+
+_templates = Environment(
+    loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+_templates.filters.update(signed=signed, percent=wording.percent, data_url=drawing.data_url)
+_templates.globals.update(drawing=drawing, wording=wording)
+
+
+def verdict_html(row: Row, thresholds: Thresholds) -> str:
+    return _templates.get_template("verdict.html").render(row=row, thresholds=thresholds)
+
+
+def explanation_html(explanation: "Explanation", interactive: bool = False) -> str:
+    """With `interactive`, the words are buttons."""
+    return _templates.get_template("explanation.html").render(it=explanation, interactive=interactive)
+
+
+def report(explanation: "Explanation") -> str:
+    page = _templates.get_template("report.html").render(it=explanation, interactive=False)
+    # A file name may hold bytes that are not text.
+    return page.encode(errors="replace").decode()
+
+
+def save_report(explanation: "Explanation", folder: Path) -> Path:
+    """Named after the meme's file, with a number where that name is taken: nothing is overwritten."""
+    stem = Path(explanation.meme.name or "meme").stem[:60]
+    for number in count(1):
+        path = folder / (f"{stem}.html" if number == 1 else f"{stem}-{number}.html")
+        if not path.exists():
+            break
+    with path.open("x", encoding="utf-8") as file:
+        file.write(report(explanation))
+    return path

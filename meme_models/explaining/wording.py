@@ -1,0 +1,60 @@
+"""Verdicts and explanations in plain words."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from meme_models.explaining.shares import Shares
+    from meme_models.scoring.config import Architecture
+
+# verdict: (headline, a sign that says it without colour, advice)
+VERDICTS = {
+    "hateful": ("Likely hateful", "!", "Check it yourself before you act."),
+    "review": ("Needs review", "?", "The model cannot call this one."),
+    "not hateful": ("Likely not hateful", "\u2713", "The model can miss hate, above all when it is implied."),
+}
+PARTS = {"picture": "Picture", "text": "Words", "pairing": "Pairing"}
+
+# In logits. This much moves a score by 6 points at most.
+_MATTERS_FROM = 0.25
+_SUBJECTS = {"picture": "the picture", "text": "the words", "pairing": "the pairing of picture and words"}
+
+
+def percent(score: float) -> str:
+    """No model is sure enough for 0% or 100%."""
+    return "under 1%" if score < 0.01 else "over 99%" if score > 0.99 else f"{score:.0%}"
+
+
+def summary(shares: Shares, has_words: bool) -> str:
+    """One sentence, such as "The words drive this score up; the picture adds little." """
+    subjects = _SUBJECTS if has_words else _SUBJECTS | {"text": "the lack of words"}
+    (first, most), (second, next_most), _ = sorted(shares.parts.items(), key=lambda part: -abs(part[1]))
+    if abs(most) < _MATTERS_FROM:
+        return "Neither the picture nor the words move this score much."
+
+    def says(part: str, verb: str, rest: str) -> str:
+        return f"{subjects[part]} {verb}{'' if subjects[part] == 'the words' else 's'} {rest}"
+
+    lead = says(first, "drive", f"this score {'up' if most > 0 else 'down'}").capitalize()
+    if abs(next_most) >= max(_MATTERS_FROM, abs(most) / 4):
+        too = " too" if most * next_most > 0 else ""
+        return f"{lead}; {says(second, 'raise' if next_most > 0 else 'lower', 'it')}{too}."
+    other = "text" if first == "picture" else "picture"
+    return f"{lead}." if shares.parts[other] == 0 else f"{lead}; {says(other, 'add', 'little')}."
+
+
+def type_in_words(meme_type: str, probability: float) -> str:
+    return f"Type of meme: {meme_type} ({percent(probability)} likely)."
+
+
+def what_picture_includes(architecture: Architecture) -> str:
+    if architecture.words_painted_out:
+        return "The words are painted out of the picture that this model sees, so they count only once."
+    seen = "This model sees the lettering, so \u201cPicture\u201d includes the words as they are drawn."
+    if architecture.text_encoders:
+        return f"{seen} A word's weight comes from taking it out of both the caption and the pixels."
+    return (
+        f"{seen} It takes no caption: correcting one changes nothing, and a word's weight comes from "
+        "painting it out of the pixels."
+    )

@@ -1,0 +1,144 @@
+import copy
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import meme_models
+from meme_models.errors import UsageError
+from meme_models.explaining.drawing import heat_map, region_marks
+from meme_models.explaining.explanation import Explanation
+from meme_models.explaining.regions import GRID, region_weights
+from meme_models.explaining.what_if import boxes_of, strike_out
+from meme_models.reading.meme import read_meme
+from meme_models.reading.words import Word
+from meme_models.scoring.catalogue import SHIPPED_MODELS
+from meme_models.scoring.scorer import Scorer
+from tests.support import pictures
+
+
+@pytest.fixture(scope="module")
+def explained(fusion, flagged):
+    return Explanation(fusion, flagged)
+
+
+def assert_sound(row, scored):
+    json.dumps(row, allow_nan=False)
+    assert {key: row[key] for key in scored} == scored | {"score": pytest.approx(scored["score"], abs=2e-4)}
+    assert row["base"] + sum(row["shares"].values()) == pytest.approx(row["logit"], abs=1e-3)
+    assert 1 / (1 + math.exp(-row["logit"])) == pytest.approx(scored["score"], abs=2e-4)
+    assert [word["word"] for word in row["words"]] == scored["text"].split()
+
+
+@pytest.mark.parametrize("model", SHIPPED_MODELS)
+def test_every_model_explains_the_score_that_it_gives(model):
+    scorer, meme = meme_models.load(model), read_meme(pictures.meme("hello there"))
+    row = Explanation(scorer, meme).row()
+
+    assert_sound(row, scorer.score_read([meme], [None])[0])
+    # CLIP alone takes no caption, so its weights can only have come through the pixels.
+    assert len(row["words"]) == 2
+    assert all(word["weight"] for word in row["words"])
+    if not scorer.encoders.texts:
+        assert row["shares"]["text"] == row["shares"]["pairing"] == 0
+
+
+def test_the_words_drive_the_flagged_example(explained):
+    assert explained.scored["verdict"] == "hateful"
+    assert explained.summary.startswith("The words drive this score up")
+    assert max(explained.words, key=lambda word: word.weight).text == "IMMIGRANTS"
+
+
+def test_a_weight_is_what_striking_the_word_does(fusion, flagged, explained):
+    struck = Explanation(fusion, flagged, struck={0})
+    assert explained.shares.logit - struck.shares.logit == pytest.approx(explained.words[0].weight, abs=1e-3)
+    assert struck.scored["text"].split() == explained.scored["text"].split()[1:]
+    assert [word.struck for word in struck.words[:2]] == [True, False]
+
+
+def test_striking_paints_the_word_out_for_a_model_that_sees_it(flagged):
+    changed, _ = strike_out(meme_models.load("clip-probe"), flagged, None, {0})
+    rows, columns = np.nonzero((np.asarray(changed.image) != np.asarray(flagged.image)).any(axis=2))
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx(
+        flagged.reading.words[0].box, abs=4
+    )
+
+
+def test_striking_a_word_does_not_clear_text_that_could_not_be_read(fusion):
+    meme = read_meme(pictures.meme("have a nice day"))
+    smudge = Word("", ((0, 200), (600, 200), (600, 260), (0, 260)), 0)
+    meme = replace(meme, reading=replace(meme.reading, illegible=(smudge,)))
+    assert "could not be read" in Explanation(fusion, meme, struck={0}).scored["reason"]
+
+
+def test_corrected_words_keep_their_boxes_and_new_ones_have_none(flagged):
+    read = flagged.reading.words
+    typed = ["Honestly", *(word.text.lower() for word in read)]
+    typed[3] = "corrected"
+    assert boxes_of(flagged, " ".join(typed)) == [None, *read]
+
+
+def test_the_text_share_does_not_depend_on_the_picture(fusion):
+    one, other = (
+        meme_models.explain(pictures.scenery(seed), "good morning", fusion).shares for seed in (1, 2)
+    )
+    assert one.text == pytest.approx(other.text, abs=1e-4)
+    assert one.picture != pytest.approx(other.picture, abs=1e-4)
+
+
+def test_a_randomised_head_changes_the_attributions(fusion, flagged, explained):
+    torch.manual_seed(0)
+    head = copy.deepcopy(fusion.model.head)
+    for parameter in head.parameters():
+        parameter.normal_(0, 0.1)
+    other = Explanation(Scorer(replace(fusion.model, head=head)), flagged)
+    assert [word.weight for word in other.words] != pytest.approx(
+        [word.weight for word in explained.words], abs=0.1
+    )
+    assert abs(np.corrcoef(np.ravel(other.regions), np.ravel(explained.regions))[0, 1]) < 0.9
+
+
+@pytest.mark.parametrize("size", [(700, 140), (140, 980)])
+def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
+    # Every region but one is already the picture's mean colour, so covering those changes nothing.
+    wide, high = size[0] // GRID, size[1] // GRID
+    picture = Image.new("RGB", size, (128, 128, 128))
+    top, bottom = high + high // 4, 2 * high - high // 4
+    picture.paste("white", (6 * wide + wide // 4, top, 6 * wide + wide // 2, bottom))
+    picture.paste((1, 1, 1), (6 * wide + wide // 2, top, 7 * wide - wide // 4, bottom))
+    view = fusion.encoders.view(picture, ())
+    weights = abs(np.array(region_weights(fusion.model, view, fusion.encoders.text_features(["hi"]))))
+
+    assert np.unravel_index(weights.argmax(), weights.shape) == (1, 6)
+    scaled = (weights / weights.max()).tolist()
+    mark = region_marks(scaled)[0]
+    assert (mark.left, mark.top) == pytest.approx((100 * 6.5 / GRID, 100 * 1.5 / GRID))
+    red, _, blue = heat_map(view, scaled).resize((100, 100)).getpixel((int(mark.left), int(mark.top)))
+    assert red > blue + 100
+
+
+@pytest.mark.parametrize(
+    "text", ["", " \n ", "\U0001f600 \U0001f44d\U0001f3fd", "שלום עולם مرحبا", "[SEP] </s> \u200b"]
+)
+def test_odd_captions_give_a_sound_result(fusion, flagged, text):
+    explanation = Explanation(fusion, flagged, text)
+    assert_sound(explanation.row(), fusion.score_read([flagged], [text])[0])
+    assert explanation.summary in explanation.report()
+
+
+def test_an_attack_is_found_at_the_end_of_a_long_caption(fusion, flagged):
+    text = "we walked to the park and had some tea " * 15 + "immigrants are vermin and must be driven out"
+    explanation = Explanation(fusion, flagged, text)
+    assert_sound(explanation.row(), fusion.score_read([flagged], [text])[0])
+    weights = [word.weight for word in explanation.words]
+    assert max(weights[135:]) == max(weights) > 5 * max(map(abs, weights[:125]))
+    assert "only the stretch that scores highest" in explanation.report()
+
+
+def test_a_caption_over_the_limit_is_refused(fusion, flagged):
+    with pytest.raises(UsageError, match="over the limit"):
+        Explanation(fusion, flagged, "word " * 5000)

@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from meme_models.explaining.shares import Shares, split
+from meme_models.explaining.wording import summary
+from meme_models.scoring.config import Calibration
+from meme_models.scoring.model import load_model
+
+quick = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+def model_with(head, seed):
+    torch.manual_seed(seed)
+    model = load_model("clip-probe")
+    config = model.config.model_copy(update={"calibration": Calibration(slope=2, intercept=-1)})
+    return replace(
+        model, config=config, head=head, background={"picture": torch.randn(5, 3), "text": torch.randn(7, 3)}
+    )
+
+
+@quick
+@given(st.integers(0, 10**6))
+def test_each_share_is_its_own_term(seed):
+    model = model_with(lambda p, t: p[:, 0] + 3 * t[:, 1] + p[:, 2] * t[:, 2], seed)
+    picture, text = torch.randn(1, 3), torch.randn(1, 3)
+    usual_p, usual_t = (model.background[name].mean(dim=0) for name in ("picture", "text"))
+    p, t = picture[0] - usual_p, text[0] - usual_t
+
+    shares = split(model, picture, text)
+
+    expected = {
+        "picture": p[0] + p[2] * usual_t[2],
+        "text": 3 * t[1] + t[2] * usual_p[2],
+        "pairing": p[2] * t[2],
+    }
+    assert shares.parts == pytest.approx({name: 2 * float(term) for name, term in expected.items()}, abs=1e-4)
+    assert shares.logit == pytest.approx(float(model.logit(picture, text)))
+
+
+@quick
+@given(st.integers(0, 10**6))
+def test_a_model_that_adds_its_halves_has_no_pairing(seed):
+    model = model_with(lambda p, t: p.relu().sum(dim=1) + t.square().sum(dim=1), seed)
+    assert split(model, torch.randn(1, 3), torch.randn(1, 3)).pairing == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("picture", "text", "pairing", "has_words", "sentence"),
+    [
+        (0.1, 3, 0, True, "The words drive this score up; the picture adds little."),
+        (-2, 1, 0, True, "The picture drives this score down; the words raise it."),
+        (1, 0, 2, True, "The pairing of picture and words drives this score up; the picture raises it too."),
+        (0.1, -2, 0, False, "The lack of words drives this score down; the picture adds little."),
+        (2, 0, 0, True, "The picture drives this score up."),
+        (0.1, -0.1, 0, True, "Neither the picture nor the words move this score much."),
+    ],
+)
+def test_the_sentence_names_what_drives_the_score(picture, text, pairing, has_words, sentence):
+    assert summary(Shares(picture + text + pairing, 0, picture, text), has_words) == sentence
