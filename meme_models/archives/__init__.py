@@ -1,0 +1,1 @@
+"""Score whole archives: folders, zips and Hub datasets in, resumable files of rows out."""

@@ -1,0 +1,31 @@
+"""What every kind of archive offers: its memes by name, each read only when asked for."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from meme_models.reading.decode import Source, UnreadableFile
+
+Content = Source | UnreadableFile
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    content: Callable[[], Content]
+
+
+class Archive(Protocol):
+    @property
+    def address(self) -> str:
+        """The PATH that gives these same entries again."""
+
+    def entries(self) -> Iterator[Entry]:
+        """Always in the same order."""
+
+    def count(self) -> int | None:
+        """None where only reading it all would tell."""
+
+
+def failed_entry(name: str, cause: str) -> Entry:
+    return Entry(name, lambda: UnreadableFile(name, cause))

@@ -1,0 +1,78 @@
+"""A zip of memes, read member by member and never unpacked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+from meme_models.archives.entries import Entry, failed_entry
+from meme_models.reading.decode import MAX_BYTES, NamedBytes, UnreadableFile
+from meme_models.reading.files import PICTURE_SUFFIXES, SIGNATURE_BYTES, is_clutter, starts_like_picture
+
+# Python unpacks the other methods without a bound, and a few kilobytes of bzip2 hold gigabytes.
+_BOUNDED_METHODS = (ZIP_STORED, ZIP_DEFLATED)
+
+
+def is_zip(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+    except OSError:
+        return False
+
+
+@dataclass(frozen=True)
+class Zip:
+    address: str
+
+    def entries(self) -> Iterator[Entry]:
+        """An entry can be read until the next is asked for."""
+        try:
+            archive = ZipFile(self.address)
+        except Exception as error:  # zipfile raises many built-in types on a damaged file.
+            yield failed_entry(self.address, f"the zip is cut off or damaged ({error})")
+            return
+        with archive:
+            for member in archive.infolist():
+                if _is_picture(archive, member):
+                    name = f"{self.address}/{member.filename}"
+                    yield Entry(name, partial(_content, archive, member, name))
+
+    def count(self) -> int:
+        return sum(1 for _ in self.entries())
+
+
+def _is_picture(archive: ZipFile, member: ZipInfo) -> bool:
+    path = PurePosixPath(member.filename)
+    if member.filename.endswith("/") or any(map(is_clutter, path.parts)):
+        return False
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return True
+    try:
+        return starts_like_picture(_read(archive, member, SIGNATURE_BYTES))
+    except UnreadableFile:
+        return False
+
+
+def _content(archive: ZipFile, member: ZipInfo, name: str) -> NamedBytes | UnreadableFile:
+    if member.file_size > MAX_BYTES:
+        return UnreadableFile(name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
+    try:
+        return NamedBytes(name, _read(archive, member, member.file_size + 1))
+    except UnreadableFile as error:
+        return UnreadableFile(name, error.cause)
+
+
+def _read(archive: ZipFile, member: ZipInfo, most: int) -> bytes:
+    if member.flag_bits & 1:
+        raise UnreadableFile(None, "it needs a password; unpack the zip first")
+    if member.compress_type not in _BOUNDED_METHODS:
+        raise UnreadableFile(None, "it is packed by a method other than deflate; unpack the zip first")
+    try:
+        with archive.open(member) as file:
+            return file.read(most)
+    except Exception as error:
+        raise UnreadableFile(None, f"the zip is damaged here ({error})") from error
