@@ -1,0 +1,1 @@
+"""Getting memes into the pool."""

@@ -1,0 +1,1 @@
+"""The copy of the pool in a private Hugging Face dataset."""

@@ -1,0 +1,59 @@
+"""The secret behind pseudonyms, signed leases and sealed names."""
+
+import base64
+import hmac
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from filelock import FileLock
+from itsdangerous import BadData, URLSafeSerializer
+
+MIN_LENGTH = 16
+FINGERPRINT_LENGTH = 12
+
+
+class Key:
+    def __init__(self, secret: str) -> None:
+        self._secret = secret.encode()
+        self.fingerprint = self._digest("fingerprint").hex()[:FINGERPRINT_LENGTH]
+        self._seal = Fernet(base64.urlsafe_b64encode(self._digest("names")))
+
+    def _digest(self, message: str) -> bytes:
+        return hmac.digest(self._secret, message.encode(), "sha256")
+
+    def pseudonym(self, account: str) -> str:
+        """It starts with the key's fingerprint, so votes made under two keys cannot be mixed by mistake."""
+        return f"{self.fingerprint}-{self._digest(f'account:{account}').hex()[:20]}"
+
+    def sign(self, purpose: str, content: Any) -> str:
+        return URLSafeSerializer(self._digest(f"sign:{purpose}")).dumps(content)
+
+    def verify(self, purpose: str, token: str) -> Any:
+        """The signed content, or None if this key did not sign it for this purpose."""
+        try:
+            return URLSafeSerializer(self._digest(f"sign:{purpose}")).loads(token)
+        except BadData:
+            return None
+
+    def seal(self, name: str) -> str:
+        return self._seal.encrypt(name.encode()).decode()
+
+    def unseal(self, sealed: str) -> str | None:
+        try:
+            return self._seal.decrypt(sealed).decode()
+        except InvalidToken:
+            return None
+
+
+def create_key_file(path: Path) -> None:
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            draft = path.with_suffix(".draft")
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+                file.write(secrets.token_urlsafe(32))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)

@@ -1,0 +1,80 @@
+"""A store together with its key and, where one is configured, its dataset."""
+
+from typing import TYPE_CHECKING
+
+from meme_models.errors import MemeModelsError
+from meme_models.labelling import keys
+from meme_models.labelling.keys import Key
+from meme_models.labelling.store import Store
+from meme_models.settings import Settings, settings
+
+if TYPE_CHECKING:
+    from meme_models.labelling.hub.mirror import Mirror
+    from meme_models.labelling.hub.repository import Repository
+
+FOLDER = "labelling"
+FILE = "pool.sqlite"
+
+
+class Pool:
+    def __init__(self, config: Settings | None = None, repository: "Repository | None" = None) -> None:
+        self.config = config = config or settings()
+        self.store = Store(config.home / FOLDER / FILE)
+        self._key_file = self.store.path.with_name("key.txt")
+        self._secret = config.key or self._saved_secret()
+        self.key = Key(self._secret) if self._secret and len(self._secret) >= keys.MIN_LENGTH else None
+        self.mirror: Mirror | None = None
+        if config.dataset:
+            from meme_models.labelling.hub import mirror
+            from meme_models.labelling.hub.repository import Repository
+
+            fingerprint = self.key.fingerprint if self.key else None
+            self.mirror = mirror.Mirror(self.store, repository or Repository(config.dataset), fingerprint)
+
+    def _saved_secret(self) -> str | None:
+        # A key on a disk that the dataset outlives would be lost, and every pseudonym with it.
+        if not (self.config.dataset or self.config.on_space or self.store.note("key")):
+            keys.create_key_file(self._key_file)
+        return self._key_file.read_text().strip() if self._key_file.exists() else None
+
+    def key_problem(self) -> str | None:
+        """Why votes cannot be taken under this key, if they cannot."""
+        if self._secret and not self.key:
+            return f"MEME_MODELS_KEY is too easy to guess: it needs at least {keys.MIN_LENGTH} characters."
+        if not self.key:
+            return "MEME_MODELS_KEY is not set. It is the secret that turns accounts into pseudonyms."
+        expected = self.mirror.fingerprint if self.mirror else self.store.note("key")
+        if expected in (None, self.key.fingerprint):
+            return None
+        return (
+            "MEME_MODELS_KEY is missing, or is not the key that the earlier votes were made with, so people "
+            f"could vote twice. A pool that began without that variable has its key in {FOLDER}/key.txt."
+        )
+
+    def refresh(self, create: bool = False) -> None:
+        if self.mirror:
+            self.mirror.pull(create)
+
+    def picture(self, meme: str) -> bytes:
+        content = self.store.picture(meme) or (self.mirror.picture(meme) if self.mirror else None)
+        if content is None:
+            dataset = None if self.mirror else self.store.note("dataset")
+            cure = f"; set MEME_MODELS_DATASET={dataset} to fetch it" if dataset else ""
+            raise MemeModelsError(f"The picture of meme {meme} is not in the pool{cure}")
+        return content
+
+    def unsynced(self) -> int:
+        """The changes that no dataset holds yet. An erasure counts until the history is clean too."""
+        events = self.store.value("SELECT count(*) FROM events WHERE shard IS NULL")
+        return events or int(self.is_erasing())
+
+    def is_erasing(self) -> bool:
+        return bool(
+            self.store.value("SELECT 1 FROM shards WHERE tainted LIMIT 1") or self.store.note("erasing")
+        )
+
+    def is_saved(self, event_id: str) -> bool:
+        """Saved means on the Hub, or on this disk where there is no dataset."""
+        return bool(
+            self.store.value("SELECT shard NOT NULL OR ? FROM events WHERE id = ?", not self.mirror, event_id)
+        )

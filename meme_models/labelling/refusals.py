@@ -1,0 +1,35 @@
+"""Why a request was turned down, in words for the person who made it."""
+
+from meme_models.errors import MemeModelsError
+
+
+class Refused(MemeModelsError):
+    """Asking again will not help."""
+
+    status = 400
+
+
+class SignedOut(Refused):
+    status = 401
+
+
+class Forbidden(Refused):
+    status = 403
+
+
+class NotFound(Refused):
+    status = 404
+
+
+class TooLarge(Refused):
+    status = 413
+
+
+class TooFast(Refused):
+    status = 429
+
+
+class Closed(Refused):
+    """Labelling as a whole is off, or not ready yet."""
+
+    status = 503

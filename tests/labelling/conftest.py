@@ -1,0 +1,74 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from meme_models.cli import main
+from meme_models.labelling.collect.importer import CaptionsOnly
+from meme_models.settings import settings
+from tests.labelling.support import KEY, open_space, point_client_at
+from tests.support.hub import Hub
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with Hub() as running:
+        refused = point_client_at(running.url, monkeypatch)
+        yield running
+    assert not refused
+
+
+@pytest.fixture
+def load_dataset(hub, monkeypatch, tmp_path):
+    """`datasets` has its own copy of the Hub's address, and asks two other hosts unless told not to."""
+    import datasets
+
+    for name, value in {
+        "HF_ENDPOINT": hub.url,
+        "HUB_DATASETS_URL": hub.url + "/datasets/{repo_id}/resolve/{revision}/{path}",
+        "HF_HUB_OFFLINE": False,
+        "HF_UPDATE_DOWNLOAD_COUNTS": False,
+        "USE_PARQUET_EXPORT": False,
+    }.items():
+        monkeypatch.setattr(datasets.config, name, value)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+    return lambda path, config=None: datasets.load_dataset(str(path), config, cache_dir=tmp_path / "datasets")
+
+
+@pytest.fixture
+def space(tmp_path):
+    return open_space(tmp_path / "home")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `meme-models` on the pool of the `space` fixture. Returns its status, stdout and stderr.
+
+    Imports are read and not scored; `test_page.py` imports with the real model.
+    """
+    monkeypatch.setattr("meme_models.load", lambda model, ocr: CaptionsOnly())
+    monkeypatch.setenv("MEME_MODELS_KEY", KEY)
+    monkeypatch.setenv("MEME_MODELS_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("MEME_MODELS_DATASET", raising=False)
+
+    def run(*arguments):
+        settings.cache_clear()
+        capsys.readouterr()
+        return main([*map(str, arguments)]), *capsys.readouterr()
+
+    yield run
+    settings.cache_clear()
+
+
+@pytest.fixture
+def pins(tmp_path, monkeypatch):
+    """The folder that the stand-in for gallery-dl takes for Pinterest."""
+    program = tmp_path / "bin" / "gallery-dl"
+    program.parent.mkdir()
+    program.write_text(f"#!{sys.executable}\n{Path(__file__).with_name('gallery_dl.py').read_text()}")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+    monkeypatch.setenv("PINS", str(tmp_path / "pins"))
+    (tmp_path / "pins").mkdir()
+    return tmp_path / "pins"

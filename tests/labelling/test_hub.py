@@ -1,0 +1,301 @@
+import json
+import time
+
+import pytest
+
+from meme_models.errors import MemeModelsError
+from meme_models.labelling.hub import outgoing, shards
+from meme_models.labelling.hub import repository as repositories
+from meme_models.labelling.hub.repository import HubTrouble
+from meme_models.labelling.hub.saver import Pace, sync_fully
+from meme_models.labelling.refusals import Closed, Forbidden
+from meme_models.labelling.results import read_results
+from meme_models.labelling.space import Space
+from tests.labelling.faults import run_faults
+from tests.labelling.support import (
+    DATASET,
+    NO_LIMITS,
+    Annotator,
+    add_memes,
+    entry,
+    imported,
+    office,
+    open_pool,
+    open_space,
+    picture_of,
+    text_ever_in,
+    wait_until,
+)
+
+
+@pytest.fixture
+def instance(hub, tmp_path):
+    """Each call is a new instance with an empty disk."""
+    homes = (tmp_path / str(number) for number in range(100))
+    return lambda **settings: open_space(next(homes), hub.url, **settings)
+
+
+def sync(*spaces):
+    for space in spaces:
+        sync_fully(space.pool.mirror, waits=())
+
+
+def with_memes(space, count=3):
+    memes = add_memes(space.store, range(count))
+    sync(space)
+    return memes
+
+
+def rows_in(hub, table):
+    files = hub.repo(DATASET).files
+    return [
+        row for path in files if shards.folder_of(path) == table for row in shards.read(files[path], path)
+    ]
+
+
+def vote_count(space):
+    return sum(len(result.votes) for result in read_results(space.store))
+
+
+def test_a_wiped_instance_restores_every_event_and_fetches_pictures_on_demand(hub, instance):
+    first = instance()
+    memes = with_memes(first)
+    Annotator(first, "Zoë").vote_on_all("hateful", note="ünïcode\0", caption="")
+    sync(first)
+    hub.requests.clear()
+    second = instance()
+    assert second.store.events("1") == first.store.events("1")
+    assert not any("/pictures/" in path for _, path in hub.requests)
+    assert second.pool.picture(memes[0]) == picture_of(memes[0])
+    assert office(second).overview()["people"][0]["name"] == "Zoë"
+    assert "Zoë" not in text_ever_in(hub.repo(DATASET))
+    assert hub.repo(DATASET).private
+
+
+def test_a_vote_is_pending_until_the_hub_has_it_and_is_resent_after_a_wipe(instance):
+    first = instance()
+    with_memes(first)
+    ann = Annotator(first, "ann")
+    vote = entry(ann.cards()[0])
+    assert ann.send(vote) == ["pending"]
+    second = instance()
+    ann = Annotator(second, "ann")
+    assert ann.send(vote) == ["pending"]
+    sync(second, first, second)
+    assert ann.send(vote) == ["saved"]
+    assert vote_count(instance()) == 1
+
+
+def test_overlapping_instances_keep_surplus_votes_and_count_the_latest(hub, instance):
+    one = instance()
+    with_memes(one, 1)
+    other = instance()
+    for name in "abc":
+        Annotator(one, name).vote()
+    for name in "cde":
+        Annotator(other, name).vote("unsure")
+    hub.fail("/commit/", 200, before=lambda: sync(other))
+    sync(one)
+    assert len(rows_in(hub, "votes")) == 6
+    assert read_results(instance().store)[0].counts == {"not-hateful": 2, "unsure": 3}
+
+
+def test_a_commit_that_timed_out_and_landed_is_not_doubled(hub, instance, monkeypatch):
+    space = instance()
+    with_memes(space)
+    Annotator(space, "ann").vote_on_all()
+    with monkeypatch.context() as patch:
+        hub.fail("/validate-yaml", 200, before=lambda: patch.setattr(repositories, "TIMEOUT_SECONDS", 3))
+        hub.fail("/commit/", 200, stall=60)
+        with pytest.raises(HubTrouble, match="Timeout"):
+            sync(space)
+    wait_until(lambda: rows_in(hub, "votes"))
+    sync(space)
+    assert len(rows_in(hub, "votes")) == 3
+    assert space.pool.unsynced() == 0
+
+
+def test_a_takedown_is_erased_from_history_and_beats_a_stale_instance(hub, instance):
+    live = instance()
+    doomed, kept = with_memes(live, 2)
+    Annotator(live, "ann").vote_on_all()
+    sync(live)
+    stale = instance()
+    Annotator(stale, "bob").vote_on_all()
+    (copy,) = add_memes(stale.store, [7], pdq=imported(0).data["pdq"])
+
+    owner = instance()
+    office(owner).take_down(doomed)
+    sync(owner, stale, live)
+    history = text_ever_in(hub.repo(DATASET))
+    assert f" of {doomed}" not in history and f" of {copy}" not in history
+    assert {row["meme"] for row in rows_in(hub, "votes")} == {kept}
+    assert instance().pool.picture(kept) == picture_of(kept)
+    assert stale.store.picture(doomed) is None
+
+
+def test_another_instance_finishes_an_interrupted_erasure(hub, instance):
+    first = instance()
+    with_memes(first)
+    ann = Annotator(first, "ann")
+    ann.vote_on_all(note="forget me")
+    sync(first)
+    withdrawal = {"action": "withdraw", "token": ann.desk.withdraw(ann.account)}
+    hub.fail("/super-squash/")
+    with pytest.raises(HubTrouble):
+        sync(first)
+    assert "forget me" in text_ever_in(hub.repo(DATASET))
+    assert ann.send(withdrawal) == ["pending"]
+    sync(instance(), first)
+    assert "forget me" not in text_ever_in(hub.repo(DATASET))
+    assert ann.send(withdrawal) == ["saved"]
+
+
+def test_a_withdrawal_also_erases_what_a_stale_instance_took_under_the_old_consent(instance):
+    first = instance()
+    with_memes(first)
+    ann = Annotator(first, "ann")
+    sync(first)
+    elsewhere = Annotator(instance(), "ann")
+    withdrawal = {"action": "withdraw", "token": ann.desk.withdraw(ann.account)}
+    card = elsewhere.vote()
+    assert elsewhere.send(withdrawal, entry(card)) == ["pending", "erased"]
+    with pytest.raises(Forbidden, match="content warning"):
+        elsewhere.cards()
+
+
+def test_a_running_instance_picks_up_a_laptops_import(hub, instance):
+    running = instance(limits=NO_LIMITS._replace(pace=Pace(interval=0.05)))
+    ann = Annotator(running, "ann")
+    running.start()
+    (meme,) = with_memes(instance(key=None), 1)
+    (card,) = wait_until(ann.cards)
+    assert ann.desk.picture(ann.account, card["token"]) == picture_of(meme)
+    running.stop()
+
+
+def test_compaction_deletes_only_what_it_read(hub, instance, monkeypatch):
+    monkeypatch.setattr(outgoing, "SMALL_SHARDS", 4)
+    one = instance()
+    with_memes(one, 10)
+    ann = Annotator(one, "ann")
+    for _ in range(4):
+        ann.vote()
+        one.pool.mirror.sync()
+    other = instance()
+    Annotator(other, "bob").vote()
+    hub.fail("/commit/", 200, before=lambda: other.pool.mirror.sync(quick=True))
+    sync(one)
+    assert len(rows_in(hub, "votes")) == 5
+    assert sum(path.startswith("votes/") for path in hub.repo(DATASET).files) == 1
+
+
+def test_rows_that_vanish_from_the_hub_are_sent_again(hub, instance):
+    space = instance()
+    with_memes(space)
+    before = hub.repo(DATASET).files
+    Annotator(space, "ann").vote()
+    sync(space)
+    hub.repo(DATASET).commit(before)
+    sync(space)
+    assert len(rows_in(hub, "votes")) == 1
+
+
+def test_nothing_goes_to_a_public_dataset(hub, instance):
+    space = instance()
+    with_memes(space)
+    ann = Annotator(space, "ann")
+    ann.vote()
+    hub.repo(DATASET).private = False
+    with pytest.raises(MemeModelsError, match="is public"):
+        sync(space)
+    assert not rows_in(hub, "votes")
+    with pytest.raises(Closed, match="public"):
+        ann.cards()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"train.csv": b"mine"}, "holds other data"),
+        ({"pool.json": json.dumps({"format": 2}).encode()}, "format 2.*upgrade"),
+        ({"pool.json": b'{"format": 1}', "votes/a.parquet": b"junk"}, "damaged"),
+    ],
+)
+def test_a_foreign_newer_or_damaged_dataset_is_left_alone(hub, tmp_path, files, message):
+    repo = hub.create(DATASET, files=files)
+    pool = open_pool(tmp_path, hub.url)
+    add_memes(pool.store, [0])
+    with pytest.raises(MemeModelsError, match=message):
+        pool.mirror.sync()
+    assert repo.commits == 0 and not pool.mirror.restored
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [(None, "is not set"), ("short", "at least"), ("another key, long enough", "not the key")],
+)
+def test_a_missing_or_different_key_refuses_votes_but_not_imports(instance, key, message):
+    first = instance()
+    Annotator(first, "ann")
+    sync(first)
+    laptop = instance(key=key)
+    with pytest.raises(Closed, match=message):
+        Annotator(laptop, "bob")
+    (meme,) = with_memes(laptop, 1)
+    sync(first)
+    assert Annotator(first, "ann").memes() == [meme]
+
+
+def test_votes_made_under_another_key_stay_on_their_computer(hub, instance, tmp_path):
+    first = instance()
+    Annotator(first, "ann")
+    sync(first)
+    trial = open_space(tmp_path / "laptop", key=None)
+    add_memes(trial.store, [0])
+    Annotator(trial, "me").vote()
+    laptop = open_space(tmp_path / "laptop", hub.url, key=None)
+    sync(laptop)
+    assert len(rows_in(hub, "memes")) == 1 and not rows_in(hub, "votes")
+    assert laptop.pool.unsynced() == 3
+
+
+def test_no_vote_is_taken_until_the_restore_is_complete(hub, instance, tmp_path):
+    with_memes(instance())
+    hub.fail("/tree/", 403, times=10_000)
+    space = Space(
+        open_pool(tmp_path / "new", hub.url), NO_LIMITS._replace(pace=Pace(first_retry=0.01, last_retry=0.05))
+    )
+    space.start()
+    wait_until(lambda: space.saving()["problem"])
+    with pytest.raises(Closed, match=r"being restored.*403"):
+        Annotator(space, "ann")
+    hub.faults.clear()
+    wait_until(lambda: not space.why_closed())
+    assert Annotator(space, "ann").vote()
+    space.stop()
+
+
+def test_a_block_goes_at_once_a_vote_waits_and_stopping_saves_it(hub, instance):
+    space = instance(limits=NO_LIMITS._replace(pace=Pace(interval=3600, first_retry=0.01, flush=120)))
+    add_memes(space.store, range(3))
+    ann, bob = Annotator(space, "ann"), Annotator(space, "bob")
+    space.start()
+    wait_until(lambda: not space.pool.unsynced())
+    hub.fail("/commit/", 429, headers={"Retry-After": "1"})
+    began = time.monotonic()
+    office(space).block(bob.id, True)
+    wait_until(lambda: not space.pool.unsynced())
+    assert time.monotonic() - began >= 1
+    ann.vote()
+    time.sleep(0.2)
+    assert not rows_in(hub, "votes")
+    hub.fail("/commit/", 500)
+    space.stop()
+    assert len(rows_in(hub, "votes")) == 1
+
+
+def test_seeded_faults_lose_double_and_revive_nothing(tmp_path):
+    outcome = run_faults(tmp_path, faults=14, seed=1)
+    assert outcome.problems == []
+    assert len(outcome.faults) == 7 and outcome.saved > 20 and outcome.erased > 1
