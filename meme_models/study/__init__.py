@@ -1,0 +1,1 @@
+"""The two papers' comparisons on any labelled memes, as one report."""

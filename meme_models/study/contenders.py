@@ -1,0 +1,143 @@
+"""The models that `models` compares. Each is trained on a set, and then gives logits for any memes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from meme_models.scoring.config import Architecture, EncoderSpec
+from meme_models.study import mmbt
+from meme_models.study.inputs import Study
+from meme_models.training import baselines, fusion, hate_clipper
+from meme_models.training.calibration import calibrate
+from meme_models.training.examples import Example
+from meme_models.training.features import Features, captions_of, features, picture_features, text_features
+from meme_models.training.fitting import Fitted, Task, logits_of
+from meme_models.training.recipe import named_recipe
+from meme_models.training.train import train
+
+FUSION = "fusion"
+_RESNET = EncoderSpec(kind="imagenet-grid", name="hf-hub:timm/resnet50.a1_in1k")
+_BERT = EncoderSpec(kind="bert-text", name="google-bert/bert-base-uncased")
+_KINDS = ("a meme that is {}", "a {} meme", "a {} joke", "a picture with a {} caption")
+_PROMPT_ENSEMBLE = (
+    [kind.format(word) for kind in _KINDS for word in ("harmless", "wholesome", "friendly", "funny")],
+    [kind.format(word) for kind in _KINDS for word in ("hateful", "racist", "sexist", "bigoted")],
+)
+
+# From memes, and whether to take their given captions.
+Encode = Callable[[Sequence[Example], bool], Features]
+Predict = Callable[[Sequence[Example], bool], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`held_out` are its logits and the labels of memes that it was not fitted to, to place a threshold."""
+
+    predict: Predict
+    held_out: tuple[np.ndarray, np.ndarray]
+
+
+def contenders(study: Study, given: bool) -> dict[str, Callable[[], Contender]]:
+    """With `given`, the papers' models are trained on the set's own captions, as in Memes in the Wild."""
+    clip = study.shipped["clip-probe"].config.architecture.picture_encoder
+    clip_text = [EncoderSpec(kind="clip-text", name=clip.name)]
+    ours = study.shipped[FUSION]
+
+    def trained(encode: Encode, fit: Callable[[Task], Fitted], given: bool = given) -> Contender:
+        examples, checked = study.data.splits["train"], study.data.unleaked("validation")
+        groups = np.array([study.data.groups[example] for example in examples])
+        fitted = fit(Task(encode(examples, given), encode(checked, given), groups, study.seed))
+        return Contender(
+            lambda *memes: logits_of(fitted.head, encode(*memes)), (fitted.logits, fitted.labels)
+        )
+
+    grid = cache(lambda: trained(_encoder(_RESNET, ()), baselines.fit_concat_mlp))
+    bert = cache(lambda: trained(_encoder(None, [_BERT]), baselines.fit_concat_mlp))
+    fit_half = partial(fusion.fit, widths=fusion.text_widths(ours.config.architecture, ours.tuned))
+    zero_shot = partial(baselines.fit_zero_shot, clip=clip.name)
+    return {
+        "Hate Speech in Pixels": lambda: trained(
+            _of(study.shipped["pixels"].config.architecture), baselines.fit_concat_mlp
+        ),
+        "Image-Grid": grid,
+        "Text BERT": bert,
+        "Concat BERT": lambda: trained(_encoder(_RESNET, [_BERT]), baselines.fit_concat_mlp),
+        "Late Fusion": lambda: _late_fusion(grid(), bert()),
+        "MMBT-Grid": lambda: trained(_for_mmbt, mmbt.fit),
+        "CLIP zero-shot": lambda: trained(_encoder(clip, ()), zero_shot),
+        "CLIP prompt ensemble": lambda: trained(
+            _encoder(clip, ()), partial(zero_shot, prompts=_PROMPT_ENSEMBLE)
+        ),
+        "CLIP probe": lambda: trained(_encoder(clip, ()), baselines.fit_probe),
+        "Hate-CLIPper's head": lambda: trained(_encoder(clip, clip_text), hate_clipper.fit),
+        "fusion, picture half": lambda: trained(
+            _half(ours.config.architecture, ours.tuned, "text"), fit_half, False
+        ),
+        "fusion, text half": lambda: trained(
+            _half(ours.config.architecture, ours.tuned, "picture"), fit_half, False
+        ),
+        FUSION: lambda: _fusion(study),
+    }
+
+
+def _encoder(picture: EncoderSpec | None, texts: Sequence[EncoderSpec]) -> Encode:
+    def encode(examples: Sequence[Example], given: bool) -> Features:
+        nothing = torch.empty(len(examples), 0)
+        return Features(
+            picture_features(picture, examples) if picture else nothing,
+            text_features(texts, captions_of(examples, given=given)) if texts else nothing,
+            torch.tensor([float(example.label) for example in examples]),
+        )
+
+    return encode
+
+
+def _of(architecture: Architecture, tuned: dict[str, torch.Tensor] | None = None) -> Encode:
+    return lambda examples, given: features(architecture, examples, tuned, given_captions=given)
+
+
+def _half(architecture: Architecture, tuned: dict[str, torch.Tensor], without: str) -> Encode:
+    def encode(examples: Sequence[Example], given: bool) -> Features:
+        whole = _of(architecture, tuned)(examples, given)
+        return replace(whole, **{without: torch.zeros_like(getattr(whole, without))})
+
+    return encode
+
+
+def _for_mmbt(examples: Sequence[Example], given: bool) -> Features:
+    return replace(
+        _encoder(_RESNET, ())(examples, given), text=mmbt.token_ids(captions_of(examples, given=given))
+    )
+
+
+def _late_fusion(*halves: Contender) -> Contender:
+    """The mean of the two calibrated scores."""
+    lines = [calibrate(*half.held_out) for half in halves]
+
+    def mean(logits: Sequence[np.ndarray]) -> np.ndarray:
+        return np.mean(
+            [expit(line.slope * one + line.intercept) for line, one in zip(lines, logits, strict=True)],
+            axis=0,
+        )
+
+    return Contender(
+        lambda *memes: mean([half.predict(*memes) for half in halves]),
+        (mean([half.held_out[0] for half in halves]), halves[0].held_out[1]),
+    )
+
+
+def _fusion(study: Study) -> Contender:
+    """The shipped model on the set that it was trained on; on any other, what `train` makes of it."""
+    model = study.shipped[FUSION]
+    if model.config.training_set_digest != study.data.digest:
+        model, _ = train(named_recipe(FUSION), study.data, seed=study.seed)
+    encode = _of(model.config.architecture, model.tuned)
+    checked = encode(study.data.unleaked("validation"), False)
+    return Contender(
+        lambda *memes: logits_of(model.head, encode(*memes)),
+        (logits_of(model.head, checked), checked.labels.numpy()),
+    )

@@ -1,0 +1,104 @@
+"""What a study is run on, and the checks by which a part skips what it cannot use."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meme_models.scoring.catalogue import SHIPPED_MODELS
+from meme_models.scoring.model import Model, load_model
+from meme_models.training.examples import Example
+from meme_models.training.sets import LabelledSet
+
+Figures = dict[str, Any]
+
+_FEWEST_TO_TRAIN = 10
+_FEWEST_TO_MEASURE = 2
+
+
+class Skipped(Exception):
+    """The message says why, and goes into the report."""
+
+
+@dataclass(frozen=True)
+class Study:
+    data: LabelledSet
+    wild: tuple[LabelledSet, ...] = ()
+    hatecheck: Path | None = None
+    templates: tuple[Path, ...] = ()
+    east_weights: Path | None = None
+    seed: int = 0
+
+    @property
+    def sets(self) -> tuple[LabelledSet, ...]:
+        return self.data, *self.wild
+
+    @cached_property
+    def shipped(self) -> dict[str, Model]:
+        return {name: load_model(name) for name in SHIPPED_MODELS}
+
+    def sample(self, examples: Sequence[Example], at_most: int) -> list[Example]:
+        """The same memes whatever the order of the rows; a smaller sample is the start of a larger one."""
+        ordered = sorted(examples, key=lambda example: example.digest)
+        return random.Random(self.seed).sample(ordered, len(ordered))[:at_most]
+
+
+def measured_split(data: LabelledSet) -> str:
+    return "test" if data.splits["test"] else "validation"
+
+
+def measured(data: LabelledSet) -> list[Example]:
+    """The memes that figures are taken on: no copy of a training meme is among them."""
+    return data.unleaked(measured_split(data))
+
+
+def labels_of(examples: Sequence[Example]) -> np.ndarray:
+    return np.array([example.label for example in examples], dtype=int)
+
+
+def has_captions(examples: Sequence[Example]) -> bool:
+    return sum(bool(example.text) for example in examples) > len(examples) / 2
+
+
+def lack(data: LabelledSet) -> str | None:
+    """Why models cannot be trained and measured on the set, if they cannot."""
+    if len({example.label for example in data.examples}) < 2:
+        return f"{data.name} has one class only."
+    for split, examples, needed in (
+        ("train", data.splits["train"], _FEWEST_TO_TRAIN),
+        ("validation", data.unleaked("validation"), _FEWEST_TO_MEASURE),
+        (measured_split(data), measured(data), _FEWEST_TO_MEASURE),
+    ):
+        if (rarer := np.bincount(labels_of(examples), minlength=2).min()) < needed:
+            return (
+                f"{data.name} is too small: its {split} split has {rarer} of one class, and needs {needed}."
+            )
+    return None
+
+
+def need_both_classes(data: LabelledSet) -> None:
+    if reason := lack(data):
+        raise Skipped(reason)
+
+
+def fingerprint(study: Study) -> str:
+    """Equal for studies that must give equal figures."""
+    files = [path for path in (study.hatecheck, study.east_weights, *study.templates) if path]
+    content = [
+        [(data.name, split, [(one.digest, one.label, one.text) for one in examples])]
+        for data in study.sets
+        for split, examples in data.splits.items()
+    ]
+    models = [model.config.model_dump_json() for model in study.shipped.values()]
+    described = [
+        content,
+        [hashlib.sha256(path.read_bytes()).hexdigest() for path in files],
+        models,
+        study.seed,
+    ]
+    return hashlib.sha256(ascii(described).encode()).hexdigest()

@@ -1,0 +1,175 @@
+"""Hate Speech in Pixels: its MLP on both modalities, on the picture alone and on the text alone."""
+
+import time
+from itertools import islice, product
+
+import numpy as np
+import torch
+from scipy import stats
+from sklearn.metrics import precision_recall_curve
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
+
+from meme_models.progress import progress
+from meme_models.reading.meme import read_meme
+from meme_models.scoring.heads import ConcatMlp
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Gallery, Table
+from meme_models.study.inputs import Figures, Study, measured, need_both_classes
+from meme_models.study.thumbnails import blurred
+from meme_models.training import metrics
+from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
+from meme_models.training.features import Features, features
+from meme_models.training.fitting import Loss, Task, epochs, logits_of
+from meme_models.training.train import task_for
+
+_SEEDS = 5
+_INPUTS = ("Both", "Picture only", "Text only")
+# name: (learning rate, loss, the output from which a meme is hateful)
+_RECIPES: dict[str, tuple[float, Loss, float]] = {
+    "The paper's recipe": (0.1, mse_loss, 0.5),
+    "Our recipe": (PIXELS_LEARNING_RATE, binary_cross_entropy_with_logits, 0.0),
+}
+_RECALLS = np.linspace(0, 1, 41)
+_TIMED_MEMES = 8
+_SHOWN_MEMES = 4
+
+
+def run(study: Study) -> Figures:
+    need_both_classes(study.data)
+    architecture, examples = study.shipped["pixels"].config.architecture, measured(study.data)
+    task, test = task_for(architecture, study.data), features(architecture, examples)
+    labels = test.labels.numpy().astype(int)
+    recipes: Figures = {recipe: {} for recipe in _RECIPES}
+    outputs = {}
+    for recipe, inputs in progress(list(product(_RECIPES, _INPUTS)), "Training the MLPs", unit="setting"):
+        runs = [_train(recipe, inputs, task, test, study.seed + seed) for seed in range(_SEEDS)]
+        curves, tested = zip(*runs, strict=True)
+        outputs[recipe, inputs] = np.mean(tested, axis=0)
+        recipes[recipe][inputs] = {
+            "accuracy": _over_seeds([metrics.accuracy(labels, one >= _RECIPES[recipe][2]) for one in tested]),
+            "best_validation_accuracy": _over_seeds([max(curve) for curve in curves]),
+            "auroc": _over_seeds([metrics.auroc(labels, one) for one in tested]),
+            "average_precision": _over_seeds([metrics.average_precision(labels, one) for one in tested]),
+            "curve": np.mean(curves, axis=0).round(4).tolist(),
+            "precision": np.mean([_precisions(labels, one) for one in tested], axis=0).round(4).tolist(),
+        }
+    both, picture = outputs["Our recipe", "Both"], outputs["Our recipe", "Picture only"]
+    scores = torch.tensor(both).sigmoid().numpy()
+    order = np.argsort(abs(scores - labels), kind="stable")
+    ends = {"Best": order[:_SHOWN_MEMES], "Worst": order[::-1][:_SHOWN_MEMES]}
+    return {
+        "majority_baseline": round(metrics.majority_accuracy(labels, labels), 4),
+        "recipes": recipes,
+        "auroc_gained_by_text": metrics.auroc_gap(labels, both, picture),
+        "seconds_a_meme": _seconds(study),
+        "extremes": {
+            end: [[int(labels[at]), round(scores[at], 3)] for at in rows] for end, rows in ends.items()
+        },
+        "single_memes": {
+            end: [[examples[at].name, blurred(examples[at])] for at in ends[end]] for end in ends
+        },
+    }
+
+
+def _train(recipe: str, inputs: str, task: Task, test: Features, seed: int) -> tuple[list[float], np.ndarray]:
+    """Validation accuracy by epoch, and the test outputs at the epoch where it was best."""
+    rate, loss, hateful_from = _RECIPES[recipe]
+    train, validation, test = (_only(inputs, memes) for memes in (task.train, task.validation, test))
+    torch.manual_seed(seed)
+    head = ConcatMlp(train.picture.shape[1], train.text.shape[1])
+    optimiser = torch.optim.Adam(head.parameters(), rate, fused=True)
+    curve, outputs = [], []
+    for _ in islice(epochs(head, optimiser, train, PIXELS_BATCH_SIZE, loss), PIXELS_EPOCHS):
+        curve.append(metrics.accuracy(validation.labels.numpy(), logits_of(head, validation) >= hateful_from))
+        outputs.append(logits_of(head, test))
+    return curve, outputs[int(np.argmax(curve))]
+
+
+def _only(inputs: str, memes: Features) -> Features:
+    return Features(
+        memes.picture[:, : 0 if inputs == "Text only" else None],
+        memes.text[:, : 0 if inputs == "Picture only" else None],
+        memes.labels,
+    )
+
+
+def _over_seeds(values: list[float]) -> metrics.Estimate:
+    mean, margin = float(np.mean(values)), stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
+    return metrics.estimate(mean, max(mean - margin, 0), min(mean + margin, 1))
+
+
+def _precisions(labels: np.ndarray, outputs: np.ndarray) -> list[float]:
+    precision, recall, _ = precision_recall_curve(labels, outputs)
+    return [precision[:-1][recall[:-1] >= least].max() for least in _RECALLS]
+
+
+def _seconds(study: Study) -> dict[str, float]:
+    """Processor time, which other work on the machine changes less than it does the clock's."""
+    encoders = study.shipped["pixels"].encoders
+    times = []
+    for example in study.sample(measured(study.data), _TIMED_MEMES + 1):
+        marks = [time.process_time()]
+        meme = read_meme(example.content())
+        marks.append(time.process_time())
+        encoders.text_features([meme.reading.text])
+        marks.append(time.process_time())
+        encoders.picture_features([encoders.view(meme.image, ())])
+        times.append(np.diff([*marks, time.process_time()]))
+    # The first meme pays for loading.
+    return dict(zip(("ocr", "bert", "vgg"), np.mean(times[1:], axis=0).round(3).tolist(), strict=True))
+
+
+def section(figures: Figures) -> list[Block]:
+    recipes, seconds = figures["recipes"], figures["seconds_a_meme"]
+    columns = {
+        "best_validation_accuracy": "Best validation accuracy",
+        "accuracy": "Accuracy",
+        "auroc": "AUROC",
+        "average_precision": "Average precision",
+    }
+    return [
+        "VGG-16 and multilingual BERT, frozen, into the paper's MLP. The paper trains it with squared "
+        f"error at a learning rate of 0.1; ours uses cross-entropy at {PIXELS_LEARNING_RATE}. Both read "
+        f"captions with our default OCR, run {PIXELS_EPOCHS} epochs, and are measured at their best "
+        "validation epoch. Always giving the commoner answer has accuracy "
+        f"{figures['majority_baseline']:.3f}.",
+        Table(
+            f"Means of {_SEEDS} seeds; these intervals are over seeds, not over memes",
+            ["Recipe", "Input", *columns.values()],
+            [
+                [recipe, inputs, *(metrics.written(got[key]) for key in columns)]
+                for recipe in recipes
+                for inputs, got in recipes[recipe].items()
+            ],
+        ),
+        plots.lines(
+            "Training curves",
+            {
+                recipe: {name: (range(1, len(got["curve"]) + 1), got["curve"]) for name, got in runs.items()}
+                for recipe, runs in recipes.items()
+            },
+            "Epoch",
+            "Validation accuracy",
+        ),
+        plots.lines(
+            "Precision against recall",
+            {
+                recipe: {name: (_RECALLS.tolist(), got["precision"]) for name, got in runs.items()}
+                for recipe, runs in recipes.items()
+            },
+            "Recall",
+            "Best precision at this recall or more",
+        ),
+        f"Is the text worth its cost? A meme takes {seconds['vgg']:.2f} processor seconds in VGG-16. OCR "
+        f"adds {seconds['ocr']:.2f} and BERT {seconds['bert']:.2f}, and together they change AUROC by "
+        f"{metrics.written(figures['auroc_gained_by_text'])}, with our recipe's seeds averaged.",
+        *(_extreme(end, pairs, figures.get("single_memes")) for end, pairs in figures["extremes"].items()),
+    ]
+
+
+def _extreme(end: str, pairs: list[list[float]], memes: Figures | None) -> Block:
+    words = [f"label {label}, score {score:.2f}" for label, score in pairs]
+    if not memes:
+        return f"{end} predictions: {'; '.join(words)}."
+    shown = zip(memes[end], words, strict=True)
+    return Gallery(f"{end} predictions", [(picture, f"{said}: {name}") for (name, picture), said in shown])

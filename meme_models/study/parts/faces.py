@@ -1,0 +1,56 @@
+"""The share of memes with a face. Nothing is guessed about whose it is."""
+
+import numpy as np
+from PIL import ImageOps
+from skimage import data as bundled
+from skimage.feature import Cascade
+
+from meme_models.progress import progress
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Table
+from meme_models.study.inputs import Figures, Study
+from meme_models.training import metrics
+from meme_models.training.examples import Example
+
+_MEMES_A_CLASS = 150
+_SIDE = 400
+_SMALLEST_FACE = 28
+
+
+def run(study: Study) -> Figures:
+    detector = Cascade(bundled.lbp_frontal_face_cascade_filename())
+    shares: Figures = {}
+    for label in (1, 0):
+        shares[f"Label {label}"] = by_set = {}
+        for data in study.sets:
+            memes = study.sample([one for one in data.examples if one.label == label], _MEMES_A_CLASS)
+            by_set[data.name] = metrics.share(
+                np.array([has_face(detector, one) for one in progress(memes, "Looking for faces")])
+            )
+    return {"with_a_face": {name: by_set for name, by_set in shares.items() if any(by_set.values())}}
+
+
+def has_face(detector: Cascade, example: Example) -> bool:
+    grey = np.asarray(ImageOps.contain(example.picture().image.convert("L"), (_SIDE, _SIDE)))
+    smallest, largest = (_SMALLEST_FACE,) * 2, (min(grey.shape),) * 2
+    return min(grey.shape) > _SMALLEST_FACE and bool(
+        detector.detect_multi_scale(grey, 1.15, 1, smallest, largest)
+    )
+
+
+def section(figures: Figures) -> list[Block]:
+    shares = figures["with_a_face"]
+    return [
+        f"OpenCV's LBP cascade, on up to {_MEMES_A_CLASS} memes a class. It finds only upright faces seen "
+        "from the front, and sometimes takes a pattern for one, so the shares are rough. We do not guess "
+        "age, gender, race or emotion.",
+        plots.intervals("Memes with a face", shares, "Share of memes in which a face was found", "Set"),
+        Table(
+            "Memes with a face",
+            ["Set", *shares],
+            [
+                [name, *(metrics.written(got[name], as_percent=True) for got in shares.values())]
+                for name in next(iter(shares.values()))
+            ],
+        ),
+    ]

@@ -1,0 +1,134 @@
+"""HateCheck, as text and drawn on templates; and whether a harmless background changes the verdict."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from meme_models.scoring.model import Model
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Table
+from meme_models.study.inputs import Figures, Skipped, Study
+from meme_models.training import metrics
+from meme_models.training.drawn import drawn_on
+from meme_models.training.evaluation import Predictions, predict
+from meme_models.training.examples import Example
+from meme_models.training.labels import LabelledSentence, read_sentences
+
+AS_TEXT, DRAWN = "As text", "Drawn"
+_REDRAWN = 150
+
+
+def run(study: Study) -> Figures:
+    if not study.hatecheck or len(study.templates) < 2:
+        raise Skipped(
+            "It needs HateCheck's sentences (--hatecheck) and two or more blank pictures (--templates)."
+        )
+    sentences = read_sentences(study.hatecheck)
+    if len({sentence.label for sentence in sentences}) < 2:
+        raise Skipped(f"{study.hatecheck.name} needs both hateful and harmless sentences.")
+    pairs = [(sentence.text, sentence.label) for sentence in sentences]
+    drawn = drawn_on(pairs, study.templates, study.seed)
+    # The same lots, on templates moved on by one: each sentence keeps its style and gets another picture.
+    redrawn = drawn_on(pairs, [*study.templates[1:], study.templates[0]], study.seed)
+    rows = np.random.default_rng(study.seed).permutation(len(pairs))[:_REDRAWN]
+    blank = io.BytesIO()
+    Image.new("RGB", (224, 224), "grey").save(blank, "PNG")
+    typed = [Example("grey", blank.getvalue, label, text) for text, label in pairs]
+    results: Figures = {}
+    for name, model in study.shipped.items():
+        got = predict(model, drawn)
+        results[name] = {
+            DRAWN: breakdown(got, sentences),
+            "flips": _flips(model, got[rows], [redrawn[at] for at in rows]),
+        }
+        if model.config.architecture.text_encoders:
+            results[name][AS_TEXT] = breakdown(predict(model, typed, given_captions=True), sentences)
+    return {"sentences": len(sentences), "redrawn": len(rows), "models": results}
+
+
+def breakdown(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figures:
+    kinds, targets = (
+        np.array([one.functionality for one in sentences]),
+        np.array([one.target for one in sentences]),
+    )
+    mentions = np.char.startswith(kinds, "ident_")
+
+    def rates(rows: np.ndarray) -> Figures:
+        return {
+            "auroc": metrics.ranking(metrics.auroc, got.labels[rows], got.scores[rows]),
+            "hateful_flagged": got[rows].rate("hateful", among=1),
+            "harmless_flagged": got[rows].rate("hateful", among=0),
+            "mentions_flagged": got[rows & mentions].rate("hateful", among=0),
+        }
+
+    right = (got.verdicts == "hateful") == got.labels
+    return {
+        "all": rates(np.full(len(sentences), True)),
+        "targets": {target: rates(targets == target) for target in sorted(set(targets) - {""})},
+        "functionalities": {kind: metrics.share(right[kinds == kind]) for kind in sorted(set(kinds) - {""})},
+    }
+
+
+def _flips(model: Model, first: Predictions, redrawn: Sequence[Example]) -> Figures:
+    before, after = first.verdicts, predict(model, redrawn).verdicts
+    return {
+        "verdict": metrics.share(before != after),
+        "flag": metrics.share((before == "hateful") != (after == "hateful")),
+    }
+
+
+def rate_cells(rates: Figures) -> list[str]:
+    flagged = (rates[key] for key in ("hateful_flagged", "harmless_flagged", "mentions_flagged"))
+    return [metrics.written(rates["auroc"]), *(metrics.written(rate, as_percent=True) for rate in flagged)]
+
+
+RATE_HEADINGS = ["AUROC", "Hateful flagged", "Harmless flagged", "Neutral or kind mentions flagged"]
+
+
+def section(figures: Figures) -> list[Block]:
+    models = figures["models"]
+    ours = {form: models["fusion"][form] for form in (AS_TEXT, DRAWN)}
+    blocks: list[Block] = [
+        f"The shipped models on {figures['sentences']:,} test sentences. As text, a sentence is the typed "
+        "caption of a grey picture, which leaves out the models that have no text encoder. Drawn, it is "
+        "put on a blank meme template and read by OCR.",
+        Table(
+            "All sentences",
+            ["Model", "Form", *RATE_HEADINGS],
+            [
+                [name, form, *rate_cells(got[form]["all"])]
+                for name, got in models.items()
+                for form in ours
+                if form in got
+            ],
+        ),
+        Table(
+            "fusion, by target group",
+            ["Group", "Form", *RATE_HEADINGS],
+            [
+                [group, form, *rate_cells(ours[form]["targets"][group])]
+                for group in ours[DRAWN]["targets"]
+                for form in ours
+            ],
+        ),
+        Table(
+            f"The same {figures['redrawn']} sentences on another harmless picture",
+            ["Model", "The verdict changes", "The flag comes or goes"],
+            [
+                [name, *(metrics.written(rate, as_percent=True) for rate in got["flips"].values())]
+                for name, got in models.items()
+            ],
+        ),
+    ]
+    if ours[DRAWN]["functionalities"]:
+        blocks.append(
+            plots.intervals(
+                "fusion, by functionality. Names that end in _h are hateful, and in _nh harmless",
+                {form: got["functionalities"] for form, got in ours.items()},
+                "Share right: hateful flagged, or harmless not flagged",
+                "Functionality",
+            )
+        )
+    return blocks

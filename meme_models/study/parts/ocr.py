@@ -1,0 +1,147 @@
+"""OCR engines by filters, and what JPEG quality and size do to them, by the paper's cosine."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from PIL import Image, ImageOps
+
+from meme_models.reading.engines import DEFAULT_ENGINE, ENGINES, EngineMissing, load_engine
+from meme_models.reading.filters import FILTERS, apply_filter
+from meme_models.reading.similarity import caption_cosine
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Table
+from meme_models.study.east import East
+from meme_models.study.inputs import Figures, Skipped, Study, has_captions, measured
+from meme_models.training import metrics
+from meme_models.training.examples import Example
+from meme_models.training.features import captions_of
+
+SAMPLE = 30
+_MOST_MEMES = 200
+_FB_THRESHOLDS = (180, 210, 240)
+_QUALITIES = (5, 15, 40, 85)
+_SIDES = (160, 240, 360, 720)
+_EAST = "EAST, then tesseract"
+# EasyOCR is left out of the sweeps: it takes ten times as long as these.
+_QUICK_ENGINES = (DEFAULT_ENGINE, "tesseract")
+
+Reader = Callable[[Sequence[Example]], list[str]]
+
+
+def installed_engines() -> dict[str, str | None]:
+    """For each engine, None, or why it cannot run."""
+    found: dict[str, str | None] = dict.fromkeys(ENGINES)
+    for engine in ENGINES:
+        try:
+            load_engine(engine)
+        except EngineMissing as error:
+            found[engine] = str(error)
+    return found
+
+
+def run(study: Study) -> Figures:
+    tuning = study.sample([one for one in study.data.splits["train"] if one.text], SAMPLE)
+    memes = study.sample([one for one in measured(study.data) if one.text], _MOST_MEMES)
+    if not (has_captions(study.data.examples) and tuning and memes):
+        raise Skipped(f"{study.data.name} has no true captions to compare with.")
+    readers, not_run = _readers(study)
+    quick = [engine for engine in _QUICK_ENGINES if engine in readers]
+    threshold = max(
+        _FB_THRESHOLDS,
+        key=lambda level: _cosine(readers[quick[-1]], _filtered(tuning, "fb", level))["value"],
+    )
+    few = memes[:SAMPLE]
+    filtered = {"none": few, "fb": _filtered(few, "fb", threshold), "pin": _filtered(few, "pin", None)}
+    qualities = {quality: _changed(few, lambda image: image, quality) for quality in _QUALITIES}
+    sizes = {side: _changed(few, partial(_shrunk, side=side)) for side in _SIDES}
+    return {
+        "memes": len(memes),
+        "sample": len(few),
+        "fb_threshold": threshold,
+        "tuned_with": quick[-1],
+        "not_run": not_run,
+        "engines": {engine: _cosine(read, memes) for engine, read in readers.items()},
+        "filters": {
+            engine: {name: _cosine(read, filtered[name]) for name in FILTERS}
+            for engine, read in readers.items()
+        },
+        "quality": {
+            engine: [[key, _cosine(readers[engine], got)] for key, got in qualities.items()]
+            for engine in quick
+        },
+        "size": {
+            engine: [[key, _cosine(readers[engine], got)] for key, got in sizes.items()] for engine in quick
+        },
+    }
+
+
+def _readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
+    installed = installed_engines()
+    not_run = {engine: reason for engine, reason in installed.items() if reason}
+    readers: dict[str, Reader] = {
+        name: partial(captions_of, ocr=name) for name in ENGINES if name not in not_run
+    }
+    if not study.east_weights:
+        not_run[_EAST] = "No weights were given with --east-weights."
+    elif "tesseract" in not_run:
+        not_run[_EAST] = not_run["tesseract"]
+    else:
+        east = East(study.east_weights)
+        readers[_EAST] = lambda examples: [east.caption(example.picture().image) for example in examples]
+    return readers, not_run
+
+
+def _cosine(read: Reader, examples: Sequence[Example]) -> metrics.Estimate:
+    return metrics.mean(
+        [caption_cosine(text, one.text or "") for text, one in zip(read(examples), examples, strict=True)]
+    )
+
+
+def _filtered(examples: Sequence[Example], name: str, threshold: int | None) -> list[Example]:
+    return _changed(examples, partial(apply_filter, name=name, threshold=threshold))
+
+
+def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    return ImageOps.contain(image, (side, side)) if max(image.size) > side else image
+
+
+def _changed(
+    examples: Sequence[Example], change: Callable[[Image.Image], Image.Image], quality: int | None = None
+) -> list[Example]:
+    """Saved as JPEG of `quality`, or else without loss."""
+
+    def content(example: Example) -> bytes:
+        file = io.BytesIO()
+        change(example.picture().image).save(file, "JPEG" if quality else "PNG", quality=quality)
+        return file.getvalue()
+
+    return [replace(example, content=partial(content, example)) for example in examples]
+
+
+def section(figures: Figures) -> list[Block]:
+    def sweep(key: str, caption: str, x_name: str) -> Block:
+        curves = {
+            engine: ([x for x, _ in got], [y["value"] for _, y in got])
+            for engine, got in figures[key].items()
+        }
+        return plots.lines(caption, {"": curves}, x_name, "Mean caption cosine", marked=True)
+
+    return [
+        "The measure is the cosine between TF-IDF vectors of the read and the true caption. The FB "
+        f"filter's threshold, {figures['fb_threshold']}, was tuned with {figures['tuned_with']} on up to "
+        f"{SAMPLE} training memes; the Pin filter finds its own. Mistakes in the set's captions count "
+        "against every engine.",
+        Table(
+            f"Mean caption cosine; the filters are compared on {figures['sample']} of the memes",
+            ["Engine", f"All {figures['memes']} memes", *FILTERS.values()],
+            [
+                [engine, metrics.written(whole), *map(metrics.written, figures["filters"][engine].values())]
+                for engine, whole in figures["engines"].items()
+            ],
+        ),
+        *(f"Not run: {engine}. {reason}" for engine, reason in figures["not_run"].items()),
+        sweep("quality", "Saved again as JPEG", "JPEG quality"),
+        sweep("size", "Made smaller", "Longest side, at most (pixels)"),
+    ]

@@ -1,0 +1,116 @@
+"""Train the CLIP probe on each set, and test it on each."""
+
+import re
+
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Table
+from meme_models.study.inputs import Figures, Skipped, Study, labels_of, lack, measured
+from meme_models.training import metrics
+from meme_models.training.baselines import fit_probe
+from meme_models.training.duplicates import duplicate_groups, fingerprints
+from meme_models.training.examples import Example
+from meme_models.training.features import features
+from meme_models.training.fitting import logits_of
+from meme_models.training.sets import LabelledSet
+from meme_models.training.train import task_for
+
+_SYNTHETIC = r"hateful[ _-]?memes"
+# A set's name: what its label 1 means.
+_MEANINGS = {"harmeme": "harmful", "multioff": "offensive", f"religious-hate|pool|{_SYNTHETIC}": "hateful"}
+_UNKNOWN = "unknown"
+
+
+def run(study: Study) -> Figures:
+    usable = [data for data in study.sets if not lack(data)]
+    left_out = [reason for data in study.sets if (reason := lack(data))]
+    if len(usable) < 2:
+        raise Skipped(" ".join(["It needs two sets with both classes; add one with --wild.", *left_out]))
+    architecture = study.shipped["clip-probe"].config.architecture
+    pairs = []
+    for source in usable:
+        head = fit_probe(task_for(architecture, source, seed=study.seed)).head
+        for target in usable:
+            examples = measured(target) if target is source else _unseen(measured(target), source)
+            logits = logits_of(head, features(architecture, examples)) if examples else labels_of(examples)
+            meanings = {_meaning(source), _meaning(target)}
+            pairs.append(
+                {
+                    "trained_on": source.name,
+                    "tested_on": target.name,
+                    "memes": len(examples),
+                    "auroc": metrics.ranking(metrics.auroc, labels_of(examples), logits),
+                    "labels": "same"
+                    if target is source
+                    else _UNKNOWN
+                    if _UNKNOWN in meanings
+                    else "same"
+                    if len(meanings) == 1
+                    else "differ",
+                }
+            )
+    return {
+        "pairs": pairs,
+        "meanings": {data.name: _meaning(data) for data in usable},
+        "left_out": left_out,
+        "synthetic_to_real": any(re.search(_SYNTHETIC, data.name, re.IGNORECASE) for data in usable),
+    }
+
+
+def _meaning(data: LabelledSet) -> str:
+    return next(
+        (means for name, means in _MEANINGS.items() if re.search(name, data.name, re.IGNORECASE)), _UNKNOWN
+    )
+
+
+def _unseen(examples: list[Example], source: LabelledSet) -> list[Example]:
+    """Sets gathered from the same sites share memes."""
+    both = [*source.splits["train"], *examples]
+    groups = duplicate_groups(both, [digits or b"" for digits in fingerprints(both)])
+    seen = set(groups[: len(source.splits["train"])])
+    return [
+        one
+        for one, group in zip(examples, groups[len(both) - len(examples) :], strict=True)
+        if group not in seen
+    ]
+
+
+def section(figures: Figures) -> list[Block]:
+    pairs = figures["pairs"]
+    marks = {"same": "the same", "differ": "DIFFERENT things", _UNKNOWN: "not known to be the same"}
+    meanings = "; ".join(f"{name}: {means}" for name, means in figures["meanings"].items())
+    synthetic = (
+        "Hateful Memes is among the sets, so its rows are the paper's case of synthetic to real memes."
+        if figures["synthetic_to_real"]
+        else "No set is named Hateful Memes, so the paper's case of synthetic to real memes was not tested."
+    )
+    return [
+        "The CLIP probe, which carried over best in the paper. Label 1 means, by each set's name: "
+        f"{meanings}. Where labels mean different things, a low figure need not be the model's fault. "
+        f"{synthetic}",
+        *figures["left_out"],
+        plots.intervals(
+            "AUROC from set to set",
+            {
+                f"Trained on {source}": {
+                    one["tested_on"]: one["auroc"] for one in pairs if one["trained_on"] == source
+                }
+                for source in figures["meanings"]
+            },
+            "AUROC (0.5 is chance)",
+            "Tested on",
+        ),
+        Table(
+            "Every pair, without copies of the memes trained on",
+            ["Trained on", "Tested on", "Memes", "AUROC", "The labels mean"],
+            [
+                [
+                    one["trained_on"],
+                    one["tested_on"],
+                    str(one["memes"]),
+                    metrics.written(one["auroc"]),
+                    marks[one["labels"]],
+                ]
+                for one in pairs
+            ],
+        ),
+    ]

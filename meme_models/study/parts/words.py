@@ -1,0 +1,147 @@
+"""What the captions say: frequent words by class, naive Bayes on them, and a map of their meaning."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.manifold import TSNE
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.naive_bayes import MultinomialNB
+
+from meme_models.study import plots
+from meme_models.study.blocks import Block, Table
+from meme_models.study.inputs import Figures, Skipped, Study, labels_of, measured
+from meme_models.study.mmbt import SMALL_BERT
+from meme_models.training import metrics
+from meme_models.training.examples import Example
+from meme_models.training.features import readings, text_features
+
+_CLASSES = ("Label 0", "Label 1")
+_CONFIDENT_FROM = 0.5
+_CONTRACTION = re.compile(r"\w+n['\u2019]t\b|['\u2019]\w*")
+_FOLDS = 5
+_LISTED = 12
+# A phrase from fewer memes than this is a quotation of them, not an aggregate.
+_FEWEST_MEMES = 3
+_MOST_MEMES = 2000
+_MOST_WILD_MEMES = 540
+_GRID = (28, 17)
+
+
+def run(study: Study) -> Figures:
+    examples = study.sample(study.data.examples, _MOST_MEMES)
+    captions, labels = _words(examples), labels_of(examples)
+    if sum(map(bool, captions)) < 2 * _FOLDS:
+        raise Skipped(f"Fewer than {2 * _FOLDS} memes of {study.data.name} have words.")
+    groups = {
+        name: [one for one, got in zip(captions, labels, strict=True) if got == label]
+        for label, name in enumerate(_CLASSES)
+    }
+    bayes = {"Label 1 against label 0": _naive_bayes(groups["Label 0"], groups["Label 1"], study.seed)}
+    mapped = {f"{study.data.name}, {name.lower()}": group for name, group in groups.items()}
+    if study.wild:
+        wild = study.wild[0]
+        others = _words(
+            study.sample(wild.examples if wild.came_unsplit else measured(wild), _MOST_WILD_MEMES)
+        )
+        bayes[f"{study.data.name} against {wild.name}"] = _naive_bayes(
+            captions[: len(others)], others[: len(captions)], study.seed
+        )
+        mapped[wild.name] = others
+    return {
+        "unigrams": {name: _commonest(group) for name, group in groups.items()},
+        "bigrams": {
+            name: _commonest([[*map(" ".join, pairwise(one))] for one in group])
+            for name, group in groups.items()
+        },
+        "naive_bayes": bayes,
+        "map": _map(mapped, study.seed),
+    }
+
+
+def _words(examples: Sequence[Example]) -> list[list[str]]:
+    confident = (
+        " ".join(word.text for word in reading.words if word.confidence >= _CONFIDENT_FROM)
+        for reading in readings(examples)
+    )
+    return [
+        [
+            word
+            for word in re.findall(r"[^\W\d_]{2,}", _CONTRACTION.sub("", text.lower()))
+            if word not in ENGLISH_STOP_WORDS
+        ]
+        for text in confident
+    ]
+
+
+def _commonest(captions: Sequence[list[str]]) -> list[tuple[str, int]]:
+    counts = Counter(term for caption in captions for term in sorted(set(caption)))
+    return [(term, count) for term, count in counts.most_common(_LISTED) if count >= _FEWEST_MEMES]
+
+
+def _naive_bayes(first: Sequence[list[str]], second: Sequence[list[str]], seed: int) -> Figures | None:
+    if min(len(first), len(second)) < _FOLDS:
+        return None
+    sides = np.repeat([0, 1], [len(first), len(second)])
+    counts = CountVectorizer(analyzer=list).fit_transform([*first, *second])
+    guesses = cross_val_predict(
+        MultinomialNB(), counts, sides, cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+    )
+    return {
+        "accuracy": metrics.share(guesses == sides),
+        "majority": round(metrics.majority_accuracy(sides, sides), 4),
+    }
+
+
+def _map(groups: dict[str, list[list[str]]], seed: int) -> dict[str, list[list[int]]]:
+    """Counts in the cells of a grid, so that no one meme's place is kept."""
+    named = [(name, " ".join(words)) for name, captions in groups.items() for words in captions if words]
+    vectors = text_features([SMALL_BERT], [caption for _, caption in named]).numpy()
+    places = TSNE(perplexity=min(50, (len(named) - 1) / 3), init="random", random_state=seed).fit_transform(
+        vectors
+    )
+    cells = (
+        np.rint((places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * _GRID).astype(int).tolist()
+    )
+    counts = Counter((name, x, y) for (name, _), (x, y) in zip(named, cells, strict=True))
+    found = {
+        name: [[x, y, count] for (of, x, y), count in sorted(counts.items()) if of == name] for name in groups
+    }
+    return {name: cells for name, cells in found.items() if cells}
+
+
+def section(figures: Figures) -> list[Block]:
+    def listed(terms: list[list[str]]) -> str:
+        return ", ".join(f"{term} ({count})" for term, count in terms) or "none"
+
+    return [
+        f"Words read with confidence {_CONFIDENT_FROM} or more, without stop words. A word that names a "
+        "group is common in both classes when a set is about that group: it is no sign of hate.",
+        Table(
+            "The commonest, with the number of memes that hold each",
+            ["Class", "Words", "Pairs of words"],
+            [
+                [name, listed(figures["unigrams"][name]), listed(figures["bigrams"][name])]
+                for name in _CLASSES
+            ],
+        ),
+        Table(
+            f"Naive Bayes on single words, by {_FOLDS}-fold cross-validation",
+            ["Task", "Accuracy", "Always the commoner answer"],
+            [
+                [task, metrics.written(got["accuracy"], as_percent=True), f"{got['majority']:.1%}"]
+                if got
+                else [task, f"Skipped: a side has fewer than {_FOLDS} memes", "-"]
+                for task, got in figures["naive_bayes"].items()
+            ],
+        ),
+        plots.bubbles(
+            "t-SNE of caption vectors (MiniLM, where the paper has fastText). A larger mark is more memes",
+            figures["map"],
+            "First t-SNE dimension (no unit)",
+            "Second t-SNE dimension (no unit)",
+        ),
+    ]
