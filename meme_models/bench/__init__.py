@@ -1,0 +1,1 @@
+"""Time the default path beside what a user would otherwise write from the papers."""

@@ -1,0 +1,67 @@
+"""Where our time goes. In a real run the stages overlap, so here they take turns on one core."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypedDict
+
+from meme_models.examples import example_paths
+from meme_models.parallel import batches
+from meme_models.progress import progress
+from meme_models.reading.decode import decode
+from meme_models.reading.meme import Meme
+from meme_models.reading.reader import read
+from meme_models.scoring.cpu import CpuEncoders
+from meme_models.scoring.gpu import GpuEncoders
+from meme_models.scoring.scorer import Scorer
+from meme_models.scoring.threads import use_one_core
+
+
+class Stage(TypedDict):
+    seconds_per_meme: float
+    share: float
+
+
+def time_stages(scorer: Scorer, files: Sequence[Path]) -> dict[str, Stage]:
+    with ThreadPoolExecutor(1, initializer=use_one_core) as one_core:
+        one_core.submit(_add_batch, defaultdict(float), scorer, example_paths()[:1]).result()  # To warm up.
+        seconds: dict[str, float] = defaultdict(float)
+        for batch in batches(progress(files, "stages", len(files)), scorer.batch_size):
+            one_core.submit(_add_batch, seconds, scorer, batch).result()
+    total = sum(seconds.values())
+    return {
+        name: Stage(seconds_per_meme=round(spent / len(files), 5), share=round(spent / total, 4))
+        for name, spent in seconds.items()
+    }
+
+
+def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path]) -> None:
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        seconds[name] += time.perf_counter() - start
+
+    backend = scorer.backend
+    encoders = backend.on_gpu if isinstance(backend, GpuEncoders) else CpuEncoders(scorer.encoders)
+    with stage("decode"):
+        pictures = [decode(file) for file in files]
+    with stage("ocr"):
+        readings = [read(picture, scorer.ocr) for picture in pictures]
+    memes = [
+        Meme(None, picture.frames[reading.frame], picture.size, reading)
+        for picture, reading in zip(pictures, readings, strict=True)
+    ]
+    with stage("paint_out"):
+        views = [scorer.encoders.view(meme.image, meme.reading.lettering) for meme in memes]
+    with stage("picture_encoder"):
+        picture_features = encoders.picture_features(views)
+    with stage("text_encoders"):
+        text_features = encoders.text_features([reading.text for reading in readings])
+    with stage("head_and_verdict"):
+        scores = scorer.model.logit(picture_features, text_features).sigmoid().tolist()
+        for meme, score in zip(memes, scores, strict=True):
+            scorer.row(meme, None, score)

@@ -1,0 +1,45 @@
+import itertools
+import random
+import time
+
+import pytest
+
+from meme_models.examples import example_paths
+from meme_models.parallel import batches, pipeline
+from meme_models.reading.decode import NamedBytes
+from meme_models.scoring.reposts import Reposts
+
+
+def test_a_meme_scores_the_same_alone_or_in_a_batch(scorer, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    alone = [pytest.approx(scorer.score(path), abs=1.01e-4) for path in example_paths()]
+    assert list(scorer.score_many(example_paths() * 2, remembered=0)) == alone * 2
+
+
+def test_a_repost_gets_the_first_result_under_its_own_name(scorer):
+    meme = example_paths()[0].read_bytes()
+    files = [NamedBytes(*file) for file in [("a", meme), ("b", b"junk"), ("c", meme), ("d", b"junk")]]
+    first, _, again, junk_again = scorer.score_many(files)
+    assert again == first | {"path": "c"}
+    assert junk_again["error"].startswith("d: not a picture")
+
+
+def test_only_the_latest_files_are_remembered():
+    reposts = Reposts(remembered=2)
+    scored = [reposts.job(bytes([letter])).source for letter in b"abacab"]
+    assert scored == [b"a", b"b", None, b"c", None, b"b"]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_the_pipeline_keeps_order_and_reads_little_ahead(threads, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+    endless = itertools.count()
+
+    def unevenly(number):
+        time.sleep(random.Random(number).random() / 500)
+        return number
+
+    results = pipeline(unevenly, list, batches(endless, 4))
+    assert list(itertools.islice(results, 10)) == list(batches(range(40), 4))
+    assert next(endless) <= 40 + 4 * (threads + 1)
+    results.close()
