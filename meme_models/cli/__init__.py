@@ -1,0 +1,62 @@
+"""The `meme-models` command.
+
+Each command is a module here with `add_arguments(parser)` and `run(args) -> exit status`.
+Only the chosen one is imported, so `--help` is instant.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from meme_models.errors import MemeModelsError, UsageError
+from meme_models.terminal import harmless
+
+# name: (module, summary)
+COMMANDS = {
+    "score": ("score", "score memes in files, folders, zips and Hub datasets"),
+    "explain": ("explain", "show why each meme got its score"),
+    "ocr": ("ocr", "read the words on memes"),
+    "train": ("train", "train a model on labelled memes"),
+    "evaluate": ("evaluate", "measure a model on labelled memes"),
+    "bench": ("bench", "time scoring beside the papers' stacks"),
+    "study": ("study", "run both papers' comparisons on labelled memes"),
+    "serve": ("serve", "open the app"),
+    "deploy": ("deploy", "put the app on a Hugging Face Space"),
+    "import": ("import_", "add memes to the labelling pool"),
+    "status": ("status", "show how far the labelling has come"),
+    "sync": ("sync", "exchange changes with the pool's private dataset"),
+    "export": ("export", "write the pool's labels as a dataset folder"),
+    "publish": ("publish", "put the labels, without pictures, on the Hub"),
+    "aggregate": ("aggregate", "turn a table of votes into labels"),
+}
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="meme-models", description="Score memes for hate, see why, and label real ones."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"{__name__}.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        return int(args.run(args))
+    except BrokenPipeError:
+        # The reader (`| head`) has left; Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (MemeModelsError, OSError) as error:
+        print(*map(harmless, f"meme-models: {error}".split("\n")), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,69 @@
+"""`meme-models explain`: why each meme got its score."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import meme_models
+from meme_models.cli.options import add_model_option, add_ocr_option, harmless, pictures_in
+from meme_models.scoring.caption import check_caption
+
+if TYPE_CHECKING:
+    from meme_models.explaining.explanation import Explanation
+
+_WORDS_SHOWN = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a picture, or a folder to search")
+    add_model_option(parser)
+    add_ocr_option(parser)
+    parser.add_argument("--text", metavar="CAPTION", help="use this caption in place of the one read")
+    parser.add_argument("--format", choices=("table", "jsonl"), default="table")
+    parser.add_argument("--report", type=Path, metavar="DIR", help="write an HTML report of each meme here")
+
+
+def run(args: argparse.Namespace) -> int:
+    check_caption(args.text)
+    paths = pictures_in(args.paths)
+    if args.report:
+        args.report.mkdir(parents=True, exist_ok=True)
+    scorer = meme_models.load(args.model, args.ocr)
+
+    from meme_models.explaining.explanation import failed_explain_row
+    from meme_models.explaining.report import save_report
+    from meme_models.progress import progress, say
+    from meme_models.reading.decode import UnreadableFile
+
+    failed = False
+    for path in progress(paths, "Explaining"):
+        try:
+            explanation = meme_models.explain(path, args.text, scorer)
+        except UnreadableFile as error:
+            failed = True
+            row = failed_explain_row(str(path), scorer.name, str(error))
+            print(json.dumps(row) if args.format == "jsonl" else f"{harmless(error)}\n", flush=True)
+            continue
+        print(json.dumps(explanation.row()) if args.format == "jsonl" else _table(explanation), flush=True)
+        if args.report:
+            say(f"Wrote {save_report(explanation, args.report)}")
+    return int(failed)
+
+
+def _table(explanation: "Explanation") -> str:
+    row, shares = explanation.scored, explanation.shares
+    heaviest = sorted(explanation.words, key=lambda word: -abs(word.weight))[:_WORDS_SHOWN]
+    parts = "  ".join(f"{name} {share:+.2f}" for name, share in shares.parts.items())
+    lines = {
+        "verdict": f"{row['verdict']}, score {row['score']:.2f}. {row['reason']}",
+        "caption": row["text"] or "(no words)",
+        "why": explanation.summary,
+        "logit": f"{shares.logit:+.2f} = base {shares.base:+.2f}  {parts}",
+        "words": "  ".join(f"{word.text} {word.weight:+.2f}" for word in heaviest) or "(none)",
+    }
+    return (
+        harmless(row["path"])
+        + "".join(f"\n  {name:8} {harmless(line)}" for name, line in lines.items())
+        + "\n"
+    )

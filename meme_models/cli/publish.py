@@ -1,0 +1,26 @@
+"""`meme-models publish`: put a release, with no picture, note or name, on the Hub."""
+
+import argparse
+
+from meme_models.cli.options import print_table
+from meme_models.progress import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "dataset", metavar="OWNER/NAME", help="a new dataset, or an earlier release to replace"
+    )
+    parser.add_argument("--private", action="store_true", help="create it private, to look at it first")
+
+
+def run(args: argparse.Namespace) -> int:
+    from meme_models.labelling.hub.repository import Repository
+    from meme_models.labelling.pool import Pool
+    from meme_models.labelling.release import publish
+
+    repository = Repository(args.dataset)
+    pool = Pool()
+    pool.refresh()
+    print_table(["split", "memes"], publish(pool, repository, args.private).items())
+    say(f"Published {repository.name}.")
+    return 0

@@ -1,0 +1,53 @@
+"""`meme-models score`: a row for each meme."""
+
+import argparse
+from pathlib import Path
+
+from meme_models.cli.options import add_model_option, add_ocr_option
+
+_FORMAT_BY_SUFFIX = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".csv": "csv",
+    ".parquet": "parquet",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a picture, a folder, a zip, or a Hub dataset as OWNER/NAME"
+    )
+    add_model_option(parser)
+    add_ocr_option(parser)
+    parser.add_argument("--text", metavar="CAPTION", help="use this caption in place of the one read")
+    parser.add_argument("--threshold", type=float, metavar="SCORE", help="flag from this score up (0 to 1)")
+    parser.add_argument(
+        "--format",
+        choices=("table", "jsonl", "csv", "parquet"),
+        help="default: what the name of --output ends with, or else table",
+    )
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this new file, not to stdout")
+    parser.add_argument("--resume", action="store_true", help="add to --output the memes that it lacks")
+    parser.add_argument(
+        "--engine",
+        choices=("local", "ray"),
+        default="local",
+        help="ray uses the cluster at RAY_ADDRESS, or else starts one here (default: %(default)s)",
+    )
+    parser.add_argument("--subset", metavar="NAME", help="a Hub dataset's subset (default: its main one)")
+    parser.add_argument("--split", metavar="NAME", help="a Hub dataset's split (default: all)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from dataclasses import fields
+
+    from meme_models.archives.run import Request, score_archives
+    from meme_models.progress import say
+
+    args.format = args.format or _FORMAT_BY_SUFFIX.get(args.output and args.output.suffix.lower(), "table")
+    tally = score_archives(Request(**{field.name: getattr(args, field.name) for field in fields(Request)}))
+    if tally.total() > 1 or args.output:
+        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(tally.items()))
+        say(f"{tally.total():,} in all: {counts}.")
+    return 1 if tally["failed"] else 0

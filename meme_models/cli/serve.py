@@ -1,0 +1,24 @@
+"""`meme-models serve`: open the app."""
+
+import argparse
+import os
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", metavar="H", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", metavar="N", type=_port, help="default: 7860, or the next free one")
+
+
+def run(args: argparse.Namespace) -> int:
+    # Both libraries read these as they are imported.
+    os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
+    from meme_models.ui.app import serve
+
+    serve(args.host, args.port)
+    return 0
+
+
+def _port(value: str) -> int:
+    if not value.isdecimal() or not 0 < int(value) < 2**16:
+        raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, not {value!r}")
+    return int(value)

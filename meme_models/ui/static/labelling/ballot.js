@@ -1,0 +1,116 @@
+// One meme and the questions about it.
+
+import { button, choices, el, field, fill, hint, row } from "./dom.js";
+import { session } from "./session.js";
+
+// `picture` is a promise of the node to show. `onReport` is absent in the practice round.
+export function ballot({ picture, caption, blurred, onVote, onReport, say }) {
+  const { words, max_text: maxlength } = session.state;
+  let loaded = false;
+
+  const frame = el("div", { class: "frame" }, hint("Loading the meme…"));
+  const cover = button("Show the meme", () => reveal(true), { key: " ", class: "cover" });
+  const hide = button("Blur", () => reveal(false), { key: " ", class: "quiet" });
+  const step = el("div", { class: "stack" });
+
+  const targets = choices("Who is attacked? Choose one or more.", words.targets, { keys: "12345678" });
+  const attacks = choices("How? Choose one or more.", words.attacks, { keys: "abcdefg" });
+  const modality = choices("What carries the attack? (optional)", words.modalities, { keys: "pwt", single: true });
+  const type = choices("What kind of meme is it?", words.meme_types, { keys: "jkl", single: true });
+  const corrected = el("textarea", { rows: 2, maxlength }, caption);
+  const asRead = corrected.value;
+  const note = el("textarea", { rows: 2, maxlength });
+  const extras = el("div", { class: "stack", hidden: true }, type, field("Correct the words", corrected, "x"), field("A note for the owner", note, "o"));
+  const more = button("Add details", () => seen() && showExtras(extras.hidden), { key: "m", class: "quiet", "aria-expanded": "false" });
+
+  const root = el(
+    "div",
+    { class: "ballot", tabindex: -1 },
+    el("div", { class: "stage" }, frame, cover),
+    el("div", { class: "stack" }, step, row(more, hide, onReport && button("Report", reportStep, { key: "r", class: "quiet" })), extras),
+  );
+
+  function showExtras(open) {
+    extras.hidden = !open;
+    more.setAttribute("aria-expanded", open);
+  }
+
+  function reveal(shown) {
+    blurred = !shown;
+    frame.classList.toggle("blurred", blurred);
+    frame.setAttribute("aria-hidden", blurred);
+    cover.hidden = shown;
+    hide.hidden = !shown;
+    if (blurred) showExtras(false);
+    if (root.matches(":focus-within")) root.focus({ preventScroll: true });
+  }
+
+  function seen() {
+    say(blurred ? "Show the meme first." : loaded ? "" : "The meme has not loaded yet.");
+    return loaded && !blurred;
+  }
+
+  function vote(label, answers = {}) {
+    onVote({
+      label,
+      meme_type: type.chosen()[0],
+      caption: corrected.value === asRead ? undefined : corrected.value.slice(0, maxlength),
+      note: note.value.trim() || undefined,
+      ...answers,
+    });
+  }
+
+  function go(...children) {
+    fill(step, children);
+    if (root.isConnected) root.focus({ preventScroll: true });
+  }
+
+  const back = () => button("Back", firstStep, { key: "Escape" });
+
+  function firstStep() {
+    go(
+      el("h2", {}, "Is this meme hateful?"),
+      el(
+        "div",
+        { class: "answers" },
+        button(words.labels.hateful, () => seen() && hatefulStep(), { key: "h" }),
+        button(words.labels["not-hateful"], () => seen() && vote("not-hateful"), { key: "n" }),
+        button(words.labels.unsure, () => seen() && vote("unsure"), { key: "u" }),
+        button(words.labels.skip, skipStep, { key: "s" }),
+      ),
+    );
+  }
+
+  function hatefulStep() {
+    const save = () => {
+      const answers = { targets: targets.chosen(), attacks: attacks.chosen(), modality: modality.chosen()[0] };
+      if (!answers.targets.length) say("Choose who is attacked.");
+      else if (!answers.attacks.length) say("Choose how they are attacked.");
+      else vote("hateful", answers);
+    };
+    go(targets, attacks, modality, row(button("Save as hateful", save, { key: "Enter", class: "primary" }), back()));
+  }
+
+  function reasonStep(question, explanation, reasons, choose) {
+    const buttons = reasons.map(([reason, text], place) => button(text, () => choose(reason), { key: `${place + 1}` }));
+    go(el("h2", {}, question), explanation && hint(explanation), el("div", { class: "stack reasons" }, buttons), row(back()));
+  }
+
+  function skipStep() {
+    const reasons = [...Object.entries(words.skip_reasons), [undefined, "I would rather not look"]];
+    reasonStep("Why skip it?", null, reasons, (skip_reason) => vote("skip", { skip_reason }));
+  }
+
+  function reportStep() {
+    const explanation = "Nobody else will get it until the owner has looked. A meme that is only hateful needs no report.";
+    reasonStep("Why report it?", explanation, Object.entries(words.report_reasons), onReport);
+  }
+
+  picture.then(
+    (node) => ((loaded = true), fill(frame, node)),
+    (error) => (reveal(true), fill(frame, hint(`${error.message} Reload the page, or skip this meme.`))),
+  );
+  reveal(!blurred);
+  firstStep();
+  return root;
+}

@@ -1,0 +1,161 @@
+// The labelling loop. An answer goes to the outbox and the preloaded meme appears, without waiting for the server.
+
+import { ballot } from "./ballot.js";
+import { button, count, el, fill, hint, panel, row } from "./dom.js";
+import { outbox } from "./outbox.js";
+import { ask, session } from "./session.js";
+
+const MINUTE = 60_000;
+const BREAK_AFTER = { time: 20 * MINUTE, hateful: 15 };
+const RESTED_AFTER = 5 * MINUTE;
+const UNDO_DEPTH = 20;
+const RETRY_MS = 5000;
+
+export class Work {
+  #hand = [];
+  #history = [];
+  #shown;
+  #waiting = "Loading…";
+  #spell = { began: Date.now(), last: Date.now(), hateful: 0 };
+  #stage = el("div");
+  #progress = el("div", { class: "progress" });
+  #undo = button("Undo", () => this.#takeBack(), { key: "z", class: "quiet", disabled: true });
+  root = el("div", { class: "stack" }, el("div", { class: "bar" }, this.#progress, this.#undo), this.#stage);
+
+  constructor(tab) {
+    this.tab = tab;
+    this.#render();
+  }
+
+  async fetch() {
+    clearTimeout(this.timer);
+    if (this.ended || !this.tab.visible) return;
+    try {
+      this.#receive(await outbox.next());
+    } catch (error) {
+      this.#waiting = `${error.message} Trying again shortly.`;
+    }
+    if (this.ended) return;
+    this.#render();
+    clearTimeout(this.timer);
+    if (!this.#hand.length) this.timer = setTimeout(() => this.fetch(), RETRY_MS);
+  }
+
+  // After a change of topics, the meme on the page may be one to avoid.
+  restart() {
+    this.#hand = [];
+    this.#waiting = "Loading…";
+    this.#render();
+    this.fetch();
+  }
+
+  #receive({ cards = [], stopped, too_fast, progress, guidelines }) {
+    if (stopped || guidelines !== session.me?.guidelines?.version) session.refresh();
+    const dealt = (card) => cards.some(({ meme }) => meme === card.meme);
+    const undoing = (card) => outbox.unsent.some(({ meme }) => meme === card.meme);
+    const kept = this.#hand.filter((card) => dealt(card) || undoing(card));
+    const fresh = cards.filter(({ meme }) => !outbox.hasAnswered(meme) && !kept.some((card) => card.meme === meme));
+    this.#hand = [...kept, ...fresh.map((card) => this.#preload(card))];
+    this.#waiting = stopped ?? (too_fast ? "That is faster than anyone can read. The next meme comes in a moment." : outbox.unsent.length ? "Loading…" : null);
+    if (!progress) return;
+    fill(
+      this.#progress,
+      el("span", {}, `You: ${count(progress.mine, "answer")}. Everyone: ${progress.finished.toLocaleString()} of ${count(progress.memes, "meme")} finished.`),
+      el("progress", { value: progress.finished, max: progress.memes || 1, "aria-label": "Memes finished" }),
+    );
+  }
+
+  #preload(card) {
+    const picture = ask("picture", { token: card.token }).then(async (blob) => {
+      const image = el("img", { src: URL.createObjectURL(blob), alt: `A meme. ${card.caption}`, "data-meme": card.meme });
+      await image.decode().finally(() => URL.revokeObjectURL(image.src));
+      image.classList.toggle("tall", image.naturalHeight > 1.8 * image.naturalWidth);
+      return image;
+    });
+    picture.catch((error) => error.status === 404 && this.fetch());
+    return { ...card, picture, revision: 0 };
+  }
+
+  #send(card, answer) {
+    outbox.add(card.meme, { token: card.token, revision: card.revision++, ...answer });
+    this.#waiting = "Loading…";
+    this.#render();
+    this.fetch();
+  }
+
+  #vote(vote) {
+    const card = this.#hand.shift();
+    this.#history = [...this.#history, card].slice(-UNDO_DEPTH);
+    const now = Date.now();
+    if (now - this.#spell.last > RESTED_AFTER) this.#rest();
+    this.#spell.last = now;
+    this.#spell.hateful += vote.label === "hateful";
+    this.#send(card, { action: "vote", vote });
+  }
+
+  #report(reason) {
+    this.tab.say("Thank you. The owner will look at it.");
+    this.#send(this.#hand.shift(), { action: "report", reason });
+  }
+
+  #takeBack() {
+    const card = this.#history.pop();
+    this.#hand.unshift(card);
+    this.tab.say("Your last answer is undone.");
+    this.#send(card, { action: "undo" });
+  }
+
+  #rest() {
+    this.#spell = { began: Date.now(), last: Date.now(), hateful: 0 };
+  }
+
+  #render() {
+    const { began, last, hateful } = this.#spell;
+    const needsBreak = last - began > BREAK_AFTER.time || hateful >= BREAK_AFTER.hateful;
+    const subject = needsBreak ? "break" : (this.#hand[0] ?? this.#waiting ?? "empty");
+    this.#undo.disabled = !this.#history.length;
+    if (subject === this.#shown) return;
+    this.#shown = subject;
+    fill(this.#stage, needsBreak ? this.#breakReminder() : this.#hand.length ? this.#ballot(subject) : this.#nothing());
+    if (!this.tab.shadowRoot.activeElement?.closest("details")) this.tab.focusOn(this.#stage.firstChild);
+    const { top, bottom } = this.root.getBoundingClientRect();
+    if (top < 0 || bottom > innerHeight) this.root.scrollIntoView();
+  }
+
+  #ballot(card) {
+    return ballot({
+      ...card,
+      blurred: session.me.preferences.blur,
+      say: (message) => this.tab.say(message),
+      onVote: (vote) => this.#vote(vote),
+      onReport: (reason) => this.#report(reason),
+    });
+  }
+
+  #breakReminder() {
+    const carryOn = () => (this.#rest(), this.#render(), this.fetch());
+    return panel(
+      "Time for a break?",
+      el("p", {}, "Looking at hate is wearing. Stand up, look at something else, or stop for today. Your answers are kept."),
+      row(button("Carry on", carryOn, { key: "Enter" })),
+    );
+  }
+
+  #nothing() {
+    if (this.#waiting) return hint(this.#waiting);
+    if (!(session.state.examples && session.me.owner)) {
+      return panel("Nothing to label just now", el("p", {}, "Thank you. No meme is waiting for you. New ones will appear here by themselves."));
+    }
+    const addExamples = this.tab.trying(async () => {
+      this.tab.say("Reading the examples…");
+      await ask("owner/examples");
+      await session.refresh();
+      this.fetch();
+    });
+    return panel(
+      "There are no memes yet",
+      el("p", {}, "Add your own on the Manage tab, or try it out with the examples. They join the pool under the keyword “example”."),
+      row(button("Label the examples", addExamples, { key: "Enter", class: "primary" })),
+    );
+  }
+}

@@ -1,0 +1,69 @@
+import re
+
+from playwright.sync_api import expect
+
+MARKUP = "<img/src=x/onerror=window.ran=1> good <b>morning</b>"
+
+
+def inspect_example(page, title):
+    page.get_by_role("button", name=f"Example: {title}", exact=True).click()
+    page.get_by_role("button", name="See why").click()
+    tab = page.locator("#inspect-tab")
+    expect(tab.locator(".mm-explanation")).to_be_visible()
+    return tab
+
+
+def score_on(tab):
+    return float(tab.locator(".mm-verdict").get_attribute("data-score"))
+
+
+def test_from_score_to_inspect_edits_move_the_score(open_app):
+    page = open_app()
+    tab = inspect_example(page, "A mild attack")
+    expect(tab).to_contain_text("The words drive this score up")
+    expect(tab.locator(".mm-heat img")).to_have_css("filter", "blur(22px)")
+    as_read = score_on(tab)
+
+    word = tab.get_by_role("button", name="IMMIGRANTS")
+    word.press("Enter")
+    expect(word).to_contain_text("struck")
+    expect(word).to_be_focused()
+    assert score_on(tab) < as_read - 0.1
+
+    tab.get_by_label(re.compile("^Caption")).fill(MARKUP)
+    tab.get_by_role("button", name="Score again").click()
+    expect(tab.locator(".mm-word bdi")).to_have_text(MARKUP.split())
+    assert score_on(tab) < as_read - 0.1
+    expect(tab.locator(".mm-ticker")).to_have_text(re.compile(r"With your changes: \d\.\d\d → \d\.\d\d\.$"))
+    assert page.evaluate("window.ran") is None
+
+    with page.expect_download() as download:
+        tab.get_by_role("button", name="Download report").click()
+    report = page.context.new_page()
+    report.set_content(download.value.path().read_text(encoding="utf-8"))
+    expect(report.locator(".mm-word bdi")).to_have_text(MARKUP.split())
+    assert report.locator(".mm-heat img").evaluate("image => image.naturalWidth") > 0
+
+    tab.get_by_role("button", name="Undo changes").click()
+    expect(word).to_have_attribute("aria-pressed", "false")
+    assert score_on(tab) == as_read
+
+
+def test_a_phone_in_dark_mode_compares_the_readers(open_app):
+    page = open_app(viewport={"width": 360, "height": 740}, color_scheme="dark")
+    tab = inspect_example(page, "A cat")
+    expect(tab).to_contain_text("Type of meme: traditional")
+    tab.get_by_text("Compare the text readers").click()
+    tab.get_by_label("True caption").fill("When the meeting could have been an email")
+    tab.get_by_role("button", name="Compare", exact=True).click()
+
+    expect(tab.locator("[data-engine=tesseract]")).to_contain_text(["cosine"] * 3)
+    expect(tab.locator("[data-filter=none] [data-engine=rapidocr]")).to_contain_text("cosine 1.00, errors 0%")
+    expect(tab.locator("[data-filter=none] [data-engine=easyocr]")).to_contain_text("MEME_MODELS_EASYOCR_DIR")
+    expect(tab.locator(".mm-waterfall")).to_have_css("color", "rgb(236, 238, 242)")
+    assert (
+        tab.evaluate(
+            "tab => Math.max(...[...tab.querySelectorAll('*')].map((e) => e.getBoundingClientRect().right))"
+        )
+        <= 360
+    )
