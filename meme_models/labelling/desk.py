@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from meme_models.labelling import events, guidance, topics
 from meme_models.labelling.answers import MAX_REVISIONS, Answer, first_problem
 from meme_models.labelling.events import Event
-from meme_models.labelling.rates import Limiter
-from meme_models.labelling.refusals import Closed, Forbidden, NotFound, Refused, TooFast
 from meme_models.labelling.space import Account, Space
 from meme_models.labelling.standing import FINISHED, REPORTED
+from meme_models.web.rates import Limiter
+from meme_models.web.refusals import Closed, Forbidden, NotFound, Refused, TooFast
 
 SAVED, PENDING, ERASED, REFUSED = "saved", "pending", "erased", "refused"
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"

@@ -7,12 +7,12 @@ from typing import Any
 
 from meme_models.labelling import events, guidance, summary, tombstones
 from meme_models.labelling.desk import invitation
-from meme_models.labelling.refusals import Forbidden, NotFound
 from meme_models.labelling.results import Result, add_verdicts, annotator_quality, read_results
 from meme_models.labelling.space import Account, Space
 from meme_models.labelling.standing import GOLD, REPORTED
 from meme_models.reading.lookalike import MATCH_DISTANCE
 from meme_models.tables import spreadsheet_text
+from meme_models.web.refusals import Forbidden, NotFound
 
 PAGE = 12
 _VOTE_COLUMNS = ("label", "targets", "attacks", "modality", "meme_type", "skip_reason", "caption", "note")

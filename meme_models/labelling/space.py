@@ -8,8 +8,8 @@ from meme_models.labelling.hub.saver import Pace, Saver
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue import Queue
-from meme_models.labelling.rates import Rate
-from meme_models.labelling.refusals import Closed
+from meme_models.web.rates import Rate
+from meme_models.web.refusals import Closed
 
 
 @dataclass(frozen=True)

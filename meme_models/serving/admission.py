@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from meme_models.labelling.rates import Limiter, Rate
-from meme_models.serving.refusals import Busy, TooOften
+from meme_models.web.rates import Limiter, Rate
+from meme_models.web.refusals import Busy, TooFast
+
+_TOO_MANY = "The server is busy: you have sent many memes in a short time. Try again in a minute."
 
 
 class Admission:
@@ -27,7 +29,7 @@ class Admission:
             if self._inside.count(visitor) >= (1 if crowded else self._places_each):
                 raise Busy
             if not self._limiter.allow(visitor):
-                raise TooOften
+                raise TooFast(_TOO_MANY)
         self._inside.append(visitor)
         try:
             yield

@@ -9,8 +9,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from meme_models.serving.refusals import Refusal
-from meme_models.serving.uploads import MAX_FIELD_BYTES, NOT_AN_UPLOAD, UPLOAD_SECONDS, bounded_body
+from meme_models.serving.uploads import MAX_FIELD_BYTES, NOT_AN_UPLOAD, UPLOAD_SECONDS
+from meme_models.web.bodies import bounded_body
+from meme_models.web.refusals import Refused
 
 UPLOAD_PATH = "/gradio_api/upload"
 _GRADIO = re.compile(r"/gradio_api/|/login/?$")
@@ -37,7 +38,7 @@ class Gate:
             body = await asyncio.wait_for(_read(Request(scope, receive)), UPLOAD_SECONDS)
             if body and path.startswith("/gradio_api/"):
                 self._check_files(body)
-        except Refusal as refusal:
+        except Refused as refusal:
             return await _as_clients_show_it(refusal)(scope, receive, send)
         except (ClientDisconnect, asyncio.TimeoutError):
             return await JSONResponse({"detail": "The request was not finished."}, 408)(scope, receive, send)
@@ -53,13 +54,13 @@ class Gate:
 
         def check(found: dict[str, object]) -> dict[str, object]:
             if "path" in found and found["path"] not in self._uploads:
-                raise Refusal(NOT_AN_UPLOAD)
+                raise Refused(NOT_AN_UPLOAD)
             return found
 
         try:
             json.loads(body, object_hook=check)
         except (ValueError, RecursionError):
-            raise Refusal("The request is not JSON.") from None
+            raise Refused("The request is not JSON.") from None
 
 
 async def _read(request: Request) -> bytes:
@@ -67,7 +68,7 @@ async def _read(request: Request) -> bytes:
     return b"".join([chunk async for chunk in bounded_body(request, MAX_FIELD_BYTES, complaint)])
 
 
-def _as_clients_show_it(refusal: Refusal) -> JSONResponse:
+def _as_clients_show_it(refusal: Refused) -> JSONResponse:
     """`gradio_client` shows the message of this one kind of failed reply, and a bare status for the rest."""
     fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": str(refusal)}
     return JSONResponse({"detail": [fault]}, 422)

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from meme_models.scoring.catalogue import DEFAULT_MODEL, SHIPPED_MODELS
-from meme_models.serving.refusals import Refusal
+from meme_models.web.refusals import Refused
 
 # Lower than the command's limit: a caption's cost follows its length, and other visitors wait behind it.
 MAX_CAPTION_LENGTH = 5_000
@@ -24,10 +24,10 @@ def parse_options(json: str) -> Options:
         options = Options.model_validate_json(json)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise Refusal(f"The request was not understood: {fault['msg']}.") from None
+        raise Refused(f"The request was not understood: {fault['msg']}.") from None
     # A name only: a folder would let a visitor name paths on the server.
     if options.model not in SHIPPED_MODELS:
-        raise Refusal(f"There is no such model. Choose from {', '.join(SHIPPED_MODELS)}.")
+        raise Refused(f"There is no such model. Choose from {', '.join(SHIPPED_MODELS)}.")
     if len(options.text or "") > MAX_CAPTION_LENGTH:
-        raise Refusal(f"The caption is over the limit of {MAX_CAPTION_LENGTH:,} characters.")
+        raise Refused(f"The caption is over the limit of {MAX_CAPTION_LENGTH:,} characters.")
     return options

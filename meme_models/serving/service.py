@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TYPE_CHECKING, TypeVar
 
-from meme_models.labelling.rates import Rate
 from meme_models.reading.decode import NamedBytes
 from meme_models.serving.admission import Admission
 from meme_models.serving.batcher import Batcher, Scored
 from meme_models.serving.options import Options
 from meme_models.serving.shelf import Shelf
 from meme_models.serving.uploads import HeldUploads
+from meme_models.web.rates import Rate
 
 if TYPE_CHECKING:
     from meme_models.scoring.scorer import Scorer

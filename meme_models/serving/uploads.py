@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator
 from pathlib import Path, PureWindowsPath
 
 from python_multipart.exceptions import FormParserError
@@ -11,7 +10,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from meme_models.reading.decode import MAX_BYTES, NamedBytes
-from meme_models.serving.refusals import Busy, Refusal, TooLarge
+from meme_models.web.bodies import bounded_body
+from meme_models.web.refusals import Busy, Refused, TooLarge
 
 MAX_FIELD_BYTES = 256 * 1024
 UPLOAD_SECONDS = 120
@@ -30,34 +30,22 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = _MAX_BODY
 
 
-async def bounded_body(request: Request, limit: int, complaint: str) -> AsyncGenerator[bytes, None]:
-    """The body, cut off at the limit whether or not its length was declared."""
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise TooLarge(complaint)
-    size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size > limit:
-            raise TooLarge(complaint)
-        yield chunk
-
-
 async def receive_upload(request: Request) -> tuple[NamedBytes, str]:
     """A form's one file, and its `options` field."""
     complaint = f"The file is over the limit of {MAX_BYTES >> 20} MB."
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
-        raise Refusal("Send the picture as a file in a form.")
+        raise Refused("Send the picture as a file in a form.")
     body = bounded_body(request, _MAX_BODY, complaint)
     parser = _InMemoryParser(request.headers, body, max_files=1, max_fields=1, max_part_size=MAX_FIELD_BYTES)
     try:
         form = await asyncio.wait_for(parser.parse(), UPLOAD_SECONDS)
     except asyncio.TimeoutError:
-        raise Refusal(f"The upload took more than {UPLOAD_SECONDS} seconds.") from None
+        raise Refused(f"The upload took more than {UPLOAD_SECONDS} seconds.") from None
     except (MultiPartException, FormParserError) as error:
-        raise Refusal(f"The upload was refused. {getattr(error, 'message', error)}") from None
+        raise Refused(f"The upload was refused. {getattr(error, 'message', error)}") from None
     file = form.get("files")
     if not isinstance(file, UploadFile):
-        raise Refusal("No picture was sent.")
+        raise Refused("No picture was sent.")
     content = await file.read()
     await form.close()
     if len(content) > MAX_BYTES:
@@ -89,5 +77,5 @@ class HeldUploads:
 
     def take(self, path: object) -> NamedBytes:
         if path not in self:
-            raise Refusal(NOT_AN_UPLOAD)
+            raise Refused(NOT_AN_UPLOAD)
         return self._held.pop(str(path))[1]

@@ -21,9 +21,9 @@ from meme_models.labelling.hub import shards
 from meme_models.labelling.hub.repository import Repository
 from meme_models.labelling.office import Office
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.rates import Rate
 from meme_models.labelling.space import Account, Limits, Space
 from meme_models.settings import Settings
+from meme_models.web.rates import Rate
 from tests.support.hub import TOKEN
 
 KEY = "a key for tests and nothing else"

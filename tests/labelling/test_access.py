@@ -11,8 +11,8 @@ from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 
 from meme_models.labelling.collect.uploads import MAX_UPLOAD_BYTES
-from meme_models.labelling.rates import Rate
 from meme_models.labelling.web.endpoints import PREFIX, Api
+from meme_models.web.rates import Rate
 from tests.labelling.support import (
     NO_LIMITS,
     SESSION_SECRET,

@@ -8,9 +8,9 @@ from meme_models.labelling.hub import outgoing, shards
 from meme_models.labelling.hub import repository as repositories
 from meme_models.labelling.hub.repository import HubTrouble
 from meme_models.labelling.hub.saver import Pace, sync_fully
-from meme_models.labelling.refusals import Closed, Forbidden
 from meme_models.labelling.results import read_results
 from meme_models.labelling.space import Space
+from meme_models.web.refusals import Closed, Forbidden
 from tests.labelling.faults import run_faults
 from tests.labelling.support import (
     DATASET,

@@ -1,9 +1,9 @@
 import pytest
 
 from meme_models.labelling.queue import LEASE_SECONDS, Queue
-from meme_models.labelling.rates import Rate
-from meme_models.labelling.refusals import Forbidden, NotFound
 from meme_models.labelling.results import read_results
+from meme_models.web.rates import Rate
+from meme_models.web.refusals import Forbidden, NotFound
 from tests.labelling.crowd import filled_space, run_crowd
 from tests.labelling.support import NO_LIMITS, Annotator, add_memes, entry, office, open_space
 

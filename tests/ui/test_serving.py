@@ -7,14 +7,14 @@ import pytest
 from starlette.requests import HTTPConnection
 
 import meme_models
-from meme_models.labelling.rates import Rate
 from meme_models.reading.decode import MAX_BYTES, NamedBytes, UnreadableFile
 from meme_models.serving import uploads, visitors
 from meme_models.serving.admission import Admission
 from meme_models.serving.batcher import Batcher
 from meme_models.serving.options import Options
-from meme_models.serving.refusals import Busy, Refusal
 from meme_models.settings import settings
+from meme_models.web.rates import Rate
+from meme_models.web.refusals import Busy, Refused
 from tests.support import pictures
 
 
@@ -23,6 +23,9 @@ from tests.support import pictures
     [
         ("127.0.0.1", {}, False, None),
         ("127.0.0.1", {"host": "memes.example"}, False, "127.0.0.1"),
+        ("::ffff:127.0.0.1", {"host": "[::1]:7860"}, False, None),
+        ("127.0.0.1", {"cf-connecting-ip": "11.0.0.1"}, False, "127.0.0.1"),
+        ("127.0.0.1", {"via": "1.1 tunnel"}, False, "127.0.0.1"),
         ("127.0.0.1", {}, True, "127.0.0.1"),
         ("192.168.1.5", {"x-forwarded-for": "11.0.0.1"}, False, "192.168.1.5"),
         ("10.0.0.1", {"x-forwarded-for": "11.0.0.1, 11.0.0.2, 10.0.0.9"}, True, "11.0.0.2"),
@@ -57,7 +60,7 @@ def test_a_held_upload_is_bounded_good_once_and_dropped_if_never_used(monkeypatc
         with pytest.raises(Busy):
             held.hold(file, "a")
         assert held.take(used) is file
-        with pytest.raises(Refusal):
+        with pytest.raises(Refused):
             held.take(used)
         assert unused in held
         await asyncio.sleep(0.01)

@@ -13,7 +13,7 @@ from meme_models.errors import MemeModelsError
 from meme_models.labelling.collect.folders import finds_at
 from meme_models.labelling.collect.importer import Importer, Outcome, Scores
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.refusals import TooFast
+from meme_models.web.refusals import TooFast
 
 MAX_UPLOAD_BYTES = 500 * 2**20
 MAX_WAITING_BYTES = 4 * MAX_UPLOAD_BYTES

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from meme_models.errors import MemeModelsError
 from meme_models.labelling.hub.mirror import Mirror
 from meme_models.labelling.hub.repository import HubTrouble
-from meme_models.labelling.rates import Limiter, Rate
 from meme_models.progress import say
+from meme_models.web.rates import Limiter, Rate
 
 log = logging.getLogger(__name__)
 

@@ -1,16 +1,16 @@
 """Who is asking: a Hugging Face account on a Space, a configured account, or a bare name on this computer."""
 
 import hmac
-import ipaddress
 import re
 import time
 import unicodedata
 
 from starlette.requests import Request
 
-from meme_models.labelling.rates import Limiter, Rate
-from meme_models.labelling.refusals import Closed, Forbidden, Refused, SignedOut, TooFast
 from meme_models.labelling.space import Account, Space
+from meme_models.web.addresses import is_local, is_loopback
+from meme_models.web.rates import Limiter, Rate
+from meme_models.web.refusals import Closed, Forbidden, Refused, SignedOut, TooFast
 
 HUGGING_FACE, PASSWORD, NAME = "huggingface", "password", "name"
 # Every request carries this header, which a form or a link on another site cannot set.
@@ -18,14 +18,6 @@ HEADER = "x-meme-models"
 MIN_PASSWORD = 8
 
 _SESSION_SECONDS = 30 * 24 * 3600
-_PROXY_HEADER = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|cf-connecting-ip|true-client-ip")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address((host or "").strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 def check_origin(request: Request) -> None:
@@ -54,7 +46,7 @@ class Access:
         self._guesses = Limiter(Rate(burst=10, per_minute=5))
 
     def check_open(self, request: Request) -> None:
-        if self.mode == NAME and not self._is_local(request):
+        if self.mode == NAME and not (self._listens_on_loopback and is_local(request)):
             raise Closed(
                 "Labelling is off, because other computers can reach this page and it has no accounts. "
                 "To turn it on, set MEME_MODELS_ACCOUNTS and MEME_MODELS_OWNERS."
@@ -108,12 +100,6 @@ class Access:
         return self._space.key().pseudonym(
             f"proof:{[self.mode, _plain(name), self._passwords.get(_plain(name))]}"
         )
-
-    def _is_local(self, request: Request) -> bool:
-        host = re.sub(r":\d+$", "", request.headers.get("host", ""))
-        client = request.client.host if request.client else None
-        forwarded = any(_PROXY_HEADER.fullmatch(name) for name in request.headers)
-        return self._listens_on_loopback and is_loopback(client) and is_loopback(host) and not forwarded
 
 
 def _plain(name: str) -> str:

@@ -24,12 +24,13 @@ from meme_models.labelling.collect.importer import CaptionsOnly, Importer, Score
 from meme_models.labelling.collect.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.desk import Desk
 from meme_models.labelling.office import Office
-from meme_models.labelling.rates import Limiter
-from meme_models.labelling.refusals import Closed, Forbidden, Refused, SignedOut, TooFast, TooLarge
 from meme_models.labelling.space import Account, Space
 from meme_models.labelling.topics import TOPICS
 from meme_models.labelling.web import forms
 from meme_models.labelling.web.access import Access, check_origin
+from meme_models.web.bodies import bounded_body
+from meme_models.web.rates import Limiter
+from meme_models.web.refusals import Closed, Forbidden, Refused, SignedOut, TooFast
 
 PREFIX = "/labelling/api"
 MAX_BODY_BYTES = 2**20
@@ -211,14 +212,7 @@ class Api:
 
 
 async def _copy(request: Request, write: Callable[[bytes], object], limit: int) -> None:
-    too_large = TooLarge(f"That is over the limit of {limit >> 20} MB.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size > limit:
-            raise too_large
+    async for chunk in bounded_body(request, limit, f"That is over the limit of {limit >> 20} MB."):
         write(chunk)
 
 

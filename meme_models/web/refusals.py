@@ -4,8 +4,6 @@ from meme_models.errors import MemeModelsError
 
 
 class Refused(MemeModelsError):
-    """Asking again will not help."""
-
     status = 400
 
 
@@ -33,3 +31,10 @@ class Closed(Refused):
     """Labelling as a whole is off, or not ready yet."""
 
     status = 503
+
+
+class Busy(Refused):
+    status = 503
+
+    def __init__(self) -> None:
+        super().__init__("The server is busy. Try again in a few seconds.")

@@ -1,0 +1,1 @@
+"""What the scoring and the labelling endpoints share."""

@@ -1,0 +1,32 @@
+"""Tell a user at the machine that serves the page from everyone else."""
+
+import re
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from starlette.requests import HTTPConnection
+
+_PROXY_HEADER = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|cf-connecting-ip|true-client-ip")
+
+
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text.strip().strip("[]"))
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def is_loopback(host: str) -> bool:
+    address = parse_address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
+def is_local(request: HTTPConnection) -> bool:
+    """A tunnel on this machine also connects from loopback; its headers or host name give it away."""
+    host = re.sub(r":\d+$", "", request.headers.get("host", ""))
+    return (
+        request.client is not None
+        and is_loopback(request.client.host)
+        and is_loopback(host)
+        and not any(_PROXY_HEADER.fullmatch(name) for name in request.headers)
+    )
