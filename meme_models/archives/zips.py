@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
 from meme_models.archives.entries import Entry, failed_entry
-from meme_models.reading.decode import MAX_BYTES, NamedBytes, UnreadableFile
+from meme_models.reading.decode import NamedBytes, UnreadableFile
 from meme_models.reading.files import PICTURE_SUFFIXES, SIGNATURE_BYTES, is_clutter, starts_like_picture
-
-# Python unpacks the other methods without a bound, and a few kilobytes of bzip2 hold gigabytes.
-_BOUNDED_METHODS = (ZIP_STORED, ZIP_DEFLATED)
+from meme_models.reading.zipped import read_member, read_start
 
 
 def is_zip(path: Path) -> bool:
@@ -52,27 +50,13 @@ def _is_picture(archive: ZipFile, member: ZipInfo) -> bool:
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return True
     try:
-        return starts_like_picture(_read(archive, member, SIGNATURE_BYTES))
+        return starts_like_picture(read_start(archive, member, SIGNATURE_BYTES))
     except UnreadableFile:
         return False
 
 
 def _content(archive: ZipFile, member: ZipInfo, name: str) -> NamedBytes | UnreadableFile:
-    if member.file_size > MAX_BYTES:
-        return UnreadableFile(name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
     try:
-        return NamedBytes(name, _read(archive, member, member.file_size + 1))
+        return NamedBytes(name, read_member(archive, member))
     except UnreadableFile as error:
         return UnreadableFile(name, error.cause)
-
-
-def _read(archive: ZipFile, member: ZipInfo, most: int) -> bytes:
-    if member.flag_bits & 1:
-        raise UnreadableFile(None, "it needs a password; unpack the zip first")
-    if member.compress_type not in _BOUNDED_METHODS:
-        raise UnreadableFile(None, "it is packed by a method other than deflate; unpack the zip first")
-    try:
-        with archive.open(member) as file:
-            return file.read(most)
-    except Exception as error:
-        raise UnreadableFile(None, f"the zip is damaged here ({error})") from error

@@ -168,7 +168,7 @@ def test_a_member_is_not_unpacked_past_its_limit_even_if_it_lies_about_its_size(
         archive.getinfo("liar.png").file_size = 100
     out = command("import", tmp_path / "bomb.zip")[1]
     assert "honest.png: the file is over the limit of 25 MB" in out
-    assert "liar.png: it cannot be unpacked" in out
+    assert "liar.png: the zip is damaged here" in out
 
 
 def test_a_search_gives_its_keyword_and_a_dead_pin_is_listed(command, space, pins):

@@ -2,15 +2,15 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from meme_models.errors import MemeModelsError
 from meme_models.labelling.collect.finds import MAX_SIDECAR_BYTES, Find, Skipped, find
-from meme_models.reading.decode import MAX_BYTES, UnreadableFile, read_bytes
+from meme_models.reading.decode import UnreadableFile, read_bytes
 from meme_models.reading.files import is_clutter
+from meme_models.reading.zipped import read_member
 
 MAX_ZIP_BYTES = 4 * 2**30
 MAX_ZIP_FILES = 100_000
@@ -65,20 +65,7 @@ def _finds_in_zip(path: Path, name: str) -> Iterator[Find | Skipped]:
                 continue
             try:
                 beside = by_name.get(f"{inner}.json")
-                sidecar = _unpack(archive, beside, MAX_SIDECAR_BYTES) if beside else None
+                sidecar = read_member(archive, beside, MAX_SIDECAR_BYTES) if beside else None
             except UnreadableFile:
                 sidecar = b""
-            yield find(shown, partial(_unpack, archive, member, MAX_BYTES), sidecar)
-
-
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:
-    if member.file_size > limit:
-        raise UnreadableFile(member.filename, f"the file is over the limit of {limit >> 20} MB")
-    # zipfile cannot bound what one read of bzip2 or LZMA expands to.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise UnreadableFile(member.filename, "packed by a rare method; make an ordinary zip")
-    try:
-        with archive.open(member) as file:
-            return file.read(limit)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
-        raise UnreadableFile(member.filename, f"it cannot be unpacked ({error})") from error
+            yield find(shown, partial(read_member, archive, member), sidecar)
