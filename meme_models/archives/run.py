@@ -22,6 +22,7 @@ from meme_models.scoring.caption import check_caption
 from meme_models.scoring.catalogue import DEFAULT_MODEL, model_folder
 from meme_models.scoring.config import read_config
 from meme_models.scoring.rows import Row
+from meme_models.scoring.verdict import check_threshold
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ def score_archives(request: Request) -> Counter[str]:
 def _check(request: Request) -> None:
     """All that can be refused before a model loads."""
     check_caption(request.text)
-    if request.threshold is not None and not 0 <= request.threshold <= 1:
-        raise UsageError(f"The threshold must be from 0 to 1, not {request.threshold}.")
+    check_threshold(request.threshold)
     if request.output and request.output.is_dir():
         raise UsageError(f"{request.output} is a folder. Give --output a file's name.")
     if not _is_file(request.output) and (request.resume or request.format == "parquet"):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import HfApi, SpaceHardware, get_token
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.errors import HfHubHTTPError
 
 from meme_models.deploying.bundle import write_bundle
 from meme_models.deploying.dataset import checked_fingerprint, key_for
 from meme_models.errors import MemeModelsError, UsageError
+from meme_models.hub_names import check_hub_name
 from meme_models.labelling.hub.repository import BLANK_FILES, Repository
 from meme_models.progress import say
 
@@ -42,8 +42,8 @@ class Deployment:
     hardware: str | None = None
 
     def __post_init__(self) -> None:
-        _check_name(self.space)
-        _check_name(self.default_dataset if self.dataset is None else self.dataset)
+        check_hub_name(self.space, "Space")
+        check_hub_name(self.default_dataset if self.dataset is None else self.dataset, "dataset")
         known = [kind.value for kind in SpaceHardware]
         if self.hardware not in (None, *known):
             raise UsageError(f"There is no hardware {self.hardware!r}. Choose from {', '.join(known)}.")
@@ -103,15 +103,6 @@ def _settings_of(api: HfApi, space: str) -> tuple[dict[str, str], set[str]]:
         raise MemeModelsError(f"The Space {space} holds another app, which would be overwritten.")
     variables = {name: variable.value for name, variable in api.get_space_variables(space).items()}
     return variables, set(api.get_space_secrets(space))
-
-
-def _check_name(name: str) -> None:
-    try:
-        validate_repo_id(name)
-    except HFValidationError as error:
-        raise UsageError(str(error)) from None
-    if "/" not in name:
-        raise UsageError(f"Give {name!r} as OWNER/NAME.")
 
 
 @contextmanager

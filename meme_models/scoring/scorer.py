@@ -8,7 +8,6 @@ import torch
 from PIL import Image
 
 from meme_models.device import gpu
-from meme_models.errors import UsageError
 from meme_models.parallel import BATCH_SIZE, batches, cores, pipeline, side_by_side
 from meme_models.reading.decode import Source, UnreadableFile
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
@@ -23,7 +22,7 @@ from meme_models.scoring.model import Model
 from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
 from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.verdict import doubt_about, judge
+from meme_models.scoring.verdict import check_threshold, doubt_about, judge
 from meme_models.scoring.zerogpu import BorrowedGpu, borrowed_gpu
 
 # A core multiplies matrices at its full rate from about four pictures up.
@@ -44,9 +43,8 @@ class Scorer:
 
     def __init__(self, model: Model, ocr: str = DEFAULT_ENGINE, threshold: float | None = None) -> None:
         self.thresholds = model.config.thresholds
+        check_threshold(threshold)
         if threshold is not None:
-            if not 0 <= threshold <= 1:
-                raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")
             self.thresholds = Thresholds(review=min(self.thresholds.review, threshold), hateful=threshold)
         load_engine(ocr)
         self.name = model.config.name

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from meme_models.errors import UsageError
 from meme_models.reading.language import foreign_share
 from meme_models.reading.words import Reading
 
@@ -21,6 +22,11 @@ class Doubt:
 
     reason: str
     share: float
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")
 
 
 def doubt_about(reading: Reading, typed_caption: str | None = None) -> Doubt | None:

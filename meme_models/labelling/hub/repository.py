@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile, get_session
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
-from meme_models.errors import MemeModelsError, UsageError
+from meme_models.errors import MemeModelsError
+from meme_models.hub_names import check_hub_name
 
 TIMEOUT_SECONDS = 60.0
 # What the Hub itself puts in a new repository.
@@ -46,12 +46,7 @@ def _time_out(request: Any) -> None:
 
 class Repository:
     def __init__(self, name: str, api: HfApi | None = None) -> None:
-        try:
-            validate_repo_id(name)
-        except HFValidationError as error:
-            raise UsageError(f"{name!r} is not the name of a dataset: {error}") from None
-        if "/" not in name:
-            raise UsageError(f"Give the dataset as OWNER/NAME, not {name!r}")
+        check_hub_name(name, "dataset")
         self.name = name
         self._api = api or HfApi()
 
