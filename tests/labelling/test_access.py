@@ -201,6 +201,15 @@ def test_configured_accounts_need_their_passwords_and_guessing_is_slowed(site):
     assert (guesses[0], guesses[-1]) == (401, 429)
 
 
+def test_a_name_is_the_same_with_or_without_its_invisible_joiner(site):
+    name = "علی\u200cمحمد"
+    _, nobody = site(accounts=f"{name}:long-password", owners=frozenset({name}))
+    for typed in (name, name.replace("\u200c", "")):
+        assert nobody.sign_in(typed, "long-password").me["owner"]
+    for typed in ("\u200c", "ann\u202e"):
+        assert nobody.call("sign-in", {"name": typed})[0] == 400
+
+
 def test_each_annotators_requests_are_limited(site):
     _, nobody = site(limits=NO_LIMITS._replace(requests=Rate(burst=2, per_minute=0)))
     ann = nobody.sign_in("ann")

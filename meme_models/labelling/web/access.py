@@ -18,6 +18,8 @@ HEADER = "x-meme-models"
 MIN_PASSWORD = 8
 
 _SESSION_SECONDS = 30 * 24 * 3600
+# Persian and Indic names hold these invisible marks, which not every keyboard can type.
+_JOINERS = str.maketrans("", "", "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}")
 
 
 def check_origin(request: Request) -> None:
@@ -39,7 +41,7 @@ class Access:
         config = space.pool.config
         self.mode = HUGGING_FACE if config.on_space else PASSWORD if config.accounts else NAME
         self._space = space
-        self._owners = config.owners
+        self._owners = set(map(_plain, config.owners))
         self._listens_on_loopback = is_loopback(host)
         pairs = (entry.strip().partition(":") for entry in re.split(r"[,\n]", config.accounts or ""))
         self._passwords = {_plain(name): password for name, _, password in pairs if name}
@@ -64,7 +66,7 @@ class Access:
         """A token for the browser to send back in the header."""
         if self.mode == HUGGING_FACE:
             raise Forbidden("Sign in with Hugging Face.")
-        if not name.isprintable():
+        if not _plain(name) or not name.translate(_JOINERS).isprintable():
             raise Refused("A name can have only ordinary letters, digits and signs.")
         if self.mode == PASSWORD:
             client = request.client.host if request.client else ""
@@ -103,4 +105,4 @@ class Access:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name.translate(_JOINERS)).strip().casefold()
