@@ -14,6 +14,7 @@ from meme_models.errors import MemeModelsError
 MAX_BYTES = 256 * 2**20
 MAX_TITLE_LINES = 20
 SEPARATORS = ",\t;|"
+_RULE_MARKS = "-\N{EN DASH}\N{EM DASH}=_:+ "
 
 Columns = Mapping[str, Sequence[str]]
 Row = dict[str, object]
@@ -135,6 +136,11 @@ def _header(text: str, columns: Columns, optional: Collection[str]) -> tuple[int
     raise UnreadableTable(f"found no header row with these columns: {wanted}")
 
 
+def _is_filler(cells: Sequence[str], headings: Sequence[str]) -> bool:
+    """An empty row, a rule of dashes, or the header again."""
+    return not "".join(cells).strip(_RULE_MARKS) or cells == [heading.strip() for heading in headings]
+
+
 def _delimited_rows(text: str, columns: Columns, optional: Collection[str]) -> Iterator[tuple[str, Row]]:
     header_line, separator, headings = _header(text, columns, optional)
     places = _locate(headings, columns)
@@ -149,7 +155,7 @@ def _delimited_rows(text: str, columns: Columns, optional: Collection[str]) -> I
                     f"line {line} has {len(cells)} cells and the header has {len(headings)}; "
                     f"put quotation marks around text that holds {separator!r}"
                 )
-            if any(cells) and cells != [heading.strip() for heading in headings]:
+            if not _is_filler(cells, headings):
                 yield f"line {line}", {name: cells[at] for name, at in places.items() if at < len(cells)}
             line = header_line + reader.line_num + 1
     except csv.Error as error:

@@ -30,6 +30,8 @@ def read(tmp_path, content):
         "\ufeffFile Name;LABEL;Caption\r\na.png;1;Hi, there\r\n;;\r\n\r\nb.png;0\r\n",
         "My memes, by file\n\nextra\timg\tlabel\ttext\n\ta.png\t1\tHi, there\n\tb.png\t0\t\n",
         'file, label, text\ra.png, 1, "Hi, there"\rfile, label, text\rb.png, 0,,\r',
+        'file,label,text\n-,-,-\na.png,1,"Hi, there"\n=====\nb.png,0,\n',
+        "| file | label | text |\n|---|:-:|---|\n| a.png | 1 | Hi, there |\n| b.png | 0 | |\n",
         '{"img": "a.png", "Label": "1", "text": "Hi, there"}\n\n{"label": "0", "file": "b.png"}',
         '[\n {"file": "a.png", "label": "1", "text": "Hi, there"},\n {"label": "0", "file": "b.png"}\n]',
     ],
