@@ -69,10 +69,8 @@ def measure(got: Predictions) -> dict[str, Any]:
         "average_precision": metrics.ranking(metrics.average_precision, got.labels, got.scores),
         "f1": metrics.ranking(metrics.f1, got.labels, flags),
         "accuracy": metrics.bootstrap(metrics.accuracy, got.labels, flags),
-        "calibration_error": metrics.bootstrap(metrics.calibration_error, got.labels, got.scores),
-        "majority_baseline": metrics.bootstrap(
-            metrics.majority_accuracy, got.labels, flags, keep_classes=False
-        ),
+        "calibration_error": metrics.calibration_error(got.labels, got.scores),
+        "majority_baseline": metrics.share(got.labels == np.bincount(got.labels).argmax()),
         "hateful_flagged": got.rate("hateful", among=1),
         "hateful_cleared": got.rate("not hateful", among=1),
         "harmless_flagged": got.rate("hateful", among=0),

@@ -1,6 +1,6 @@
 """Measures of scores against labels, each with a 95% interval."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -42,27 +42,44 @@ def accuracy(labels: np.ndarray, flags: np.ndarray) -> float:
     return float(np.mean(labels == flags))
 
 
-def majority_accuracy(labels: np.ndarray, _: np.ndarray) -> float:
+def majority_accuracy(labels: np.ndarray) -> float:
     return float(max(labels.mean(), 1 - labels.mean()))
 
 
-def calibration_error(labels: np.ndarray, scores: np.ndarray) -> float:
-    """The mean gap between score and share of hateful memes, over ten equal bins of score."""
+def calibration_error(labels: np.ndarray, scores: np.ndarray) -> Estimate:
+    """The mean gap between score and share of hateful memes, over ten equal bins of score.
+
+    Resampling tends to add to a small gap, so a percentile interval would lie above the value. The
+    error is a sum of absolute gaps, so it is off by at most the sum of how far each gap is off.
+    """
+    gaps = _calibration_gaps(labels, scores)
+    strays = [
+        abs(_calibration_gaps(labels[rows], scores[rows]) - gaps).sum()
+        for rows in _resamples([np.arange(len(labels))])
+    ]
+    error, margin = abs(gaps).sum(), np.percentile(strays, 95)
+    return estimate(error, max(error - margin, 0), min(error + margin, 1))
+
+
+def _calibration_gaps(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return float(abs(np.bincount(bins, scores - labels)).sum() / len(labels))
+    return np.bincount(bins, scores - labels, _CALIBRATION_BINS) / len(labels)
+
+
+def _resamples(strata: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    return (np.concatenate([rng.choice(rows, len(rows)) for rows in strata]) for _ in range(_RESAMPLES))
 
 
 def bootstrap(
     measure: Measure, labels: np.ndarray, values: np.ndarray, keep_classes: bool = True
 ) -> Estimate:
     """Percentile bootstrap. With `keep_classes`, each class is resampled apart, so none goes missing."""
-    rng = np.random.default_rng(0)
     strata = (
         [np.flatnonzero(labels == label) for label in (0, 1)] if keep_classes else [np.arange(len(labels))]
     )
-    samples = (np.concatenate([rng.choice(rows, len(rows)) for rows in strata]) for _ in range(_RESAMPLES))
-    low, high = np.percentile([measure(labels[rows], values[rows]) for rows in samples], [2.5, 97.5])
-    return estimate(measure(labels, values), low, high)
+    drawn = [measure(labels[rows], values[rows]) for rows in _resamples(strata)]
+    return estimate(measure(labels, values), *np.percentile(drawn, [2.5, 97.5]))
 
 
 def ranking(measure: Measure, labels: np.ndarray, scores: np.ndarray) -> Estimate | None:

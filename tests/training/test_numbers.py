@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from meme_models.training import metrics
 from meme_models.training.calibration import HARMLESS_FLAGGED, HATEFUL_CLEARED, calibrate, choose_thresholds
+from meme_models.training.evaluation import Predictions, measure
 from meme_models.training.logistic import logistic
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(-5, 5)), max_size=30).map(
@@ -47,13 +48,32 @@ def test_calibration_recovers_the_true_line_and_thresholds_their_rates():
     assert (line.slope, line.intercept) == pytest.approx((0.3, -1), abs=0.05)
     scores, thresholds = expit(line.slope * logits + line.intercept), choose_thresholds(logits, labels, line)
     assert (
-        metrics.calibration_error(labels, scores)
+        metrics.calibration_error(labels, scores)["value"]
         < 0.02
         < 0.1
-        < metrics.calibration_error(labels, expit(logits))
+        < metrics.calibration_error(labels, expit(logits))["value"]
     )
     assert np.mean(scores[labels == 0] >= thresholds.hateful) == pytest.approx(HARMLESS_FLAGGED, abs=0.002)
     assert np.mean(scores[labels == 1] < thresholds.review) == pytest.approx(HATEFUL_CLEARED, abs=0.002)
+
+
+@pytest.mark.parametrize("true_error", [0, 0.2])
+def test_the_calibration_interval_holds_the_measured_and_the_true_error(true_error):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        chances = rng.uniform(0, 0.8, 800)
+        got = metrics.calibration_error((rng.random(800) < chances).astype(int), chances + true_error)
+        assert got["low"] <= got["value"] <= got["high"]
+        assert true_error - 0.12 < got["low"] <= true_error <= got["high"] < true_error + 0.12
+
+
+def test_every_interval_holds_its_value_on_a_balanced_and_calibrated_set():
+    labels = np.tile([0, 0, 0, 1, 0, 1, 1, 1], 100)
+    scores = np.tile([0.25] * 4 + [0.75] * 4, 100)
+    result = measure(Predictions(labels, scores, np.where(scores > 0.5, "hateful", "not hateful")))
+    assert (result["calibration_error"]["value"], result["majority_baseline"]["value"]) == (0, 0.5)
+    for name in result.keys() - {"memes", "hateful"}:
+        assert result[name]["low"] <= result[name]["value"] <= result[name]["high"], name
 
 
 def test_a_bootstrap_interval_has_the_width_that_theory_gives():

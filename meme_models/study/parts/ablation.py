@@ -58,7 +58,7 @@ def run(study: Study) -> Figures:
     order = np.argsort(abs(scores - labels), kind="stable")
     ends = {"Best": order[:_SHOWN_MEMES], "Worst": order[::-1][:_SHOWN_MEMES]}
     return {
-        "majority_baseline": round(metrics.majority_accuracy(labels, labels), 4),
+        "majority_baseline": round(metrics.majority_accuracy(labels), 4),
         "recipes": recipes,
         "auroc_gained_by_text": metrics.auroc_gap(labels, both, picture),
         "seconds_a_meme": _seconds(study),

@@ -92,7 +92,7 @@ def _naive_bayes(first: Sequence[list[str]], second: Sequence[list[str]], seed: 
     )
     return {
         "accuracy": metrics.share(guesses == sides),
-        "majority": round(metrics.majority_accuracy(sides, sides), 4),
+        "majority": round(metrics.majority_accuracy(sides), 4),
     }
 
 
