@@ -6,6 +6,7 @@ from meme_models.errors import MemeModelsError
 from meme_models.labelling.hub.saver import sync_fully
 from meme_models.labelling.results import add_verdicts, read_results
 from meme_models.labelling.training_set import pool_as_folder
+from meme_models.scoring.model import load_model
 from tests.labelling.support import (
     DATASET,
     Annotator,
@@ -139,3 +140,26 @@ def test_training_never_sees_the_held_out_share_or_its_look_alikes(hub, tmp_path
         assert len(rows) == 29 and unsettled not in str(rows)
     with pool_as_folder(str(tmp_path.parent)) as folder:
         assert folder is None
+
+
+@pytest.fixture(scope="module")
+def encoders():
+    """Loaded before the client is sent to the stand-in, which has none."""
+    return load_model("fusion").encoders
+
+
+def test_another_computer_trains_from_the_dataset(encoders, command, space, hub, tmp_path, monkeypatch):
+    (tmp_path / "memes").mkdir()
+    for number in range(16):
+        scenery(number, (90, 90)).save(tmp_path / "memes" / f"{number}.png")
+    command("import", tmp_path / "memes")
+    for number, id_ in enumerate(space.store.column("SELECT id FROM memes ORDER BY held_out, id")):
+        office(space).rule(id_, "hateful" if number % 2 else "not-hateful")
+    monkeypatch.setenv("MEME_MODELS_DATASET", DATASET)
+    assert "the same 16 memes" in command("sync")[1]
+
+    monkeypatch.delenv("MEME_MODELS_DATASET")
+    monkeypatch.setenv("MEME_MODELS_HOME", str(tmp_path / "trainer"))
+    status, out, error = command("train", DATASET, "--output", tmp_path / "model")
+    assert status == 0, error
+    assert "New, on test" in out and "memes of pool" in load_model(tmp_path / "model").config.trained_on
