@@ -1,6 +1,5 @@
 """Parquet cannot be added to, so rows gather in a JSONL file that is converted at the end."""
 
-import os
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from meme_models.archives.record import FORMAT_VERSION
 from meme_models.errors import UsageError
 from meme_models.parallel import batches
 from meme_models.scoring.rows import COLUMNS
+from meme_models.whole_files import replacing
 
 _ROWS_A_GROUP = 10_000
 _SCHEMA = pa.schema(
@@ -20,28 +20,21 @@ _SCHEMA = pa.schema(
 
 
 def to_parquet(lines: Path, parquet: Path) -> None:
-    draft = parquet.with_name(f".{parquet.name}.new")
-    with lines.open("rb") as source, draft.open("wb") as target:
-        with pq.ParquetWriter(target, _SCHEMA) as writer:
-            for rows in batches((row for row, _ in JsonLines().rows(source)), _ROWS_A_GROUP):
-                writer.write_table(pa.Table.from_pylist(rows, _SCHEMA))
-        target.flush()
-        os.fsync(target.fileno())
-    draft.replace(parquet)
+    with (
+        lines.open("rb") as source,
+        replacing(parquet) as target,
+        pq.ParquetWriter(target, _SCHEMA) as writer,
+    ):
+        for rows in batches((row for row, _ in JsonLines().rows(source)), _ROWS_A_GROUP):
+            writer.write_table(pa.Table.from_pylist(rows, _SCHEMA))
 
 
 def from_parquet(parquet: Path, lines: Path) -> None:
-    draft = lines.with_name(f".{lines.name}.new")
     try:
-        with parquet.open("rb") as source, pq.ParquetFile(source) as table, draft.open("wb") as target:
+        with parquet.open("rb") as source, pq.ParquetFile(source) as table, replacing(lines) as target:
             if not table.schema_arrow.equals(_SCHEMA):
                 raise pa.ArrowInvalid("other columns")
             for group in table.iter_batches(_ROWS_A_GROUP):
                 target.writelines(map(JsonLines().line, group.to_pylist()))
-            target.flush()
-            os.fsync(target.fileno())
-        draft.replace(lines)
     except pa.ArrowException:
         raise UsageError(f"{parquet} cannot be resumed: it is not Parquet that `score` wrote.") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from meme_models.errors import UsageError
+from meme_models.whole_files import replacing
 
 FORMAT_VERSION = 1
 
@@ -21,12 +21,8 @@ class RunRecord:
     format_version: int = FORMAT_VERSION
 
     def save(self, file: Path) -> None:
-        draft = file.with_suffix(".new")
-        with draft.open("w", encoding="utf-8") as opened:
-            json.dump(asdict(self), opened)
-            opened.flush()
-            os.fsync(opened.fileno())
-        draft.replace(file)
+        with replacing(file) as opened:
+            opened.write(json.dumps(asdict(self)).encode())
 
     def check_continues(self, file: Path, output: Path) -> None:
         try:

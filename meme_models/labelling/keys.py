@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ from typing import Any
 from cryptography.fernet import Fernet, InvalidToken
 from filelock import FileLock
 from itsdangerous import BadData, URLSafeSerializer
+
+from meme_models.whole_files import replacing
 
 MIN_LENGTH = 16
 FINGERPRINT_LENGTH = 12
@@ -51,9 +52,5 @@ class Key:
 def create_key_file(path: Path) -> None:
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            draft = path.with_suffix(".draft")
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-                file.write(secrets.token_urlsafe(32))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            with replacing(path, permissions=0o600) as file:
+                file.write(secrets.token_urlsafe(32).encode())
