@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import easyocr
 import numpy as np
 import pytesseract
 import torch
@@ -12,10 +11,10 @@ from PIL import Image
 from meme_models.device import gpu
 from meme_models.reading.decode import decode
 from meme_models.reading.engines import load_engine
+from meme_models.reading.engines.easy import open_reader
 from meme_models.scoring.encoders import build
 from meme_models.scoring.features import encode_captions, encode_pictures, encoder_view
 from meme_models.scoring.model import load_model
-from meme_models.settings import settings
 
 Ocr = Callable[[Image.Image], str]
 
@@ -38,17 +37,7 @@ class PaperModel:
 
 
 def easyocr_caption() -> Ocr:
-    load_engine("easyocr")  # It fetches the weights, or says how to.
-    own_folder = settings().home / "easyocr"
-    reader = easyocr.Reader(
-        ["en"],
-        gpu=gpu() or False,
-        quantize=False,
-        model_storage_directory=str(settings().easyocr_dir or own_folder),
-        user_network_directory=str(own_folder),
-        download_enabled=False,
-        verbose=False,
-    )
+    reader = open_reader(quantize=False)
     return lambda image: " ".join(reader.readtext(np.asarray(image)[:, :, ::-1].copy(), detail=0))
 
 

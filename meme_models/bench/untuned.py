@@ -1,6 +1,5 @@
 """Our model with no speed-up: fp32 on the CPU, one meme at a time, read by RapidOCR's own pipeline."""
 
-import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from rapidocr import RapidOCR
 from meme_models.parallel import cores
 from meme_models.reading.decode import decode
 from meme_models.reading.order import reading_order
-from meme_models.reading.words import Corners, Line, Word, along, corners_of
+from meme_models.reading.words import corners_of, spread
 from meme_models.scoring.model import Model
 
 
@@ -33,15 +32,8 @@ class Untuned:
         image = decode(file).image
         found = self._ocr(image)
         read = zip(found.txts, found.boxes, found.scores, strict=True) if found.txts else ()
-        lines = [_line(text, corners_of(box), confidence) for text, box, confidence in read]
+        lines = [spread(text, corners_of(box), confidence) for text, box, confidence in read]
         words = [word for line in reading_order(lines, image) for word in line]
         encoders = self._model.encoders
         features = encoders.features([encoders.view(image, words)], [" ".join(word.text for word in words)])
         return round(self._model.logit(*features).sigmoid().item(), 4)
-
-
-def _line(text: str, corners: Corners, confidence: float) -> Line:
-    return tuple(
-        Word(word[0], along(corners, word.start() / len(text), word.end() / len(text)), confidence)
-        for word in re.finditer(r"\S+", text)
-    )

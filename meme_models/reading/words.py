@@ -1,6 +1,7 @@
 """What OCR returns."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -65,6 +66,14 @@ def along(corners: Corners, start: float, end: float) -> Corners:
 
     top, bottom = (corners[0], corners[1]), (corners[3], corners[2])
     return between(*top, start), between(*top, end), between(*bottom, end), between(*bottom, start)
+
+
+def spread(text: str, corners: Corners, confidence: float) -> Line:
+    """For an engine that boxes whole lines: each word's box follows from its place in the text."""
+    return tuple(
+        Word(word[0], along(corners, word.start() / len(text), word.end() / len(text)), confidence)
+        for word in re.finditer(r"\S+", text)
+    )
 
 
 def corners_of(points: Iterable[Point]) -> Corners:

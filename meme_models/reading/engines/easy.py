@@ -1,7 +1,6 @@
 """EasyOCR, the best engine on Pinterest memes in Memes in the Wild."""
 
 import contextlib
-import re
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,34 +13,39 @@ from PIL import Image
 from meme_models.device import gpu
 from meme_models.parallel import cores
 from meme_models.reading.engines import EngineMissing
-from meme_models.reading.words import Line, Word, along, corners_of
+from meme_models.reading.words import Line, corners_of, spread
 from meme_models.settings import settings
+
+
+def open_reader(quantize: bool = True) -> easyocr.Reader:
+    given = settings().easyocr_dir
+    folder = given or settings().home / "easyocr"
+    try:
+        # EasyOCR prints its download's progress to stdout, which is for data.
+        with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return easyocr.Reader(
+                ["en"],
+                gpu=gpu() or False,
+                model_storage_directory=str(folder),
+                user_network_directory=str(settings().home / "easyocr"),
+                download_enabled=given is None,
+                quantize=quantize,
+                verbose=False,
+            )
+    except OSError as error:
+        raise EngineMissing(
+            f"EasyOCR's weights are not in {folder} and were not downloaded ({error}). Get "
+            "craft_mlt_25k.pth and english_g2.pth from https://github.com/JaidedAI/EasyOCR/releases, "
+            "and set MEME_MODELS_EASYOCR_DIR to their folder."
+        ) from error
 
 
 class EasyEngine:
     legible_from = 0.1
 
     def __init__(self) -> None:
-        given = settings().easyocr_dir
-        folder = given or settings().home / "easyocr"
-        try:
-            # EasyOCR prints its download's progress to stdout, which is for data.
-            with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._reader = easyocr.Reader(
-                    ["en"],
-                    gpu=gpu() or False,
-                    model_storage_directory=str(folder),
-                    user_network_directory=str(settings().home / "easyocr"),
-                    download_enabled=given is None,
-                    verbose=False,
-                )
-        except OSError as error:
-            raise EngineMissing(
-                f"EasyOCR's weights are not in {folder} and were not downloaded ({error}). Get "
-                "craft_mlt_25k.pth and english_g2.pth from https://github.com/JaidedAI/EasyOCR/releases, "
-                "and set MEME_MODELS_EASYOCR_DIR to their folder."
-            ) from error
+        self._reader = open_reader()
         # It is not safe to share between threads, so it has one of its own, which may use every core.
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores(),))
 
@@ -54,11 +58,4 @@ class EasyEngine:
             warnings.filterwarnings("ignore", ".*pin_memory.*")
             # The default canvas would shrink a tall screenshot's text to nothing.
             found = self._reader.readtext(bgr, canvas_size=5120)
-        return [
-            tuple(
-                Word(word[0], along(corners_of(box), *(at / len(text) for at in word.span())), float(sure))
-                for word in re.finditer(r"\S+", text)
-            )
-            for box, text, sure in found
-            if text.strip()
-        ]
+        return [spread(text, corners_of(box), float(sure)) for box, text, sure in found if text.strip()]
