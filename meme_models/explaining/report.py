@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models.explaining import drawing, wording
+from meme_models.offline_head import OFFLINE_HEAD
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.rows import Row
 
@@ -24,7 +25,7 @@ _templates = Environment(
     loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _templates.filters.update(signed=signed, percent=wording.percent, data_url=drawing.data_url)
-_templates.globals.update(drawing=drawing, wording=wording)
+_templates.globals.update(drawing=drawing, wording=wording, offline_head=OFFLINE_HEAD)
 
 
 def verdict_html(row: Row, thresholds: Thresholds) -> str:

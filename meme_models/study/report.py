@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader
 
+from meme_models.offline_head import OFFLINE_HEAD
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures
 from meme_models.study.parts import PARTS
@@ -15,6 +16,7 @@ def report(results: Mapping[str, Figures], sets: Sequence[Sequence[str]]) -> str
         loader=PackageLoader("meme_models.study"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     return templates.get_template("report.html").render(
+        offline_head=OFFLINE_HEAD,
         sets=Table("The sets", ["Set", "Memes", "Label 1", "Trained on", "Measured on"], sets),
         sections=[(name, title, _section(name, results[name])) for name, title in PARTS.items()],
     )
