@@ -6,13 +6,12 @@ from functools import cache, partial
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from meme_models.scoring.config import Architecture, EncoderSpec
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
 from meme_models.training import baselines, fusion, hate_clipper
-from meme_models.training.calibration import calibrate
+from meme_models.training.calibration import calibrate, scores_of
 from meme_models.training.examples import Example
 from meme_models.training.features import Features, captions_of, features, picture_features, text_features
 from meme_models.training.fitting import Fitted, Task, logits_of
@@ -119,10 +118,7 @@ def _late_fusion(*halves: Contender) -> Contender:
     lines = [calibrate(*half.held_out) for half in halves]
 
     def mean(logits: Sequence[np.ndarray]) -> np.ndarray:
-        return np.mean(
-            [expit(line.slope * one + line.intercept) for line, one in zip(lines, logits, strict=True)],
-            axis=0,
-        )
+        return np.mean([scores_of(*half) for half in zip(logits, lines, strict=True)], axis=0)
 
     return Contender(
         lambda *memes: mean([half.predict(*memes) for half in halves]),

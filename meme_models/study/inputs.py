@@ -19,6 +19,7 @@ Figures = dict[str, Any]
 
 _FEWEST_TO_TRAIN = 10
 _FEWEST_TO_MEASURE = 2
+_MOST_WILD_MEMES = 540
 
 
 class Skipped(Exception):
@@ -47,14 +48,15 @@ class Study:
         ordered = sorted(examples, key=lambda example: example.digest)
         return random.Random(self.seed).sample(ordered, len(ordered))[:at_most]
 
-
-def measured_split(data: LabelledSet) -> str:
-    return "test" if data.splits["test"] else "validation"
+    def wild_sample(self) -> list[Example]:
+        """Of the first wild set. Nothing is trained on it, so one that came unsplit is used whole."""
+        wild = self.wild[0]
+        return self.sample(wild.examples if wild.came_unsplit else measured(wild), _MOST_WILD_MEMES)
 
 
 def measured(data: LabelledSet) -> list[Example]:
     """The memes that figures are taken on: no copy of a training meme is among them."""
-    return data.unleaked(measured_split(data))
+    return data.unleaked(data.measured_split)
 
 
 def labels_of(examples: Sequence[Example]) -> np.ndarray:
@@ -72,7 +74,7 @@ def lack(data: LabelledSet) -> str | None:
     for split, examples, needed in (
         ("train", data.splits["train"], _FEWEST_TO_TRAIN),
         ("validation", data.unleaked("validation"), _FEWEST_TO_MEASURE),
-        (measured_split(data), measured(data), _FEWEST_TO_MEASURE),
+        (data.measured_split, measured(data), _FEWEST_TO_MEASURE),
     ):
         if (rarer := np.bincount(labels_of(examples), minlength=2).min()) < needed:
             return (

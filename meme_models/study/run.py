@@ -9,11 +9,12 @@ from typing import Any
 
 from meme_models.errors import UsageError
 from meme_models.progress import say
-from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, measured, measured_split
+from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, measured
 from meme_models.study.parts import PARTS
 from meme_models.study.parts.ocr import installed_engines
 from meme_models.study.report import report
 from meme_models.training.cache import cached
+from meme_models.whole_files import replacing
 
 FORMAT_VERSION = 1
 RESULTS_FILE = "results.json"
@@ -83,13 +84,12 @@ def _summary(study: Study) -> list[list[str]]:
             f"{len(data.examples):,}",
             f"{sum(one.label for one in data.examples) / len(data.examples):.0%}",
             f"{len(data.splits['train']):,}",
-            f"{len(measured(data)):,} ({measured_split(data)})",
+            f"{len(measured(data)):,} ({data.measured_split})",
         ]
         for data in study.sets
     ]
 
 
 def _replace(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    partial.replace(path)
+    with replacing(path) as file:
+        file.write(text.encode(errors="replace"))

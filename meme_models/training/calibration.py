@@ -27,9 +27,13 @@ def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
     return Calibration(slope=slope / spread, intercept=intercept - slope * centre / spread)
 
 
+def scores_of(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
+    return expit(calibration.slope * logits + calibration.intercept)
+
+
 def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calibration) -> Thresholds:
     """Flag few of the harmless memes and clear few of the hateful ones; what lies between is for review."""
-    scores = expit(calibration.slope * logits + calibration.intercept)
+    scores = scores_of(logits, calibration)
     above_harmless = np.quantile(scores[labels == 0], 1 - HARMLESS_FLAGGED) + 1e-4
     below_hateful = np.quantile(scores[labels == 1], HATEFUL_CLEARED)
     # Where the classes lie apart the two change places, and the gap between them goes to review.

@@ -120,4 +120,4 @@ def _default_split(model: Model, data: LabelledSet) -> str:
     """All of an unsplit set, unless the model was trained on it: then only what was held out."""
     if data.came_unsplit and data.digest != model.config.training_set_digest:
         return "all"
-    return "test" if data.splits["test"] else "validation"
+    return data.measured_split

@@ -35,6 +35,10 @@ class LabelledSet:
         """Names the set's pictures as a whole, and reveals none of them."""
         return hashlib.sha256("".join(sorted(example.digest for example in self.groups)).encode()).hexdigest()
 
+    @property
+    def measured_split(self) -> str:
+        return "test" if self.splits["test"] else "validation"
+
     def leaked(self, split: str) -> list[bool]:
         """For each meme of the split, whether an earlier split holds a copy."""
         earlier = {

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 
 from meme_models.errors import MemeModelsError
@@ -14,7 +13,7 @@ from meme_models.scoring.config import Architecture, ModelConfig
 from meme_models.scoring.model import Model, load_model
 from meme_models.scoring.verdict import judge
 from meme_models.training import baselines, fusion, supplements, wide_mlp
-from meme_models.training.calibration import calibrate, choose_thresholds
+from meme_models.training.calibration import calibrate, choose_thresholds, scores_of
 from meme_models.training.evaluation import Predictions, measure
 from meme_models.training.features import Features, features
 from meme_models.training.fitting import Fitted, Task
@@ -119,6 +118,6 @@ def _background(memes: Features, seed: int) -> dict[str, Tensor]:
 
 
 def _held_out(fitted: Fitted, config: ModelConfig) -> dict[str, Any]:
-    scores = expit(config.calibration.slope * fitted.logits + config.calibration.intercept)
+    scores = scores_of(fitted.logits, config.calibration)
     verdicts = [judge(round(score, 4), config.thresholds, None, "")[0] for score in scores.tolist()]
     return measure(Predictions(fitted.labels.astype(int), scores, np.array(verdicts)))

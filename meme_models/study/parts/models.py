@@ -10,7 +10,6 @@ from meme_models.study.inputs import Figures, Study, has_captions, labels_of, me
 from meme_models.training import metrics
 
 HATEFUL_SHARE = 0.37
-_WILD_MEMES = 540
 _OCR, _TRUE = "OCR", "True captions"
 
 
@@ -20,11 +19,7 @@ def run(study: Study) -> Figures:
     columns = {_TRUE: (examples, True)} if given else {}
     columns[_OCR] = (examples, False)
     if study.wild:
-        wild = study.wild[0]
-        columns[f"{wild.name}, OCR"] = (
-            study.sample(wild.examples if wild.came_unsplit else measured(wild), _WILD_MEMES),
-            False,
-        )
+        columns[f"{study.wild[0].name}, OCR"] = (study.wild_sample(), False)
     columns = {name: memes for name, memes in columns.items() if len(set(labels_of(memes[0]))) == 2}
     results: Figures = {}
     by_ocr = {}

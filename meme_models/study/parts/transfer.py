@@ -32,20 +32,13 @@ def run(study: Study) -> Figures:
         for target in usable:
             examples = measured(target) if target is source else _unseen(measured(target), source)
             logits = logits_of(head, features(architecture, examples)) if examples else labels_of(examples)
-            meanings = {_meaning(source), _meaning(target)}
             pairs.append(
                 {
                     "trained_on": source.name,
                     "tested_on": target.name,
                     "memes": len(examples),
                     "auroc": metrics.ranking(metrics.auroc, labels_of(examples), logits),
-                    "labels": "same"
-                    if target is source
-                    else _UNKNOWN
-                    if _UNKNOWN in meanings
-                    else "same"
-                    if len(meanings) == 1
-                    else "differ",
+                    "labels": _likeness(source, target),
                 }
             )
     return {
@@ -54,6 +47,15 @@ def run(study: Study) -> Figures:
         "left_out": left_out,
         "synthetic_to_real": any(re.search(_SYNTHETIC, data.name, re.IGNORECASE) for data in usable),
     }
+
+
+def _likeness(source: LabelledSet, target: LabelledSet) -> str:
+    if target is source:
+        return "same"
+    meanings = {_meaning(source), _meaning(target)}
+    if _UNKNOWN in meanings:
+        return _UNKNOWN
+    return "same" if len(meanings) == 1 else "differ"
 
 
 def _meaning(data: LabelledSet) -> str:

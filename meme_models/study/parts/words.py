@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
-from meme_models.study.inputs import Figures, Skipped, Study, labels_of, measured
+from meme_models.study.inputs import Figures, Skipped, Study, labels_of
 from meme_models.study.mmbt import SMALL_BERT
 from meme_models.training import metrics
 from meme_models.training.examples import Example
@@ -27,7 +27,6 @@ _LISTED = 12
 # A phrase from fewer memes than this is a quotation of them, not an aggregate.
 _FEWEST_MEMES = 3
 _MOST_MEMES = 2000
-_MOST_WILD_MEMES = 540
 _GRID = (28, 17)
 
 
@@ -43,10 +42,7 @@ def run(study: Study) -> Figures:
     bayes = {"Label 1 against label 0": _naive_bayes(groups["Label 0"], groups["Label 1"], study.seed)}
     mapped = {f"{study.data.name}, {name.lower()}": group for name, group in groups.items()}
     if study.wild:
-        wild = study.wild[0]
-        others = _words(
-            study.sample(wild.examples if wild.came_unsplit else measured(wild), _MOST_WILD_MEMES)
-        )
+        wild, others = study.wild[0], _words(study.wild_sample())
         bayes[f"{study.data.name} against {wild.name}"] = _naive_bayes(
             captions[: len(others)], others[: len(captions)], study.seed
         )
