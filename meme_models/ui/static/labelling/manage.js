@@ -1,5 +1,6 @@
 // The Manage tab. It only shows things: the server decides who is an owner.
 
+import { download } from "../dom.js";
 import { button, count, el, field, fill, hint, panel, row, table, tick } from "./dom.js";
 import { Review } from "./review.js";
 import { ask, session } from "./session.js";
@@ -160,8 +161,6 @@ export class ManageTab extends Tab {
   }
 
   async #download() {
-    const link = el("a", { href: URL.createObjectURL(await ask("owner/votes.csv")), download: "votes.csv" });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    download("votes.csv", "text/csv", await ask("owner/votes.csv"));
   }
 }
