@@ -4,10 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from itertools import chain, islice
-from typing import TypeVar
+from threading import Event
+from typing import Any, TypeVar
+
+from meme_models.abandoning import abandonable
 
 Item = TypeVar("Item")
 Step = TypeVar("Step")
@@ -38,10 +41,22 @@ def batches(items: Iterable[Item], size: int = BATCH_SIZE) -> Iterator[list[Item
         yield batch
 
 
+@contextmanager
+def _threads(start_thread: Callable[[], None] | None = None) -> Iterator[Callable[..., Future[Any]]]:
+    """Gives a `submit` that carries the caller's context. What is unfinished on leaving is abandoned."""
+    pool, left = ThreadPoolExecutor(cores(), initializer=start_thread), Event()
+    try:
+        yield lambda work, item: pool.submit(abandonable(partial(work, item), left))
+    finally:
+        left.set()
+        pool.shutdown(cancel_futures=True)
+
+
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Threads are enough: decoding and OCR run outside the interpreter's lock."""
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(work, items))
+    with _threads() as submit:
+        started = [submit(work, item) for item in items]
+        return [one.result() for one in started]
 
 
 def pipeline(
@@ -55,21 +70,18 @@ def pipeline(
     Both stages share one thread a core. A group's second stage queues behind the next group's first,
     so its inputs are ready when its turn comes, and no core waits for another.
     """
-    pool = ThreadPoolExecutor(cores(), initializer=start_thread)
     results: deque[Future[Result]] = deque()
     steps: list[Future[Step]] = []
 
     def finish(started: list[Future[Step]]) -> Result:
         return together([step.result() for step in started])
 
-    try:
+    with _threads(start_thread) as submit:
         for group in chain(groups, [[]]):
-            earlier, steps = steps, [pool.submit(each, item) for item in group]
+            earlier, steps = steps, [submit(each, item) for item in group]
             if earlier:
-                results.append(pool.submit(copy_context().run, finish, earlier))
+                results.append(submit(finish, earlier))
             if len(results) > cores():
                 yield results.popleft().result()
         while results:
             yield results.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
