@@ -7,7 +7,7 @@ from meme_models.archives.entries import Archive
 from meme_models.archives.folders import Folder
 from meme_models.archives.zips import Zip, is_zip
 from meme_models.errors import UsageError
-from meme_models.reading.files import PICTURE_SUFFIXES
+from meme_models.reading.kinds import looks_like_meme
 
 _DATASET = re.compile(
     r"(?P<scheme>hf://datasets/)?(?P<name>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?", re.ASCII
@@ -29,4 +29,4 @@ def open_archive(address: str, subset: str | None = None, split: str | None = No
 
 def _looks_local(path: Path) -> bool:
     """A mistyped file's name is not sent to the Hub."""
-    return path.parent.exists() or path.suffix.lower() in {*PICTURE_SUFFIXES, ".zip"}
+    return path.parent.exists() or path.suffix.lower() == ".zip" or looks_like_meme(path.name)

@@ -8,7 +8,7 @@ from zipfile import ZipFile, ZipInfo
 
 from meme_models.archives.entries import Entry, failed_entry
 from meme_models.reading.decode import NamedBytes, UnreadableFile
-from meme_models.reading.files import PICTURE_SUFFIXES, SIGNATURE_BYTES, is_clutter, starts_like_picture
+from meme_models.reading.kinds import SIGNATURE_BYTES, is_litter, looks_like_meme
 from meme_models.reading.zipped import read_member, read_start
 
 
@@ -35,7 +35,7 @@ class Zip:
             return
         with archive:
             for member in archive.infolist():
-                if _is_picture(archive, member):
+                if _is_meme(archive, member):
                     name = f"{self.address}/{member.filename}"
                     yield Entry(name, partial(_content, archive, member, name))
 
@@ -43,14 +43,14 @@ class Zip:
         return sum(1 for _ in self.entries())
 
 
-def _is_picture(archive: ZipFile, member: ZipInfo) -> bool:
+def _is_meme(archive: ZipFile, member: ZipInfo) -> bool:
     path = PurePosixPath(member.filename)
-    if member.filename.endswith("/") or any(map(is_clutter, path.parts)):
+    if member.filename.endswith("/") or any(map(is_litter, path.parts)):
         return False
-    if path.suffix.lower() in PICTURE_SUFFIXES:
+    if looks_like_meme(path.name):
         return True
     try:
-        return starts_like_picture(read_start(archive, member, SIGNATURE_BYTES))
+        return looks_like_meme(path.name, read_start(archive, member, SIGNATURE_BYTES))
     except UnreadableFile:
         return False
 

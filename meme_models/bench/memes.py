@@ -5,8 +5,7 @@ from pathlib import Path
 
 from meme_models.errors import MemeModelsError, UsageError
 from meme_models.progress import say
-from meme_models.reading.decode import UnreadableFile, decode
-from meme_models.reading.files import find_pictures
+from meme_models.reading.files import find_pictures, only_readable
 from meme_models.training.layouts import read_layout
 
 
@@ -17,7 +16,7 @@ def sample(folder: Path, limit: int | None) -> list[Path]:
     files = list(find_pictures([folder]))
     if limit and limit < len(files):
         files = sorted(random.Random(0).sample(files, limit))
-    if readable := [file for file in files if _is_readable(file)]:
+    if readable := list(only_readable(files)):
         return readable
     raise UsageError(f"Found no pictures in {folder}.")
 
@@ -34,12 +33,3 @@ def labels_of(folder: Path, files: list[Path]) -> list[int] | None:
         say("AUROC is left out. It needs a label for every meme, and memes of both classes.")
         return None
     return labels
-
-
-def _is_readable(file: Path) -> bool:
-    try:
-        decode(file)
-    except UnreadableFile as error:
-        say(f"Left out: {error}")
-        return False
-    return True

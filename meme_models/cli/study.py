@@ -55,7 +55,7 @@ def _existing(name: str) -> Path:
 def run(args: argparse.Namespace) -> int:
     from meme_models.labelling.labelled import open_set
     from meme_models.progress import say
-    from meme_models.reading.files import find_pictures
+    from meme_models.reading.files import find_pictures, only_readable
     from meme_models.study.inputs import Study
     from meme_models.study.run import REPORT_FILE, run_study
 
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
             data,
             tuple(wild),
             hatecheck if hatecheck.is_file() else None,
-            tuple(sorted(find_pictures([templates]))) if templates.is_dir() else (),
+            tuple(sorted(only_readable(find_pictures([templates])))) if templates.is_dir() else (),
             args.east_weights,
             args.seed,
         )

@@ -6,16 +6,21 @@ import math
 import os
 import re
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO, Any
 
+import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from meme_models.errors import MemeModelsError
 from meme_models.reading.animation import distinct_frames
 from meme_models.reading.colour import to_rgb
+from meme_models.reading.in_memory import image_from_array, read_stream
+from meme_models.reading.kinds import SIGNATURE_BYTES, why_not_read
 
 MAX_BYTES = 25 * 1024 * 1024
 MAX_PIXELS = 64_000_000
@@ -46,7 +51,9 @@ class NamedBytes:
     content: bytes
 
 
-Source = str | os.PathLike[str] | bytes | NamedBytes | Image.Image
+File = str | os.PathLike[str] | bytes | NamedBytes
+# The mapping is an undecoded `datasets` image: {"bytes": ..., "path": ...}.
+Source = File | Image.Image | bytearray | memoryview | IO[bytes] | np.ndarray | Mapping[str, Any]
 
 
 class UnreadableFile(MemeModelsError):
@@ -57,6 +64,10 @@ class UnreadableFile(MemeModelsError):
 
     def __str__(self) -> str:
         return f"{self.name or 'The picture'}: {self.cause}"
+
+
+class WrongType(UnreadableFile, TypeError):
+    """What was given is no kind of `Source`."""
 
 
 @dataclass(frozen=True)
@@ -91,11 +102,48 @@ class _MeteredFile(io.BytesIO):
 def name_of(source: Source) -> str | None:
     if isinstance(source, NamedBytes):
         return source.name
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    name: object = source
+    if isinstance(source, Mapping):
+        name = source.get("path")
+    elif not isinstance(source, os.PathLike) and hasattr(source, "read"):
+        name = getattr(source, "name", None)
+    return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
+
+
+def settle(source: Source) -> File | Image.Image:
+    """A form that can be read again and later, when the caller has closed the file or refilled the array."""
+    if isinstance(source, str | os.PathLike | bytes | NamedBytes | Image.Image):
+        return source
+    name = name_of(source)
+    try:
+        if isinstance(source, np.ndarray):
+            return image_from_array(source)
+        content = _content_of(source, name)
+    except (OSError, ValueError) as error:
+        raise UnreadableFile(name, str(error)) from error
+    if name is None:
+        return content or b""
+    return name if content is None else NamedBytes(name, content)
+
+
+def _content_of(source: object, name: str | None) -> bytes | None:
+    """None for a `datasets` image that has only a path."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, Mapping):
+        if not source or not source.keys() <= {"bytes", "path"}:
+            cause = "a dict must have only 'bytes' and 'path'; of a dataset's row, pass the image column"
+            raise WrongType(name, cause)
+        return None if source.get("bytes") is None else _content_of(source["bytes"], name)
+    if hasattr(source, "read"):
+        return read_stream(source, MAX_BYTES + 1)
+    kinds = "a path, bytes, a binary file, a PIL image, a NumPy array or a datasets image"
+    raise WrongType(name, f"expected {kinds}, not {type(source).__name__}")
 
 
 def decode(source: Source, name: str | None = None) -> Picture:
     name = name or name_of(source)
+    source = settle(source)
     try:
         if isinstance(source, Image.Image):
             return _picture(source, name, None)
@@ -115,8 +163,8 @@ def decode(source: Source, name: str | None = None) -> Picture:
         raise UnreadableFile(name, f"the picture is cut off or damaged ({error})") from error
 
 
-def read_bytes(source: str | os.PathLike[str] | bytes | NamedBytes, name: str | None = None) -> bytes:
-    """A file's content, within the size limit."""
+def read_bytes(source: File, name: str | None = None) -> bytes:
+    """A file's content, within the size limit. A video, or a format that is not read, is refused."""
     name = name or name_of(source)
     if isinstance(source, NamedBytes):
         content = source.content
@@ -126,6 +174,8 @@ def read_bytes(source: str | os.PathLike[str] | bytes | NamedBytes, name: str | 
         content = _read_file(Path(source), name)
     if not content:
         raise UnreadableFile(name, "the file is empty")
+    if cause := why_not_read(name or "", content[:SIGNATURE_BYTES]):
+        raise UnreadableFile(name, cause)
     if len(content) > MAX_BYTES:
         raise UnreadableFile(name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
     return content
@@ -139,6 +189,8 @@ def _read_file(path: Path, name: str | None) -> bytes:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UnreadableFile(name, (error.strerror or str(error)).lower()) from error
+    except ValueError as error:
+        raise UnreadableFile(name, f"not a file's name ({error})") from error
 
 
 def _too_many_pixels(name: str | None) -> UnreadableFile:

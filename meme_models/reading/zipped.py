@@ -3,12 +3,15 @@
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from meme_models.reading.decode import MAX_BYTES, UnreadableFile
+from meme_models.reading.kinds import SIGNATURE_BYTES, why_not_read
 
 # Python unpacks the other methods without a bound, and a few kilobytes of bzip2 hold gigabytes.
 _BOUNDED_METHODS = (ZIP_STORED, ZIP_DEFLATED)
 
 
 def read_member(archive: ZipFile, member: ZipInfo, limit: int = MAX_BYTES) -> bytes:
+    if cause := why_not_read(member.filename, read_start(archive, member, SIGNATURE_BYTES)):
+        raise UnreadableFile(member.filename, cause)
     if member.file_size > limit:
         raise UnreadableFile(member.filename, f"the file is over the limit of {limit >> 20} MB")
     # Asking for a byte more reaches the end, where zipfile verifies the checksum.

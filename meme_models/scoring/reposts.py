@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from meme_models.reading.decode import Source, UnreadableFile, name_of, read_bytes
+from meme_models.reading.decode import Source, UnreadableFile, name_of, read_bytes, settle
 from meme_models.scoring.rows import Row, failed_row
 
 REMEMBERED = 50_000
@@ -42,9 +42,10 @@ class Reposts:
     def job(self, source: Source | UnreadableFile) -> Job:
         if isinstance(source, UnreadableFile):
             return Job(source.name, Outcome(cause=source.cause))
-        if isinstance(source, Image.Image) or not self._remembered:
-            return Job(name_of(source), Outcome(), source)
         try:
+            source = settle(source)
+            if isinstance(source, Image.Image) or not self._remembered:
+                return Job(name_of(source), Outcome(), source)
             digest = hashlib.sha256(read_bytes(source)).digest()
         except UnreadableFile as error:
             return self.job(error)

@@ -9,7 +9,8 @@ from typing import Any
 from meme_models.errors import MemeModelsError, UsageError
 from meme_models.progress import say
 from meme_models.reading.decode import read_bytes
-from meme_models.reading.files import find_pictures, is_clutter
+from meme_models.reading.files import find_pictures
+from meme_models.reading.kinds import is_litter
 from meme_models.tables import read_table
 from meme_models.training.examples import Example
 from meme_models.training.labels import parse_label
@@ -36,7 +37,7 @@ def read_layout(data: str | Path) -> BySplit:
     if path.is_file():
         return _dataset("parquet", data_files=str(path)) if path.suffix == ".parquet" else _table(path)
     if path.is_dir():
-        return _dataset(str(path)) if any(path.rglob("*.parquet")) else _folder(path)
+        return _dataset(str(path)) if _has_parquet(path) else _folder(path)
     if names_a_dataset(str(data)):
         return _dataset(str(data))
     raise UsageError(f"There is no file or folder {data}. A Hub dataset is named as owner/name.")
@@ -46,13 +47,17 @@ def names_a_dataset(source: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)) and not Path(source).parent.is_dir()
 
 
+def _has_parquet(folder: Path) -> bool:
+    return any(not any(map(is_litter, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet"))
+
+
 def _split_named(name: object) -> str | None:
     plain = str(name).strip().casefold()
     return next((split for split, names in _SPLIT_NAMES.items() if re.fullmatch(names, plain)), None)
 
 
 def _folder(folder: Path) -> BySplit:
-    entries = sorted(entry for entry in folder.iterdir() if not is_clutter(entry.name))
+    entries = sorted(entry for entry in folder.iterdir() if not is_litter(entry.name))
     tables = [entry for entry in entries if entry.suffix.lower() in _TABLE_SUFFIXES]
     subfolders = [entry for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
     tables = [table for table in tables if table.stem.lower() == "metadata"] or tables
@@ -92,13 +97,15 @@ def _table(table: Path) -> BySplit:
     splits = defaultdict(list)
     has_splits = any(row["split"] is not None for row in rows)
     for row in rows:
+        path = table.parent / str(row["file_name"]).replace("\\", "/")
+        if is_litter(path.name):
+            continue
         where = f"{table}, at {row['file_name']}"
         split = _split_named(row["split"]) if has_splits else UNSPLIT
         if split is None:
             raise MemeModelsError(
                 f"{where}: the split {row['split'] or ''!r} is not train, validation or test."
             )
-        path = table.parent / str(row["file_name"]).replace("\\", "/")
         text = None if row["text"] is None else str(row["text"])
         splits[split].append(_on_disk(path, parse_label(row["label"], where), text))
     return splits

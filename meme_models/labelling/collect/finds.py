@@ -7,12 +7,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from meme_models.labelling.collect import pinterest
+from meme_models.reading.kinds import VIDEO, VIDEO_CAUSE
 
 MAX_SIDECAR_BYTES = 2**20
 MAX_DESCRIPTION = 2000
 MAX_KEYWORD = 100
-
-_VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".m3u8"})
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ def clean_text(value: object, limit: int) -> str | None:
 def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> Find | Skipped:
     """`sidecar` is the start of the JSON file that gallery-dl writes beside a download."""
     path = PurePosixPath(name)
-    if path.suffix.lower() in _VIDEO_SUFFIXES:
-        return Skipped(name, "a video")
+    if VIDEO.names(name):
+        return Skipped(name, VIDEO_CAUSE)
     if sidecar is None:
         return Find(name, read, pinterest.address_in_file_name(path.name))
     try:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from meme_models.errors import MemeModelsError
 from meme_models.labelling.collect.finds import MAX_SIDECAR_BYTES, Find, Skipped, find
 from meme_models.reading.decode import UnreadableFile, read_bytes
-from meme_models.reading.files import is_clutter
+from meme_models.reading.kinds import is_litter
 from meme_models.reading.zipped import read_member
 
 MAX_ZIP_BYTES = 4 * 2**30
@@ -18,14 +18,16 @@ MAX_ZIP_FILES = 100_000
 
 def finds_at(path: Path, name: str | None = None) -> Iterator[Find | Skipped]:
     """`name` stands for the path in messages."""
+    if is_litter(Path(name or path).name):
+        return
     if not path.is_dir():
         yield from _finds_in_file(path, name or str(path))
         return
     unreadable: list[OSError] = []
     for folder, subfolders, names in os.walk(path, onerror=unreadable.append):
-        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        subfolders[:] = sorted(name for name in subfolders if not is_litter(name))
         present = set(names)
-        for file in (Path(folder, name) for name in sorted(names) if not is_clutter(name)):
+        for file in (Path(folder, name) for name in sorted(names) if not is_litter(name)):
             if not (file.suffix == ".json" and file.stem in present):
                 yield from _finds_in_file(file, str(file))
     yield from (
@@ -61,7 +63,7 @@ def _finds_in_zip(path: Path, name: str) -> Iterator[Find | Skipped]:
         for member in members:
             inner, shown = member.filename, f"{name}/{member.filename}"
             is_sidecar = inner.endswith(".json") and inner.removesuffix(".json") in by_name
-            if is_sidecar or any(map(is_clutter, PurePosixPath(inner).parts)):
+            if is_sidecar or any(map(is_litter, PurePosixPath(inner).parts)):
                 continue
             try:
                 beside = by_name.get(f"{inner}.json")
