@@ -1,59 +1,217 @@
-"""Tell whether a caption is English, the one language that the models were trained on."""
+"""Tell whether a caption is English, the one language that the models were trained on.
 
+Being rare in English is no sign of another language: names, slang, slurs and misreadings all are.
+What counts is a run of words that are far commoner in one other language, or words in another script.
+"""
+
+import itertools
+import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 
-from wordfreq import get_frequency_list
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+from wordfreq import available_languages, read_cBpack
 
-# Other scripts are told by their letters.
-_LATIN_LANGUAGES = {
-    "es": "Spanish", "fr": "French", "de": "German", "pt": "Portuguese", "it": "Italian", "nl": "Dutch",
-    "id": "Indonesian", "tr": "Turkish", "pl": "Polish", "sv": "Swedish", "fil": "Filipino",
-    "ro": "Romanian", "cs": "Czech", "hu": "Hungarian", "fi": "Finnish", "da": "Danish",
-    "sh": "Serbo-Croatian", "vi": "Vietnamese",
-}  # fmt: skip
+# Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
+# Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian and Vietnamese.
+_LATIN_LANGUAGES = (
+    "es", "fr", "de", "pt", "it", "nl", "id", "tr", "pl", "sv", "fil", "ro", "cs", "hu", "fi", "da",
+    "sh", "vi",
+)  # fmt: skip
+
+# Frequencies are on the Zipf scale, log10 of a word's count per billion, and evidence is their difference.
+_RAREST_ENGLISH = 1.5
 _UNLISTED_ZIPF = 2.5
-_FOREIGN_FROM = 4.5
+_BORROWED_UP_TO = 0.5
+_MOST_BY_LENGTH = {1: 0.0, 2: 1.0, 3: 1.7}
+_MOST_FOR_A_WORD = 2.5
+_MOST_FOR_A_LOAN = 1.0
+_MOST_FOR_A_NAME = 0.4
+_FOREIGN_FROM = 2.2
 
+_WORD = re.compile(r"(?<!\w)[^\W\d_]+(?:'[^\W\d_]+)?(?!\w)")
+_HANDLE_OR_ADDRESS = re.compile(r"(?:@|\b[ru]/|://|\bwww\.)\S+|\b\w+\.(?:com|net|org)\b\S*", re.IGNORECASE)
+_JOIN = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][A-Za-z])")
+_NAME_PARTICLES = re.compile(r"\b[A-Z][a-z]+(?: [a-z]{2,3}){1,2}(?= [A-Z][a-z])")
+_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u02b0-\u02ff\u1e00-\u1eff]")
+_HAN = re.compile(r"[\u3400-\u9fff]+")
+_UNACCENTED = {"\u0131": "i", "ł": "l", "đ": "d", "ø": "o", "æ": "ae", "œ": "oe"}
 
-@cache
-def _zipf(language: str) -> dict[str, float]:
-    """Words that occur at least once in a million, with log10 of their count per billion."""
-    buckets = get_frequency_list(language, "small")
-    return {word: 9 - centibels / 100 for centibels, words in enumerate(buckets) for word in words}
+# Where the usual spelling of a Devanagari letter is not its Unicode name.
+_HINDI_SPELLINGS = {
+    "aa": ("a", "aa"), "ii": ("i", "ee"), "uu": ("u", "oo"), "ai": ("ai", "e"), "e": ("e", "ay"),
+    "c": ("ch",), "ch": ("ch", "chh"), "j": ("j", "z"), "ph": ("ph", "f"), "v": ("v", "w"),
+    "tt": ("t",), "tth": ("th",), "dd": ("d", "r"), "ddh": ("dh",), "nn": ("n",), "ss": ("sh",),
+    "vocalic r": ("ri",), "anusvara": ("n", ""), "candrabindu": ("n", ""), "virama": ("",), "nukta": ("",),
+}  # fmt: skip
 
 
 def english_zipf(word: str) -> float | None:
-    return _zipf("en").get(word.casefold().replace("\u2019", "'").strip(".,:;!?\"'()*-\u201c\u201d"))
+    return _common_english().get(word.casefold().replace("\u2019", "'").strip(".,:;!?\"'()*-\u201c\u201d"))
 
 
 def foreign_share(caption: str) -> float:
     """About how much of the caption is not English: 0 for none, or for a caption with no words."""
-    caption = unicodedata.normalize("NFKC", caption).casefold().replace("\u2019", "'")
-    letters = [letter for letter in caption if letter.isalpha()]
-    foreign_letters = sum(not unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
-    if foreign_letters >= min(6, max(2, len(letters) / 5)):
-        return foreign_letters / len(letters)
-    words = re.findall(r"(?<![\w@#.])[^\W\d_]+(?:'[^\W\d_]+)?(?!\w|\.\w)", caption)
-    english = [_zipf("en").get(word, _UNLISTED_ZIPF) for word in words]
-    # Languages with no list here, such as Hindi in Latin letters, lack English's common words.
-    if len(set(words)) >= 3 and sum(zipf < 4.3 for zipf in english) > 0.7 * len(words):
-        return 1.0
-    ratio, length = max(_foreign_stretch(words, english, _zipf(other)) for other in _LATIN_LANGUAGES)
-    return length / len(words) if ratio >= _FOREIGN_FROM else 0.0
+    # These honorifics are one sign each, which normalising would spell out in Arabic.
+    caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
+    caption = unicodedata.normalize("NFKC", caption).replace("\u0130", "I").replace("\u2019", "'")
+    caption = _JOIN.sub(" ", _HANDLE_OR_ADDRESS.sub(" ", caption))
+    in_other_script = _other_script_share(caption)
+    # The "von" or "de la" between two capitalised words is part of the name.
+    caption = _NAME_PARTICLES.sub(lambda name: name[0].title(), caption)
+    words = _WORD.findall(_OTHER_SCRIPT.sub(" ", caption))
+    if not words:
+        return in_other_script
+    in_latin = _listed_language_share(words) or _unlisted_language_share(words)
+    return in_other_script + (1 - in_other_script) * in_latin
 
 
-def _foreign_stretch(words: list[str], english: list[float], other: dict[str, float]) -> tuple[float, int]:
-    """The log-likelihood ratio and length of the run of words that most favours the other language."""
-    best = run = (0.0, 0)
+def _other_script_share(caption: str) -> float:
+    letters = sum(map(str.isalpha, caption))
+    others = [letter for letter in _OTHER_SCRIPT.findall(caption) if letter.isalpha()]
+    # A Chinese character says about as much as two letters.
+    han = sum(len(run) for run in _HAN.findall(caption) if _is_chinese(run))
+    # A lone or repeated letter is a smiley, a symbol or a misread shape.
+    chunks = (chunk for chunk in _HAN.sub(" ", caption).split() if len(set(filter(str.isalpha, chunk))) > 1)
+    written = 2 * han + sum(len(_OTHER_SCRIPT.findall(chunk)) for chunk in chunks)
+    throughout = len(set(others)) >= (2 if len(others) == letters else 4) and len(others) > letters / 2
+    if letters and (throughout or written >= min(6, max(2, letters / 5))):
+        return (len(others) + han) / (letters + han)
+    return 0.0
+
+
+def _is_chinese(run: str) -> bool:
+    """The reader takes icons and patterns for characters, but those seldom make a word."""
+    pairs = (first + second for first, second in itertools.pairwise(run) if first != second)
+    return len(set(run)) >= 3 or any(pair in _han_words() for pair in pairs)
+
+
+def _listed_language_share(words: list[str]) -> float:
+    english = [_all_english().get(word.casefold(), _RAREST_ENGLISH) for word in words]
+    plain = [_unaccent(word.casefold()) for word in words]
+    limits = list(map(_most_evidence, words, english))
+
+    def favours(other: dict[str, float]) -> list[float]:
+        return [
+            other.get(word, min(zipf, _UNLISTED_ZIPF)) - zipf
+            for word, zipf in zip(plain, english, strict=True)
+        ]
+
+    evidence, likeliest = max(
+        (_best_run(plain, each, limits), each) for each in map(favours, _other_languages())
+    )
+    # More words give more runs that could look foreign by chance.
+    if evidence < _FOREIGN_FROM + math.log10(len(words)):
+        return 0.0
+    return sum(favour > 0 for favour in likeliest) / sum(favour != 0 for favour in likeliest)
+
+
+def _most_evidence(word: str, in_english: float) -> float:
+    # Any two or three letters are a word somewhere.
+    most = _MOST_BY_LENGTH.get(len(word), _MOST_FOR_A_WORD)
+    if word.istitle() and in_english >= _UNLISTED_ZIPF:
+        return min(most, _MOST_FOR_A_NAME)
+    return min(most, _MOST_FOR_A_LOAN) if word.casefold() in _common_english() else most
+
+
+def _best_run(words: list[str], favours: list[float], limits: list[float]) -> float:
+    """The log-likelihood ratio of the run of words that most favours the other language."""
+    best = run = 0.0
     counted: set[str] = set()
-    for word, in_english in zip(words, english, strict=True):
-        favour = other.get(word, _UNLISTED_ZIPF) - in_english
-        # Stray letters and a repeated "ha" or name are no evidence of a language.
-        if len(word) == 1 or word in counted:
-            favour = min(favour, 0) if len(word) > 1 else 0
-        run = (run[0] + favour, run[1] + 1) if run[0] + favour > 0 else (0.0, 0)
-        best = max(best, run)
-        counted.add(word)
+    for word, favour, limit in zip(words, favours, limits, strict=True):
+        if favour < 0 and len(word) > 1:
+            run = max(0, run + favour)
+            if not run:
+                counted.clear()
+        elif favour > _BORROWED_UP_TO and word not in counted:
+            run += min(favour - _BORROWED_UP_TO, limit)
+            best = max(best, run)
+            counted.add(word)
     return best
+
+
+def _unlisted_language_share(words: list[str]) -> float:
+    """A language with no list here shows only as many words that are nothing like English."""
+    distinct = {word.casefold() for word in words}
+    long = {word for word in distinct if len(word) > 2}
+    rare = sorted(long - _common_english().keys())
+    if len(distinct) < 4 or len(rare) < max(3, 0.7 * len(long)):
+        return 0.0
+    # The search is slow, and a sample tells as much as a page.
+    sample = rare[:: 1 + len(rare) // 30]
+    return len(rare) / len(long) if sum(map(_strangeness, sample)) >= max(3, 0.6 * len(sample)) else 0.0
+
+
+def _strangeness(word: str) -> float:
+    """0 for a rare English word, a half for what may be a misspelt one or two run together, else 1."""
+    common = _common_english()
+    if _all_english().get(word, 0) >= 2:
+        return 0
+    if any(word[:cut] in common and word[cut:] in common for cut in range(3, min(len(word) - 2, 15))):
+        return 0.5
+    word = re.sub(r"(.)\1{2,}", r"\1", word)
+    slips = 1 if len(word) < 7 else 2
+    return 0.5 if process.extractOne(word, common.keys(), scorer=OSA.distance, score_cutoff=slips) else 1
+
+
+def _unaccent(text: str) -> str:
+    """The reader drops accents, and so do many writers."""
+    for letter, plain in _UNACCENTED.items():
+        text = text.replace(letter, plain)
+    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+
+
+def _buckets(language: str, rarest: float = 3, size: str = "small") -> Iterator[tuple[float, list[str]]]:
+    """Words by frequency, rarest first. wordfreq's own getters would keep a second copy of each list."""
+    buckets = read_cBpack(available_languages(size)[language])[: round(100 * (9 - rarest)) + 1]
+    return reversed([(9 - centibels / 100, words) for centibels, words in enumerate(buckets)])
+
+
+@cache
+def _common_english() -> dict[str, float]:
+    return {word: zipf for zipf, words in _buckets("en") for word in words}
+
+
+@cache
+def _all_english() -> dict[str, float]:
+    return {word: zipf for zipf, words in _buckets("en", _RAREST_ENGLISH, "large") for word in words}
+
+
+@cache
+def _han_words() -> set[str]:
+    lists = itertools.chain(_buckets("zh"), _buckets("ja"))
+    return {word for _, words in lists for word in words if len(word) == 2}
+
+
+@cache
+def _other_languages() -> list[dict[str, float]]:
+    latin = [
+        {word: zipf for zipf, words in _buckets(language) for word in _unaccent(" ".join(words)).split()}
+        for language in _LATIN_LANGUAGES
+    ]
+    hindi = {typed: zipf for zipf, words in _buckets("hi", 4) for word in words for typed in _romanised(word)}
+    return [*latin, hindi]
+
+
+def _romanised(word: str) -> Iterator[str]:
+    """The ways to type a Hindi word in Latin letters, which serve for Urdu too."""
+    sounds: list[tuple[str, ...]] = []
+    unwritten = ("a", "")
+    for letter in word:
+        script, _, name = unicodedata.name(letter, "").lower().partition(" ")
+        if script != "devanagari" or len(word) > 7:
+            return
+        sound = re.sub("^(letter|vowel sign|sign) (candra )?", "", name)
+        # A consonant carries an "a", often silent, unless a vowel sign or a virama follows.
+        if sounds[-1:] == [unwritten] and name.startswith(("vowel sign", "sign virama")):
+            sounds.pop()
+        if name.startswith("letter") and sound[0] not in "aeiou" and sound.endswith("a"):
+            sounds += [_HINDI_SPELLINGS.get(sound[:-1], (sound[:-1],)), unwritten]
+        elif sound != "nukta":
+            sounds.append(_HINDI_SPELLINGS.get(sound, (sound,)))
+    if sounds[-1:] == [unwritten]:
+        sounds.pop()
+    yield from map("".join, itertools.product(*sounds))
