@@ -1,1 +1,1 @@
-"""What lets the page take a crowd: limits, batches, and uploads that are never kept."""
+"""What lets the page take a crowd: limits, shared workers, and uploads that are never kept."""

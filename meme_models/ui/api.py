@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
+from starlette.requests import ClientDisconnect
 
 from meme_models.errors import MemeModelsError
 from meme_models.reading.decode import UnreadableFile
@@ -16,6 +17,11 @@ from meme_models.serving.visitors import visitor_of
 
 
 def add_score_api(page: gr.Blocks, service: Service) -> None:
+    async def client_left() -> bool:
+        """Gradio cancels a call when asked to, but lets one run on whose client has gone."""
+        call = page._queue.event_ids_to_events.get(LocalContext.event_id.get())
+        return call is not None and not call.alive
+
     async def score(
         image: gr.FileData, text: str | None = None, model: str = DEFAULT_MODEL
     ) -> dict[str, Any]:
@@ -27,8 +33,11 @@ def add_score_api(page: gr.Blocks, service: Service) -> None:
         try:
             file = service.uploads.take(path)
             options = parse_options(json.dumps({"text": text, "model": model}))
-            with service.scoring.place(visitor_of(LocalContext.request.get().request)):
-                row = (await service.score(file, options)).row
+            visitor = visitor_of(LocalContext.request.get().request)
+            with service.scoring.place(visitor):
+                row = (await service.watch.over(service.score(file, options, visitor), client_left)).row
+        except ClientDisconnect:
+            raise gr.Error("The connection was lost.", print_exception=False) from None
         except UnreadableFile as error:
             row = failed_row(None, model, str(error))
         except MemeModelsError as error:

@@ -1,6 +1,8 @@
 """Put the tabs on one page, and serve it."""
 
+import os
 import signal
+import sys
 import time
 from contextlib import ExitStack, suppress
 
@@ -26,6 +28,7 @@ _MASTHEAD = (
     '<div class="mm"><header class="mm-masthead"><h1>meme-models</h1>'
     '<p class="mm-note">Score memes for hate, see why, and label real ones.</p></header></div>'
 )
+_SECONDS_FOR_WORK_TO_STOP = 1
 
 
 def build_page(service: Service) -> gr.Blocks:
@@ -50,9 +53,12 @@ def serve(host: str | None = None, port: int | None = None) -> None:
         routes: list[BaseRoute] = [*endpoints.routes(service), *static_routes()]
         page = build_page(service)
         on_exit.callback(page.close, verbose=False)
+        on_exit.callback(service.wait_until_idle, _SECONDS_FOR_WORK_TO_STOP)
         routes += on_exit.enter_context(
             labelling_routes(host, lambda: service.shelf.scorer(DEFAULT_MODEL).result())
         )
+        # Undone in reverse: work is dropped, votes are saved, senders are told, and the port is closed.
+        on_exit.callback(service.watch.stop)
         page.launch(
             server_name=host,
             server_port=port,
@@ -80,3 +86,7 @@ def serve(host: str | None = None, port: int | None = None) -> None:
         with suppress(KeyboardInterrupt):
             while page.is_running:
                 time.sleep(0.1)
+    if not service.idle:
+        # Python would wait for a step that cannot be interrupted, such as ZeroGPU's queue.
+        sys.stdout.flush()
+        os._exit(0)

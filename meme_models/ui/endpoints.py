@@ -17,27 +17,28 @@ from meme_models.errors import MemeModelsError
 from meme_models.explaining.drawing import data_url
 from meme_models.explaining.report import explanation_html, verdict_html
 from meme_models.explaining.wording import type_in_words
+from meme_models.reading.decode import NamedBytes
 from meme_models.reading.engines import ENGINES, EngineMissing
 from meme_models.reading.filters import FILTERS, apply_filter
 from meme_models.scoring.catalogue import DEFAULT_MODEL
 from meme_models.serving.admission import Admission
-from meme_models.serving.batcher import Scored
 from meme_models.serving.gate import UPLOAD_PATH
 from meme_models.serving.options import parse_options
-from meme_models.serving.service import Service
+from meme_models.serving.service import Scored, Service
 from meme_models.serving.uploads import receive_upload
 from meme_models.serving.visitors import visitor_of
+from meme_models.serving.watch import Stopping
 from meme_models.tables import spreadsheet_text
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
 _PREVIEW_PIXELS = 520 * 520
 
-Handler = Callable[[Service, Request], Awaitable[Response]]
+Handler = Callable[[Service, NamedBytes, str, str | None], Awaitable[Response]]
 
 
 def routes(service: Service) -> list[Route]:
     def post(path: str, handler: Handler, admission: Admission) -> Route:
-        return Route(path, _Admitted(partial(handler, service), admission), methods=["POST"])
+        return Route(path, _Admitted(service, handler, admission), methods=["POST"])
 
     return [
         Route("/page/status", partial(_status, service)),
@@ -49,23 +50,38 @@ def routes(service: Service) -> list[Route]:
 
 
 class _Admitted:
-    """Holds a place from before the body is read until the last of the reply is sent."""
+    """Holds a place from before the body is read until the last of the reply is sent, or nobody waits."""
 
-    def __init__(self, handler: Callable[[Request], Awaitable[Response]], admission: Admission) -> None:
+    def __init__(self, service: Service, handler: Handler, admission: Admission) -> None:
+        self._service = service
         self._handler = handler
         self._admission = admission
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        visitor, watch, replying = visitor_of(request), self._service.watch, False
         # ZeroGPU looks here for the visitor whose quota to spend.
         LocalContext.request.set(gr.Request(request))
+
+        async def reply(file: NamedBytes, fields: str) -> None:
+            nonlocal replying
+            response = await self._handler(self._service, file, fields, visitor)
+            replying = True
+            await response(scope, receive, send)
+
         try:
-            with self._admission.place(visitor_of(request)):
-                await (await self._handler(request))(scope, receive, send)
+            with self._admission.place(visitor):
+                # Looking for a disconnection would swallow the body, so that is read first.
+                upload = await watch.over(receive_upload(request))
+                await watch.over(reply(*upload), request.is_disconnected)
         except MemeModelsError as error:
-            await JSONResponse({"error": str(error)}, getattr(error, "status", 400))(scope, receive, send)
+            if not replying:
+                await JSONResponse({"error": str(error)}, getattr(error, "status", 400))(scope, receive, send)
+            elif not isinstance(error, Stopping):
+                raise
         except ClientDisconnect:
-            await Response(status_code=400)(scope, receive, send)
+            if not replying:
+                await Response(status_code=400)(scope, receive, send)
 
 
 async def _status(service: Service, _: Request) -> Response:
@@ -74,22 +90,19 @@ async def _status(service: Service, _: Request) -> Response:
     return JSONResponse({"ready": loading.done() and not error, "error": error and str(error)}, 200, _HEADERS)
 
 
-async def _hold_upload(service: Service, request: Request) -> Response:
-    file, _ = await receive_upload(request)
-    return JSONResponse([service.uploads.hold(file, visitor_of(request))])
+async def _hold_upload(service: Service, file: NamedBytes, fields: str, visitor: str | None) -> Response:
+    return JSONResponse([service.uploads.hold(file, visitor)])
 
 
-async def _score(service: Service, request: Request) -> Response:
-    file, fields = await receive_upload(request)
-    scored = await service.score(file, parse_options(fields))
+async def _score(service: Service, file: NamedBytes, fields: str, visitor: str | None) -> Response:
+    scored = await service.score(file, parse_options(fields), visitor)
     return JSONResponse(await asyncio.to_thread(_verdict, scored), 200, _HEADERS)
 
 
-async def _explain(service: Service, request: Request) -> Response:
+async def _explain(service: Service, file: NamedBytes, fields: str, visitor: str | None) -> Response:
     """The verdict goes out at once, then the explanation and the meme's type as each is ready."""
-    file, fields = await receive_upload(request)
     options = parse_options(fields)
-    scored = await service.score(file, options)
+    scored = await service.score(file, options, visitor)
 
     def explain() -> dict[str, object]:
         from meme_models.explaining.explanation import Explanation
@@ -107,35 +120,34 @@ async def _explain(service: Service, request: Request) -> Response:
 
     async def parts() -> AsyncIterator[dict[str, object]]:
         yield await asyncio.to_thread(_verdict, scored)
-        yield await service.inspect(explain)
-        yield await service.inspect(kind)
+        yield await service.inspect(explain, visitor)
+        yield await service.inspect(kind, visitor)
 
     return _lines(parts())
 
 
-async def _compare_engines(service: Service, request: Request) -> Response:
+async def _compare_engines(service: Service, file: NamedBytes, fields: str, visitor: str | None) -> Response:
     """The filtered pictures, then a line for each engine behind each filter. `text` is the true caption."""
-    file, fields = await receive_upload(request)
     truth = parse_options(fields).text
-    scored = await service.score(file, parse_options("{}"))
+    scored = await service.score(file, parse_options("{}"), visitor)
 
     from meme_models.explaining.ocr import for_comparison, try_engine
 
-    image = await service.inspect(partial(for_comparison, scored.meme.image))
+    image = await service.inspect(partial(for_comparison, scored.meme.image), visitor)
 
     def filtered() -> dict[str, object]:
         return {"filters": {name: data_url(apply_filter(image, name), _PREVIEW_PIXELS) for name in FILTERS}}
 
     async def parts() -> AsyncIterator[dict[str, object]]:
-        yield await service.inspect(filtered)
+        yield await service.inspect(filtered, visitor)
         for engine in ENGINES:
             try:
                 for name in FILTERS:
-                    trial = await service.inspect(partial(try_engine, image, engine, name, truth))
+                    trial = await service.inspect(partial(try_engine, image, engine, name, truth), visitor)
                     yield {"engine": engine, "filter": name, **asdict(trial)}
             except EngineMissing as error:
                 # How to get it names folders on the server, which are no visitor's business.
-                yield {"engine": engine, "missing": "Not installed." if visitor_of(request) else str(error)}
+                yield {"engine": engine, "missing": "Not installed." if visitor else str(error)}
 
     return _lines(parts())
 

@@ -1,21 +1,16 @@
 import asyncio
-import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 from starlette.requests import HTTPConnection
 
-import meme_models
-from meme_models.reading.decode import MAX_BYTES, NamedBytes, UnreadableFile
+from meme_models.reading.decode import MAX_BYTES, NamedBytes
 from meme_models.serving import uploads, visitors
 from meme_models.serving.admission import Admission
-from meme_models.serving.batcher import Batcher
-from meme_models.serving.options import Options
 from meme_models.settings import settings
 from meme_models.web.rates import Rate
 from meme_models.web.refusals import Busy, Refused
-from tests.support import pictures
 
 
 @pytest.mark.parametrize(
@@ -67,34 +62,3 @@ def test_a_held_upload_is_bounded_good_once_and_dropped_if_never_used(monkeypatc
         assert unused not in held
 
     asyncio.run(use())
-
-
-def test_waiting_requests_share_a_batch_and_each_gets_its_own_result():
-    scorer, sizes = meme_models.load(), []
-    score_read, started, go_on = scorer.score_read, threading.Event(), threading.Event()
-
-    def watched(memes, texts):
-        sizes.append(len(memes))
-        started.set()
-        go_on.wait()
-        return score_read(memes, texts)
-
-    scorer.score_read = watched
-    batcher = Batcher()
-
-    def submit(word, **options):
-        return batcher.submit(
-            scorer, NamedBytes(word, pictures.encoded(pictures.meme(word))), Options(**options)
-        )
-
-    first = submit("FIRST")
-    started.wait()
-    second, poisoned, left = submit("SECOND"), submit("THIRD", text="x" * 30_000), submit("LEFT")
-    junk = batcher.submit(scorer, NamedBytes("junk", b"junk"), Options())
-    left.cancel()
-    go_on.set()
-
-    assert [job.result().row["text"] for job in (first, second)] == ["FIRST", "SECOND"]
-    assert "over the limit" in str(poisoned.exception())
-    assert isinstance(junk.exception(), UnreadableFile)
-    assert sizes[:2] == [1, 2]
