@@ -13,8 +13,9 @@ from meme_models.reading.decode import decode
 from meme_models.reading.engines import load_engine
 from meme_models.reading.engines.easy import open_reader
 from meme_models.scoring.encoders import build
-from meme_models.scoring.features import encode_captions, encode_pictures, encoder_view
+from meme_models.scoring.features import encode_captions, encode_pictures
 from meme_models.scoring.model import load_model
+from meme_models.scoring.views import encoder_view
 
 Ocr = Callable[[Image.Image], str]
 

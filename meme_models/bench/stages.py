@@ -51,17 +51,12 @@ def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path])
         pictures = [decode(file) for file in files]
     with stage("ocr"):
         readings = [read(picture, scorer.ocr) for picture in pictures]
-    memes = [
-        Meme(None, picture.frames[reading.frame], picture.size, reading)
-        for picture, reading in zip(pictures, readings, strict=True)
-    ]
     with stage("paint_out"):
-        views = [scorer.encoders.view(meme.image, meme.reading.lettering) for meme in memes]
+        memes = list(map(scorer.prepare, map(Meme.of, pictures, readings)))
     with stage("picture_encoder"):
-        picture_features = encoders.picture_features(views)
+        picture_features = encoders.picture_features([view for meme in memes for view in meme.views])
     with stage("text_encoders"):
-        text_features = encoders.text_features([reading.text for reading in readings])
+        text_features = encoders.text_features([one.caption(part) for one in readings for part in one.judged])
     with stage("head_and_verdict"):
-        scores = scorer.model.logit(picture_features, text_features).sigmoid().tolist()
-        for meme, score in zip(memes, scores, strict=True):
-            scorer.row(meme, None, score)
+        counts = [len(meme.views) for meme in memes]
+        list(map(scorer.judge_features, memes, picture_features.split(counts), text_features.split(counts)))

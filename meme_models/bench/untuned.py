@@ -10,6 +10,7 @@ from meme_models.reading.decode import decode
 from meme_models.reading.order import reading_order
 from meme_models.reading.words import corners_of, spread
 from meme_models.scoring.model import Model
+from meme_models.scoring.views import encoder_view
 
 
 class Untuned:
@@ -35,5 +36,8 @@ class Untuned:
         lines = [spread(text, corners_of(box), confidence) for text, box, confidence in read]
         words = [word for line in reading_order(lines, image) for word in line]
         encoders = self._model.encoders
-        features = encoders.features([encoders.view(image, words)], [" ".join(word.text for word in words)])
+        features = encoders.features(
+            [encoder_view(image, words if encoders.words_painted_out else ())],
+            [" ".join(word.text for word in words)],
+        )
         return round(self._model.logit(*features).sigmoid().item(), 4)

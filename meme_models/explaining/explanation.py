@@ -1,14 +1,13 @@
 """Explain one meme's score: the one path behind the Inspect tab, the command and the Python call."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypedDict
 
 from meme_models.explaining.regions import region_weights
 from meme_models.explaining.removal import PASSES
 from meme_models.explaining.shares import split
-from meme_models.explaining.what_if import boxes_of, caption_words, strike_out
 from meme_models.explaining.wording import summary
 from meme_models.explaining.words import weighed_in_part, word_weights
 from meme_models.reading.meme import Meme
@@ -51,40 +50,50 @@ class Explanation:
     def __init__(
         self, scorer: Scorer, meme: Meme, text: str | None = None, struck: Collection[int] = ()
     ) -> None:
-        check_caption(text)
-        self.scorer, self.meme, self.text, self.struck = scorer, meme, text, struck
-        self._changed, changed_text = strike_out(scorer, meme, text, struck)
-        self._kept_words = caption_words(self._changed, changed_text)
-        self.view = scorer.encoders.view(self._changed.image, self._changed.reading.lettering)
-        caption = self._changed.reading.text if changed_text is None else changed_text
-        self._picture, self._caption = scorer.backend.features([self.view], [caption])
-        self.shares = split(scorer.model, self._picture, self._caption)
-        score = float(scorer.model.logit(self._picture, self._caption).sigmoid())
-        self.scored = scorer.row(self._changed, changed_text, score)
+        self.scorer, self.text, self.struck = scorer, check_caption(text), struck
+        self._typed = scorer.changed(meme, text)
+        self._changed = scorer.changed(meme, text, struck)
+        (self._judged,) = scorer.judge([scorer.prepare(self._changed)])
+        self.scored, self.view = self._judged.row, self._judged.view
+        passage = self._judged.passage
+        self.meme = (
+            meme
+            if passage.frame is None
+            else replace(meme, reading=replace(meme.reading, frame=passage.frame))
+        )
+        self._kept_words = self._changed.reading.caption(passage).split()
+        self.shares = split(scorer.model, self._judged.picture, self._judged.text)
 
     @property
     def summary(self) -> str:
         """What drives the score, in one plain sentence."""
         return summary(self.shares, has_words=bool(self._kept_words))
 
+    @property
+    def view_shape(self) -> tuple[float, float]:
+        """The width and height of what was squeezed into `view`."""
+        left, top, right, bottom = self._judged.passage.region or (0, 0, *self.meme.image.size)
+        return right - left, bottom - top
+
+    @property
+    def judged_in_part(self) -> bool:
+        return len(self._kept_words) < len(self._changed.reading.words)
+
     @cached_property
     def words(self) -> list[CaptionWord]:
-        """Every word of the caption, the struck ones too."""
-        words, boxes = caption_words(self.meme, self.text), boxes_of(self.meme, self.text)
-        kept_boxes = [box for at, box in enumerate(boxes) if at not in self.struck]
-        weights = iter(
-            word_weights(
-                self.scorer.model,
-                self._kept_words,
-                kept_boxes,
-                self._changed.image,
-                self._picture,
-                self.shares.logit,
-            )
-        )
+        """Every word of the caption, the struck ones too. Only those of the deciding passage have weight."""
+        every = self._typed.reading.words
+        kept = [at for at in range(len(every)) if at not in self.struck]
+        weighed = word_weights(self.scorer.model, self._changed, self._judged, self.shares.logit)
+        weights = {kept[place]: weight for place, weight in weighed.items()}
         return [
-            CaptionWord(word, 0.0 if at in self.struck else next(weights), box, at in self.struck)
-            for at, (word, box) in enumerate(zip(words, boxes, strict=True))
+            CaptionWord(
+                word.text,
+                weights.get(at, 0.0),
+                word if word.length and word.frame == self.meme.reading.frame else None,
+                at in self.struck,
+            )
+            for at, word in enumerate(every)
         ]
 
     @property
@@ -98,7 +107,7 @@ class Explanation:
     @cached_property
     def regions(self) -> list[list[float]]:
         """A grid of weights that spans `view`, the picture as its encoder was shown it."""
-        return region_weights(self.scorer.model, self.view, self._caption)
+        return region_weights(self.scorer.model, self.view, self._judged.text)
 
     def row(self) -> ExplainRow:
         return ExplainRow(

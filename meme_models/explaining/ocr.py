@@ -14,6 +14,7 @@ from meme_models.reading.decode import Picture, Source, UnreadableFile, decode, 
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
 from meme_models.reading.filters import apply_filter
 from meme_models.reading.reader import read
+from meme_models.reading.turning import turned_back
 from meme_models.reading.words import Reading
 
 # EasyOCR's time and memory follow the picture's area.
@@ -53,7 +54,12 @@ def ocr_row(image: Source, engine: str = DEFAULT_ENGINE, filter_name: str = "non
     words = [
         OcrWord(
             word=word.text,
-            box=[round(edge * scale) for edge, scale in zip(word.box, (across, down) * 2, strict=True)],
+            box=[
+                round(edge * scale)
+                for edge, scale in zip(
+                    turned_back(word, reading.turn, picture.image.size).box, (across, down) * 2, strict=True
+                )
+            ],
             confidence=round(word.confidence, 3),
         )
         for word in reading.words

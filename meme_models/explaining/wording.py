@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from meme_models.scoring.verdict import DOUBTS
+
 if TYPE_CHECKING:
     from meme_models.explaining.shares import Shares
-    from meme_models.scoring.config import Architecture
+    from meme_models.scoring.config import Architecture, Thresholds
+    from meme_models.scoring.rows import Row
 
 # verdict: (headline, a sign that says it without colour, advice)
 VERDICTS = {
@@ -24,6 +27,11 @@ _SUBJECTS = {"picture": "the picture", "text": "the words", "pairing": "the pair
 def percent(score: float) -> str:
     """No model is sure enough for 0% or 100%."""
     return "under 1%" if score < 0.01 else "over 99%" if score > 0.99 else f"{score:.0%}"
+
+
+def shows_score(row: Row, thresholds: Thresholds) -> bool:
+    """Beside words that were not judged, any figure short of a flag would reassure for no reason."""
+    return row["reason"] not in DOUBTS or (row["score"] or 0) >= thresholds.hateful
 
 
 def summary(shares: Shares, has_words: bool) -> str:

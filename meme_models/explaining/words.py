@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from meme_models.explaining.removal import cut, weigh
-from meme_models.reading.paint import paint_out
-from meme_models.reading.words import Word
+from meme_models.reading.correction import without
+from meme_models.reading.meme import Meme
 from meme_models.scoring.cpu import CpuEncoders
-from meme_models.scoring.features import encoder_view
 from meme_models.scoring.model import Model
+from meme_models.scoring.scorer import Judged
 
 MOST_WORDS = 60
 
@@ -23,39 +22,32 @@ def weighed_in_part(model: Model, words: Sequence[str]) -> bool:
 
 
 @torch.no_grad()
-def word_weights(
-    model: Model,
-    words: Sequence[str],
-    boxes: Sequence[Word | None],
-    image: Image.Image,
-    picture: Tensor,
-    logit: float,
-) -> list[float]:
-    """`picture` is the features of `image`, and `logit` the whole meme's.
+def word_weights(model: Model, meme: Meme, judged: Judged, logit: float) -> dict[int, float]:
+    """By place in the caption, for the words of the judged passage. `logit` is that passage's.
 
     A model that sees the lettering loses the word from the pixels as well as from the caption.
     Of a very long caption only the stretch that scores highest by itself is weighed.
     """
-    encoders = CpuEncoders(model.encoders)
-    stretch = range(len(words))
-    if weighed_in_part(model, words):
-        logit, stretch = _worst_stretch(model, words, picture)
-    weighed, their_boxes = words[stretch.start : stretch.stop], boxes[stretch.start : stretch.stop]
+    encoders, every = CpuEncoders(model.encoders), meme.reading.words
+    places = meme.reading.places(judged.passage)
+    if weighed_in_part(model, words := [every[at].text for at in places]):
+        logit, stretch = _worst_stretch(model, words, judged.picture)
+        places = places[stretch.start : stretch.stop]
 
     def picture_without(run: range) -> Tensor:
-        gone = [box for box in their_boxes[run.start : run.stop] if box]
-        if model.encoders.words_painted_out or not gone:
-            return picture
-        return encoders.picture_features([encoder_view(paint_out(image, gone))])
+        if model.encoders.words_painted_out:
+            return judged.picture
+        painted = without(meme, places[run.start : run.stop], in_pixels=True)
+        return encoders.picture_features([model.encoders.view(painted, judged.passage)])
 
     def falls(runs: Sequence[range]) -> list[float]:
-        captions = [" ".join(word for at, word in enumerate(weighed) if at not in run) for run in runs]
+        captions = [
+            " ".join(every[place].text for at, place in enumerate(places) if at not in run) for run in runs
+        ]
         pictures = torch.cat([picture_without(run) for run in runs])
         return (logit - model.logit(pictures, encoders.text_features(captions))).tolist()
 
-    weights = [0.0] * len(words)
-    weights[stretch.start : stretch.stop] = weigh(len(weighed), falls)
-    return weights
+    return dict(zip(places, weigh(len(places), falls), strict=True))
 
 
 def _worst_stretch(model: Model, words: Sequence[str], picture: Tensor) -> tuple[float, range]:

@@ -3,32 +3,46 @@
 from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageChops
 
-from meme_models.reading.colour import to_rgb
+MOST_FRAMES_KEPT = 160
+_MOST_PIXELS_KEPT = 48_000_000
+_SAME_WITHIN = 24
+_SCENE_CHANGES_FROM = 20
 
-MOST_FRAMES_READ = 12
-_SAME_WITHIN = 16
 
+def distinct_frames(frames: Iterable[Image.Image]) -> tuple[list[Image.Image], bool]:
+    """Each frame that differs anywhere from the one kept before it, and whether that is all of them.
 
-def distinct_frames(frames: Iterable[Image.Image]) -> list[int]:
-    """The first frame, then each time the one least like those already chosen.
-
-    Even spacing would miss a caption that shows for a moment. Frames are compared by their
-    edges, because lettering is nearly all edge.
+    Where there are too many, those kept are spread evenly over the whole.
     """
-    edges = np.stack([_edge_map(frame) for frame in frames])
-    chosen = [0]
-    novelty = np.full(len(edges), np.inf)
-    while len(chosen) < MOST_FRAMES_READ:
-        change = abs(edges - edges[chosen[-1]])
-        novelty = np.minimum(novelty, np.where(change > _SAME_WITHIN, change, 0).sum(axis=(1, 2)))
-        if not novelty.any():
-            break
-        chosen.append(int(novelty.argmax()))
-    return sorted(chosen)
+    kept: list[Image.Image] = []
+    before = None
+    changes, step = 0, 1
+    for frame in frames:
+        if before and _look_the_same(before, frame):
+            continue
+        if changes % step == 0:
+            kept.append(frame)
+        before, changes = frame, changes + 1
+        if len(kept) > MOST_FRAMES_KEPT or sum(one.width * one.height for one in kept) > _MOST_PIXELS_KEPT:
+            kept, step = kept[::2], 2 * step
+    return kept, step == 1
 
 
-def _edge_map(frame: Image.Image) -> np.ndarray:
-    grey = to_rgb(frame).convert("L").resize((192, 192), Image.Resampling.BOX)
-    return np.asarray(grey.filter(ImageFilter.FIND_EDGES).reduce(4), dtype=np.int16)
+def _look_the_same(one: Image.Image, other: Image.Image) -> bool:
+    return one.size == other.size and np.max(ImageChops.difference(one, other).getextrema()) <= _SAME_WITHIN
+
+
+def new_scenes(frames: Iterable[Image.Image], known: Iterable[Image.Image]) -> list[int]:
+    """The places of the frames that look like none of `known`, nor like each other."""
+    scenes, places = list(map(_thumbnail, known)), []
+    for place, thumbnail in enumerate(map(_thumbnail, frames)):
+        if all(abs(thumbnail - scene).mean() >= _SCENE_CHANGES_FROM for scene in scenes):
+            scenes.append(thumbnail)
+            places.append(place)
+    return places
+
+
+def _thumbnail(frame: Image.Image) -> np.ndarray:
+    return np.asarray(frame.resize((16, 16), Image.Resampling.BOX), dtype=np.int16)

@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +16,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from meme_models.abandoning import stop_if_abandoned
 from meme_models.errors import MemeModelsError
 from meme_models.reading.animation import distinct_frames
 from meme_models.reading.colour import to_rgb
@@ -77,10 +78,14 @@ class Picture:
     frames: tuple[Image.Image, ...]
     size: tuple[int, int]
     digest: str
+    has_every_frame: bool = True
 
     @property
     def image(self) -> Image.Image:
         return self.frames[0]
+
+    def turned(self, turn: Image.Transpose | None) -> tuple[Image.Image, ...]:
+        return self.frames if turn is None else tuple(frame.transpose(turn) for frame in self.frames)
 
 
 class _MeteredFile(io.BytesIO):
@@ -199,6 +204,7 @@ def _too_many_pixels(name: str | None) -> UnreadableFile:
 
 def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Picture:
     def frame(index: int) -> Image.Image:
+        stop_if_abandoned()
         if count > 1:
             opened.seek(index)
         if opened.width * opened.height > MAX_PIXELS:
@@ -210,11 +216,10 @@ def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Pi
     count = _frame_count(opened)
     if count > MAX_FRAMES:
         raise UnreadableFile(name, f"the animation is over the limit of {MAX_FRAMES} frames")
-    chosen = distinct_frames(frame(index) for index in range(count)) if count > 1 else [0]
-    first = frame(chosen[0])
-    frames = (_working_copy(first), *(_working_copy(frame(index)) for index in chosen[1:]))
+    first = frame(0)
+    frames, has_every_frame = distinct_frames(map(_working_copy, chain([first], map(frame, range(1, count)))))
     identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in frames)
-    return Picture(frames, first.size, hashlib.sha256(identity).hexdigest())
+    return Picture(tuple(frames), first.size, hashlib.sha256(identity).hexdigest(), has_every_frame)
 
 
 def _frame_count(opened: Image.Image) -> int:

@@ -31,6 +31,7 @@ _MOST_FOR_A_WORD = 2.5
 _MOST_FOR_A_LOAN = 1.0
 _MOST_FOR_A_NAME = 0.4
 _FOREIGN_FROM = 2.2
+_ENGLISH_RUN = 3
 
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?:'[^\W\d_]+)?(?!\w)")
 _HANDLE_OR_ADDRESS = re.compile(r"(?:@|\b[ru]/|://|\bwww\.)\S+|\b\w+\.(?:com|net|org)\b\S*", re.IGNORECASE)
@@ -67,6 +68,17 @@ def foreign_share(caption: str) -> float:
         return in_other_script
     in_latin = _listed_language_share(words) or _unlisted_language_share(words)
     return in_other_script + (1 - in_other_script) * in_latin
+
+
+def has_english(caption: str) -> bool:
+    """Whether a few words in a row are each about as common in English as in any other language here."""
+    is_english = [
+        _all_english().get(word, -1) + _BORROWED_UP_TO
+        > max(other.get(word, 0) for other in _other_languages())
+        for word in _WORD.findall(caption.casefold())
+        if len(word) > 2
+    ]
+    return any(english and len(list(run)) >= _ENGLISH_RUN for english, run in itertools.groupby(is_english))
 
 
 def _other_script_share(caption: str) -> float:

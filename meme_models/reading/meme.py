@@ -1,10 +1,11 @@
 """A meme that has been decoded and read: what every model starts from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PIL import Image
 
-from meme_models.reading.decode import Source, decode, name_of
+from meme_models.reading.decode import Picture, Source, decode, name_of
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
@@ -12,15 +13,28 @@ from meme_models.reading.words import Reading
 
 @dataclass(frozen=True)
 class Meme:
-    """Boxes are in the pixels of `image`, which may be smaller than `size`, the file's own upright size."""
+    """`frames` are those that a passage is judged beside, set upright. Boxes are in their pixels."""
 
     name: str | None
-    image: Image.Image
-    size: tuple[int, int]
+    frames: Mapping[int, Image.Image]
     reading: Reading
+    typed: str | None = None
+
+    @classmethod
+    def of(cls, picture: Picture, reading: Reading, name: str | None = None) -> "Meme":
+        frames = picture.turned(reading.turn)
+        wanted = {passage.frame for passage in reading.passages}
+        return cls(name, {at: frame for at, frame in enumerate(frames) if at in wanted}, reading)
+
+    @property
+    def image(self) -> Image.Image:
+        return self.frames[self.reading.frame]
+
+    @property
+    def caption(self) -> str:
+        return self.reading.text if self.typed is None else self.typed
 
 
 def read_meme(source: Source, engine: str = DEFAULT_ENGINE, name: str | None = None) -> Meme:
     picture = decode(source, name)
-    reading = read(picture, engine)
-    return Meme(name or name_of(source), picture.frames[reading.frame], picture.size, reading)
+    return Meme.of(picture, read(picture, engine), name or name_of(source))

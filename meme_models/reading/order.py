@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
+from meme_models.reading.columns import is_column
 from meme_models.reading.words import Line
 
 _X, _Y = 0, 1
@@ -23,7 +24,7 @@ _MAP_SIDE = 256
 def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
     if len(lines) < 2:
         return list(lines)
-    quads = np.array([_corners(line) for line in lines])
+    quads = _quads(lines)
     blocks = [_top_down(block, quads) for block in _blocks(quads)]
     level = _levelled(quads, _tilt(quads))
     boxes = np.array([_bounds(level[block].reshape(-1, 2)) for block in blocks])
@@ -34,8 +35,22 @@ def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
     return [lines[line] for block in _cut(boxes, _Borders(image)) for line in blocks[block]]
 
 
-def _corners(line: Line) -> list[tuple[float, float]]:
-    return [line[0].corners[0], line[-1].corners[1], line[-1].corners[2], line[0].corners[3]]
+def blocks_of(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
+    """These places in `lines`, with those of lines that touch together."""
+    if not places:
+        return []
+    return [[places[at] for at in block] for block in _blocks(_quads([lines[at] for at in places]))]
+
+
+def _quads(lines: Sequence[Line]) -> np.ndarray:
+    """A column of letters counts as its first letter, level with those of the columns beside it."""
+    quads = np.array([[line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]] for line in lines])
+    columns = {at: line[0].box for at, line in enumerate(lines) if is_column(line)}
+    for at, (left, top, right, bottom) in columns.items():
+        top = min(box[1] for box in columns.values() if box[1] < bottom and box[3] > top)
+        foot = top + right - left
+        quads[at] = [(left, top), (right, top), (right, foot), (left, foot)]
+    return quads
 
 
 def _heights(quads: np.ndarray) -> np.ndarray:

@@ -3,11 +3,16 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from PIL.Image import Transpose
 
 Point = tuple[float, float]
 # Clockwise from the top left of the lettering, in the pixels of the frame that it was read on.
 Corners = tuple[Point, Point, Point, Point]
+# Left, top, right, bottom.
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -18,8 +23,7 @@ class Word:
     frame: int = 0
 
     @property
-    def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right, bottom."""
+    def box(self) -> Box:
         xs, ys = zip(*self.corners, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
@@ -31,22 +35,41 @@ class Word:
     def height(self) -> float:
         return math.dist(self.corners[0], self.corners[3])
 
+    def moved(self, across: float, down: float) -> "Word":
+        return replace(self, corners=corners_of((x + across, y + down) for x, y in self.corners))
+
 
 Line = tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Lines of a reading, by their places, that are judged together beside a `region` of a `frame`.
+
+    With no region it is the whole frame. With no frame the words are judged alone.
+    """
+
+    lines: tuple[int, ...]
+    frame: int | None = 0
+    region: Box | None = None
 
 
 @dataclass(frozen=True)
 class Reading:
     """`lines` are in reading order. `illegible` was seen, but is not in the caption.
 
-    `frame` is the frame of an animation that shows most words, which stands for its picture;
-    `lettering` is every box of text on it.
+    `frame` is the frame of an animation that shows most words, which stands for its picture. `lettering`
+    is every box of text on every frame. The first of `passages` is the meme itself. Boxes hold for the
+    frames after `turn`. An `unfinished` reading ran out of its budget.
     """
 
     lines: tuple[Line, ...]
     illegible: tuple[Word, ...] = ()
     frame: int = 0
     lettering: tuple[Word, ...] = ()
+    passages: tuple[Passage, ...] = (Passage(()),)
+    turn: Transpose | None = None
+    unfinished: bool = False
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -56,6 +79,35 @@ class Reading:
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
+
+    @property
+    def judged(self) -> list[Passage]:
+        """The passages, less any later one whose words have all been taken out."""
+        first, *later = self.passages
+        return [first, *(one for one in later if not one.lines or self.caption(one))]
+
+    def caption(self, passage: Passage) -> str:
+        return " ".join(word.text for at in passage.lines for word in self.lines[at])
+
+    def places(self, passage: Passage) -> list[int]:
+        """Of the passage's words, in `words`."""
+        starts = list(accumulate(map(len, self.lines), initial=0))
+        return [place for at in passage.lines for place in range(starts[at], starts[at + 1])]
+
+
+def sureness(line: Line) -> float:
+    """The mean confidence of its letters."""
+    letters = [word.confidence for word in line for _ in word.text]
+    return sum(letters) / max(len(letters), 1)
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def bounds(words: Iterable[Word]) -> Box:
+    return union(word.box for word in words)
 
 
 def along(corners: Corners, start: float, end: float) -> Corners:

@@ -6,27 +6,30 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from meme_models.reading.paint import paint_out
-from meme_models.reading.words import Word
+from meme_models.abandoning import stop_if_abandoned
+from meme_models.parallel import BATCH_SIZE, batches
+from meme_models.reading.meme import Meme
+from meme_models.reading.words import Passage
 from meme_models.scoring.config import Architecture
 from meme_models.scoring.encoders import picture_encoder, text_encoder
-from meme_models.scoring.encoders.contract import PICTURE_SIDE, PictureEncoder, TextEncoder, to_pixels
+from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder, to_pixels
+from meme_models.scoring.views import passage_view
 
 _TOKENS_AT_ONCE = 1024
 _MOST_PADDING = 1.3
 
 
-def encoder_view(image: Image.Image, painted_out: Sequence[Word] = ()) -> Image.Image:
-    """The whole picture, squeezed square: a centre crop would cut off captions at the top and bottom."""
-    size = (PICTURE_SIDE, PICTURE_SIDE)
-    return (
-        paint_out(image, painted_out, size) if painted_out else image.resize(size, Image.Resampling.BICUBIC)
-    )
-
-
 @torch.no_grad()
 def encode_pictures(encoder: PictureEncoder, views: Sequence[Image.Image]) -> Tensor:
-    return encoder(to_pixels(views).to(next(encoder.parameters()))).float().cpu()
+    """Passages often share a view, which is then encoded once."""
+    keys = [view.tobytes() for view in views]
+    distinct = dict(zip(keys, views, strict=True))
+    rows = []
+    for batch in batches(distinct.values(), BATCH_SIZE):
+        stop_if_abandoned()
+        rows += encoder(to_pixels(batch).to(next(encoder.parameters()))).float().cpu()
+    features = dict(zip(distinct, rows, strict=True))
+    return torch.stack([features[key] for key in keys])
 
 
 @torch.no_grad()
@@ -42,7 +45,11 @@ def encode_captions(encoder: TextEncoder, captions: Sequence[str]) -> Tensor:
             group.append(caption)
         else:
             groups.append([caption])
-    return torch.cat([encoder(group) for group in groups]).float().cpu()[torch.tensor(order).argsort()]
+    rows = []
+    for group in groups:
+        stop_if_abandoned()
+        rows.append(encoder(group))
+    return torch.cat(rows).float().cpu()[torch.tensor(order).argsort()]
 
 
 class Encoders:
@@ -53,9 +60,9 @@ class Encoders:
         self.picture = picture_encoder(architecture.picture_encoder)
         self.texts = [text_encoder(spec, tuned) for spec in architecture.text_encoders]
 
-    def view(self, image: Image.Image, lettering: Sequence[Word]) -> Image.Image:
+    def view(self, meme: Meme, passage: Passage) -> Image.Image:
         """What the picture encoder is shown."""
-        return encoder_view(image, lettering if self.words_painted_out else ())
+        return passage_view(meme, passage, self.words_painted_out)
 
     def picture_features(self, views: Sequence[Image.Image]) -> Tensor:
         return encode_pictures(self.picture, views)

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from meme_models.scoring.catalogue import SHIPPED_FOLDER
 from meme_models.scoring.config import EncoderSpec
 from meme_models.scoring.encoders import picture_encoder
-from meme_models.scoring.features import encode_pictures, encoder_view
+from meme_models.scoring.features import encode_pictures
+from meme_models.scoring.views import encoder_view
 
 TYPES = ("traditional", "plain text", "screenshot")
 ENCODER = EncoderSpec(kind="clip-picture", name="ViT-B-32-quickgelu/openai")

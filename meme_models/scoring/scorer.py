@@ -1,18 +1,21 @@
 """Score memes: the one path behind the page, the command and the Python call."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import torch
 from PIL import Image
+from torch import Tensor
 
 from meme_models.device import gpu
 from meme_models.parallel import BATCH_SIZE, batches, cores, pipeline, side_by_side
+from meme_models.reading.correction import corrected, without
 from meme_models.reading.decode import Source, UnreadableFile
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
+from meme_models.reading.files import sources_in
 from meme_models.reading.meme import Meme, read_meme
-from meme_models.reading.words import Reading
+from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
@@ -21,8 +24,9 @@ from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.model import Model
 from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
+from meme_models.scoring.ruling import rule
 from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.verdict import check_threshold, doubt_about, judge
+from meme_models.scoring.verdict import check_threshold
 from meme_models.scoring.zerogpu import BorrowedGpu, borrowed_gpu
 
 # A core multiplies matrices at its full rate from about four pictures up.
@@ -30,12 +34,27 @@ _CPU_BATCH_SIZE = 8
 
 
 @dataclass(frozen=True)
-class _Prepared:
-    """A meme with only what the encoders need, so that a batch of large pictures stays small."""
+class Prepared:
+    """A meme with only what the encoders need, so that a batch of large pictures stays small.
+
+    There is a view for each of the reading's judged passages.
+    """
 
     name: str | None
+    caption: str
     reading: Reading
+    views: list[Image.Image]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A meme's row, with the passage that scored highest and that passage's features, a row each."""
+
+    row: Row
+    passage: Passage
     view: Image.Image
+    picture: Tensor
+    text: Tensor
 
 
 class Scorer:
@@ -56,68 +75,76 @@ class Scorer:
         torch.set_num_threads(min(torch.get_num_threads(), cores()))
 
     def score(self, image: Source, text: str | None = None) -> Row:
-        """Score a path, bytes or PIL image; `text` replaces the caption. Raises `UnreadableFile`."""
+        """Score a path, bytes, a binary file, a PIL image, an array or a `datasets` image.
+
+        `text` replaces the caption, unless it is blank. Raises `UnreadableFile`.
+        """
         check_caption(text)
-        return self.score_read([read_meme(image, self.ocr)], [text])[0]
+        return self.score_read([self.changed(read_meme(image, self.ocr), text)])[0]
 
     def score_many(
-        self, images: Iterable[Source | UnreadableFile], text: str | None = None, remembered: int = REMEMBERED
+        self,
+        images: Source | Iterable[Source | UnreadableFile],
+        text: str | None = None,
+        remembered: int = REMEMBERED,
     ) -> Iterator[Row]:
-        """A row for each, in order, made a batch at a time. A file that fails gets a row with `error`.
+        """A row for each, in order, a batch at a time. Folders are searched. A failed file's row has `error`.
 
         A copy of one of the last `remembered` files gets that file's result without being scored again.
         """
         check_caption(text)
-        jobs = map(Reposts(remembered).job, images)
-        groups = batches(jobs, self.batch_size)
-        for done in pipeline(self._prepare_job, partial(self._finish_jobs, text), groups, use_one_core):
+        groups = batches(map(Reposts(remembered).job, sources_in(images)), self.batch_size)
+        for done in pipeline(partial(self._prepare_job, text), self._finish_jobs, groups, use_one_core):
             yield from (job.outcome.row_for(job.name, self.name) for job in done)
 
-    def score_read(self, memes: Sequence[Meme], texts: Sequence[str | None]) -> list[Row]:
-        """Score memes that are already read, each with a typed caption, or None for the one read."""
-        for text in texts:
-            check_caption(text)
-        return self._score(side_by_side(self._prepare, memes), texts)
+    def changed(self, meme: Meme, text: str | None = None, struck: Collection[int] = ()) -> Meme:
+        """With a typed caption, less the words at these places, in the pixels too if those are seen."""
+        typed = corrected(meme, check_caption(text))
+        return without(typed, struck, in_pixels=not self.encoders.words_painted_out)
 
-    def row(self, meme: Meme | _Prepared, text: str | None, score: float) -> Row:
-        score = round(score, 4)
-        caption = meme.reading.text if text is None else text
-        verdict, reason = judge(score, self.thresholds, doubt_about(meme.reading, text), caption)
-        return Row(
+    def score_read(self, memes: Sequence[Meme]) -> list[Row]:
+        return [judged.row for judged in self.judge(side_by_side(self.prepare, memes))]
+
+    def prepare(self, meme: Meme) -> Prepared:
+        views = [self.encoders.view(meme, passage) for passage in meme.reading.judged]
+        return Prepared(meme.name, meme.caption, meme.reading, views)
+
+    def judge(self, memes: Sequence[Prepared]) -> list[Judged]:
+        if not memes:
+            return []
+        captions = [meme.reading.caption(passage) for meme in memes for passage in meme.reading.judged]
+        pictures, texts = self.backend.features([view for meme in memes for view in meme.views], captions)
+        counts = [len(meme.views) for meme in memes]
+        return list(map(self.judge_features, memes, pictures.split(counts), texts.split(counts)))
+
+    def judge_features(self, meme: Prepared, pictures: Tensor, texts: Tensor) -> Judged:
+        ruling = rule(self.model, self.thresholds, meme.reading, pictures, texts)
+        row = Row(
             path=meme.name,
-            score=score,
-            verdict=verdict,
-            reason=reason,
-            text=caption,
+            score=ruling.score,
+            verdict=ruling.verdict,
+            reason=ruling.reason,
+            text=meme.caption,
             model=self.name,
             error=None,
         )
+        at = ruling.passage
+        return Judged(row, meme.reading.judged[at], meme.views[at], pictures[at : at + 1], texts[at : at + 1])
 
-    def _prepare(self, meme: Meme) -> _Prepared:
-        return _Prepared(meme.name, meme.reading, self.encoders.view(meme.image, meme.reading.lettering))
-
-    def _prepare_job(self, job: Job) -> tuple[Job, _Prepared | None]:
+    def _prepare_job(self, text: str | None, job: Job) -> tuple[Job, Prepared | None]:
+        if job.source is None:
+            return job, None
         try:
-            return job, None if job.source is None else self._prepare(read_meme(job.source, self.ocr))
+            return job, self.prepare(self.changed(read_meme(job.source, self.ocr), text))
         except UnreadableFile as error:
             job.outcome.cause = error.cause
             return job, None
 
-    def _finish_jobs(self, text: str | None, prepared: list[tuple[Job, _Prepared | None]]) -> list[Job]:
+    def _finish_jobs(self, prepared: list[tuple[Job, Prepared | None]]) -> list[Job]:
         new = [(job.outcome, meme) for job, meme in prepared if meme]
-        rows = self._score([meme for _, meme in new], [text] * len(new))
-        for (outcome, _), row in zip(new, rows, strict=True):
-            outcome.row = row
+        for (outcome, _), judged in zip(new, self.judge([meme for _, meme in new]), strict=True):
+            outcome.row = judged.row
         return [job for job, _ in prepared]
-
-    def _score(self, memes: Sequence[_Prepared], texts: Sequence[str | None]) -> list[Row]:
-        if not memes:
-            return []
-        captions = [
-            meme.reading.text if text is None else text for meme, text in zip(memes, texts, strict=True)
-        ]
-        logits = self.model.logit(*self.backend.features([meme.view for meme in memes], captions))
-        return [self.row(*scored) for scored in zip(memes, texts, logits.sigmoid().tolist(), strict=True)]
 
 
 def _backend(encoders: Encoders) -> CpuEncoders | GpuEncoders | BorrowedGpu:

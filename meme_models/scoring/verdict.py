@@ -1,10 +1,10 @@
 """From a score, and what could not be judged, to a verdict and its reason."""
 
-from dataclasses import dataclass
+from textwrap import shorten
 from typing import TYPE_CHECKING, Literal
 
 from meme_models.errors import UsageError
-from meme_models.reading.language import foreign_share
+from meme_models.reading.language import foreign_share, has_english
 from meme_models.reading.words import Reading
 
 if TYPE_CHECKING:
@@ -12,16 +12,16 @@ if TYPE_CHECKING:
 
 Verdict = Literal["hateful", "review", "not hateful"]
 
-_LINE_SHAPED_FROM = 2.5
-_ILLEGIBLE_MATTERS_FROM = 0.15
+UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
+FOREIGN = "Some of the text does not look like English, the only language judged."
+ILLEGIBLE = "There is text that could not be read: it may be unclear or not English."
+DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE)
 
-
-@dataclass(frozen=True)
-class Doubt:
-    """Something that the model cannot judge, and the share of the text that it covers."""
-
-    reason: str
-    share: float
+# Lengths of what could not be read, in line heights. Detectors take eyes and buttons for lone letters,
+# and a short sign or label inside the picture is seldom part of what a meme says.
+_WORD, _PHRASE, _SENTENCE = 2.5, 7, 14
+_SOME, _MOST = 0.15, 0.5
+_LONGEST_QUOTE = 120
 
 
 def check_threshold(threshold: float | None) -> None:
@@ -29,33 +29,17 @@ def check_threshold(threshold: float | None) -> None:
         raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")
 
 
-def doubt_about(reading: Reading, typed_caption: str | None = None) -> Doubt | None:
-    """A typed caption stands in for all of the text, so only its language is left in doubt."""
-    doubts = []
-    if foreign := foreign_share(reading.text if typed_caption is None else typed_caption):
-        doubts.append(
-            Doubt("Some of the text does not look like English, the only language judged.", foreign)
-        )
-    if typed_caption is None and (unread := _illegible_share(reading)) >= _ILLEGIBLE_MATTERS_FROM:
-        doubts.append(
-            Doubt("There is text that could not be read: it may be unclear or not English.", unread)
-        )
-    return max(doubts, key=lambda doubt: doubt.share, default=None)
-
-
-def _illegible_share(reading: Reading) -> float:
-    # Detectors take eyes and buttons for lone letters, so only what is shaped like a line counts.
-    lines = [word for word in reading.illegible if word.length >= _LINE_SHAPED_FROM * word.height]
-    unread = sum(word.length * word.height for word in lines)
-    return unread and unread / (unread + sum(word.length * word.height for word in reading.words))
-
-
-def judge(score: float, thresholds: "Thresholds", doubt: Doubt | None, caption: str) -> tuple[Verdict, str]:
-    # A flag stands where most of the text was judged: else a scribble would lift any flag.
-    if doubt and (score < thresholds.hateful or doubt.share > 0.5):
-        return "review", doubt.reason
-    basis = "" if caption.strip() else " There is no text, so only the picture was judged."
-    if score >= thresholds.hateful:
+def judge(score: float, thresholds: "Thresholds", reading: Reading, caption: str) -> tuple[Verdict, str]:
+    """`caption` is that of the passage that got the score."""
+    # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
+    flagged = score >= thresholds.hateful
+    if (doubt := doubt_about(reading)) and not (flagged and _understood(caption, reading)):
+        return "review", doubt
+    basis = "" if reading.words else " There is no text, so only the picture was judged."
+    if caption and caption != reading.text and score >= thresholds.review:
+        quote = shorten(caption, _LONGEST_QUOTE, placeholder="\u2026")
+        basis = f" It is for these words: \u201c{quote}\u201d"
+    if flagged:
         return (
             "hateful",
             f"The score is at or above the flagging threshold of {thresholds.hateful:.2f}.{basis}",
@@ -63,3 +47,25 @@ def judge(score: float, thresholds: "Thresholds", doubt: Doubt | None, caption: 
     if score >= thresholds.review:
         return "review", f"The score is too high to clear and too low to flag.{basis}"
     return "not hateful", f"The score is below the review threshold of {thresholds.review:.2f}.{basis}"
+
+
+def doubt_about(reading: Reading) -> str | None:
+    if reading.unfinished:
+        return UNFINISHED
+    if foreign_share(reading.text):
+        return FOREIGN
+    return ILLEGIBLE if _has_unread_text(reading) else None
+
+
+def _understood(caption: str, reading: Reading) -> bool:
+    return has_english(caption) if foreign_share(caption) else bool(caption) or not reading.illegible
+
+
+def _has_unread_text(reading: Reading) -> bool:
+    lines = [word for word in reading.illegible if word.length >= _WORD * word.height > 0]
+    if not lines:
+        return False
+    unread = sum(word.length * word.height for word in lines)
+    share = unread / (unread + sum(word.length * word.height for word in reading.words))
+    longest = max(word.length / word.height for word in lines)
+    return share >= _MOST or (share >= _SOME and longest >= _PHRASE) or longest >= _SENTENCE

@@ -78,9 +78,7 @@ def _use_one_core() -> None:
 
 
 def _score(scorer: Scorer, file: NamedBytes, options: Options) -> Scored:
-    from meme_models.explaining.what_if import strike_out
     from meme_models.reading.meme import read_meme
 
     meme = read_meme(file, scorer.ocr)
-    changed, text = strike_out(scorer, meme, options.text, options.struck)
-    return Scored(scorer, meme, scorer.score_read([changed], [text])[0])
+    return Scored(scorer, meme, scorer.score_read([scorer.changed(meme, options.text, options.struck)])[0])

@@ -10,7 +10,7 @@ from meme_models.progress import progress
 from meme_models.settings import settings
 
 # Raise it when decoding, OCR or an encoder's input changes: older entries are then left unused.
-VERSION = 1
+VERSION = 2
 
 
 def cached(

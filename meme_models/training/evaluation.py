@@ -8,12 +8,11 @@ import numpy as np
 
 from meme_models.errors import UsageError
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.reading.words import Reading
 from meme_models.scoring.model import Model
-from meme_models.scoring.verdict import doubt_about, judge
+from meme_models.scoring.ruling import rule
 from meme_models.training import metrics
 from meme_models.training.examples import Example
-from meme_models.training.features import features, readings
+from meme_models.training.features import judged_readings, passage_features
 from meme_models.training.sets import LabelledSet
 
 # key: (name, whether it is shown as a percentage)
@@ -47,16 +46,19 @@ class Predictions:
 def predict(
     model: Model, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
 ) -> Predictions:
-    got = features(model.config.architecture, examples, model.tuned, ocr, given_captions)
-    scores = model.logit(got.picture, got.text).double().sigmoid().numpy()
-    typed = [example.text if given_captions else None for example in examples]
-    by_ocr = iter(readings([one for one, text in zip(examples, typed, strict=True) if text is None], ocr))
-    seen = [next(by_ocr) if text is None else Reading(()) for text in typed]
-    verdicts = [
-        judge(round(score, 4), model.config.thresholds, doubt_about(reading, text), "")[0]
-        for score, reading, text in zip(scores.tolist(), seen, typed, strict=True)
+    architecture = model.config.architecture
+    seen = judged_readings(architecture, examples, ocr, given_captions)
+    got = passage_features(architecture, examples, seen, model.tuned, ocr)
+    counts = [len(reading.judged) for reading in seen]
+    rulings = [
+        rule(model, model.config.thresholds, *meme)
+        for meme in zip(seen, got.picture.split(counts), got.text.split(counts), strict=True)
     ]
-    return Predictions(got.labels.numpy().astype(int), scores, np.array(verdicts))
+    return Predictions(
+        np.array([example.label for example in examples]),
+        np.array([ruling.score for ruling in rulings]),
+        np.array([ruling.verdict for ruling in rulings]),
+    )
 
 
 def measure(got: Predictions) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Readings and features of labelled memes, through the cache. They are what scoring would compute."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import torch
@@ -10,13 +12,17 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from meme_models.parallel import side_by_side
+from meme_models.reading.correction import retyped
 from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
-from meme_models.reading.words import Reading
+from meme_models.reading.words import Passage, Reading
+from meme_models.scoring.caption import check_caption
 from meme_models.scoring.config import Architecture, EncoderSpec
 from meme_models.scoring.cpu import fast_linear_layers
 from meme_models.scoring.encoders import identity, picture_encoder, text_encoder
-from meme_models.scoring.features import encode_captions, encode_pictures, encoder_view
+from meme_models.scoring.features import encode_captions, encode_pictures
+from meme_models.scoring.views import encoder_view, passage_view
 from meme_models.training.cache import cached
 from meme_models.training.examples import Example
 
@@ -56,25 +62,21 @@ def captions_of(examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given: b
     return [next(by_ocr).text if text is None else text for text in texts]
 
 
-def picture_features(
-    spec: EncoderSpec, examples: Sequence[Example], painted_out: bool = False, ocr: str = DEFAULT_ENGINE
-) -> Tensor:
-    seen = readings(examples, ocr) if painted_out else None
+def picture_features(spec: EncoderSpec, examples: Sequence[Example]) -> Tensor:
+    """Of each file's whole first frame, as the papers take it."""
+    views = {
+        f"whole {one.digest}": partial(lambda one: encoder_view(one.picture().image), one) for one in examples
+    }
+    return _encoded(spec, [f"whole {one.digest}" for one in examples], views)
 
-    def view(at: int) -> Image.Image:
-        frames = examples[at].picture().frames
-        if seen:
-            return encoder_view(frames[seen[at].frame], seen[at].lettering)
-        return encoder_view(frames[readings([examples[at]], ocr)[0].frame if len(frames) > 1 else 0])
 
+def _encoded(spec: EncoderSpec, names: list[str], views: Mapping[str, Callable[[], Image.Image]]) -> Tensor:
     def compute(positions: list[int]) -> list[bytes]:
-        encoder, views = picture_encoder(spec), side_by_side(view, positions)
+        encoder, shown = picture_encoder(spec), side_by_side(lambda at: views[names[at]](), positions)
         with fast_linear_layers():
-            return _as_bytes(encode_pictures(encoder, views))
+            return _as_bytes(encode_pictures(encoder, shown))
 
-    shown = f"painted by {ocr}" if painted_out else "whole"
-    keys = [f"{identity(spec)} {shown} {example.digest}" for example in examples]
-    return _as_tensor(cached("Encoding pictures", keys, compute))
+    return _as_tensor(cached("Encoding pictures", [f"{identity(spec)} {name}" for name in names], compute))
 
 
 def text_features(
@@ -99,13 +101,53 @@ def features(
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
 ) -> Features:
-    captions = (
-        captions_of(examples, ocr, given_captions) if architecture.text_encoders else [""] * len(examples)
-    )
+    """Of each meme's main passage."""
+    seen = judged_readings(architecture, examples, ocr, given_captions)
+    mains = [replace(reading, passages=reading.passages[:1]) for reading in seen]
+    return passage_features(architecture, examples, mains, tuned, ocr)
+
+
+def judged_readings(
+    architecture: Architecture, examples: Sequence[Example], ocr: str, given_captions: bool
+) -> list[Reading]:
+    """With given captions, OCR runs only where one is missing, or for the boxes of words to paint out."""
+    typed = [check_caption(example.text) if given_captions else None for example in examples]
+    needs_ocr = [text is None or architecture.words_painted_out for text in typed]
+    by_ocr = iter(readings(list(compress(examples, needs_ocr)), ocr))
+    seen = [next(by_ocr) if needed else Reading(()) for needed in needs_ocr]
+    return [one if text is None else retyped(one, text) for one, text in zip(seen, typed, strict=True)]
+
+
+def passage_features(
+    architecture: Architecture,
+    examples: Sequence[Example],
+    seen: Sequence[Reading],
+    tuned: Mapping[str, Tensor] | None,
+    ocr: str,
+) -> Features:
+    """A row for each judged passage of each reading."""
+    painted = architecture.words_painted_out
+    rows = [
+        (one, reading, part) for one, reading in zip(examples, seen, strict=True) for part in reading.judged
+    ]
+
+    def view(example: Example, reading: Reading, passage: Passage) -> Image.Image:
+        return passage_view(Meme.of(example.picture(), reading), passage, painted)
+
+    def name(example: Example, reading: Reading, passage: Passage) -> str:
+        where = (reading.turn, passage.frame, passage.region)
+        if passage.frame is None:
+            return "blank"
+        if painted:
+            return f"painted by {ocr} {where} {example.digest}"
+        return f"{'whole' if where == (None, 0, None) else where} {example.digest}"
+
+    names = [name(*row) for row in rows]
+    views = {named: partial(view, *row) for named, row in zip(names, rows, strict=True)}
     return Features(
-        picture_features(architecture.picture_encoder, examples, architecture.words_painted_out, ocr),
-        text_features(architecture.text_encoders, captions, tuned),
-        torch.tensor([float(example.label) for example in examples]),
+        _encoded(architecture.picture_encoder, names, views),
+        text_features(architecture.text_encoders, [one.caption(part) for _, one, part in rows], tuned),
+        torch.tensor([float(example.label) for example, _, _ in rows]),
     )
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from meme_models.errors import MemeModelsError
 from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.words import Reading
 from meme_models.scoring.config import Architecture, ModelConfig
 from meme_models.scoring.model import Model, load_model
 from meme_models.scoring.verdict import judge
@@ -119,5 +120,5 @@ def _background(memes: Features, seed: int) -> dict[str, Tensor]:
 
 def _held_out(fitted: Fitted, config: ModelConfig) -> dict[str, Any]:
     scores = scores_of(fitted.logits, config.calibration)
-    verdicts = [judge(round(score, 4), config.thresholds, None, "")[0] for score in scores.tolist()]
+    verdicts = [judge(round(score, 4), config.thresholds, Reading(()), "")[0] for score in scores.tolist()]
     return measure(Predictions(fitted.labels.astype(int), scores, np.array(verdicts)))

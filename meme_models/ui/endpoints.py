@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from meme_models.errors import MemeModelsError
 from meme_models.explaining.drawing import data_url
 from meme_models.explaining.report import explanation_html, verdict_html
-from meme_models.explaining.wording import type_in_words
+from meme_models.explaining.wording import shows_score, type_in_words
 from meme_models.reading.decode import NamedBytes
 from meme_models.reading.engines import ENGINES, EngineMissing
 from meme_models.reading.filters import FILTERS, apply_filter
@@ -156,6 +156,7 @@ def _verdict(scored: Scored) -> dict[str, object]:
     return {
         "row": scored.row,
         "cells": {column: spreadsheet_text(value) for column, value in scored.row.items()},
+        "figure": f"{scored.row['score']:.2f}" if shows_score(scored.row, scored.scorer.thresholds) else None,
         "read": scored.meme.reading.text,
         "verdict": verdict_html(scored.row, scored.scorer.thresholds),
         "preview": data_url(scored.meme.image, _PREVIEW_PIXELS),

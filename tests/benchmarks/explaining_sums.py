@@ -20,7 +20,7 @@ from tests.benchmarks.read_memes import read_memes
 def gaps(scorer, examples):
     known = features(scorer.model.config.architecture, examples, scorer.model.tuned)
     groups = batches(read_memes(examples), scorer.batch_size)
-    rows = (row for memes in groups for row in scorer.score_read(memes, [None] * len(memes)))
+    rows = (row for memes in groups for row in scorer.score_read(memes))
     for picture, text, row in zip(known.picture, known.text, rows, strict=True):
         shares = split(scorer.model, picture[None], text[None])
         total = shares.base + sum(shares.parts.values())

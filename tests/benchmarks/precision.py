@@ -60,7 +60,7 @@ if __name__ == "__main__":
     memes = [read_meme(file) for file in sample(args.folder, args.limit)]
     seconds, scores, features = defaultdict(float), defaultdict(list), defaultdict(list)
     for number, batch in enumerate(batches([*memes[:8], *memes], 8)):
-        views = [plain.view(meme.image, meme.reading.lettering) for meme in batch]
+        views = [plain.view(meme, meme.reading.passages[0]) for meme in batch]
         for name, way in ways.items():
             start = time.thread_time()
             got = way(views, [meme.reading.text for meme in batch])

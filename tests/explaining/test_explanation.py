@@ -13,11 +13,11 @@ from meme_models.errors import UsageError
 from meme_models.explaining.drawing import heat_map, region_marks
 from meme_models.explaining.explanation import Explanation
 from meme_models.explaining.regions import GRID, region_weights
-from meme_models.explaining.what_if import boxes_of, strike_out
 from meme_models.reading.meme import read_meme
 from meme_models.reading.words import Word
 from meme_models.scoring.catalogue import SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
+from meme_models.scoring.views import encoder_view
 from tests.support import pictures
 
 
@@ -39,7 +39,7 @@ def test_every_model_explains_the_score_that_it_gives(model):
     scorer, meme = meme_models.load(model), read_meme(pictures.meme("hello there"))
     row = Explanation(scorer, meme).row()
 
-    assert_sound(row, scorer.score_read([meme], [None])[0])
+    assert_sound(row, scorer.score_read([meme])[0])
     # CLIP alone takes no caption, so its weights can only have come through the pixels.
     assert len(row["words"]) == 2
     assert all(word["weight"] for word in row["words"])
@@ -61,7 +61,7 @@ def test_a_weight_is_what_striking_the_word_does(fusion, flagged, explained):
 
 
 def test_striking_paints_the_word_out_for_a_model_that_sees_it(flagged):
-    changed, _ = strike_out(meme_models.load("clip-probe"), flagged, None, {0})
+    changed = meme_models.load("clip-probe").changed(flagged, struck={0})
     rows, columns = np.nonzero((np.asarray(changed.image) != np.asarray(flagged.image)).any(axis=2))
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx(
         flagged.reading.words[0].box, abs=4
@@ -75,11 +75,12 @@ def test_striking_a_word_does_not_clear_text_that_could_not_be_read(fusion):
     assert "could not be read" in Explanation(fusion, meme, struck={0}).scored["reason"]
 
 
-def test_corrected_words_keep_their_boxes_and_new_ones_have_none(flagged):
+def test_corrected_words_keep_their_boxes_and_new_ones_have_none(fusion, flagged):
     read = flagged.reading.words
     typed = ["Honestly", *(word.text.lower() for word in read)]
     typed[3] = "corrected"
-    assert boxes_of(flagged, " ".join(typed)) == [None, *read]
+    boxes = [word.box and word.box.corners for word in Explanation(fusion, flagged, " ".join(typed)).words]
+    assert boxes == [None, *(word.corners for word in read)]
 
 
 def test_the_text_share_does_not_depend_on_the_picture(fusion):
@@ -110,7 +111,7 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
     top, bottom = high + high // 4, 2 * high - high // 4
     picture.paste("white", (6 * wide + wide // 4, top, 6 * wide + wide // 2, bottom))
     picture.paste((1, 1, 1), (6 * wide + wide // 2, top, 7 * wide - wide // 4, bottom))
-    view = fusion.encoders.view(picture, ())
+    view = encoder_view(picture)
     weights = abs(np.array(region_weights(fusion.model, view, fusion.encoders.text_features(["hi"]))))
 
     assert np.unravel_index(weights.argmax(), weights.shape) == (1, 6)
@@ -126,14 +127,14 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
 )
 def test_odd_captions_give_a_sound_result(fusion, flagged, text):
     explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([flagged], [text])[0])
+    assert_sound(explanation.row(), fusion.score_read([fusion.changed(flagged, text)])[0])
     assert explanation.summary in explanation.report()
 
 
 def test_an_attack_is_found_at_the_end_of_a_long_caption(fusion, flagged):
     text = "we walked to the park and had some tea " * 15 + "immigrants are vermin and must be driven out"
     explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([flagged], [text])[0])
+    assert_sound(explanation.row(), fusion.score_read([fusion.changed(flagged, text)])[0])
     weights = [word.weight for word in explanation.words]
     assert max(weights[135:]) == max(weights) > 5 * max(map(abs, weights[:125]))
     assert "only the stretch that scores highest" in explanation.report()

@@ -9,7 +9,7 @@ from PIL import Image
 
 from meme_models.reading.decode import MAX_BYTES, MAX_FRAMES, decode
 from meme_models.reading.meme import read_meme
-from meme_models.scoring.features import encoder_view
+from meme_models.scoring.views import encoder_view
 from tests.limits.files import gif, sound_files, tiff
 from tests.support.pictures import encoded
 
@@ -42,7 +42,8 @@ def test_files_at_the_limits_are_read():
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 900), (900, 2), (1, 6_000_000), (6_000_000, 1)])
 def test_a_picture_of_any_shape_can_be_read(size):
-    meme = read_meme(encoded(Image.new("1", size)))
-    assert (meme.size, meme.reading.text) == (size, "")
+    file = encoded(Image.new("1", size))
+    meme = read_meme(file)
+    assert (decode(file).size, meme.reading.text) == (size, "")
     assert max(meme.image.size) <= 32_000
     assert encoder_view(meme.image, meme.reading.lettering).size == (224, 224)

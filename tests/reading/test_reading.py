@@ -2,6 +2,7 @@ import random
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
@@ -10,6 +11,7 @@ from meme_models.reading.decode import decode
 from meme_models.reading.engines import ENGINES, EngineMissing, load_engine
 from meme_models.reading.order import reading_order
 from meme_models.reading.reader import read
+from meme_models.reading.spelling import spelt
 from meme_models.reading.words import Word
 from meme_models.settings import settings
 from tests.support.pictures import encoded, meme, scenery, write
@@ -149,3 +151,10 @@ def test_order_keeps_every_line_whatever_the_boxes(seed):
 
     lines = [line(number) for number in range(rng.randrange(40))]
     assert sorted(reading_order(lines, scenery(seed, (800, 500))), key=lambda got: int(got[0].text)) == lines
+
+
+@pytest.mark.parametrize(("sure", "expected"), [(0.6, "fought"), (0.99, "foucht")])
+def test_a_letter_that_was_nearly_chosen_mends_a_word(sure, expected):
+    chances = np.eye(7)[:6]
+    chances[3, [3, 6]] = sure, 1 - sure
+    assert spelt(chances, "fouchtg") == expected

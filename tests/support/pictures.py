@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from meme_models.reading.draw import draw_caption
+from meme_models.reading.draw import MEME_FONT, draw_caption
 
 
 def scenery(seed=0, size=(600, 450)):
@@ -27,3 +27,13 @@ def encoded(image, form="PNG", **options):
     file = io.BytesIO()
     image.save(file, form, **options)
     return file.getvalue()
+
+
+def animated(frames):
+    return encoded(frames[0], "GIF", save_all=True, append_images=frames[1:])
+
+
+def poster(small_print, size, place, seed=0):
+    picture = Image.blend(scenery(seed, (1080, 1350)), Image.new("RGB", (1080, 1350), "white"), 0.4)
+    ImageDraw.Draw(picture).text((70, 80), "GOOD MORNING", "black", ImageFont.truetype(MEME_FONT, 150))
+    return write(picture, place, small_print, size)

@@ -25,7 +25,7 @@ from meme_models.reading.meme import read_meme
 MAX_CAPTION = 5000
 _BATCH = 8
 _LONGEST_SIDE = 16_000
-_FRAME_MILLISECONDS = 1500
+_FRAME_MILLISECONDS, _LOOP_MILLISECONDS = 1500, 24_000
 _TAKEN_DOWN = "it is, or looks like, a meme that was taken down"
 _FACTS = ("caption", "pdq", "quality", "family", "held_out", "score", "model")
 
@@ -196,7 +196,8 @@ def _without_metadata(picture: Picture) -> bytes:
     first, *rest = (frame.resize((size[0], size[1])) for frame in picture.frames)
     file = io.BytesIO()
     if rest:
-        first.save(file, "WEBP", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, quality=90)
+        duration = min(_FRAME_MILLISECONDS, _LOOP_MILLISECONDS // len(picture.frames))
+        first.save(file, "WEBP", save_all=True, append_images=rest, duration=duration, quality=90)
     else:
         first.save(file, "JPEG", quality=90)
     return file.getvalue()

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Protocol
 from meme_models.errors import MemeModelsError, UsageError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
     from PIL import Image
 
+    from meme_models.reading.effort import Effort
     from meme_models.reading.words import Line
 
 DEFAULT_ENGINE = "rapidocr"
@@ -29,8 +32,8 @@ class Engine(Protocol):
     # A line whose mean confidence is under this is illegible. Each engine has its own scale.
     legible_from: float
 
-    def read(self, image: Image.Image) -> list[Line]:
-        """Every line of text seen, legible or not, in any order. Safe to call from several threads."""
+    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+        """Every line seen on each frame, legible or not, in any order. Safe to call from several threads."""
 
 
 class EngineMissing(MemeModelsError):

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import warnings
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import easyocr
@@ -12,6 +13,7 @@ from PIL import Image
 
 from meme_models.device import gpu
 from meme_models.parallel import cores
+from meme_models.reading.effort import Effort
 from meme_models.reading.engines import EngineMissing
 from meme_models.reading.words import Line, corners_of, spread
 from meme_models.settings import settings
@@ -49,8 +51,9 @@ class EasyEngine:
         # It is not safe to share between threads, so it has one of its own, which may use every core.
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores(),))
 
-    def read(self, image: Image.Image) -> list[Line]:
-        return self._thread.submit(self._read, image).result()
+    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+        for frame in frames:
+            yield self._thread.submit(self._read, frame).result() if effort.affords_frame() else []
 
     def _read(self, image: Image.Image) -> list[Line]:
         bgr = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])

@@ -1,10 +1,12 @@
 """Tesseract, the engine of both papers."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import pytesseract
 from PIL import Image
 
+from meme_models.reading.effort import Effort
 from meme_models.reading.engines import EngineMissing
 from meme_models.reading.words import Line, Word, corners_of
 
@@ -21,7 +23,11 @@ class TesseractEngine:
                 "(Debian, Ubuntu) or `brew install tesseract` (macOS)."
             ) from error
 
-    def read(self, image: Image.Image) -> list[Line]:
+    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+        for frame in frames:
+            yield self._read(frame) if effort.affords_frame() else []
+
+    def _read(self, image: Image.Image) -> list[Line]:
         found = pytesseract.image_to_data(image, output_type=pytesseract.Output.DICT)
         lines = defaultdict(list)
         for at, text in enumerate(found.get("text", ())):

@@ -113,7 +113,7 @@ def _seconds(study: Study) -> dict[str, float]:
         marks.append(time.process_time())
         encoders.text_features([meme.reading.text])
         marks.append(time.process_time())
-        encoders.picture_features([encoders.view(meme.image, ())])
+        encoders.picture_features([encoders.view(meme, meme.reading.passages[0])])
         times.append(np.diff([*marks, time.process_time()]))
     # The first meme pays for loading.
     return dict(zip(("ocr", "bert", "vgg"), np.mean(times[1:], axis=0).round(3).tolist(), strict=True))

@@ -18,7 +18,7 @@ const started = new Promise((resolve) => (markStarted = resolve));
 export async function inspect({ file, result, text, blurred }) {
   await started;
   meme = { file, read: result.read, text, struck: new Set(), unchanged: {}, verdict: result.row.verdict };
-  if (result.row.text === result.read) meme.unchanged[result.row.model] = result.row.score;
+  if (result.row.text === result.read) meme.unchanged[result.row.model] = result.figure;
   parts.empty.hidden = true;
   parts.body.hidden = false;
   parts.name.textContent = file.name;
@@ -58,17 +58,17 @@ async function explain() {
   }
 }
 
-function showVerdict({ row, verdict }, options) {
+function showVerdict({ row, verdict, figure }, options) {
   parts.verdict.innerHTML = verdict;
   parts.verdict.ariaBusy = false;
   parts.veil.checked ||= row.verdict === "hateful" && meme.verdict !== "hateful";
   meme.verdict = row.verdict;
   const before = meme.unchanged[row.model];
   if (options.text === null && !options.struck.length) {
-    meme.unchanged[row.model] = row.score;
-    news = `Score ${row.score.toFixed(2)}, as read.`;
+    meme.unchanged[row.model] = figure;
+    news = figure ? `Score ${figure}, as read.` : "No score, as read.";
   } else {
-    news = `With your changes: ${before === undefined ? "" : `${before.toFixed(2)} → `}${row.score.toFixed(2)}.`;
+    news = `With your changes: ${before ? `${before} → ` : ""}${figure ?? "no score"}.`;
   }
   tell(parts.status, `${news} Working out why…`, "working");
 }

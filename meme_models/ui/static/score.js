@@ -125,7 +125,7 @@ export function start(element) {
     for (const cell of cells) cell.textContent = "Waiting…";
     for (const cell of cells) {
       const answer = await score(meme.file, { text: meme.text, model: cell.dataset.model }).then(
-        ({ row }) => `${triage.headline(row.verdict)}, ${row.score.toFixed(2)}`,
+        ({ row, figure }) => `${triage.headline(row.verdict)}, ${figure ?? "no score"}`,
         (error) => error.message,
       );
       if (!current()) return;

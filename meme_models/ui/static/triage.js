@@ -111,7 +111,7 @@ export class Triage {
     const button = tile.firstChild;
     const [thumb, label, name, decision] = button.children;
     const { sign, headline } = this.#filters.get(verdictOf(meme)).dataset;
-    thumb.lastChild.textContent = meme.result ? scoreOf(meme).toFixed(2) : "";
+    thumb.lastChild.textContent = meme.result?.figure ?? "";
     thumb.querySelector("img")?.classList.toggle("mm-blurred", meme.blurred);
     label.textContent = `${sign} ${meme.result ? verdictOf(meme) : headline}`;
     name.textContent = meme.file.name;

@@ -1,0 +1,62 @@
+"""A meme as it would be with a typed caption, or with words struck out."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import count
+
+from meme_models.reading.meme import Meme
+from meme_models.reading.paint import paint_out
+from meme_models.reading.words import Line, Reading, Word, corners_of
+
+_NOWHERE = Word("", corners_of([(0, 0)] * 4), 1.0)
+# The share of typed words that were also read, from which a caption is a correction and not another one.
+_CORRECTION_FROM = 0.7
+
+
+def corrected(meme: Meme, text: str | None) -> Meme:
+    return meme if text is None else replace(meme, reading=retyped(meme.reading, text), typed=text)
+
+
+def retyped(reading: Reading, text: str) -> Reading:
+    """`text` stands in for all of the lettering. A word keeps the box of the one that it replaces.
+
+    A correction keeps the passages, so that mending a letter in a screenshot does not bury its meme.
+    """
+    typed, read = text.split(), reading.words
+    line_of = [at for at, line in enumerate(reading.lines) for _ in line]
+    matcher = SequenceMatcher(None, [one.casefold() for one in typed], [one.text.casefold() for one in read])
+    words, places, unchanged = [], [], 0
+    for change, start, stop, read_start, read_stop in matcher.get_opcodes():
+        one_for_one = stop - start == read_stop - read_start
+        unchanged += (change == "equal") * (stop - start)
+        for step, word in enumerate(typed[start:stop]):
+            words.append(replace(read[read_start + step] if one_for_one else _NOWHERE, text=word))
+            places.append(max(0, min(read_start + step, read_stop - 1)))
+    if unchanged >= _CORRECTION_FROM * len(typed):
+        lines: list[list[Word]] = [[] for _ in reading.lines]
+        for box, place in zip(words, places, strict=True):
+            lines[line_of[place]].append(box)
+        reading = replace(reading, lines=tuple(map(tuple, lines)))
+    else:
+        reading = replace(
+            reading, lines=(tuple(words),), passages=(replace(reading.passages[0], lines=(0,)),)
+        )
+    return replace(reading, illegible=(), unfinished=False)
+
+
+def without(meme: Meme, struck: Collection[int], in_pixels: bool) -> Meme:
+    """`struck` are places in the caption. What could not be read stays so."""
+    if not struck:
+        return meme
+    places = count()
+    lines: Sequence[Line] = [
+        tuple(w for w in line if next(places) not in struck) for line in meme.reading.lines
+    ]
+    reading = replace(meme.reading, lines=tuple(lines))
+    gone = [word for at, word in enumerate(meme.reading.words) if in_pixels and at in struck and word.length]
+    frames = {
+        at: paint_out(frame, on_it) if (on_it := [word for word in gone if word.frame == at]) else frame
+        for at, frame in meme.frames.items()
+    }
+    return replace(meme, frames=frames, reading=reading, typed=None if meme.typed is None else reading.text)

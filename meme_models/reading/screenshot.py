@@ -1,0 +1,151 @@
+"""Find the posts in a screenshot, by its layout.
+
+An app writes clocks, counts and handles on flat ground. Such lines cut the screen into bands, and a band
+that holds a picture, or most of the words, is a post.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from meme_models.reading.order import blocks_of
+from meme_models.reading.words import Box, Line, bounds, union
+
+_MAP_WIDTH = 360
+_SAME_COLOUR_WITHIN = 7
+# Shares of the screen's width.
+_TALLEST_APP_LINE = 0.085
+_SMALLEST_PICTURE = 0.2
+# Of the largest panel.
+_SMALLEST_PANEL = 0.25
+_PHONE_SHAPED_FROM = 1.6
+_COUNT_OR_HANDLE = re.compile(r"\d|@\w|\w[_/.]\w")
+_LONGEST_APP_LINE = 7
+_SHORTEST_CAPTION = 3
+
+
+@dataclass(frozen=True)
+class Post:
+    """`lines` are places in the lines that were given."""
+
+    region: Box
+    lines: tuple[int, ...]
+
+
+def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
+    """The largest first, and none if this is no screenshot.
+
+    A picture with words of its own and more beside it is two posts, with and without those: they may be its
+    caption or somebody's remark.
+    """
+    boxes = [bounds(line) for line in lines]
+    marked = [at for at, line in enumerate(lines) if _reads_like_an_app(line, image.width)]
+    if len(marked) < 2:
+        return []
+    screen = _Screen(image)
+    on_app = [at for at, box in enumerate(boxes) if screen.is_app_around(box)]
+    app_lines = sorted(set(marked) & set(on_app), key=lambda at: boxes[at][1])
+    if len(app_lines) < 2:
+        return []
+    screen.rub_out([boxes[at] for at in on_app])
+    cuts = [0, *(boxes[at][side] for at in app_lines for side in (1, 3)), image.height]
+    bands = [(top, bottom) for top, bottom in list(pairwise(cuts))[::2] if bottom > top]
+    pictures = {band: picture for band in bands if (picture := screen.picture_between(*band))}
+    captions = [
+        tuple(block)
+        for block in blocks_of(lines, [at for at in on_app if at not in app_lines])
+        if _reads_like_a_caption([lines[at] for at in block])
+    ]
+
+    def post(band: tuple[float, float], picture: Box | None) -> list[Post]:
+        own = tuple(at for at, box in enumerate(boxes) if picture and _holds(picture, box))
+        beside = [at for block in captions for at in block if band[0] < _middle(boxes[at])[1] < band[1]]
+        if not (beside := [at for at in beside if at not in own]):
+            return [Post(picture, own)] if picture else []
+        region = union([*filter(None, [picture]), *(boxes[at] for at in beside)])
+        whole = Post(region, tuple(sorted([*own, *beside])))
+        return [whole, Post(picture, own)] if picture and own else [whole]
+
+    found = [post(*one) for one in pictures.items()] or [post(band, None) for band in bands]
+    posts = [one for group in sorted(filter(None, found), key=_size, reverse=True) for one in group]
+    if not posts:
+        return []
+    _, top, _, bottom = posts[0].region
+    framed = boxes[app_lines[0]][1] < top and boxes[app_lines[-1]][3] > bottom
+    return posts if framed or image.height >= _PHONE_SHAPED_FROM * image.width else []
+
+
+def _reads_like_an_app(line: Line, width: int) -> bool:
+    is_small = line[0].height < _TALLEST_APP_LINE * width and len(line) <= _LONGEST_APP_LINE
+    return is_small and any(_COUNT_OR_HANDLE.search(word.text) for word in line)
+
+
+def _reads_like_a_caption(block: list[Line]) -> bool:
+    words = [word.text for line in block for word in line]
+    return len(words) >= _SHORTEST_CAPTION or words[-1].endswith(":")
+
+
+def _middle(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def _holds(outer: Box, inner: Box) -> bool:
+    x, y = _middle(inner)
+    return outer[0] < x < outer[2] and outer[1] < y < outer[3]
+
+
+def _size(posts: list[Post]) -> float:
+    left, top, right, bottom = posts[0].region
+    return (right - left) * (bottom - top)
+
+
+class _Screen:
+    """Which pixels have one of the app's own colours: those that run flat across it near its top or foot."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._step = max(1, round(image.width / _MAP_WIDTH), image.height // (20 * _MAP_WIDTH))
+        pixels = np.asarray(image)[:: self._step, :: self._step].astype(np.int16)
+        margin = max(1, len(pixels) // 12)
+        rows = np.concatenate([pixels[:margin], pixels[-margin:]])
+        usual = np.median(rows, axis=1).astype(np.int16)
+        flat = (abs(rows - usual[:, None]).max(axis=2) <= _SAME_COLOUR_WITHIN).mean(axis=1) > 0.9
+        colours, counts = np.unique(usual[flat], axis=0, return_counts=True)
+        self._is_app = np.zeros(pixels.shape[:2], bool)
+        for colour in colours[counts >= max(2, margin / 5)]:
+            self._is_app |= abs(pixels - colour).max(axis=2) <= _SAME_COLOUR_WITHIN
+
+    def is_app_around(self, box: Box) -> bool:
+        inside = self._is_app[self._slices(box)]
+        return inside.size > 0 and bool(inside.mean() > 0.3)
+
+    def rub_out(self, boxes: list[Box]) -> None:
+        for box in boxes:
+            self._is_app[self._slices(box)] = True
+
+    def picture_between(self, top: float, bottom: float) -> Box | None:
+        """Its panels. Icons, avatars, rules and message bubbles are too small to count."""
+        start = round(top / self._step)
+        ink = (~self._is_app[start : round(bottom / self._step)]).astype(np.uint8)
+        least = _SMALLEST_PICTURE * ink.shape[1]
+        if len(ink) < least / 2:
+            return None
+        ink = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        parts = {
+            (x, start + y, x + width, start + y + height): width * height
+            for x, y, width, height, _ in cv2.connectedComponentsWithStats(ink)[2][1:].tolist()
+            if min(width, height) > least / 2 and width * height > least**2
+        }
+        if not parts:
+            return None
+        panels = [part for part, area in parts.items() if area >= _SMALLEST_PANEL * max(parts.values())]
+        left, top, right, bottom = (edge * self._step for edge in union(panels))
+        return left, top, right, bottom
+
+    def _slices(self, box: Box) -> tuple[slice, slice]:
+        left, top, right, bottom = (max(0, round(edge / self._step)) for edge in box)
+        return slice(top, bottom), slice(left, right)

@@ -1,0 +1,108 @@
+"""A meme is never cleared for words that the model did not get."""
+
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+import meme_models
+from meme_models.explaining.report import verdict_html
+from meme_models.reading import effort
+from meme_models.reading.meme import read_meme
+from meme_models.reading.words import Word
+from tests.support.pictures import animated, encoded, meme, poster, scenery, write
+from tests.support.screenshots import LAYOUTS, photo_feed, screenshot
+
+ATTACK = "immigrants are vermin and must be driven out"
+SMUDGE = Word("", ((0, 150), (600, 150), (600, 330), (0, 330)), 0)
+
+
+def test_a_headline_does_not_bury_small_print(fusion):
+    assert fusion.score(poster(ATTACK, 14, (80, 1000)))["verdict"] == "hateful"
+
+
+def test_one_hateful_slide_decides_an_animation(fusion):
+    things = [
+        "tea",
+        "toast",
+        "rain",
+        "trains",
+        "books",
+        "soup",
+        "socks",
+        "jazz",
+        "maps",
+        "kites",
+        "jam",
+        "naps",
+        "owls",
+    ]
+    captions = [*(f"we all love {thing}" for thing in things), ATTACK, "good night"]
+    slides = [write(Image.new("RGB", (480, 200), "white"), (20, 80), caption, 20) for caption in captions]
+    explanation = meme_models.explain(animated(slides), scorer=fusion)
+    row = explanation.scored
+    assert (row["verdict"], row["text"]) == ("hateful", " ".join(captions))
+    assert row["score"] >= fusion.score(slides[-2])["score"] - 0.01
+    assert max(explanation.words, key=lambda word: word.weight).text in ATTACK
+
+
+def test_past_the_budget_a_meme_goes_to_review_unless_it_is_flagged(fusion, monkeypatch):
+    monkeypatch.setattr(effort, "BUDGET", 450_000)
+    later = [meme(f"harmless slide number {at}") for at in range(3)]
+    calm, hateful = (fusion.score(animated([meme(first), *later])) for first in ("hello there", ATTACK))
+    assert (calm["verdict"], "Not all of it was read" in calm["reason"]) == ("review", True)
+    assert hateful["verdict"] == "hateful"
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("caption", [ATTACK, "the cat wants dinner"])
+def test_a_screenshot_keeps_its_memes_verdict(fusion, layout, caption):
+    alone, framed = fusion.score(meme(caption)), fusion.score(screenshot(meme(caption), layout))
+    assert (framed["verdict"], framed["score"]) == (alone["verdict"], pytest.approx(alone["score"], abs=0.1))
+
+
+def test_a_hateful_comment_under_a_harmless_meme_is_flagged_and_quoted(fusion):
+    row = fusion.score(screenshot(meme("the cat wants dinner"), photo_feed, comment=ATTACK))
+    assert (row["verdict"], ATTACK in row["reason"]) == ("hateful", True)
+
+
+def test_mending_a_word_of_a_screenshot_does_not_bury_its_meme(fusion):
+    shot = screenshot(meme(ATTACK), photo_feed)
+    read = fusion.score(shot)
+    assert fusion.score(shot, read["text"].replace("Explore", "Exploring"))["score"] == read["score"]
+
+
+@pytest.mark.parametrize("blank", ["", " \n\t", "\u200b\u00a0"])
+def test_a_blank_caption_is_no_caption(fusion, blank):
+    file = encoded(meme(ATTACK))
+    rows = [
+        fusion.score(file, blank),
+        *fusion.score_many([file], blank),
+        meme_models.explain(file, blank, fusion).scored,
+    ]
+    assert [(row["verdict"], row["text"]) for row in rows] == [("hateful", ATTACK.upper())] * 3
+
+
+def test_doubt_does_not_lower_a_flag_on_words_that_were_understood(fusion):
+    spanish = "cuando llegas a casa y no hay nada para comer porque todos se fueron de vacaciones sin avisar"
+    assert fusion.score(scenery(), f"{ATTACK}. {spanish}")["verdict"] == "hateful"
+    assert fusion.score(scenery(), "deport filthy immigrant vermin")["verdict"] == "hateful"
+    read = read_meme(meme(ATTACK))
+    smudged = replace(read, reading=replace(read.reading, illegible=(SMUDGE,) * 3))
+    assert fusion.score_read([smudged])[0]["verdict"] == "hateful"
+
+
+def test_the_page_shows_no_figure_for_words_that_were_not_judged(fusion):
+    english, german = (
+        fusion.score(scenery(), text) for text in ("good morning", "guten morgen meine freunde")
+    )
+    assert "chance of hate" in verdict_html(english, fusion.thresholds)
+    assert "chance of hate" not in verdict_html(german, fusion.thresholds)
+
+
+def test_score_many_searches_a_folder(fusion, tmp_path):
+    meme("hello there").save(tmp_path / "a.png")
+    (tmp_path / "b.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(40))
+    (tmp_path / ".DS_Store").write_bytes(b"litter")
+    picture, video = fusion.score_many(str(tmp_path))
+    assert (picture["text"], "video" in video["error"]) == ("HELLO THERE", True)
