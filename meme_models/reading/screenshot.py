@@ -134,10 +134,10 @@ class _Screen:
         least = _SMALLEST_PICTURE * ink.shape[1]
         if len(ink) < least / 2:
             return None
-        ink = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        solid = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         parts = {
             (x, start + y, x + width, start + y + height): width * height
-            for x, y, width, height, _ in cv2.connectedComponentsWithStats(ink)[2][1:].tolist()
+            for x, y, width, height, _ in cv2.connectedComponentsWithStats(solid)[2][1:].tolist()
             if min(width, height) > least / 2 and width * height > least**2
         }
         if not parts:
