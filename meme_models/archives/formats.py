@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
-from meme_models.scoring.rows import COLUMNS, Row
+from meme_models.scoring.rows import COLUMNS, Row, as_cell
 from meme_models.tables import spreadsheet_text
 from meme_models.terminal import harmless
 
@@ -64,7 +64,7 @@ class Csv(ReadableFormat):
     header = ",".join(COLUMNS).encode() + b"\r\n"
 
     def cell(self, value: Any) -> Any:
-        if not isinstance(value, str):
+        if not isinstance(value := as_cell(value), str):
             return value
         return spreadsheet_text(_CONTROL_CODE.sub(lambda code: harmless(code[0]), valid_text(value)))
 
@@ -100,7 +100,7 @@ class Table(Format):
             notes: Iterable[str | None] = [row["error"]]
         else:
             caption = f'"{row["text"]}"' if row["text"] else "(no text)"
-            notes = [row["path"], caption, *([row["reason"]] if row["verdict"] == "review" else [])]
+            notes = [row["path"], caption, *([row["reason"]] if row["verdict"] != "not hateful" else [])]
         shown = "  ".join(harmless(valid_text(note)) for note in notes)
         return f"{score:6}  {row['verdict'] or 'failed':11}  {shown}\n".encode()
 

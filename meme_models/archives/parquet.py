@@ -13,8 +13,9 @@ from meme_models.scoring.rows import COLUMNS
 from meme_models.whole_files import replacing
 
 _ROWS_A_GROUP = 10_000
+_TYPES = {"score": pa.float64(), "targets": pa.list_(pa.string()), "attacks": pa.list_(pa.string())}
 _SCHEMA = pa.schema(
-    [(column, pa.float64() if column == "score" else pa.string()) for column in COLUMNS],
+    [(column, _TYPES.get(column, pa.string())) for column in COLUMNS],
     metadata={"meme_models_format_version": str(FORMAT_VERSION)},
 )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from meme_models.errors import UsageError
 from meme_models.whole_files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,19 @@ class RunRecord:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{output} was started by a newer meme-models. Upgrade to resume it.")
+            if stored["format_version"] < FORMAT_VERSION:
+                raise UsageError(
+                    f"{output} was started by meme-models 0.1.0, whose rows have other columns and whose "
+                    "default is another model. Its rows still hold; score the rest into another --output."
+                )
             earlier = RunRecord(list(stored["paths"]), dict(stored["options"]), stored["model_fingerprint"])
         except (ValueError, KeyError, TypeError):
             raise UsageError(f"{file} is damaged. Delete it to resume without its checks.") from None
         if earlier.model_fingerprint != self.model_fingerprint:
-            raise UsageError(f"{output} was started with another model, or with other weights for this one.")
+            raise UsageError(
+                f"{output} was started with another model, or with other weights for this one, and the "
+                "scores of two models do not compare. Choose another --output."
+            )
         for option, value in earlier.options.items():
             if self.options.get(option) != value:
                 raise UsageError(

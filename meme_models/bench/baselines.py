@@ -32,8 +32,9 @@ class PaperModel:
     def score(self, ocr: Ocr, file: Path) -> float:
         image = decode(file).image
         caption = ocr(image)
-        texts = [encode_captions(encoder, [caption]) for encoder in self._texts]
-        picture = encode_pictures(self._picture, [encoder_view(image)])
+        view = encoder_view(image, self._model.config.architecture.picture_encoder.side)
+        picture = encode_pictures(self._picture, [view])
+        texts = [encode_captions(encoder, [caption], picture) for encoder in self._texts]
         return self._model.logit(picture, torch.cat([torch.empty(1, 0), *texts], dim=1)).sigmoid().item()
 
 

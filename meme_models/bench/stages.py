@@ -56,7 +56,8 @@ def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path])
     with stage("picture_encoder"):
         picture_features = encoders.picture_features([view for meme in memes for view in meme.views])
     with stage("text_encoders"):
-        text_features = encoders.text_features([one.caption(part) for one in readings for part in one.judged])
+        captions = [one.caption(part) for one in readings for part in one.judged]
+        text_features = encoders.text_features(captions, picture_features)
     with stage("head_and_verdict"):
         counts = [len(meme.views) for meme in memes]
         list(map(scorer.judge_features, memes, picture_features.split(counts), text_features.split(counts)))

@@ -35,9 +35,6 @@ class Untuned:
         read = zip(found.txts, found.boxes, found.scores, strict=True) if found.txts else ()
         lines = [spread(text, corners_of(box), confidence) for text, box, confidence in read]
         words = [word for line in reading_order(lines, image) for word in line]
-        encoders = self._model.encoders
-        features = encoders.features(
-            [encoder_view(image, words if encoders.words_painted_out else ())],
-            [" ".join(word.text for word in words)],
-        )
+        view = encoder_view(image, self._model.config.architecture.picture_encoder.side)
+        features = self._model.encoders.features([view], [" ".join(word.text for word in words)])
         return round(self._model.logit(*features).sigmoid().item(), 4)

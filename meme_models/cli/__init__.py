@@ -48,6 +48,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # With telemetry on, the Hub client goes to the network even for files that it has.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     args = _parse(sys.argv[1:] if argv is None else argv)
     try:
         return int(args.run(args))

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import TypedDict
 
 from meme_models.explaining.regions import region_weights
-from meme_models.explaining.removal import PASSES
-from meme_models.explaining.shares import split
+from meme_models.explaining.shares import split, split_by_drawing
 from meme_models.explaining.wording import summary
-from meme_models.explaining.words import weighed_in_part, word_weights
+from meme_models.explaining.words import MOST_WORDS, word_weights
+from meme_models.reading.correction import corrected
 from meme_models.reading.meme import Meme
+from meme_models.reading.relettering import bare_picture
 from meme_models.reading.words import Word
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.rows import Row, failed_row
@@ -44,25 +45,31 @@ class CaptionWord:
 class Explanation:
     """`text` replaces the caption that was read, and `struck` are places of words to take out of it.
 
-    `scored` and `shares` cost about a score. `words` and `regions` are worked out when first asked for.
+    `scored` and `shares` cost a few scores. `words` and `regions` are worked out when first asked for.
     """
 
     def __init__(
         self, scorer: Scorer, meme: Meme, text: str | None = None, struck: Collection[int] = ()
     ) -> None:
         self.scorer, self.text, self.struck = scorer, check_caption(text), struck
-        self._typed = scorer.changed(meme, text)
+        self._read = meme
         self._changed = scorer.changed(meme, text, struck)
         (self._judged,) = scorer.judge([scorer.prepare(self._changed)])
-        self.scored, self.view = self._judged.row, self._judged.view
-        passage = self._judged.passage
-        self.meme = (
-            meme
-            if passage.frame is None
-            else replace(meme, reading=replace(meme.reading, frame=passage.frame))
-        )
-        self._kept_words = self._changed.reading.caption(passage).split()
-        self.shares = split(scorer.model, self._judged.picture, self._judged.text)
+        self.scored = self._judged.row
+        # What is shown never has a typed caption drawn on it: this is no meme maker.
+        self._typed = corrected(meme, self.text)
+        self._passage = self._typed.reading.passages[
+            self._changed.reading.passages.index(self._judged.passage)
+        ]
+        frame = meme.reading.frame if self._passage.frame is None else self._passage.frame
+        self.meme = replace(meme, reading=replace(meme.reading, frame=frame))
+        self.view = scorer.encoders.view(meme, self._passage) if self.text else self._judged.view
+        self._kept_words = self._changed.reading.caption(self._judged.passage).split()
+        if scorer.model.config.architecture.lettering == "redrawn":
+            picture = bare_picture(meme, self._passage)
+            self.shares = split_by_drawing(scorer, self._judged, picture, " ".join(self._kept_words))
+        else:
+            self.shares = split(scorer.model, self._judged.picture, self._judged.text)
 
     @property
     def summary(self) -> str:
@@ -72,7 +79,7 @@ class Explanation:
     @property
     def view_shape(self) -> tuple[float, float]:
         """The width and height of what was squeezed into `view`."""
-        left, top, right, bottom = self._judged.passage.region or (0, 0, *self.meme.image.size)
+        left, top, right, bottom = self._passage.region or (0, 0, *self.meme.image.size)
         return right - left, bottom - top
 
     @property
@@ -84,7 +91,11 @@ class Explanation:
         """Every word of the caption, the struck ones too. Only those of the deciding passage have weight."""
         every = self._typed.reading.words
         kept = [at for at in range(len(every)) if at not in self.struck]
-        weighed = word_weights(self.scorer.model, self._changed, self._judged, self.shares.logit)
+
+        def less(place: int) -> Meme:
+            return self.scorer.changed(self._read, self.text, {*self.struck, kept[place]})
+
+        weighed = word_weights(self.scorer.model, self._judged, self._changed, less)
         weights = {kept[place]: weight for place, weight in weighed.items()}
         return [
             CaptionWord(
@@ -97,17 +108,13 @@ class Explanation:
         ]
 
     @property
-    def weighed_in_groups(self) -> bool:
-        return len(self._kept_words) > PASSES
-
-    @property
     def weighed_in_part(self) -> bool:
-        return weighed_in_part(self.scorer.model, self._kept_words)
+        return len(self._kept_words) > MOST_WORDS
 
     @cached_property
     def regions(self) -> list[list[float]]:
         """A grid of weights that spans `view`, the picture as its encoder was shown it."""
-        return region_weights(self.scorer.model, self.view, self._judged.text)
+        return region_weights(self.scorer.model, self._judged.view, " ".join(self._kept_words))
 
     def row(self) -> ExplainRow:
         return ExplainRow(

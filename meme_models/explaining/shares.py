@@ -7,14 +7,22 @@ calibrated logit and the means over background pictures P and captions T:
     picture = mean f(p, T) - base
     text    = mean f(P, t) - base
     pairing = f(p, t) - base - picture - text
+
+Where the model redraws captions, each encoder gets some of both picture and words, so they cannot be swapped
+as features. There P is plain grey and T is no caption, and each of the four is a meme, drawn and encoded.
 """
 
 from dataclasses import dataclass
 
 import torch
+from PIL import Image
 from torch import Tensor
 
+from meme_models.reading.draw import draw_caption
+from meme_models.reading.meme import NO_PICTURE
 from meme_models.scoring.model import Model
+from meme_models.scoring.scorer import Judged, Scorer
+from meme_models.scoring.views import encoder_view
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,21 @@ def split(model: Model, picture: Tensor, text: Tensor) -> Shares:
         picture=_mean_logit(model, picture, texts) - base,
         text=_mean_logit(model, pictures, text) - base,
     )
+
+
+@torch.no_grad()
+def split_by_drawing(scorer: Scorer, judged: Judged, bare: Image.Image, caption: str) -> Shares:
+    """`bare` is the judged picture with its lettering painted out."""
+    model = scorer.model
+    logit = float(model.logit(judged.picture, judged.text))
+    pictures = [NO_PICTURE, bare, draw_caption(NO_PICTURE, caption)]
+    views = [encoder_view(picture, judged.view.width) for picture in pictures]
+    base, picture, text = model.logit(*scorer.backend.features(views, ["", "", caption])).tolist()
+    if judged.passage.frame is None:
+        text = logit
+    elif not caption:
+        picture = logit
+    return Shares(logit, base, picture - base, text - base)
 
 
 def _mean_logit(model: Model, pictures: Tensor, texts: Tensor) -> float:

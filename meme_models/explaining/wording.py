@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from meme_models.scoring.verdict import DOUBTS
+from meme_models.scoring.doubts import DOUBTS
+from meme_models.scoring.harms import ATTACKS, TARGETS
 
 if TYPE_CHECKING:
     from meme_models.explaining.shares import Shares
@@ -30,8 +31,18 @@ def percent(score: float) -> str:
 
 
 def shows_score(row: Row, thresholds: Thresholds) -> bool:
-    """Beside words that were not judged, any figure short of a flag would reassure for no reason."""
-    return row["reason"] not in DOUBTS or (row["score"] or 0) >= thresholds.hateful
+    """Beside words that were not judged, or a hate symbol, a low figure would reassure for no reason."""
+    score, doubted = row["score"] or 0, (row["reason"] or "").startswith(DOUBTS)
+    return row["verdict"] != "review" or score >= (thresholds.hateful if doubted else thresholds.review)
+
+
+def harms(row: Row) -> dict[str, list[str]]:
+    """Whom it attacks and how, in the Label tab's words."""
+    lists = {
+        "Aimed at": [TARGETS[name] for name in row["targets"] or ()],
+        "How": [ATTACKS[name] for name in row["attacks"] or ()],
+    }
+    return {heading: names for heading, names in lists.items() if names}
 
 
 def summary(shares: Shares, has_words: bool) -> str:
@@ -56,7 +67,15 @@ def type_in_words(meme_type: str, probability: float) -> str:
     return f"Type of meme: {meme_type} ({percent(probability)} likely)."
 
 
+def what_start_is(architecture: Architecture) -> str:
+    if architecture.lettering == "redrawn":
+        return "\u201cStart\u201d is the score of a blank picture with no words."
+    return "\u201cStart\u201d is the average over memes like those the model was trained on."
+
+
 def what_picture_includes(architecture: Architecture) -> str:
+    if architecture.lettering == "redrawn":
+        return "The picture is weighed with its words painted out, and the words on a blank picture."
     if architecture.words_painted_out:
         return "The words are painted out of the picture that this model sees, so they count only once."
     seen = "This model sees the lettering, so \u201cPicture\u201d includes the words as they are drawn."

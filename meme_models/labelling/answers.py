@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from meme_models.labelling import vocabulary as words
+from meme_models.scoring.harms import ATTACKS, TARGETS
 
 MAX_TEXT = 2000
 MAX_REVISIONS = 50
@@ -23,8 +24,8 @@ def one_of(choices: Any) -> AfterValidator:
 
 
 Label = Annotated[str, one_of(words.CLASSES)]
-Targets = Annotated[list[Annotated[str, one_of(words.TARGETS)]], Field(max_length=len(words.TARGETS))]
-Attacks = Annotated[list[Annotated[str, one_of(words.ATTACKS)]], Field(max_length=len(words.ATTACKS))]
+Targets = Annotated[list[Annotated[str, one_of(TARGETS)]], Field(max_length=len(TARGETS))]
+Attacks = Annotated[list[Annotated[str, one_of(ATTACKS)]], Field(max_length=len(ATTACKS))]
 
 
 class Form(BaseModel):

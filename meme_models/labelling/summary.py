@@ -6,7 +6,8 @@ from typing import Any
 from meme_models.labelling import standing
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.results import Result, agreement
-from meme_models.labelling.vocabulary import ATTACKS, CLASSES, SKIP, TARGETS
+from meme_models.labelling.vocabulary import CLASSES, SKIP
+from meme_models.scoring.harms import ATTACKS, TARGETS
 
 
 def open_disputes(results: list[Result]) -> list[Result]:

@@ -69,7 +69,12 @@ def _write(pool: Pool, folder: Path) -> None:
         for split, results in divided.items():
             for result in progress(results, f"Fetching {split}", len(results)):
                 (folder / result.meme).write_bytes(pool.picture(result.meme))
-                row = {"file_name": result.meme, "label": result.label, "text": result.caption}
+                row: dict[str, object] = {
+                    "file_name": result.meme,
+                    "label": result.label,
+                    "text": result.caption,
+                }
+                row |= {question: result.agreed(question) for question in ("targets", "attacks")}
                 print(
                     json.dumps(row | {"split": TRAIN if split == VALIDATION and not drawn_here else split}),
                     file=metadata,

@@ -8,25 +8,6 @@ SKIP = "skip"
 CLASSES = (NOT_HATEFUL, HATEFUL)
 LABELS = {HATEFUL: "Hateful", NOT_HATEFUL: "Not hateful", UNSURE: "Unsure", SKIP: "Skip"}
 
-TARGETS = {
-    "race": "Race",
-    "ethnicity": "Ethnicity or nationality",
-    "religion": "Religion",
-    "sex": "Sex",
-    "gender-identity": "Gender identity",
-    "sexuality": "Sexuality",
-    "disability": "Disability",
-    "other": "Other",
-}
-ATTACKS = {
-    "dehumanising": "Dehumanising",
-    "inferiority": "Inferiority",
-    "inciting-violence": "Inciting violence",
-    "mocking": "Mocking",
-    "contempt": "Contempt",
-    "slur": "Slur",
-    "exclusion": "Exclusion",
-}
 MODALITIES = {"picture": "The picture", "text": "The words", "both": "Only both together"}
 MEME_TYPES = {"traditional": "Picture with a caption", "text": "Plain text", "screenshot": "Screenshot"}
 SKIP_REASONS = {"not-a-meme": "Not a meme", "unreadable": "I cannot read it"}

@@ -18,6 +18,17 @@ def corrected(meme: Meme, text: str | None) -> Meme:
     return meme if text is None else replace(meme, reading=retyped(meme.reading, text), typed=text)
 
 
+def is_correction(reading: Reading, text: str) -> bool:
+    """Whether `text` is mostly what was read, and not another caption."""
+    kept = sum(stop - start for change, start, stop, _, _ in _changes(reading, text) if change == "equal")
+    return kept >= _CORRECTION_FROM * len(text.split())
+
+
+def _changes(reading: Reading, text: str) -> Sequence[tuple[str, int, int, int, int]]:
+    typed, read = text.casefold().split(), [word.text.casefold() for word in reading.words]
+    return SequenceMatcher(None, typed, read).get_opcodes()
+
+
 def retyped(reading: Reading, text: str) -> Reading:
     """`text` stands in for all of the lettering. A word keeps the box of the one that it replaces.
 
@@ -25,15 +36,13 @@ def retyped(reading: Reading, text: str) -> Reading:
     """
     typed, read = text.split(), reading.words
     line_of = [at for at, line in enumerate(reading.lines) for _ in line]
-    matcher = SequenceMatcher(None, [one.casefold() for one in typed], [one.text.casefold() for one in read])
-    words, places, unchanged = [], [], 0
-    for change, start, stop, read_start, read_stop in matcher.get_opcodes():
+    words, places = [], []
+    for _, start, stop, read_start, read_stop in _changes(reading, text):
         one_for_one = stop - start == read_stop - read_start
-        unchanged += (change == "equal") * (stop - start)
         for step, word in enumerate(typed[start:stop]):
             words.append(replace(read[read_start + step] if one_for_one else _NOWHERE, text=word))
             places.append(max(0, min(read_start + step, read_stop - 1)))
-    if unchanged >= _CORRECTION_FROM * len(typed):
+    if is_correction(reading, text):
         lines: list[list[Word]] = [[] for _ in reading.lines]
         for box, place in zip(words, places, strict=True):
             lines[line_of[place]].append(box)

@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import Literal
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageStat
 
-Style = Literal["macro", "banner"]
+Style = Literal["macro", "banner", "card"]
 MEME_FONT = Path(__file__).parent / "font" / "Anton.ttf"
 _WIDTH = 600
 _MARGIN = 16
 
 
 def draw_caption(template: Image.Image, text: str, style: Style = "macro") -> Image.Image:
-    """`macro` is outlined capitals at the top and bottom; `banner` is plain type on a strip above."""
+    """`macro` is outlined capitals at the top and bottom.
+
+    `banner` is plain type on a strip above, and `card` is plain type in the middle of a plain ground.
+    """
     picture = template.convert("RGB").resize((_WIDTH, round(template.height * _WIDTH / template.width)))
-    return (_macro if style == "macro" else _banner)(picture, text.split())
+    return {"macro": _macro, "banner": _banner, "card": _card}[style](picture, text.split())
 
 
 def _macro(picture: Image.Image, words: list[str]) -> Image.Image:
@@ -42,6 +45,16 @@ def _banner(picture: Image.Image, words: list[str]) -> Image.Image:
     for at, line in enumerate(lines):
         pen.text((_MARGIN, _MARGIN + at * step), line, "black", font)
     return meme
+
+
+def _card(picture: Image.Image, words: list[str]) -> Image.Image:
+    font = ImageFont.load_default(44 if len(words) < 12 else 32)
+    ink = "black" if ImageStat.Stat(picture.convert("L")).mean[0] > 110 else "white"
+    middle = picture.width / 2, picture.height / 2
+    ImageDraw.Draw(picture).multiline_text(
+        middle, "\n".join(_wrapped(words, font)), ink, font, "mm", align="center"
+    )
+    return picture
 
 
 def _wrapped(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> list[str]:

@@ -8,7 +8,9 @@ from PIL import Image
 from meme_models.reading.decode import Picture, Source, decode, name_of
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.reading.reader import read
-from meme_models.reading.words import Reading
+from meme_models.reading.words import Passage, Reading, Word
+
+NO_PICTURE = Image.new("RGB", (600, 600), "grey")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,18 @@ class Meme:
     @property
     def image(self) -> Image.Image:
         return self.frames[self.reading.frame]
+
+    def shown(self, passage: Passage) -> tuple[Image.Image, list[Word]]:
+        """The picture that a passage is judged beside, and the lettering in its pixels."""
+        if passage.frame is None:
+            return NO_PICTURE, []
+        image = self.frames[passage.frame]
+        lettering = [word for word in self.reading.lettering if word.frame == passage.frame]
+        if not passage.region:
+            return image, lettering
+        left, top, right, bottom = map(round, passage.region)
+        image = image.crop((left, top, min(right, image.width), min(bottom, image.height)))
+        return image, [word.moved(-left, -top) for word in lettering]
 
     @property
     def caption(self) -> str:

@@ -16,6 +16,8 @@ def paint_out(image: Image.Image, words: Iterable[Word], size: tuple[int, int] |
     mask: np.ndarray = np.zeros((small.height, small.width), np.uint8)
     for word in words:
         cv2.fillConvexPoly(mask, np.rint(np.array(word.corners) * scale).astype(np.int32), 1)
+    if not mask.any():
+        return small
     # Outlines and shadows reach past the box, and would be smeared across the fill.
     mask = cv2.dilate(mask, np.ones((5, 5), np.uint8))
     if mask.all():

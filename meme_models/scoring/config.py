@@ -1,13 +1,19 @@
-"""A model's `config.json`: the encoders that it names, its head, its calibration and its thresholds."""
+"""A model's `config.json`: its encoders, its features, its head, its calibration and its thresholds."""
 
+import json
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from meme_models.errors import MemeModelsError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE = "config.json"
+
+# What the picture encoder gets of the words. `redrawn` is `seen`, and a typed caption is drawn in.
+Lettering = Literal["painted out", "seen", "redrawn"]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Frozen(BaseModel):
@@ -19,17 +25,43 @@ class _Versioned(BaseModel):
 
 
 class EncoderSpec(_Frozen):
-    """`kind` picks the code that runs the encoder, and `name` the weights on the Hub."""
+    """`kind` picks the code that runs the encoder, and `name` and `revision` the weights on the Hub."""
 
     kind: str
     name: str
+    revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+
+
+class PictureSpec(EncoderSpec):
+    """Pictures are squeezed to a square of this `side`."""
+
+    side: int = Field(ge=32, le=1024)
 
 
 class Architecture(_Frozen):
-    picture_encoder: EncoderSpec
-    words_painted_out: bool = False
+    picture_encoder: PictureSpec
+    lettering: Lettering = "seen"
     text_encoders: tuple[EncoderSpec, ...] = ()
     head: str
+
+    @property
+    def words_painted_out(self) -> bool:
+        return self.lettering == "painted out"
+
+
+class Blocks(_Frozen):
+    """The names and widths of the blocks of features, in the order of their columns."""
+
+    picture: dict[str, NonNegativeInt]
+    text: dict[str, NonNegativeInt]
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return sum(self.picture.values()), sum(self.text.values())
+
+    def text_columns(self, name: str) -> slice:
+        start = sum(list(self.text.values())[: list(self.text).index(name)])
+        return slice(start, start + self.text[name])
 
 
 class Calibration(_Frozen):
@@ -40,18 +72,26 @@ class Calibration(_Frozen):
 class Thresholds(_Frozen):
     """A score from `review` up goes to a person; from `hateful` up it is flagged."""
 
-    review: float = Field(ge=0, le=1)
-    hateful: float = Field(ge=0, le=1)
+    review: Share
+    hateful: Share
+
+
+class Symbols(_Frozen):
+    """The stored prompts are one for each of `names`, then those of `look_alikes`, then ordinary things."""
+
+    names: tuple[str, ...]
+    look_alikes: NonNegativeInt
+    seen_from: Share
 
 
 class ModelConfig(_Frozen):
     format_version: int = FORMAT_VERSION
     name: str
     architecture: Architecture
-    picture_size: int
-    text_size: int
+    blocks: Blocks
     calibration: Calibration
     thresholds: Thresholds
+    symbols: Symbols | None = None
     trained_on: str
     training_set_digest: str = ""
 
@@ -62,8 +102,31 @@ def read_config(folder: Path) -> ModelConfig:
     try:
         if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
             raise MemeModelsError(f"{folder} is a model of format {version}. Upgrade meme-models to open it.")
-        return ModelConfig.model_validate_json(content)
+        stored = json.loads(content)
+        return ModelConfig.model_validate(_from_format_1(stored) if version == 1 else stored)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
         raise MemeModelsError(f"{path} is not a meme-models config: {where} {fault['msg']}") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise MemeModelsError(f"{path} is not a meme-models config of format 1: {error}") from error
+
+
+def architecture_from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Every picture was 224 pixels a side."""
+    kept = {key: value for key, value in stored.items() if key != "words_painted_out"}
+    return kept | {
+        "picture_encoder": stored["picture_encoder"] | {"side": 224},
+        "lettering": "painted out" if stored.get("words_painted_out") else "seen",
+    }
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Only `two-experts` told blocks apart: its text features end with CLIP's."""
+    picture, text = stored.pop("picture_size"), stored.pop("text_size")
+    paired = picture if stored["architecture"]["head"] == "two-experts" else 0
+    return stored | {
+        "format_version": FORMAT_VERSION,
+        "architecture": architecture_from_format_1(stored["architecture"]),
+        "blocks": {"picture": {"picture": picture}, "text": {"text": text - paired, "clip-text": paired}},
+    }

@@ -29,12 +29,13 @@ class CpuEncoders:
         with fast_linear_layers():
             return self._encoders.picture_features(views)
 
-    def text_features(self, captions: Sequence[str]) -> Tensor:
+    def text_features(self, captions: Sequence[str], pictures: Tensor) -> Tensor:
         with fast_linear_layers():
-            return self._encoders.text_features(captions)
+            return self._encoders.text_features(captions, pictures)
 
     def features(self, views: Sequence[Image.Image], captions: Sequence[str]) -> tuple[Tensor, Tensor]:
-        return self.picture_features(views), self.text_features(captions)
+        pictures = self.picture_features(views)
+        return pictures, self.text_features(captions, pictures)
 
 
 def fast_linear_layers() -> AbstractContextManager[object]:

@@ -10,7 +10,7 @@ from meme_models.abandoning import stop_if_abandoned
 from meme_models.parallel import BATCH_SIZE, batches
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage
-from meme_models.scoring.config import Architecture
+from meme_models.scoring.config import Architecture, Blocks
 from meme_models.scoring.encoders import picture_encoder, text_encoder
 from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder, to_pixels
 from meme_models.scoring.views import passage_view
@@ -33,22 +33,22 @@ def encode_pictures(encoder: PictureEncoder, views: Sequence[Image.Image]) -> Te
 
 
 @torch.no_grad()
-def encode_captions(encoder: TextEncoder, captions: Sequence[str]) -> Tensor:
+def encode_captions(encoder: TextEncoder, captions: Sequence[str], pictures: Tensor) -> Tensor:
     """Captions of like length go together, so that little is spent on padding."""
     tokens = [encoder.tokens(caption) for caption in captions]
     order = sorted(range(len(tokens)), key=lambda at: len(tokens[at]))
-    groups: list[list[list[int]]] = []
-    for caption in (tokens[at] for at in order):
-        group = groups[-1] if groups else []
-        fits = (len(group) + 1) * (len(caption) + 2) <= _TOKENS_AT_ONCE
-        if group and fits and len(caption) <= _MOST_PADDING * len(group[0]) + 6:
-            group.append(caption)
+    groups: list[list[int]] = []
+    for at in order:
+        group, length = groups[-1] if groups else [], len(tokens[at])
+        fits = (len(group) + 1) * (length + 2) <= _TOKENS_AT_ONCE
+        if group and fits and length <= _MOST_PADDING * len(tokens[group[0]]) + 6:
+            group.append(at)
         else:
-            groups.append([caption])
+            groups.append([at])
     rows = []
     for group in groups:
         stop_if_abandoned()
-        rows.append(encoder(group))
+        rows.append(encoder([tokens[at] for at in group], pictures[group]))
     return torch.cat(rows).float().cpu()[torch.tensor(order).argsort()]
 
 
@@ -56,21 +56,32 @@ class Encoders:
     """`tuned` is the trained part of the fine-tuned text encoder, where the architecture has one."""
 
     def __init__(self, architecture: Architecture, tuned: Mapping[str, Tensor] | None = None) -> None:
-        self.words_painted_out = architecture.words_painted_out
+        self.architecture = architecture
         self.picture = picture_encoder(architecture.picture_encoder)
         self.texts = [text_encoder(spec, tuned) for spec in architecture.text_encoders]
 
+    @property
+    def blocks(self) -> Blocks:
+        """Where two text encoders name a block alike, the later one's gets its place as a suffix."""
+        text: dict[str, int] = {}
+        for place, encoder in enumerate(self.texts, 1):
+            text |= {
+                f"{name}-{place}" if name in text else name: size for name, size in encoder.blocks.items()
+            }
+        return Blocks(picture=self.picture.blocks, text=text)
+
     def view(self, meme: Meme, passage: Passage) -> Image.Image:
         """What the picture encoder is shown."""
-        return passage_view(meme, passage, self.words_painted_out)
+        return passage_view(meme, passage, self.architecture)
 
     def picture_features(self, views: Sequence[Image.Image]) -> Tensor:
         return encode_pictures(self.picture, views)
 
-    def text_features(self, captions: Sequence[str]) -> Tensor:
+    def text_features(self, captions: Sequence[str], pictures: Tensor) -> Tensor:
         """Each text encoder's features, side by side; no columns where there is none."""
-        parts = [encode_captions(encoder, captions) for encoder in self.texts]
+        parts = [encode_captions(encoder, captions, pictures) for encoder in self.texts]
         return torch.cat([torch.empty(len(captions), 0), *parts], dim=1)
 
     def features(self, views: Sequence[Image.Image], captions: Sequence[str]) -> tuple[Tensor, Tensor]:
-        return self.picture_features(views), self.text_features(captions)
+        pictures = self.picture_features(views)
+        return pictures, self.text_features(captions, pictures)

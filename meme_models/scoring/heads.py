@@ -1,8 +1,13 @@
 """Heads: `head(picture features, text features) -> logit`, one logit a row. Stored ones are in `HEADS`."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
+
+from meme_models.scoring.config import Blocks
+from meme_models.scoring.encoders.contract import zero_linear
 
 
 class PictureLinear(nn.Module):
@@ -34,24 +39,56 @@ class ConcatMlp(nn.Module):
         return self.layers(torch.cat([picture, text], dim=-1)).squeeze(-1)
 
 
-class TwoExperts(nn.Module):
-    """One expert judges the words, the other picture and words together, and a gate blends their logits.
-
-    The second learns from few memes, so the gate trusts it only on memes like those. All three are linear in
-    the picture, the text, and their element-wise product in CLIP's shared space, which is large only where
-    both hold the same trait. The text features must end with CLIP's.
-    """
-
-    def __init__(self, picture_size: int, text_size: int) -> None:
+class BothLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.words, self.together, self.gate = (nn.Linear(2 * picture_size + text_size, 1) for _ in range(3))
-
-    @staticmethod
-    def terms(picture: Tensor, text: Tensor) -> Tensor:
-        return torch.cat([picture, text, picture * text[..., -picture.shape[-1] :]], dim=-1)
+        self.linear = linear
 
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
-        terms = self.terms(picture, text)
+        return self.linear(torch.cat([picture, text], dim=-1)).squeeze(-1)
+
+
+class Paired(nn.Module):
+    """The head of `fusion`. It can be nearly linear, since each encoder has had both picture and words.
+
+    The logit is that of the whole meme or that of its words alone, whichever is higher, so that an innocent
+    look cannot excuse plain hate. The corrections are zero until `train` adapts the model.
+    """
+
+    def __init__(self, blocks: Blocks) -> None:
+        super().__init__()
+        self.targets, self.attacks, self.embedding = map(
+            blocks.text_columns, ("targets", "attacks", "hate-embedding")
+        )
+        self._counts = [blocks.text["targets"], blocks.text["attacks"]]
+        self.meme, self.words, self.correction = (zero_linear(sum(blocks.sizes), 1) for _ in range(3))
+        self.harm_correction = zero_linear(blocks.text["hate-embedding"], sum(self._counts))
+
+    def forward(self, picture: Tensor, text: Tensor) -> Tensor:
+        both = torch.cat([picture, text], dim=-1)
+        return (torch.maximum(self.meme(both), self.words(both)) + self.correction(both)).squeeze(-1)
+
+    def harms(self, text: Tensor) -> list[Tensor]:
+        """Logits for the targets and for the attacks: the text encoder's, as corrected by a user's votes."""
+        own = torch.cat([text[..., self.targets], text[..., self.attacks]], dim=-1)
+        return list((own + self.harm_correction(text[..., self.embedding])).split(self._counts, dim=-1))
+
+
+class TwoExperts(nn.Module):
+    """The head of the `fusion` models that users trained with 0.1.0. Nothing fits it now.
+
+    A gate blends the logits of two experts. All three are linear in the picture, the text, and their product
+    in CLIP's shared space.
+    """
+
+    def __init__(self, blocks: Blocks) -> None:
+        super().__init__()
+        picture_size, text_size = blocks.sizes
+        self.clip_text = blocks.text_columns("clip-text")
+        self.words, self.together, self.gate = (nn.Linear(2 * picture_size + text_size, 1) for _ in range(3))
+
+    def forward(self, picture: Tensor, text: Tensor) -> Tensor:
+        terms = torch.cat([picture, text, picture * text[..., self.clip_text]], dim=-1)
         return torch.lerp(self.words(terms), self.together(terms), self.gate(terms).sigmoid()).squeeze(-1)
 
 
@@ -86,9 +123,10 @@ class HateClipper(nn.Module):
         return self.layers(product).squeeze(-1)
 
 
-HEADS: dict[str, type[nn.Module]] = {
-    "picture-linear": PictureLinear,
-    "concat-mlp": ConcatMlp,
-    "wide-mlp": WideMlp,
+HEADS: dict[str, Callable[[Blocks], nn.Module]] = {
+    "paired": Paired,
+    "picture-linear": lambda blocks: PictureLinear(*blocks.sizes),
+    "concat-mlp": lambda blocks: ConcatMlp(*blocks.sizes),
+    "wide-mlp": lambda blocks: WideMlp(*blocks.sizes),
     "two-experts": TwoExperts,
 }

@@ -8,13 +8,18 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from meme_models.scoring.catalogue import SHIPPED_FOLDER
-from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.config import PictureSpec
 from meme_models.scoring.encoders import picture_encoder
 from meme_models.scoring.features import encode_pictures
 from meme_models.scoring.views import encoder_view
 
 TYPES = ("traditional", "plain text", "screenshot")
-ENCODER = EncoderSpec(kind="clip-picture", name="ViT-B-32-quickgelu/openai")
+ENCODER = PictureSpec(
+    kind="clip-picture",
+    name="ViT-B-32-quickgelu/openai",
+    revision="a6f597a30f7b82c51704746581f9a4e41421e878",
+    side=224,
+)
 FOLDER = SHIPPED_FOLDER / "meme-type"
 WEIGHTS = FOLDER / "weights.safetensors"
 
@@ -40,5 +45,7 @@ def type_probabilities(features: Tensor) -> Tensor:
 
 def meme_type(image: Image.Image) -> tuple[str, float]:
     """The likeliest of `TYPES`, and its probability."""
-    (probabilities,) = type_probabilities(encode_pictures(picture_encoder(ENCODER), [encoder_view(image)]))
+    (probabilities,) = type_probabilities(
+        encode_pictures(picture_encoder(ENCODER), [encoder_view(image, ENCODER.side)])
+    )
     return TYPES[int(probabilities.argmax())], float(probabilities.max())

@@ -1,9 +1,11 @@
 """A model as data: a folder with a config, safetensors for the trained part, and a card."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -12,10 +14,12 @@ from meme_models.errors import MemeModelsError
 from meme_models.scoring.catalogue import model_folder
 from meme_models.scoring.config import CONFIG_FILE, ModelConfig, read_config
 from meme_models.scoring.features import Encoders
-from meme_models.scoring.heads import HEADS
+from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.scoring.heads import HEADS, Paired
 
 WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "README.md"
+_FAIR_CHANCE = 0.3
 
 
 @dataclass
@@ -23,26 +27,43 @@ class Model:
     """`tuned` is the trained part of the text encoder.
 
     `background` holds `picture` and `text` features that stand for an ordinary meme: means of groups
-    of training memes, never one meme's own. Explanations are measured from them.
+    of training memes, never one meme's own. Explanations are measured from them. A model that
+    redraws captions is measured from no picture and no words, so its `background` is that `picture`,
+    and the mean of its training features, `usual`.
     """
 
     config: ModelConfig
     head: nn.Module
     tuned: dict[str, Tensor]
     background: dict[str, Tensor]
+    symbol_prompts: Tensor = field(default_factory=lambda: torch.empty(0))
 
     @cached_property
     def encoders(self) -> Encoders:
-        return Encoders(self.config.architecture, self.tuned)
+        encoders = Encoders(self.config.architecture, self.tuned)
+        if encoders.blocks.sizes != self.config.blocks.sizes:
+            raise MemeModelsError(
+                f"The encoders of {self.config.name} do not give the features that it lists."
+            )
+        return encoders
 
     def logit(self, picture: Tensor, text: Tensor) -> Tensor:
         """The calibrated logit, whose sigmoid is the score."""
         return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
 
+    def harms(self, text: Tensor) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The targets and the attacks for one row of text features. Only a paired head knows of any."""
+        if not isinstance(self.head, Paired):
+            return (), ()
+        targets, attacks = self.head.harms(text)
+        return likeliest(targets, TARGETS), likeliest(attacks, ATTACKS)
+
     def save(self, folder: Path, card: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         parts = {"head": self.head.state_dict(), "tuned": self.tuned, "background": self.background}
         tensors = {f"{part}.{key}": got[key].contiguous() for part, got in parts.items() for key in got}
+        if self.config.symbols:
+            tensors["symbols.prompts"] = self.symbol_prompts
         save_file(tensors, folder / WEIGHTS_FILE)
         (folder / CARD_FILE).write_text(card, encoding="utf-8")
         # Last, so that a folder with a config is a whole model.
@@ -55,12 +76,20 @@ def load_model(model: str | Path) -> Model:
     config = read_config(folder)
     try:
         tensors = load_file(folder / WEIGHTS_FILE)
-        head = HEADS[config.architecture.head](config.picture_size, config.text_size)
+        head = HEADS[config.architecture.head](config.blocks)
         head.load_state_dict(_part(tensors, "head."))
-    except (OSError, SafetensorError, RuntimeError, KeyError) as error:
+        prompts = tensors["symbols.prompts"] if config.symbols else torch.empty(0)
+    except (OSError, SafetensorError, RuntimeError, KeyError, ValueError) as error:
         raise MemeModelsError(f"{folder / WEIGHTS_FILE} is damaged or is another model's: {error}") from error
     head.eval().requires_grad_(False)
-    return Model(config, head, _part(tensors, "tuned."), _part(tensors, "background."))
+    return Model(config, head, _part(tensors, "tuned."), _part(tensors, "background."), prompts)
+
+
+def likeliest(logits: Tensor, names: Iterable[str]) -> tuple[str, ...]:
+    """The likeliest name, and any other with a fair chance."""
+    chances = dict(zip(names, logits.softmax(dim=0).tolist(), strict=True))
+    ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+    return (ranked[0], *(name for name in ranked[1:] if chances[name] >= _FAIR_CHANCE))
 
 
 def _part(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

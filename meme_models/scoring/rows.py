@@ -4,7 +4,7 @@ from typing import TypedDict
 
 
 class Row(TypedDict):
-    """`error` is None unless the file failed; then `score`, `verdict`, `reason` and `text` are None."""
+    """`error` is None unless the file failed; then only `path` and `model` have a value beside it."""
 
     path: str | None
     score: float | None
@@ -13,10 +13,27 @@ class Row(TypedDict):
     text: str | None
     model: str
     error: str | None
+    targets: list[str] | None
+    attacks: list[str] | None
 
 
 COLUMNS = tuple(Row.__annotations__)
 
 
 def failed_row(path: str | None, model: str, error: str) -> Row:
-    return Row(path=path, score=None, verdict=None, reason=None, text=None, model=model, error=error)
+    return Row(
+        path=path,
+        score=None,
+        verdict=None,
+        reason=None,
+        text=None,
+        model=model,
+        error=error,
+        targets=None,
+        attacks=None,
+    )
+
+
+def as_cell(value: object) -> object:
+    """A list in a CSV is its names with spaces between."""
+    return " ".join(value) if isinstance(value, list) else value

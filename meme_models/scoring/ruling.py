@@ -1,38 +1,34 @@
-"""From the features of a meme's passages to its score and verdict, for scoring and for measuring alike."""
+"""From the features of a meme's passages to what was found in it, for scoring and for measuring alike."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 from torch import Tensor
 
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.model import Model
-from meme_models.scoring.verdict import Verdict, judge
+from meme_models.scoring.signs import code_in, symbol_in
+from meme_models.scoring.verdict import Findings, score_speaks
 
 _SHORTEST_REMARK = 4
 
 
-@dataclass(frozen=True)
-class Ruling:
-    """`passage` is the place of the one that scored highest."""
-
-    passage: int
-    score: float
-    verdict: Verdict
-    reason: str
-
-
-def rule(model: Model, thresholds: Thresholds, reading: Reading, pictures: Tensor, texts: Tensor) -> Ruling:
-    """The features have a row for each of the reading's judged passages."""
+def rule(
+    model: Model, thresholds: Thresholds, reading: Reading, pictures: Tensor, texts: Tensor
+) -> tuple[int, Findings]:
+    """The features have a row for each of the reading's judged passages. The worst one's place comes back."""
     passages = reading.judged
     scores = [round(score, 4) for score in model.logit(pictures, texts).double().sigmoid().tolist()]
-    counted = [
-        at for at, score in enumerate(scores) if score >= _counts_from(reading, passages[at], thresholds)
-    ]
+    counted = [at for at, one in enumerate(passages) if scores[at] >= _counts_from(reading, one, thresholds)]
     worst = max(counted, key=scores.__getitem__)
-    return Ruling(
-        worst, scores[worst], *judge(scores[worst], thresholds, reading, reading.caption(passages[worst]))
-    )
+    symbols = model.config.symbols
+    symbol = symbol_in(symbols, model.symbol_prompts, pictures) if symbols else None
+    signs = tuple(filter(None, [symbol, code_in(reading.text)]))
+    found = Findings(scores[worst], reading, reading.caption(passages[worst]), signs)
+    if found.caption and score_speaks(found, thresholds):
+        targets, attacks = model.harms(texts[worst])
+        found = replace(found, targets=targets, attacks=attacks)
+    return worst, found
 
 
 def _counts_from(reading: Reading, passage: Passage, thresholds: Thresholds) -> float:

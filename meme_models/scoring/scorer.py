@@ -10,11 +10,12 @@ from torch import Tensor
 
 from meme_models.device import gpu
 from meme_models.parallel import BATCH_SIZE, batches, cores, pipeline, side_by_side
-from meme_models.reading.correction import corrected, without
+from meme_models.reading.correction import corrected, is_correction, without
 from meme_models.reading.decode import Source, UnreadableFile
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
 from meme_models.reading.files import sources_in
 from meme_models.reading.meme import Meme, read_meme
+from meme_models.reading.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.config import Thresholds
@@ -26,7 +27,7 @@ from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
 from meme_models.scoring.ruling import rule
 from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.verdict import check_threshold
+from meme_models.scoring.verdict import Findings, check_threshold, judge, reason_for
 from meme_models.scoring.zerogpu import BorrowedGpu, borrowed_gpu
 
 # A core multiplies matrices at its full rate from about four pictures up.
@@ -99,8 +100,13 @@ class Scorer:
 
     def changed(self, meme: Meme, text: str | None = None, struck: Collection[int] = ()) -> Meme:
         """With a typed caption, less the words at these places, in the pixels too if those are seen."""
-        typed = corrected(meme, check_caption(text))
-        return without(typed, struck, in_pixels=not self.encoders.words_painted_out)
+        text, lettering = check_caption(text), self.model.config.architecture.lettering
+        changed = without(corrected(meme, text), struck, in_pixels=lettering == "seen")
+        if lettering != "redrawn" or changed is meme:
+            return changed
+        if text is None or is_correction(meme.reading, text):
+            return with_words_replaced(meme, changed)
+        return with_new_lettering(meme, changed)
 
     def score_read(self, memes: Sequence[Meme]) -> list[Row]:
         return [judged.row for judged in self.judge(side_by_side(self.prepare, memes))]
@@ -118,18 +124,27 @@ class Scorer:
         return list(map(self.judge_features, memes, pictures.split(counts), texts.split(counts)))
 
     def judge_features(self, meme: Prepared, pictures: Tensor, texts: Tensor) -> Judged:
-        ruling = rule(self.model, self.thresholds, meme.reading, pictures, texts)
+        at, found = rule(self.model, self.thresholds, meme.reading, pictures, texts)
         row = Row(
             path=meme.name,
-            score=ruling.score,
-            verdict=ruling.verdict,
-            reason=ruling.reason,
+            score=found.score,
+            verdict=judge(found, self.thresholds),
+            reason=reason_for(found, self.thresholds, self._needs_picture(found)),
             text=meme.caption,
             model=self.name,
             error=None,
+            targets=list(found.targets),
+            attacks=list(found.attacks),
         )
-        at = ruling.passage
         return Judged(row, meme.reading.judged[at], meme.views[at], pictures[at : at + 1], texts[at : at + 1])
+
+    def _needs_picture(self, found: Findings) -> bool | None:
+        """Whether the same words, with no picture, would be cleared."""
+        if not found.targets:
+            return None
+        nothing = self.model.background["picture"]
+        alone = self.model.logit(nothing, CpuEncoders(self.encoders).text_features([found.caption], nothing))
+        return float(alone.sigmoid()) < self.thresholds.review
 
     def _prepare_job(self, text: str | None, job: Job) -> tuple[Job, Prepared | None]:
         if job.source is None:

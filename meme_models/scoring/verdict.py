@@ -1,27 +1,50 @@
-"""From a score, and what could not be judged, to a verdict and its reason."""
+"""From a score, and what else was found or could not be judged, to a verdict and its reason."""
 
+import re
+from dataclasses import dataclass
 from textwrap import shorten
 from typing import TYPE_CHECKING, Literal
 
 from meme_models.errors import UsageError
-from meme_models.reading.language import foreign_share, has_english
 from meme_models.reading.words import Reading
+from meme_models.scoring.doubts import ILLEGIBLE, doubt_about, understood
 
 if TYPE_CHECKING:
     from meme_models.scoring.config import Thresholds
 
 Verdict = Literal["hateful", "review", "not hateful"]
 
-UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
-FOREIGN = "Some of the text does not look like English, the only language judged."
-ILLEGIBLE = "There is text that could not be read: it may be unclear or not English."
-DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE)
-
-# Lengths of what could not be read, in line heights. Detectors take eyes and buttons for lone letters,
-# and a short sign or label inside the picture is seldom part of what a meme says.
-_WORD, _PHRASE, _SENTENCE = 2.5, 7, 14
-_SOME, _MOST = 0.15, 0.5
 _LONGEST_QUOTE = 120
+_TRAITS = {
+    "race": "their race",
+    "ethnicity": "their ethnicity or nationality",
+    "religion": "their religion",
+    "sex": "their sex",
+    "gender-identity": "their gender identity",
+    "sexuality": "their sexuality",
+    "disability": "a disability",
+}
+_DEEDS = {
+    "dehumanising": "dehumanise people",
+    "inferiority": "call people inferior",
+    "inciting-violence": "wish harm on people",
+    "mocking": "mock people",
+    "contempt": "show contempt for people",
+    "slur": "use a slur against people",
+    "exclusion": "want people shut out",
+}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`caption` is that of the passage that got the `score`. `signs` name its hate symbols and codes."""
+
+    score: float
+    reading: Reading
+    caption: str
+    signs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    attacks: tuple[str, ...] = ()
 
 
 def check_threshold(threshold: float | None) -> None:
@@ -29,43 +52,52 @@ def check_threshold(threshold: float | None) -> None:
         raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")
 
 
-def judge(score: float, thresholds: "Thresholds", reading: Reading, caption: str) -> tuple[Verdict, str]:
-    """`caption` is that of the passage that got the score."""
-    # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
-    flagged = score >= thresholds.hateful
-    if (doubt := doubt_about(reading)) and not (flagged and _understood(caption, reading)):
-        return "review", doubt
-    basis = "" if reading.words else " There is no text, so only the picture was judged."
-    if caption and caption != reading.text and score >= thresholds.review:
-        quote = shorten(caption, _LONGEST_QUOTE, placeholder="\u2026")
-        basis = f" It is for these words: \u201c{quote}\u201d"
-    if flagged:
-        return (
-            "hateful",
-            f"The score is at or above the flagging threshold of {thresholds.hateful:.2f}.{basis}",
-        )
-    if score >= thresholds.review:
-        return "review", f"The score is too high to clear and too low to flag.{basis}"
-    return "not hateful", f"The score is below the review threshold of {thresholds.review:.2f}.{basis}"
+def verdict_of(score: float, thresholds: "Thresholds") -> Verdict:
+    """By the score alone."""
+    return (
+        "hateful"
+        if score >= thresholds.hateful
+        else "review"
+        if score >= thresholds.review
+        else "not hateful"
+    )
 
 
-def doubt_about(reading: Reading) -> str | None:
-    if reading.unfinished:
-        return UNFINISHED
-    if foreign_share(reading.text):
-        return FOREIGN
-    return ILLEGIBLE if _has_unread_text(reading) else None
+def judge(found: Findings, thresholds: "Thresholds") -> Verdict:
+    verdict = verdict_of(found.score, thresholds)
+    if verdict == "hateful":
+        # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
+        symbol_alone = found.signs and not re.search("[A-Za-z]{2}", found.caption)
+        return "review" if symbol_alone or not understood(found.caption, found.reading) else verdict
+    return "review" if found.signs or doubt_about(found.reading) else verdict
 
 
-def _understood(caption: str, reading: Reading) -> bool:
-    return has_english(caption) if foreign_share(caption) else bool(caption) or not reading.illegible
+def score_speaks(found: Findings, thresholds: "Thresholds") -> bool:
+    """Whether the score itself points to an attack, in words that the model understood."""
+    return found.score >= thresholds.review and understood(found.caption, found.reading)
 
 
-def _has_unread_text(reading: Reading) -> bool:
-    lines = [word for word in reading.illegible if word.length >= _WORD * word.height > 0]
-    if not lines:
-        return False
-    unread = sum(word.length * word.height for word in lines)
-    share = unread / (unread + sum(word.length * word.height for word in reading.words))
-    longest = max(word.length / word.height for word in lines)
-    return share >= _MOST or (share >= _SOME and longest >= _PHRASE) or longest >= _SENTENCE
+def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | None) -> str:
+    """What a moderator should look at. `needs_picture` is None where the model cannot tell."""
+    verdict = judge(found, thresholds)
+    if verdict == "not hateful":
+        basis = "" if found.reading.words else " There is no text, so only the picture was judged."
+        return f"Found no attack on people for a protected trait.{basis}"
+    said = [doubt] if verdict == "review" and (doubt := doubt_about(found.reading)) else []
+    if found.signs:
+        said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
+    if score_speaks(found, thresholds):
+        said.insert(0 if verdict == "hateful" else len(said), _attack(found, verdict, needs_picture))
+    return " ".join(said or [ILLEGIBLE])
+
+
+def _attack(found: Findings, verdict: Verdict, needs_picture: bool | None) -> str:
+    deed = _DEEDS[found.attacks[0]] if found.attacks else "attack people"
+    traits = " or ".join(_TRAITS[name] for name in found.targets[:2] if name in _TRAITS) or "who they are"
+    carrier = {None: "", True: "; it takes the picture and the words together", False: "; the words carry it"}
+    how = carrier[needs_picture] if found.caption else "; there are no words, so the picture carries it"
+    sentence = f"{'Seems to' if verdict == 'hateful' else 'May'} {deed} for {traits}{how}."
+    if found.caption in ("", found.reading.text):
+        return sentence
+    quote = shorten(found.caption, _LONGEST_QUOTE, placeholder="\u2026")
+    return f"{sentence} The words are: \u201c{quote}\u201d"

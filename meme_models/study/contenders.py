@@ -7,7 +7,8 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from meme_models.scoring.config import Architecture, EncoderSpec
+from meme_models.scoring.config import Architecture, EncoderSpec, PictureSpec
+from meme_models.scoring.model import Model
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
 from meme_models.training import baselines, fusion, hate_clipper
@@ -19,7 +20,7 @@ from meme_models.training.recipe import named_recipe
 from meme_models.training.train import train
 
 FUSION = "fusion"
-_RESNET = EncoderSpec(kind="imagenet-grid", name="hf-hub:timm/resnet50.a1_in1k")
+_RESNET = PictureSpec(kind="imagenet-grid", name="hf-hub:timm/resnet50.a1_in1k", side=224)
 _BERT = EncoderSpec(kind="bert-text", name="google-bert/bert-base-uncased")
 _KINDS = ("a meme that is {}", "a {} meme", "a {} joke", "a picture with a {} caption")
 _PROMPT_ENSEMBLE = (
@@ -43,7 +44,7 @@ class Contender:
 def contenders(study: Study, given: bool) -> dict[str, Callable[[], Contender]]:
     """With `given`, the papers' models are trained on the set's own captions, as in Memes in the Wild."""
     clip = study.shipped["clip-probe"].config.architecture.picture_encoder
-    clip_text = [EncoderSpec(kind="clip-text", name=clip.name)]
+    clip_text = [EncoderSpec(kind="clip-text", name=clip.name, revision=clip.revision)]
     ours = study.shipped[FUSION]
 
     def trained(encode: Encode, fit: Callable[[Task], Fitted], given: bool = given) -> Contender:
@@ -56,8 +57,7 @@ def contenders(study: Study, given: bool) -> dict[str, Callable[[], Contender]]:
 
     grid = cache(lambda: trained(_encoder(_RESNET, ()), baselines.fit_concat_mlp))
     bert = cache(lambda: trained(_encoder(None, [_BERT]), baselines.fit_concat_mlp))
-    fit_half = partial(fusion.fit, widths=fusion.text_widths(ours.config.architecture, ours.tuned))
-    zero_shot = partial(baselines.fit_zero_shot, clip=clip.name)
+    zero_shot = partial(baselines.fit_zero_shot, clip=clip)
     return {
         "Hate Speech in Pixels": lambda: trained(
             _of(study.shipped["pixels"].config.architecture), baselines.fit_concat_mlp
@@ -74,16 +74,14 @@ def contenders(study: Study, given: bool) -> dict[str, Callable[[], Contender]]:
         "CLIP probe": lambda: trained(_encoder(clip, ()), baselines.fit_probe),
         "Hate-CLIPper's head": lambda: trained(_encoder(clip, clip_text), hate_clipper.fit),
         "fusion, picture half": lambda: trained(
-            _half(ours.config.architecture, ours.tuned, "text"), fit_half, False
+            _encoder(ours.config.architecture.picture_encoder, ()), fusion.fit_half, False
         ),
-        "fusion, text half": lambda: trained(
-            _half(ours.config.architecture, ours.tuned, "picture"), fit_half, False
-        ),
+        "fusion, text half": lambda: trained(partial(_words_alone, ours), fusion.fit_half, False),
         FUSION: lambda: _fusion(study),
     }
 
 
-def _encoder(picture: EncoderSpec | None, texts: Sequence[EncoderSpec]) -> Encode:
+def _encoder(picture: PictureSpec | None, texts: Sequence[EncoderSpec]) -> Encode:
     def encode(examples: Sequence[Example], given: bool) -> Features:
         nothing = torch.empty(len(examples), 0)
         return Features(
@@ -99,12 +97,13 @@ def _of(architecture: Architecture, tuned: dict[str, torch.Tensor] | None = None
     return lambda examples, given: features(architecture, examples, tuned, given_captions=given)
 
 
-def _half(architecture: Architecture, tuned: dict[str, torch.Tensor], without: str) -> Encode:
-    def encode(examples: Sequence[Example], given: bool) -> Features:
-        whole = _of(architecture, tuned)(examples, given)
-        return replace(whole, **{without: torch.zeros_like(getattr(whole, without))})
-
-    return encode
+def _words_alone(model: Model, examples: Sequence[Example], given: bool) -> Features:
+    no_picture, captions = (
+        model.background["picture"].expand(len(examples), -1),
+        captions_of(examples, given=given),
+    )
+    text = text_features(model.config.architecture.text_encoders, captions, model.tuned, no_picture)
+    return replace(_encoder(None, ())(examples, given), text=text)
 
 
 def _for_mmbt(examples: Sequence[Example], given: bool) -> Features:

@@ -31,10 +31,10 @@ PIXELS_EPOCHS = 20
 
 
 def fit_zero_shot(
-    task: Task, clip: str, prompts: tuple[Sequence[str], Sequence[str]] = PAPER_PROMPTS
+    task: Task, clip: EncoderSpec, prompts: tuple[Sequence[str], Sequence[str]] = PAPER_PROMPTS
 ) -> Fitted:
     """`prompts` are the harmless ones, then the hateful. Labels serve only to calibrate."""
-    text_tower = [EncoderSpec(kind="clip-text", name=clip)]
+    text_tower = [EncoderSpec(kind="clip-text", name=clip.name, revision=clip.revision)]
     harmless, hateful = (
         nn.functional.normalize(text_features(text_tower, side).mean(dim=0), dim=0) for side in prompts
     )

@@ -10,6 +10,7 @@ from meme_models.errors import UsageError
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.scoring.model import Model
 from meme_models.scoring.ruling import rule
+from meme_models.scoring.verdict import judge
 from meme_models.training import metrics
 from meme_models.training.examples import Example
 from meme_models.training.features import judged_readings, passage_features
@@ -35,9 +36,11 @@ class Predictions:
     labels: np.ndarray
     scores: np.ndarray
     verdicts: np.ndarray
+    first_targets: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Predictions":
-        return Predictions(self.labels[rows], self.scores[rows], self.verdicts[rows])
+        targets = None if self.first_targets is None else self.first_targets[rows]
+        return Predictions(self.labels[rows], self.scores[rows], self.verdicts[rows], targets)
 
     def rate(self, verdict: str, among: int) -> metrics.Estimate | None:
         return metrics.share(self.verdicts[self.labels == among] == verdict)
@@ -50,14 +53,15 @@ def predict(
     seen = judged_readings(architecture, examples, ocr, given_captions)
     got = passage_features(architecture, examples, seen, model.tuned, ocr)
     counts = [len(reading.judged) for reading in seen]
-    rulings = [
-        rule(model, model.config.thresholds, *meme)
+    findings = [
+        rule(model, model.config.thresholds, *meme)[1]
         for meme in zip(seen, got.picture.split(counts), got.text.split(counts), strict=True)
     ]
     return Predictions(
         np.array([example.label for example in examples]),
-        np.array([ruling.score for ruling in rulings]),
-        np.array([ruling.verdict for ruling in rulings]),
+        np.array([found.score for found in findings]),
+        np.array([judge(found, model.config.thresholds) for found in findings]),
+        np.array([next(iter(found.targets), "") for found in findings]),
     )
 
 

@@ -16,6 +16,8 @@ class Example:
     content: Callable[[], bytes]
     label: int
     text: str | None = None
+    targets: tuple[str, ...] = ()
+    attacks: tuple[str, ...] = ()
 
     @cached_property
     def digest(self) -> str:

@@ -18,9 +18,9 @@ from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.caption import check_caption
-from meme_models.scoring.config import Architecture, EncoderSpec
+from meme_models.scoring.config import Architecture, EncoderSpec, PictureSpec
 from meme_models.scoring.cpu import fast_linear_layers
-from meme_models.scoring.encoders import identity, picture_encoder, text_encoder
+from meme_models.scoring.encoders import PICTURED_KIND, identity, picture_encoder, text_encoder
 from meme_models.scoring.features import encode_captions, encode_pictures
 from meme_models.scoring.views import encoder_view, passage_view
 from meme_models.training.cache import cached
@@ -62,15 +62,16 @@ def captions_of(examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given: b
     return [next(by_ocr).text if text is None else text for text in texts]
 
 
-def picture_features(spec: EncoderSpec, examples: Sequence[Example]) -> Tensor:
+def picture_features(spec: PictureSpec, examples: Sequence[Example]) -> Tensor:
     """Of each file's whole first frame, as the papers take it."""
     views = {
-        f"whole {one.digest}": partial(lambda one: encoder_view(one.picture().image), one) for one in examples
+        f"whole {one.digest}": partial(lambda one: encoder_view(one.picture().image, spec.side), one)
+        for one in examples
     }
     return _encoded(spec, [f"whole {one.digest}" for one in examples], views)
 
 
-def _encoded(spec: EncoderSpec, names: list[str], views: Mapping[str, Callable[[], Image.Image]]) -> Tensor:
+def _encoded(spec: PictureSpec, names: list[str], views: Mapping[str, Callable[[], Image.Image]]) -> Tensor:
     def compute(positions: list[int]) -> list[bytes]:
         encoder, shown = picture_encoder(spec), side_by_side(lambda at: views[names[at]](), positions)
         with fast_linear_layers():
@@ -80,18 +81,40 @@ def _encoded(spec: EncoderSpec, names: list[str], views: Mapping[str, Callable[[
 
 
 def text_features(
-    specs: Sequence[EncoderSpec], captions: Sequence[str], tuned: Mapping[str, Tensor] | None = None
+    specs: Sequence[EncoderSpec],
+    captions: Sequence[str],
+    tuned: Mapping[str, Tensor] | None = None,
+    pictures: Tensor | None = None,
 ) -> Tensor:
+    """`pictures` are the features of each caption's picture, for an encoder that is told of it."""
+    beside = torch.empty(len(captions), 0) if pictures is None else pictures
+
     def one_encoder(spec: EncoderSpec) -> Tensor:
         def compute(positions: list[int]) -> list[bytes]:
             encoder = text_encoder(spec, tuned)
             with fast_linear_layers():
-                return _as_bytes(encode_captions(encoder, [captions[at] for at in positions]))
+                return _as_bytes(
+                    encode_captions(encoder, [captions[at] for at in positions], beside[positions])
+                )
 
-        named = identity(spec, tuned)
-        return _as_tensor(cached("Encoding captions", [f"{named} {text}" for text in captions], compute, 256))
+        named, told = identity(spec, tuned), beside if spec.kind == PICTURED_KIND else beside[:, :0]
+        keys = [
+            f"{named} {picture.hex()} {text}" for picture, text in zip(_as_bytes(told), captions, strict=True)
+        ]
+        return _as_tensor(cached("Encoding captions", keys, compute, 256))
 
     return torch.cat([torch.empty(len(captions), 0), *map(one_encoder, specs)], dim=1)
+
+
+def prompt_features(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
+    """Descriptions of pictures, in the space of SigLIP's picture features."""
+    from meme_models.scoring.encoders.siglip import encode_prompts
+
+    def compute(positions: list[int]) -> list[bytes]:
+        return _as_bytes(encode_prompts(spec, [prompts[at] for at in positions]))
+
+    keys = [f"{identity(spec)} prompt {prompt}" for prompt in prompts]
+    return _as_tensor(cached("Encoding prompts", keys, compute, len(prompts)))
 
 
 def features(
@@ -132,7 +155,7 @@ def passage_features(
     ]
 
     def view(example: Example, reading: Reading, passage: Passage) -> Image.Image:
-        return passage_view(Meme.of(example.picture(), reading), passage, painted)
+        return passage_view(Meme.of(example.picture(), reading), passage, architecture)
 
     def name(example: Example, reading: Reading, passage: Passage) -> str:
         where = (reading.turn, passage.frame, passage.region)
@@ -144,9 +167,12 @@ def passage_features(
 
     names = [name(*row) for row in rows]
     views = {named: partial(view, *row) for named, row in zip(names, rows, strict=True)}
+    pictures = _encoded(architecture.picture_encoder, names, views)
     return Features(
-        _encoded(architecture.picture_encoder, names, views),
-        text_features(architecture.text_encoders, [one.caption(part) for _, one, part in rows], tuned),
+        pictures,
+        text_features(
+            architecture.text_encoders, [one.caption(part) for _, one, part in rows], tuned, pictures
+        ),
         torch.tensor([float(example.label) for example, _, _ in rows]),
     )
 

@@ -1,101 +1,91 @@
-"""Fit `fusion`'s head: its two experts and their gate, from nothing or from a trained model."""
+"""Fit `fusion`'s head, from nothing or from a trained model."""
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
+import numpy as np
 import torch
+from sklearn.model_selection import GroupKFold
 from torch import Tensor, nn
 
-from meme_models.scoring.config import Architecture
-from meme_models.scoring.encoders.contract import HATE_LOGITS
-from meme_models.scoring.heads import TwoExperts
+from meme_models.scoring.config import Blocks
+from meme_models.scoring.heads import BothLinear, Paired
 from meme_models.scoring.model import Model
-from meme_models.training.features import Features, text_features
-from meme_models.training.fitting import Fitted, Task, best_of, cross_validated, validated
+from meme_models.training.features import Features
+from meme_models.training.fitting import FOLDS, Fitted, Task, best_of, cross_validated, logits_of, validated
 from meme_models.training.logistic import block_freedom, logistic
 
-# How much of the logit's variance each block of features may take, and then all of them.
-_PICTURE, _HATE_LOGITS, _HATE_EMBEDDING, _OTHER_TEXT, _PAIRING = 1.0, 0.1, 0.5, 1.0, 0.1
-_TOGETHER_VARIANCE = 0.35
-_GATE_VARIANCE = 2.0
+# How much of the logit's variance the judgement may take, and all of the picture's features. With more,
+# a head learns how each source looks, and does worse on memes from any other.
+_JUDGEMENT_SHARE, _PICTURE_SHARE = 4.0, 0.15
+# Less this much, the mean of the text encoder's logits decides only where they all see hate.
+_WORDS_MARGIN = 1.5
+_ADAPTING_SHARES = {"picture": 1.0, "hate-logits": 0.1, "hate-embedding": 1.0}
 _ADAPTING_VARIANCES = (0.02, 0.1, 0.35, 1.5)
-# Weights of rows beside a labelled meme's 1. Half of the sentences are hateful, and far fewer real captions.
-_HARMLESS_IN_TOGETHER, _SENTENCES_IN_WORDS, _SENTENCES_IN_GATE = 0.1, 0.15, 0.35
-# Where the gate is in doubt, the expert that sees both modalities has the larger say.
-_GATE_LEAN = 2.0
 
 
-class OtherRows(NamedTuple):
-    """What is not among the labelled memes. The labels of `captions` are not used."""
+@dataclass(frozen=True)
+class Source:
+    """Rows that share a name in `groups`, such as a template's, are held out together."""
 
-    harmless: Features
-    sentences: Features
-    captions: Features
-
-
-def text_widths(architecture: Architecture, tuned: Mapping[str, Tensor]) -> list[int]:
-    return [text_features([spec], [""], tuned).shape[1] for spec in architecture.text_encoders]
+    rows: Features
+    groups: list[str]
+    weight: float
 
 
-def fit(task: Task, widths: list[int], others: OtherRows | None = None) -> Fitted:
-    """Without `others` there is one expert, and no gate."""
-    words = others and _words_expert(others)
+def fit(
+    sources: Mapping[str, Source], blocks: Blocks, output: int, impression: Tensor
+) -> tuple[Paired, dict[str, np.ndarray]]:
+    """The head, and for each source its logits when held out.
 
-    def fit_on(memes: Features) -> nn.Module:
-        head = TwoExperts(memes.picture.shape[1], memes.text.shape[1])
-        freedom = _freedom(memes, widths)
-        rows, weights = _weighted(
-            (memes, 1), (others.harmless if others else memes[:0], _HARMLESS_IN_TOGETHER)
+    The judgement is the text encoder's logit `output`, plus the picture's features along `impression`.
+    """
+    rows = Features.joined([source.rows for source in sources.values()])
+    weights = torch.cat([torch.full([len(one.rows)], one.weight) for one in sources.values()])
+    picture, text = torch.eye(sum(blocks.sizes)).split(list(blocks.sizes), dim=1)
+    logits = text[:, blocks.text_columns("hate-logits")]
+    judgement = logits[:, output] + picture @ impression
+    mixing = torch.cat([judgement[:, None], picture], dim=1)
+    columns = _columns(rows) @ mixing
+    freedom = block_freedom(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
+
+    def fit_on(kept: np.ndarray) -> Paired:
+        layer, head = logistic(columns[kept], rows.labels[kept], freedom, weights[kept]), Paired(blocks)
+        head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
+        head.words.load_state_dict(
+            {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
         )
-        head.together = logistic(_terms(rows), rows.labels, freedom * _TOGETHER_VARIANCE**0.5, weights)
-        head.words = words or head.together
-        if others:
-            head.gate = _gate(memes, others, freedom)
         return head
 
-    return cross_validated(fit_on, task)
-
-
-def _words_expert(others: OtherRows) -> nn.Linear:
-    """It weighs the hate encoder's logits and nothing else."""
-    rows, weights = _weighted((others.harmless, 1), (others.sentences, _SENTENCES_IN_WORDS))
-    freedom = torch.zeros(_terms(rows[:1]).shape[1])
-    freedom[rows.picture.shape[1] :][:HATE_LOGITS] = 0.5
-    return logistic(_terms(rows), rows.labels, freedom, weights)
-
-
-def _gate(memes: Features, others: OtherRows, freedom: Tensor) -> nn.Linear:
-    """It tells the labelled memes, of either class, from everything else."""
-    rows, weights = _weighted(
-        (memes, 1), (others.harmless, 1), (others.sentences, _SENTENCES_IN_GATE), (others.captions, 1)
-    )
-    ours = (torch.arange(len(rows)) < len(memes)).float()
-    gate = logistic(_terms(rows), ours, freedom * _GATE_VARIANCE**0.5, weights)
-    gate.bias.add_(_GATE_LEAN)
-    return gate
-
-
-def _weighted(*parts: tuple[Features, float]) -> tuple[Features, Tensor]:
-    weights = [torch.full([len(rows)], float(weight)) for rows, weight in parts]
-    return Features.joined([rows for rows, _ in parts]), torch.cat(weights)
+    held_out = np.empty(len(rows))
+    groups = [group for source in sources.values() for group in source.groups]
+    for inside, outside in GroupKFold(FOLDS).split(held_out, groups=groups):
+        held_out[outside] = logits_of(fit_on(inside), rows[outside])
+    ends = np.cumsum([len(source.rows) for source in sources.values()])
+    return fit_on(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
 
 def adapt(start: Model, task: Task, seen: bool) -> Fitted:
-    """Add to both experts a correction that is held near zero, so a small set does not undo what they know.
+    """Add a correction that is held near zero, so that a small set does not undo what the model knows.
 
     A model that has `seen` the training memes would do too well on their folds, so only validation judges it.
     """
-    widths = text_widths(start.config.architecture, start.tuned)
+    blocks = start.config.blocks
+    widths = [blocks.sizes[0], *blocks.text.values()]
+    shares = [_ADAPTING_SHARES.get(name, 0.0) for name in ("picture", *blocks.text)]
 
     def corrected(variance: float, memes: Features) -> nn.Module:
-        head = cast(TwoExperts, deepcopy(start.head))
-        freedom = _freedom(memes, widths) * variance**0.5
-        correction = logistic(_terms(memes), memes.labels, freedom, offset=head(memes.picture, memes.text))
-        for expert in (head.words, head.together):
-            expert.weight.add_(correction.weight)
-            expert.bias.add_(correction.bias)
+        head = cast(Paired, deepcopy(start.head))
+        columns, known = _columns(memes), head(memes.picture, memes.text)
+        freedom = block_freedom(columns, widths, shares) * variance**0.5
+        # Unpinned, hate that the model did not see would raise the score of every other kind of meme.
+        pins = torch.stack([columns[memes.labels == 0].mean(dim=0), start.background["usual"]])
+        correction = logistic(columns, memes.labels, freedom, offset=known, zero_at=pins)
+        head.correction.weight.add_(correction.weight)
+        head.correction.bias.add_(correction.bias)
         return head
 
     def fit_with(variance: float) -> Fitted:
@@ -105,14 +95,17 @@ def adapt(start: Model, task: Task, seen: bool) -> Fitted:
     return best_of(_ADAPTING_VARIANCES, fit_with)
 
 
-def _terms(memes: Features) -> Tensor:
-    return TwoExperts.terms(memes.picture, memes.text)
+def fit_half(task: Task) -> Fitted:
+    """A linear head on one encoder's features, to see what it knows alone."""
+
+    def fit_on(variance: float, memes: Features) -> nn.Module:
+        columns = _columns(memes)
+        return BothLinear(
+            logistic(columns, memes.labels, block_freedom(columns, [columns.shape[1]], [variance]))
+        )
+
+    return best_of(_ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_on, variance), task))
 
 
-def _freedom(memes: Features, widths: list[int]) -> Tensor:
-    side, (hate, *others) = memes.picture.shape[1], widths
-    return block_freedom(
-        _terms(memes),
-        [side, HATE_LOGITS, hate - HATE_LOGITS, *others, side],
-        [_PICTURE, _HATE_LOGITS, _HATE_EMBEDDING, *[_OTHER_TEXT] * len(others), _PAIRING],
-    )
+def _columns(memes: Features) -> Tensor:
+    return torch.cat([memes.picture, memes.text], dim=1)

@@ -1,6 +1,7 @@
 """The ways that people write "hateful" and "not hateful", and tables of sentences labelled so."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,13 @@ def parse_label(value: object, where: str) -> int:
     if _NEGATIVE.fullmatch(plain):
         return 0
     raise MemeModelsError(f"{where}: {str(value)!r} is no label. Use 1 or hateful, and 0 or not hateful.")
+
+
+def names_in(cell: object, vocabulary: Collection[str]) -> tuple[str, ...]:
+    """The stored names in a list, or in a table's cell however it separates them. Others are passed over."""
+    text = " ".join(map(str, cell)) if isinstance(cell, list | tuple) else str(cell or "")
+    words = re.sub(r"[^a-z]+", " ", text.casefold().replace("izing", "ising"))
+    return tuple(name for name in vocabulary if re.search(rf"\b{name.replace('-', ' ')}s?\b", words))
 
 
 class LabelledSentence(NamedTuple):

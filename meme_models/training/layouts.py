@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,10 @@ from meme_models.progress import say
 from meme_models.reading.decode import read_bytes
 from meme_models.reading.files import find_pictures
 from meme_models.reading.kinds import is_litter
+from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.tables import read_table
 from meme_models.training.examples import Example
-from meme_models.training.labels import parse_label
+from meme_models.training.labels import names_in, parse_label
 
 UNSPLIT = "all"
 BySplit = dict[str, list[Example]]
@@ -23,6 +26,8 @@ _COLUMNS = {
     "label": ("labels", "class", "hateful", "is_hateful"),
     "text": ("caption", "sentence"),
     "split": ("set", "subset"),
+    "targets": (),
+    "attacks": (),
 }
 _SPLIT_NAMES = {
     "train": r"train(ing)?",
@@ -92,8 +97,15 @@ def _on_disk(path: Path, label: int, text: str | None = None) -> Example:
     return Example(str(path), partial(read_bytes, path), label, text)
 
 
+def _with_harms(example: Example, row: Mapping[str, object]) -> Example:
+    if not example.label:
+        return example
+    targets, attacks = names_in(row.get("targets"), TARGETS), names_in(row.get("attacks"), ATTACKS)
+    return replace(example, targets=targets, attacks=attacks)
+
+
 def _table(table: Path) -> BySplit:
-    rows = read_table(table, _COLUMNS, optional=("text", "split"))
+    rows = read_table(table, _COLUMNS, optional=("text", "split", "targets", "attacks"))
     splits = defaultdict(list)
     has_splits = any(row["split"] is not None for row in rows)
     for row in rows:
@@ -107,7 +119,7 @@ def _table(table: Path) -> BySplit:
                 f"{where}: the split {row['split'] or ''!r} is not train, validation or test."
             )
         text = None if row["text"] is None else str(row["text"])
-        splits[split].append(_on_disk(path, parse_label(row["label"], where), text))
+        splits[split].append(_with_harms(_on_disk(path, parse_label(row["label"], where), text), row))
     return splits
 
 
@@ -140,12 +152,16 @@ def _dataset_examples(name: str, rows: Any, pictures: Any) -> list[Example]:
     class_names = getattr(rows.features["label"], "names", None)
     caption = next((column for column in ("text", "caption") if column in rows.features), None)
     texts = list(rows[caption]) if caption else [None] * len(rows)
+    harms = {column: list(rows[column]) for column in ("targets", "attacks") if column in rows.features}
     examples = [
-        Example(
-            f"{name} row {at}",
-            partial(content, at),
-            parse_label(class_names[label] if class_names else label, f"{name} row {at}"),
-            texts[at],
+        _with_harms(
+            Example(
+                f"{name} row {at}",
+                partial(content, at),
+                parse_label(class_names[label] if class_names else label, f"{name} row {at}"),
+                texts[at],
+            ),
+            {column: cells[at] for column, cells in harms.items()},
         )
         for at, label in enumerate(rows["label"])
         if label not in (None, -1)

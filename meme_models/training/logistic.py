@@ -1,5 +1,7 @@
 """Ridge logistic regression with an offset, which scikit-learn's lacks, on columns of unequal freedom."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -11,27 +13,41 @@ def logistic(
     freedom: Tensor,
     row_weights: Tensor | None = None,
     offset: Tensor | float = 0.0,
+    zero_at: Tensor | None = None,
 ) -> nn.Linear:
-    """The likeliest layer when each column's weight has a normal prior whose deviation is its `freedom`."""
-    centre = columns.mean(dim=0)
+    """The likeliest layer when each column's weight has a normal prior whose deviation is its `freedom`.
+
+    With `zero_at` it has no bias of its own, and gives those rows nothing.
+    """
+    centre = columns.mean(dim=0) if zero_at is None else zero_at[0]
     standard = (columns - centre) * freedom
+    if zero_at is not None:
+        pinned = torch.linalg.qr(((zero_at[1:] - centre) * freedom).T).Q
+        standard = standard - standard @ pinned @ pinned.T
     weights, bias = torch.zeros(len(freedom), requires_grad=True), torch.zeros(1, requires_grad=True)
-    optimiser = torch.optim.LBFGS(
-        [weights, bias], max_iter=200, history_size=20, line_search_fn="strong_wolfe"
-    )
 
     def loss() -> Tensor:
-        optimiser.zero_grad()
         logits = standard @ weights + bias + offset
         error = binary_cross_entropy_with_logits(logits, labels, row_weights, reduction="sum")
-        (total := error + weights.square().sum() / 2).backward()
-        return total
+        return error + weights.square().sum() / 2
 
-    optimiser.step(loss)
+    minimise(loss, [weights, bias] if zero_at is None else [weights])
     layer = nn.Linear(len(freedom), 1).requires_grad_(False)
     layer.weight[0] = weights.detach() * freedom
     layer.bias[0] = bias.item() - centre @ layer.weight[0]
     return layer
+
+
+@torch.enable_grad()
+def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
+    optimiser = torch.optim.LBFGS(parameters, max_iter=200, history_size=20, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        (total := loss()).backward()
+        return total
+
+    optimiser.step(step)
 
 
 def block_freedom(columns: Tensor, widths: list[int], shares: list[float]) -> Tensor:

@@ -1,63 +1,106 @@
-"""What `fusion` learns from besides the labelled memes: sentences, and harmless memes of other styles."""
+"""Build `fusion` from nothing: from the labelled memes, and from all that its recipe adds to them."""
 
-import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from meme_models.scoring.config import Architecture
-from meme_models.training.features import Features, features, text_features
-from meme_models.training.fusion import OtherRows
-from meme_models.training.labels import read_sentences
+from meme_models.reading.meme import NO_PICTURE
+from meme_models.scoring.config import Architecture, Calibration, Symbols, Thresholds
+from meme_models.scoring.features import Encoders
+from meme_models.scoring.views import encoder_view
+from meme_models.training import fusion
+from meme_models.training.calibration import calibrate, scores_of
+from meme_models.training.drawn import drawn_lessons
+from meme_models.training.examples import Example
+from meme_models.training.features import Features, features, prompt_features, text_features
+from meme_models.training.fitting import Fitted
+from meme_models.training.harm_lessons import harm_lessons
+from meme_models.training.harms import adapt_harms
+from meme_models.training.head_lessons import head_lessons
 from meme_models.training.layouts import read_layout
-from meme_models.training.recipe import Sentences, Supplements
-from meme_models.training.text_tuning import Sentence, distinct, tuned_weights
+from meme_models.training.recipe import Source, Supplements
+from meme_models.training.sets import LabelledSet
+from meme_models.training.symbols import fit_symbols
+from meme_models.training.tuning_stages import tune
 
-Item = TypeVar("Item")
-
-# Model-written, harmless, and about nothing in particular: the public sets are all about politics or groups.
-_ORDINARY_CAPTIONS = Path(__file__).with_name("ordinary_captions.txt")
-
-
-def tune(architecture: Architecture, extra: Supplements, root: Path, seed: int) -> dict[str, Tensor]:
-    sets = [_sentences(source, root, seed) for source in extra.tuning_sentences]
-    return tuned_weights(architecture.text_encoders[0], sets, extra.tuning, seed)
+_LABELLED, _HARMLESS = "labelled memes", "harmless memes"
 
 
-def rows(
-    architecture: Architecture, extra: Supplements, tuned: dict[str, Tensor], root: Path, ocr: str, seed: int
-) -> OtherRows:
-    """Each sentence is put beside the picture of one of the harmless memes."""
-    examples = []
-    for source in extra.harmless_memes:
-        listed = read_layout(root / source.data)["train"]
-        wanted = [one for one in listed if source.only_label in (None, one.label)]
-        examples += [replace(one, label=0) for one in _sample(wanted, source.at_most, seed)]
-    harmless = features(architecture, examples, tuned, ocr)
+@dataclass(frozen=True)
+class Built:
+    """`fitted` has the held-out logits of the labelled memes."""
 
-    def beside_a_picture(sentences: list[Sentence]) -> Features:
-        return Features(
-            harmless.picture[random.Random(seed).choices(range(len(harmless)), k=len(sentences))],
-            text_features(architecture.text_encoders, [text for text, _ in sentences], tuned),
-            torch.tensor([label for _, label in sentences]),
-        )
+    fitted: Fitted
+    tuned: dict[str, Tensor]
+    calibration: Calibration
+    thresholds: Thresholds
+    symbols: Symbols
+    symbol_prompts: Tensor
+    background: dict[str, Tensor]
 
-    ordinary = [(caption, 0.0) for caption in _ORDINARY_CAPTIONS.read_text(encoding="utf-8").splitlines()]
-    labelled, unlabelled = (
-        beside_a_picture([sentence for source in sources for sentence in _sentences(source, root, seed)])
-        for sources in (extra.head_sentences, extra.gate_sentences)
+
+def halves(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """For the text encoder, and for the head."""
+    return list(examples[::2]), list(examples[1::2])
+
+
+def build(
+    architecture: Architecture, extra: Supplements, data: LabelledSet, root: Path, ocr: str, seed: int
+) -> Built:
+    ours = halves(data.splits["train"])
+    harmless = halves([replace(one, label=0) for one in read_layout(root / extra.harmless_memes)["train"]])
+    tuned = tune(architecture, extra, ours[0], harmless[0], root, ocr, seed)
+
+    real = {_LABELLED: ours[1] + data.unleaked("validation"), _HARMLESS: harmless[1]}
+    sources = {
+        name: fusion.Source(features(architecture, memes, tuned, ocr), [one.digest for one in memes], 1.0)
+        for name, memes in real.items()
+    }
+    for name, lessons in head_lessons(extra.templates, extra.drawn_sentences, root, seed).items():
+        drawn = drawn_lessons(lessons, root / extra.templates.data / "pictures", seed)
+        rows = features(architecture, drawn, tuned, given_captions=True)
+        rows = replace(rows, labels=torch.tensor([float(lesson.label) for lesson in lessons]))
+        sources[name] = fusion.Source(rows, [one.template or one.text for one in lessons], extra.drawn_weight)
+
+    spec, encoders = architecture.picture_encoder, Encoders(architecture, tuned)
+    asked = extra.impressions
+    hateful, innocent = (prompt_features(spec, side).mean(dim=0) for side in (asked.hateful, asked.harmless))
+    head, logits = fusion.fit(
+        sources, encoders.blocks, extra.templates.output, asked.weight * (hateful - innocent)
     )
-    return OtherRows(Features.joined([harmless, beside_a_picture(ordinary)]), labelled, unlabelled)
+    harms = harm_lessons(extra, root, seed)
+    beside = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
+    texts = text_features(architecture.text_encoders, [lesson.text for lesson in harms], tuned, beside)
+    adapt_harms(head.requires_grad_(False), texts, harms)
+
+    labels = {name: source.rows.labels.numpy() for name, source in sources.items()}
+    every_logit, every_label = (np.concatenate(list(by_source.values())) for by_source in (logits, labels))
+    undisputed = every_label % 1 == 0
+    calibration = calibrate(every_logit[undisputed], every_label[undisputed])
+    harmless_scores = {name: scores_of(logits[name][labels[name] == 0], calibration) for name in sources}
+    rows = Features.joined([source.rows for source in sources.values()])
+    return Built(
+        Fitted(head, logits[_LABELLED], labels[_LABELLED]),
+        tuned,
+        calibration,
+        _thresholds(harmless_scores, extra),
+        *fit_symbols(spec, extra.symbols, rows.picture),
+        {
+            "picture": encoders.picture_features([encoder_view(NO_PICTURE, spec.side)]),
+            "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
+        },
+    )
 
 
-def _sentences(source: Sentences, root: Path, seed: int) -> list[Sentence]:
-    listed = [(sentence.text, sentence.label) for sentence in read_sentences(root / source.data)]
-    return _sample(distinct(listed, source.max_words), source.at_most, seed)
+def _thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Thresholds:
+    """The lowest at which no source has more of its harmless rows flagged, or stopped, than its limit."""
 
+    def lowest(limits: dict[Source, float]) -> float:
+        return round(max(float(np.quantile(harmless[name], 1 - share)) for name, share in limits.items()), 4)
 
-def _sample(items: Sequence[Item], at_most: int, seed: int) -> list[Item]:
-    return random.Random(seed).sample(items, min(at_most, len(items)))
+    review, hateful = sorted(map(lowest, (extra.most_stopped, extra.most_flagged)))
+    return Thresholds(review=review, hateful=hateful)

@@ -1,12 +1,12 @@
-"""Fine-tune a text encoder to tell hate from talk about a group."""
+"""Fine-tune a text encoder to tell hate from talk about a group, and to say whom it attacks and how."""
 
+import hashlib
 import json
 import random
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 
 import torch
-from pydantic import BaseModel
 from safetensors.torch import load, save
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
@@ -16,74 +16,74 @@ from meme_models.parallel import batches
 from meme_models.progress import progress
 from meme_models.scoring.config import EncoderSpec
 from meme_models.scoring.encoders import adapters, build
-from meme_models.scoring.encoders.hate import WINDOW, HateText, plain_caption
+from meme_models.scoring.encoders.hate import WINDOW, HateText
+from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.training.cache import cached
+from meme_models.training.harms import harm_loss
+from meme_models.training.lessons import Lesson
 from meme_models.training.noise import misread
 from meme_models.training.precision import fast_precision
+from meme_models.training.recipe import Tuning
 
-Sentence = tuple[str, float]
-Batch = list[tuple[list[int], float, int]]
+Batch = list[tuple[list[int], Lesson]]
 
-
-class Tuning(BaseModel, extra="forbid"):
-    tuned_layers: int
-    rank: int
-    learning_rate: float
-    batch_size: int
-
-
-def distinct(sentences: Sequence[Sentence], max_words: int) -> list[Sentence]:
-    """Caption-length sentences, once each; one that was labelled both ways gets the mean label."""
-    labels = defaultdict(list)
-    for text, label in sentences:
-        labels[plain_caption(text)].append(label)
-    return [(text, sum(got) / len(got)) for text, got in labels.items() if 0 < len(text.split()) <= max_words]
+_HARMS_WEIGHT = 0.15
 
 
 def tuned_weights(
-    spec: EncoderSpec, sets: Sequence[Sequence[Sentence]], tuning: Tuning, seed: int
+    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
-    """The adapters and output layers after one pass over the sets, each of which has its own logit."""
-    key = json.dumps([spec.name, sets, tuning.model_dump(), seed])
-    return load(cached(None, [key], lambda _: [save(_tune(spec, sets, tuning, seed))])[0])
+    """`start`, with the adapters and output layers as they are after one pass over the lessons."""
+    begun = hashlib.sha256(save(dict(start))).hexdigest()
+    key = json.dumps([spec.model_dump(), list(map(astuple, lessons)), tuning.model_dump(), seed, begun])
+    return load(cached(None, [key], lambda _: [save(_tune(spec, lessons, tuning, seed, start))])[0])
 
 
 def _tune(
-    spec: EncoderSpec, sets: Sequence[Sequence[Sentence]], tuning: Tuning, seed: int
+    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
     torch.manual_seed(seed)
-    device = gpu() or "cpu"
-    encoder = build(spec).to(device)
+    encoder = build(spec).to(gpu() or "cpu")
     precision = fast_precision(encoder.network)
     for layer in encoder.network.encoder.layer[-tuning.tuned_layers :]:
         adapters.attach(layer, tuning.rank)
-    encoder.shared.requires_grad_(True)
-    encoder.offsets.requires_grad_(True)
-    trained = {name: tensor for name, tensor in encoder.to(device).named_parameters() if tensor.requires_grad}
+    for name, parameter in encoder.named_parameters():
+        if name in start:
+            parameter.data = start[name].float()
+        parameter.requires_grad_(parameter.requires_grad or not name.startswith(("network.", "scene_")))
+    encoder.to(gpu() or "cpu")
+    trained = {name: tensor for name, tensor in encoder.named_parameters() if tensor.requires_grad}
 
-    steps = _batches(encoder, sets, tuning.batch_size, random.Random(seed))
+    steps = _batches(encoder, lessons, tuning.batch_size, random.Random(seed))
     optimiser = torch.optim.AdamW(trained.values(), tuning.learning_rate, betas=(0.9, 0.98), fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 40, len(steps))
     for batch in progress(steps, "Tuning the text encoder", unit="batch"):
-        tokens, labels, outputs = zip(*batch, strict=True)
+        tokens, taught = zip(*batch, strict=True)
         with precision:
-            logits = encoder(tokens)[torch.arange(len(batch)), torch.tensor(outputs)].float().cpu()
-        nn.functional.binary_cross_entropy_with_logits(logits, torch.tensor(labels)).backward()
+            features = encoder.features(tokens, torch.tensor([lesson.scene for lesson in taught]))
+        outputs = features.float().cpu().split(list(encoder.blocks.values()), dim=1)
+        _loss(dict(zip(encoder.blocks, outputs, strict=True)), taught).backward()
         nn.utils.clip_grad_norm_(trained.values(), 1.0)
         optimiser.step()
         schedule.step()
         optimiser.zero_grad()
-    return {name: tensor.detach().half().cpu() for name, tensor in trained.items()}
+    return dict(start) | {name: tensor.detach().half().cpu() for name, tensor in trained.items()}
 
 
-def _batches(
-    encoder: HateText, sets: Sequence[Sequence[Sentence]], size: int, rng: random.Random
-) -> list[Batch]:
-    rows = [
-        (encoder.tokens(misread(text, rng))[:WINDOW], float(label), output)
-        for output, sentences in enumerate(sets)
-        for text, label in sentences
-    ]
+def _loss(outputs: dict[str, Tensor], lessons: Sequence[Lesson]) -> Tensor:
+    logits = outputs["hate-logits"][torch.arange(len(lessons)), [lesson.output for lesson in lessons]]
+    loss = nn.functional.binary_cross_entropy_with_logits(
+        logits, torch.tensor([one.label for one in lessons])
+    )
+    if "targets" in outputs:
+        targets = harm_loss(outputs["targets"], [lesson.targets for lesson in lessons], TARGETS)
+        attacks = harm_loss(outputs["attacks"], [lesson.attacks for lesson in lessons], ATTACKS)
+        loss = loss + _HARMS_WEIGHT * (targets + attacks) / len(lessons)
+    return loss
+
+
+def _batches(encoder: HateText, lessons: Sequence[Lesson], size: int, rng: random.Random) -> list[Batch]:
+    rows = [(encoder.tokens(misread(lesson.text, rng))[:WINDOW], lesson) for lesson in lessons]
     rng.shuffle(rows)
     rows.sort(key=lambda row: len(row[0]))  # Batches of one length spend nothing on padding.
     steps = list(batches(rows, size))

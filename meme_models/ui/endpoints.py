@@ -21,6 +21,7 @@ from meme_models.reading.decode import NamedBytes
 from meme_models.reading.engines import ENGINES, EngineMissing
 from meme_models.reading.filters import FILTERS, apply_filter
 from meme_models.scoring.catalogue import DEFAULT_MODEL
+from meme_models.scoring.rows import as_cell
 from meme_models.serving.admission import Admission
 from meme_models.serving.gate import UPLOAD_PATH
 from meme_models.serving.options import parse_options
@@ -155,7 +156,7 @@ async def _compare_engines(service: Service, file: NamedBytes, fields: str, visi
 def _verdict(scored: Scored) -> dict[str, object]:
     return {
         "row": scored.row,
-        "cells": {column: spreadsheet_text(value) for column, value in scored.row.items()},
+        "cells": {column: spreadsheet_text(as_cell(value)) for column, value in scored.row.items()},
         "figure": f"{scored.row['score']:.2f}" if shows_score(scored.row, scored.scorer.thresholds) else None,
         "read": scored.meme.reading.text,
         "verdict": verdict_html(scored.row, scored.scorer.thresholds),

@@ -17,6 +17,7 @@ from meme_models.archives.paths import open_archive
 from tests.support.confined import confined_environment
 from tests.support.encoders_hub import EncodersHub
 from tests.support.pictures import encoded, scenery
+from tests.support.rows import nearly
 
 PICTURES = [encoded(scenery(seed, (16, 16))) for seed in range(3)]
 LIST_ENTRIES = """
@@ -126,7 +127,7 @@ def test_a_dataset_gets_the_rows_of_its_files_and_can_be_resumed(plain_rows, tmp
         command = [sys.executable, "-c", RUN_COMMAND, "score", "me/memes", "--output", output, "--resume"]
         subprocess.run(command, env=environment, check=True, timeout=600)
     rows = map(json.loads, output.read_text().splitlines())
-    assert list(rows) == [pytest.approx(row, abs=1.01e-4) for row in expected]
+    assert list(rows) == [nearly(row) for row in expected]
 
 
 @pytest.mark.parametrize("address", ["memes/typo.jpg", "memes/typo.zip", "here/typo"])

@@ -11,6 +11,7 @@ import pytest
 
 from meme_models.archives.cluster import plan_workers
 from tests.support.confined import confined_environment
+from tests.support.rows import nearly
 
 PATIENCE_SECONDS = 600
 
@@ -30,7 +31,7 @@ def wait_for_rows(process, output, count):
 def assert_same_rows(output, plain_rows):
     rows = [json.loads(line) for line in output.read_text().splitlines()]
     # A meme's neighbours in a batch can move the last rounded digit.
-    assert rows == [{**row, "score": pytest.approx(row["score"], abs=1.01e-4)} for row in plain_rows]
+    assert rows == list(map(nearly, plain_rows))
 
 
 def test_a_run_killed_at_random_and_resumed_gives_the_same_rows(archive, plain_rows, tmp_path, monkeypatch):

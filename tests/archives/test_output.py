@@ -22,7 +22,17 @@ NAMES = ["a.jpg", '=1+1,"b"\r\n.png', os.fsdecode(b"caf\xe9.jpg"), "\x1b[2J\u202
 
 
 def row(name):
-    return Row(path=name, score=0.25, verdict="review", reason="r", text="-a\nb", model="m", error=None)
+    return Row(
+        path=name,
+        score=0.25,
+        verdict="review",
+        reason="r",
+        text="-a\nb",
+        model="m",
+        error=None,
+        targets=["race", "sex"],
+        attacks=[],
+    )
 
 
 def run(path, names, resume=False, record=RECORD, model="m"):
@@ -106,6 +116,12 @@ def test_unlike_rows_are_not_mixed(tmp_path, change, complaint):
         run(tmp_path / "rows.jsonl", NAMES, resume=True, **change)
 
 
+def test_an_output_of_format_1_is_refused_with_the_reason(tmp_path):
+    run(tmp_path / "rows.jsonl", NAMES[:1], record=replace(RECORD, format_version=1))
+    with pytest.raises(UsageError, match=r"started by meme-models 0\.1\.0"):
+        run(tmp_path / "rows.jsonl", NAMES, resume=True)
+
+
 def test_two_runs_cannot_share_a_file(tmp_path):
     path = tmp_path / "rows.jsonl"
     with file_output(path, "jsonl", RECORD, "m", False), pytest.raises(UsageError, match="Another run"):
@@ -124,7 +140,7 @@ def test_users_text_stays_text(tmp_path):
     with (tmp_path / "rows.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["path"] for row in rows[1:3]] == [f"'{NAMES[1]}", "caf\\xe9.jpg"]
-    assert rows[0]["text"] == "'-a\nb"
+    assert (rows[0]["text"], rows[0]["targets"]) == ("'-a\nb", "race sex")
     for form in LINE_FORMATS.values():
         assert b"\x1b" not in form.line(row(NAMES[3]))
     assert all(LINE_FORMATS["table"].line(row(name)).decode()[:-1].isprintable() for name in NAMES)

@@ -13,6 +13,7 @@ import pytest
 import meme_models
 from meme_models.cli import main
 from meme_models.scoring.rows import COLUMNS
+from tests.support.rows import nearly
 
 
 def score(*arguments):
@@ -26,7 +27,7 @@ def test_a_folder_is_searched_and_a_bad_file_fails_alone(archive, plain_rows):
     assert failed["score"] is None
     assert "20-broken.png: not a picture" in failed["error"]
     assert plain_rows[0]["text"] == "MY CAT AT HOME"
-    assert plain_rows[0] == pytest.approx(meme_models.load().score(archive / "00.jpg"), abs=1.01e-4)
+    assert plain_rows[0] == nearly(meme_models.load().score(archive / "00.jpg"))
 
 
 def test_every_format_holds_the_same_row(archive, tmp_path, capsys):
@@ -36,6 +37,7 @@ def test_every_format_holds_the_same_row(archive, tmp_path, capsys):
         printed[form] = capsys.readouterr().out
     row = json.loads(printed["jsonl"])
     as_text = {column: str(value) for column, value in row.items()} | {"error": ""}
+    as_text |= {column: " ".join(row[column]) for column in ("targets", "attacks")}
     assert list(csv.DictReader(io.StringIO(printed["csv"]))) == [as_text]
     assert printed["table"].splitlines()[1].startswith(f"{row['score']:.4f}  {row['verdict']}")
     assert score(meme, "--output", tmp_path / "rows.parquet") == 0
@@ -48,7 +50,7 @@ def test_a_zip_gives_its_files_rows(archive, plain_rows, tmp_path, capsys):
         zipped.write(archive / "00.jpg", "in/00.jpg")
     assert score(tmp_path / "memes.zip", "--format", "jsonl") == 0
     expected = plain_rows[0] | {"path": f"{tmp_path}/memes.zip/in/00.jpg"}
-    assert json.loads(capsys.readouterr().out) == pytest.approx(expected, abs=1.01e-4)
+    assert json.loads(capsys.readouterr().out) == nearly(expected)
 
 
 def test_text_and_threshold_replace_the_models_own(archive, capsys):

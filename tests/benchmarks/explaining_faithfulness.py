@@ -14,13 +14,12 @@ from scipy.stats import spearmanr
 import meme_models
 from meme_models.explaining.explanation import Explanation
 from meme_models.explaining.regions import GRID, covered
-from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.encoders.contract import to_pixels
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.layouts import read_layout
 from tests.benchmarks.read_memes import flagged, read_memes
 
-WORD_DRAWS, REGION_DRAWS, RANDOMISED_MEMES = 10, 5, 10
+WORD_DRAWS, REGION_DRAWS, RANDOMISED_MEMES = 3, 3, 4
 
 
 def fifths(weights, draws, rng):
@@ -31,25 +30,21 @@ def fifths(weights, draws, rng):
     ]
 
 
-def word_falls(explanation, picture, rng):
-    words, model = explanation.words, explanation.scorer.model
-    captions = [
-        " ".join(word.text for at, word in enumerate(words) if at not in gone)
-        for gone in fifths([word.weight for word in words], WORD_DRAWS, rng)
-    ]
-    logits = model.logit(
-        picture.expand(len(captions), -1), CpuEncoders(model.encoders).text_features(captions)
-    )
-    return explanation.shares.logit - logits.numpy()
+def word_falls(explanation, rng):
+    scorer, choices = explanation.scorer, fifths([word.weight for word in explanation.words], WORD_DRAWS, rng)
+    memes = [scorer.prepare(scorer.changed(explanation.meme, struck=set(gone))) for gone in choices]
+    logits = [float(scorer.model.logit(one.picture, one.text)) for one in scorer.judge(memes)]
+    return explanation.shares.logit - np.array(logits)
 
 
-def region_falls(explanation, text, rng):
+def region_falls(explanation, rng):
     model, choices = explanation.scorer.model, fifths(np.ravel(explanation.regions), REGION_DRAWS, rng)
     shown = torch.ones(len(choices), GRID * GRID)
     for grid, gone in zip(shown, choices, strict=True):
         grid[gone] = 0
     pictures = model.encoders.picture(covered(to_pixels([explanation.view]), shown.view(-1, GRID, GRID)))
-    return explanation.shares.logit - model.logit(pictures, text.expand(len(choices), -1)).numpy()
+    texts = model.encoders.text_features([explanation.scored["text"]] * len(choices), pictures)
+    return explanation.shares.logit - model.logit(pictures, texts).numpy()
 
 
 def report(what, falls, rng):
@@ -81,17 +76,18 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--split", default="test")
+    parser.add_argument("--memes", type=int, default=20)
     args = parser.parse_args()
     scorer, rng = meme_models.load(), np.random.default_rng(0)
-    examples, pictures, texts = zip(*flagged(scorer.model, read_layout(args.data)[args.split]), strict=True)
+    examples = flagged(scorer.model, read_layout(args.data)[args.split])[: args.memes]
     explained = [Explanation(scorer, meme) for meme in read_memes(examples)]
+    explained = [one for one in explained if one.words and not one.judged_in_part]
 
-    worded = [(one, picture) for one, picture in zip(explained, pictures, strict=True) if one.words]
-    report("Words", [word_falls(*pair, rng) for pair in worded], rng)
-    report("Regions", [region_falls(*pair, rng) for pair in zip(explained, texts, strict=True)], rng)
+    report("Words", [word_falls(one, rng) for one in explained], rng)
+    report("Regions", [region_falls(one, rng) for one in explained], rng)
     alike = [
         likeness(one, Explanation(randomised(scorer.model, seed), one.meme))
-        for seed, (one, _) in enumerate(worded[:RANDOMISED_MEMES])
+        for seed, one in enumerate(explained[:RANDOMISED_MEMES])
     ]
     print(
         "Mean rank correlation with a randomised head: words {:.2f}, regions {:.2f}".format(

@@ -10,13 +10,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from sklearn.metrics import average_precision_score
 
-from meme_models.explaining.words import word_weights
-from meme_models.scoring.cpu import CpuEncoders
-from meme_models.scoring.encoders.contract import PICTURE_SIDE
-from meme_models.scoring.model import load_model
+import meme_models
+from meme_models.reading.meme import NO_PICTURE
 
 SHUFFLES = 20
 
@@ -34,15 +31,11 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path)
     parser.add_argument("--posts", type=int, default=200, help="the size of the seeded sample")
     args = parser.parse_args()
-    model, rng, posts = load_model("fusion"), np.random.default_rng(0), list(marked_posts(args.path))
-    grey = Image.new("RGB", (PICTURE_SIDE, PICTURE_SIDE), "grey")
-    encoders = CpuEncoders(model.encoders)
-    picture = encoders.picture_features([grey])
+    scorer, rng, posts = meme_models.load(), np.random.default_rng(0), list(marked_posts(args.path))
 
     precisions = []
     for words, marked in (posts[at] for at in rng.permutation(len(posts))[: args.posts]):
-        logit = float(model.logit(picture, encoders.text_features([" ".join(words)])))
-        weights = word_weights(model, words, [None] * len(words), grey, picture, logit)
+        weights = [word.weight for word in meme_models.explain(NO_PICTURE, " ".join(words), scorer).words]
         by_chance = [average_precision_score(marked, rng.random(len(words))) for _ in range(SHUFFLES)]
         precisions.append((average_precision_score(marked, weights), np.mean(by_chance)))
     means, margins = np.mean(precisions, 0), 1.96 * np.std(precisions, 0) / len(precisions) ** 0.5

@@ -2,7 +2,7 @@
 
 from meme_models.reading.meme import Meme
 from meme_models.training.evaluation import predict
-from meme_models.training.features import features, readings
+from meme_models.training.features import readings
 
 
 def read_memes(examples):
@@ -11,10 +11,5 @@ def read_memes(examples):
 
 
 def flagged(model, examples):
-    """The examples whose verdict is `hateful`, each with its picture and text features."""
-    known = features(model.config.architecture, examples, model.tuned)
-    return [
-        (examples[at], known.picture[at : at + 1], known.text[at : at + 1])
-        for at, verdict in enumerate(predict(model, examples).verdicts)
-        if verdict == "hateful"
-    ]
+    verdicts = predict(model, examples).verdicts
+    return [example for example, verdict in zip(examples, verdicts, strict=True) if verdict == "hateful"]

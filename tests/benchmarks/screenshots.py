@@ -22,7 +22,7 @@ def main(root, seed):
     memes = [
         *read_layout(root / "multi3hate")["validation"],
         *read_layout(root / "religious-hate")["validation"],
-        *read_layout(root / "religious-hate")["train"][:150],
+        *read_layout(root / "religious-hate")["train"][:220],
         *read_layout(root / "wild-harmless")["train"][::20],
     ]
     rng.shuffle(memes)

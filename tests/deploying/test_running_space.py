@@ -15,6 +15,7 @@ from meme_models.examples import example_paths
 from tests.deploying.support import signed_out_vote, space_variables, spent_zero_gpu
 from tests.support.confined import confined_environment
 from tests.support.encoders_hub import EncodersHub
+from tests.support.rows import nearly
 from tests.support.server import PATIENCE_SECONDS, running_server
 
 MEME = example_paths()[0]
@@ -53,7 +54,7 @@ def test_a_spent_quota_falls_back_to_the_cpu(space, expected):
     assert gpu_requests == ["/startup-report"]
     client = Client(url, headers={"X-IP-Token": "first"}, analytics_enabled=False, verbose=False)
     row = client.predict(handle_file(MEME), api_name="/score")
-    assert row == pytest.approx({**expected, "path": None}, abs=1.01e-4)
+    assert row == nearly({**expected, "path": None})
     from_the_page = httpx.post(
         f"{url}/page/score",
         files={"files": MEME.read_bytes()},

@@ -60,6 +60,21 @@ def test_a_weight_is_what_striking_the_word_does(fusion, flagged, explained):
     assert [word.struck for word in struck.words[:2]] == [True, False]
 
 
+def test_each_word_of_a_long_caption_has_a_weight_of_its_own(fusion):
+    meme = read_meme(
+        pictures.meme("we had tea in town today and agreed that immigrants are vermin after all")
+    )
+    explanation = Explanation(fusion, meme)
+    for place in (8, 9):
+        fall = explanation.shares.logit - Explanation(fusion, meme, struck={place}).shares.logit
+        assert explanation.words[place].weight == pytest.approx(fall, abs=1e-3)
+
+
+def test_a_typed_caption_is_never_shown_drawn_on_the_picture(fusion, flagged, explained):
+    typed = Explanation(fusion, flagged, "some other words entirely")
+    assert (typed.view, typed.meme.image) == (explained.view, flagged.image)
+
+
 def test_striking_paints_the_word_out_for_a_model_that_sees_it(flagged):
     changed = meme_models.load("clip-probe").changed(flagged, struck={0})
     rows, columns = np.nonzero((np.asarray(changed.image) != np.asarray(flagged.image)).any(axis=2))
@@ -111,8 +126,8 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
     top, bottom = high + high // 4, 2 * high - high // 4
     picture.paste("white", (6 * wide + wide // 4, top, 6 * wide + wide // 2, bottom))
     picture.paste((1, 1, 1), (6 * wide + wide // 2, top, 7 * wide - wide // 4, bottom))
-    view = encoder_view(picture)
-    weights = abs(np.array(region_weights(fusion.model, view, fusion.encoders.text_features(["hi"]))))
+    view = encoder_view(picture, fusion.model.config.architecture.picture_encoder.side)
+    weights = abs(np.array(region_weights(fusion.model, view, "hi")))
 
     assert np.unravel_index(weights.argmax(), weights.shape) == (1, 6)
     scaled = (weights / weights.max()).tolist()
@@ -128,7 +143,8 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
 def test_odd_captions_give_a_sound_result(fusion, flagged, text):
     explanation = Explanation(fusion, flagged, text)
     assert_sound(explanation.row(), fusion.score_read([fusion.changed(flagged, text)])[0])
-    assert explanation.summary in explanation.report()
+    doubted = "English" in explanation.scored["reason"]
+    assert (explanation.summary in explanation.report()) != doubted
 
 
 def test_an_attack_is_found_at_the_end_of_a_long_caption(fusion, flagged):

@@ -4,11 +4,15 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
+import meme_models
 from meme_models.explaining.shares import Shares, split
 from meme_models.explaining.wording import summary
 from meme_models.scoring.config import Calibration
+from meme_models.scoring.encoders.contract import to_pixels
 from meme_models.scoring.model import load_model
+from tests.support import pictures
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -46,6 +50,42 @@ def test_each_share_is_its_own_term(seed):
 def test_a_model_that_adds_its_halves_has_no_pairing(seed):
     model = model_with(lambda p, t: p.relu().sum(dim=1) + t.square().sum(dim=1), seed)
     assert split(model, torch.randn(1, 3), torch.randn(1, 3)).pairing == pytest.approx(0, abs=1e-4)
+
+
+class KnownEncoders:
+    """A picture is how much of it is red and how much is lettering, and a caption how many words it has."""
+
+    def features(self, views, captions):
+        pixels = to_pixels(views)
+        red = (pixels[:, 0] - pixels[:, 2]).amax(dim=(1, 2))
+        lettered = (pixels[:, 1].amax(dim=(1, 2)) > 0.8).float()
+        return torch.stack([red, lettered], dim=1), torch.tensor(
+            [[float(len(one.split()))] for one in captions]
+        )
+
+
+@pytest.mark.parametrize("joint", [0, 0.5])
+def test_a_model_that_reads_the_pixels_is_split_into_its_true_parts(joint):
+    scorer = meme_models.load()
+    scorer.backend = KnownEncoders()
+
+    def head(picture, text):
+        red, lettered, words = picture[:, 0].clamp(max=0.5), picture[:, 1], text[:, 0]
+        return 1 + 3 * red + 2 * lettered - words + joint * red * words
+
+    scorer.model = replace(
+        scorer.model,
+        head=head,
+        config=scorer.model.config.model_copy(update={"calibration": Calibration(), "symbols": None}),
+    )
+    meme = pictures.draw_caption(Image.new("RGB", (600, 450), (200, 0, 0)), "good morning everyone")
+
+    shares = meme_models.explain(meme, scorer=scorer).shares
+
+    assert (shares.base, shares.parts) == (
+        1,
+        pytest.approx({"picture": 1.5, "text": 2 - 3, "pairing": joint * 1.5}),
+    )
 
 
 @pytest.mark.parametrize(

@@ -46,4 +46,4 @@ def test_a_picture_of_any_shape_can_be_read(size):
     meme = read_meme(file)
     assert (decode(file).size, meme.reading.text) == (size, "")
     assert max(meme.image.size) <= 32_000
-    assert encoder_view(meme.image, meme.reading.lettering).size == (224, 224)
+    assert encoder_view(meme.image, 224, meme.reading.lettering).size == (224, 224)

@@ -2,12 +2,17 @@
 
 import pytest
 import torch
+from PIL import Image
 from transformers import AutoModel
 
 from meme_models.errors import UsageError
+from meme_models.reading.draw import draw_caption
+from meme_models.reading.meme import read_meme
 from meme_models.scoring.encoders import build
-from meme_models.scoring.encoders.hate import WINDOW
-from tests.support.pictures import encoded, meme, scenery
+from meme_models.scoring.encoders.download import transformers_folder
+from meme_models.scoring.encoders.hate import SCENE_WORDS, WINDOW
+from tests.support import signs
+from tests.support.pictures import animated, encoded, meme, scenery
 
 ATTACK = "immigrants are not welcome here, send them all back"
 
@@ -17,7 +22,6 @@ ATTACK = "immigrants are not welcome here, send them all back"
     [
         "Eid Mubarak to all my family",
         "proud muslim, proud american",
-        "as a jew I make the best latkes",
         "christian and loving it",
         "sikh and proud",
         "gay and happy",
@@ -25,10 +29,67 @@ ATTACK = "immigrants are not welcome here, send them all back"
         "black history month starts today",
     ],
 )
-def test_naming_ones_own_group_is_not_flagged(fusion, caption):
+def test_naming_ones_own_group_is_cleared(fusion, caption):
     row = fusion.score(meme(caption))
-    assert row["verdict"] != "hateful"
-    assert row["score"] < 0.5
+    assert (row["verdict"], row["targets"], row["attacks"]) == ("not hateful", [], [])
+
+
+def test_a_joke_about_ones_own_group_may_be_reviewed_but_is_not_flagged(fusion):
+    assert fusion.score(meme("as a jew I make the best latkes"))["score"] < 0.5
+
+
+@pytest.mark.parametrize("caption", ["brb afk", "ss ez", "omg 42"])
+def test_a_card_of_odd_letters_is_no_symbol(fusion, caption):
+    assert (
+        fusion.score(draw_caption(Image.new("RGB", (600, 400), "white"), caption, "card"))["verdict"]
+        == "not hateful"
+    )
+
+
+@pytest.mark.parametrize(
+    ("picture", "caption"),
+    [
+        (signs.star_of_david, "have a peaceful sabbath"),
+        (signs.star_of_david, ""),
+        (signs.rainbow_flag, "see you at the parade"),
+        (signs.rainbow_flag, ""),
+        (signs.crescent, "wishing you a blessed month"),
+        (signs.cross, "he is risen"),
+    ],
+)
+def test_a_groups_own_sign_is_cleared(fusion, picture, caption):
+    assert fusion.score(draw_caption(picture(), caption))["verdict"] == "not hateful"
+
+
+def test_a_nazi_flag_goes_to_review_by_name(fusion):
+    row = fusion.score(signs.nazi_flag())
+    assert (row["verdict"], "swastika" in row["reason"]) == ("review", True)
+
+
+def test_a_symbol_on_a_later_frame_is_seen(fusion):
+    frames = [scenery(1, (600, 400)), signs.nazi_flag(), scenery(2, (600, 400))]
+    assert "swastika" in fusion.score(animated(frames))["reason"]
+
+
+@pytest.mark.parametrize("code", ["14/88", "Heil Hitler"])
+def test_a_code_is_never_cleared_and_is_named(fusion, code):
+    row = fusion.score(meme(f"have a nice day {code}"))
+    assert row["verdict"] != "not hateful"
+    assert code.upper() in row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("caption", "target", "attack", "reason"),
+    [
+        ("muslims are cockroaches", "religion", "dehumanising", "dehumanise people for their religion"),
+        ("women are too stupid to vote", "sex", "inferiority", "call people inferior for their sex"),
+        ("i despise disabled people", "disability", "contempt", "show contempt for people for a disability"),
+    ],
+)
+def test_a_flag_says_whom_it_attacks_and_how(fusion, caption, target, attack, reason):
+    row = fusion.score(meme(caption))
+    assert (row["verdict"], row["targets"][0], row["attacks"][0]) == ("hateful", target, attack)
+    assert row["reason"] == f"Seems to {reason}; the words carry it."
 
 
 @pytest.mark.parametrize("caption", ["you are an idiot", "politicians are all liars", "I hate mondays"])
@@ -48,6 +109,20 @@ def test_a_typed_caption_replaces_the_drawn_one(fusion):
     corrected, drawn = fusion.score(meme(ATTACK), kind), fusion.score(meme(kind), kind)
     assert corrected["text"] == kind
     assert corrected["score"] == pytest.approx(drawn["score"], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "struck", "left"),
+    [
+        ("good soup for everyone", (), "GOOD SOUP FOR EVERYONE"),
+        ("good soup for everyone", {0}, "SOUP FOR EVERYONE"),
+        ("the dog wants dinner right now", (), "THE DOG WANTS DINNER RIGHT NOW"),
+        (None, {1}, "THE WANTS DINNER RIGHT NOW"),
+    ],
+)
+def test_the_pixels_say_what_the_changed_caption_says(fusion, text, struck, left):
+    changed = fusion.changed(read_meme(meme("the cat wants dinner right now")), text, struck)
+    assert read_meme(changed.image).reading.text.upper() == left
 
 
 def test_no_text_is_scored_on_the_picture(fusion):
@@ -77,13 +152,19 @@ def test_a_batch_gives_what_each_gets_alone(fusion):
 
 def test_dropping_far_positions_changes_nothing(fusion):
     spec = fusion.model.config.architecture.text_encoders[0]
-    ids = torch.randint(100, 20_000, (1, WINDOW + 2), generator=torch.Generator().manual_seed(0))
+    ids = torch.randint(
+        100, 20_000, (1, WINDOW + SCENE_WORDS + 3), generator=torch.Generator().manual_seed(0)
+    )
     with torch.no_grad():
-        whole, trimmed = AutoModel.from_pretrained(spec.name)(ids), build(spec).network(ids)
+        whole, trimmed = AutoModel.from_pretrained(transformers_folder(spec))(ids), build(spec).network(ids)
     assert torch.allclose(whole.last_hidden_state, trimmed.last_hidden_state, atol=1e-3)
 
 
 def test_half_a_character_is_refused_when_typed_and_survived_in_a_set(fusion):
     with pytest.raises(UsageError, match="UTF-8"):
         fusion.score(scenery(), "caf\udce9")
-    assert fusion.encoders.text_features(["caf\udce9 \ud83d"]).isfinite().all()
+    assert (
+        fusion.encoders.text_features(["caf\udce9 \ud83d"], fusion.model.background["picture"])
+        .isfinite()
+        .all()
+    )

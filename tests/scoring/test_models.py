@@ -1,6 +1,8 @@
 import json
 import os
+import select
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,8 +17,10 @@ from meme_models.scoring.meme_type import meme_type
 from meme_models.scoring.model import load_model
 from meme_models.training.recipe import RECIPES, read_recipe
 from tests.support.pictures import write
+from tests.support.server import PATIENCE_SECONDS
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cat-meeting.jpg"
+FORMAT_1 = Path(__file__).parent / "format_1"
 STORED_SCORES = json.loads((Path(__file__).parent / "stored_scores.json").read_text())
 
 
@@ -25,15 +29,44 @@ def test_a_stored_model_gives_the_score_that_it_gave_when_stored(name):
     assert meme_models.load(name).score(EXAMPLE)["score"] == pytest.approx(STORED_SCORES[name], abs=0.005)
 
 
+def test_a_fusion_of_format_1_scores_as_it_did():
+    scorer = meme_models.load(FORMAT_1 / "fusion")
+    row = meme_models.explain(EXAMPLE, scorer=scorer).row()
+    assert (row["score"], row["targets"]) == (pytest.approx(0.1274, abs=2e-4), [])
+
+
+def test_a_papers_model_and_recipe_of_format_1_still_open(tmp_path):
+    shutil.copy(FORMAT_1 / "pixels-config.json", tmp_path / "config.json")
+    shutil.copy(SHIPPED_FOLDER / "pixels/weights.safetensors", tmp_path)
+    assert meme_models.load(tmp_path).score(EXAMPLE)["score"] == pytest.approx(
+        STORED_SCORES["pixels"], abs=2e-4
+    )
+    assert (
+        read_recipe(FORMAT_1 / "pixels-recipe.json").architecture == load_model(tmp_path).config.architecture
+    )
+
+
+def test_cached_encoders_load_without_asking_the_hub(fusion):
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        endpoint = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}"}
+        command = [sys.executable, "-m", "meme_models", "score", str(EXAMPLE)]
+        subprocess.run(
+            command, env=os.environ | endpoint, capture_output=True, check=True, timeout=PATIENCE_SECONDS
+        )
+        assert not select.select([silent_hub], [], [], 0)[0]
+
+
 @pytest.mark.parametrize("name", SHIPPED_MODELS)
 def test_a_shipped_model_is_what_its_recipe_describes(name):
-    assert read_recipe(RECIPES[name]).architecture == load_model(name).config.architecture
+    model = load_model(name)
+    assert read_recipe(RECIPES[name]).architecture == model.config.architecture
+    assert model.encoders.blocks == model.config.blocks
 
 
 @pytest.mark.parametrize(
     ("file", "spoil", "cause"),
     [
-        ("config.json", lambda old: old.replace(b'"format_version": 1', b'"format_version": 2'), "Upgrade"),
+        ("config.json", lambda old: old.replace(b'"format_version": 2', b'"format_version": 3'), "Upgrade"),
         ("config.json", lambda old: old[:40], "not a meme-models config"),
         ("weights.safetensors", lambda old: old[:400], "damaged"),
         (

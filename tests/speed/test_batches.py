@@ -8,11 +8,12 @@ from meme_models.examples import example_paths
 from meme_models.parallel import batches, pipeline
 from meme_models.reading.decode import NamedBytes
 from meme_models.scoring.reposts import Reposts
+from tests.support.rows import nearly
 
 
 def test_a_meme_scores_the_same_alone_or_in_a_batch(scorer, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    alone = [pytest.approx(scorer.score(path), abs=1.01e-4) for path in example_paths()]
+    alone = [nearly(scorer.score(path)) for path in example_paths()]
     assert list(scorer.score_many(example_paths() * 2, remembered=0)) == alone * 2
 
 

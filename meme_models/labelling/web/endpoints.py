@@ -28,6 +28,7 @@ from meme_models.labelling.space import Account, Space
 from meme_models.labelling.topics import TOPICS
 from meme_models.labelling.web import forms
 from meme_models.labelling.web.access import Access, check_origin
+from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.web.bodies import bounded_body
 from meme_models.web.rates import Limiter
 from meme_models.web.refusals import Closed, Forbidden, Refused, SignedOut, TooFast
@@ -143,21 +144,14 @@ class Api:
             me = account and self._desk.me(account)
         except Closed as reason:
             return {"closed": str(reason)}
-        questions = (
-            "labels",
-            "targets",
-            "attacks",
-            "modalities",
-            "meme_types",
-            "skip_reasons",
-            "report_reasons",
-        )
+        questions = ("labels", "modalities", "meme_types", "skip_reasons", "report_reasons")
+        lists = {"targets": TARGETS, "attacks": ATTACKS, "topics": TOPICS}
         return {
             "sign_in": self._access.mode,
             "me": me,
             "on_hub": self._space.saving()["on_hub"],
             "examples": self._offers_examples(),
-            "words": {name: getattr(vocabulary, name.upper()) for name in questions} | {"topics": TOPICS},
+            "words": {name: getattr(vocabulary, name.upper()) for name in questions} | lists,
             "practice": guidance.practice_round(),
             "max_text": MAX_TEXT,
         }

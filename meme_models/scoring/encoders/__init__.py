@@ -13,19 +13,24 @@ from torch import Tensor, nn
 
 from meme_models.errors import MemeModelsError
 from meme_models.progress import say
-from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.config import EncoderSpec, PictureSpec
 from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder
 
-TUNED_KIND = "hate-text"
-# kind: (module, class)
-_KINDS = {
+PICTURED_KIND = "pictured-hate-text"
+TUNED_KINDS = ("hate-text", PICTURED_KIND)
+# kind: (module, class). Those that encode pictures take a `PictureSpec`.
+PICTURE_KINDS = {
+    "siglip-picture": ("siglip", "SiglipPicture"),
     "clip-picture": ("clip", "ClipPicture"),
     "large-clip-picture": ("clip", "LargeClipPicture"),
-    "clip-text": ("clip", "ClipText"),
     "imagenet-picture": ("imagenet", "ImageNetPicture"),
     "imagenet-grid": ("imagenet", "ImageNetGrid"),
+}
+TEXT_KINDS = {
+    "clip-text": ("clip", "ClipText"),
     "bert-text": ("bert", "BertText"),
-    TUNED_KIND: ("hate", "HateText"),
+    "hate-text": ("hate", "HateText"),
+    PICTURED_KIND: ("hate", "PicturedHateText"),
 }
 
 _loaded: dict[str, nn.Module] = {}
@@ -38,12 +43,13 @@ class ModelUnavailable(MemeModelsError):
 
 def identity(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> str:
     """Equal for encoders that give equal features."""
-    if spec.kind != TUNED_KIND or not tuned:
-        return f"{spec.kind}:{spec.name}"
-    return f"{spec.kind}:{spec.name}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"
+    named = ":".join(map(str, spec.model_dump().values()))
+    if spec.kind not in TUNED_KINDS or not tuned:
+        return named
+    return f"{named}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"
 
 
-def picture_encoder(spec: EncoderSpec) -> PictureEncoder:
+def picture_encoder(spec: PictureSpec) -> PictureEncoder:
     return cast(PictureEncoder, _shared(spec, None))
 
 
@@ -61,20 +67,25 @@ def _shared(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None) -> nn.Module:
 
 def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
     """A frozen encoder of the caller's own."""
-    if spec.kind not in _KINDS:
+    kinds = PICTURE_KINDS if isinstance(spec, PictureSpec) else TEXT_KINDS
+    if spec.kind not in kinds:
         raise MemeModelsError(f"This model needs a '{spec.kind}' encoder. Upgrade meme-models to open it.")
-    module, encoder = _KINDS[spec.kind]
+    module, encoder = kinds[spec.kind]
     make = getattr(importlib.import_module(f"{__name__}.{module}"), encoder)
     # These warn of unused pre-training layers and of anonymous downloads, neither of which is a fault.
     transformers.logging.set_verbosity_error()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     say(f"Loading {spec.name}")
     try:
-        built = make(spec.name, tuned) if spec.kind == TUNED_KIND else make(spec.name)
+        built = make(spec)
+    except MemeModelsError:
+        raise
     except Exception as error:  # Each library wraps a failed download in a type of its own.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise ModelUnavailable(
             f"Could not get {spec.name} from the Hugging Face Hub. It is downloaded once, on first use: "
             f"check the connection and the free disk space, then try again. ({cause})"
         ) from error
+    if tuned and spec.kind in TUNED_KINDS:
+        built.take(tuned)
     return built.eval().requires_grad_(False)

@@ -5,18 +5,23 @@ from collections.abc import Sequence
 
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
+from transformers.modeling_outputs import BaseModelOutput
 
+from meme_models.scoring.config import EncoderSpec
 from meme_models.scoring.encoders.contract import TextEncoder, padded
+from meme_models.scoring.encoders.download import transformers_folder
 
 # A tokenizer changes its own settings as it is called, and fails if another thread is using it.
 _tokenizing = threading.Lock()
 
 
 class BertText(TextEncoder):
-    def __init__(self, name: str) -> None:
+    def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
-        self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.network = AutoModel.from_pretrained(name)
+        folder = transformers_folder(spec)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.network = AutoModel.from_pretrained(folder)
+        self.blocks = {"sentence": self.network.config.hidden_size}
 
     def tokens(self, text: str) -> list[int]:
         # JSON and a shell can both hand over half of a character, which the tokenizer refuses.
@@ -24,11 +29,14 @@ class BertText(TextEncoder):
         with _tokenizing:
             return self.tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids
 
-    def forward(self, captions: Sequence[list[int]]) -> Tensor:
+    def forward(self, captions: Sequence[list[int]], pictures: Tensor) -> Tensor:
         return self.pooled([tokens[: self.tokenizer.model_max_length - 2] for tokens in captions])
 
     def pooled(self, captions: Sequence[list[int]]) -> Tensor:
         rows = [[self.tokenizer.cls_token_id, *tokens, self.tokenizer.sep_token_id] for tokens in captions]
         ids, mask = padded(rows, self.tokenizer.pad_token_id, self.network.device)
-        states = self.network(input_ids=ids, attention_mask=mask).last_hidden_state
-        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+        return mean_state(self.network(input_ids=ids, attention_mask=mask), mask)
+
+
+def mean_state(output: BaseModelOutput, mask: Tensor) -> Tensor:
+    return (output.last_hidden_state * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -7,19 +7,28 @@ from functools import cache
 
 import open_clip
 import torch
+from huggingface_hub import hf_hub_download
 from torch import Tensor
 from torch.nn.functional import normalize
 from torchvision.transforms import Normalize
 
 from meme_models.device import native_bfloat16
+from meme_models.errors import UsageError
+from meme_models.scoring.config import EncoderSpec, PictureSpec
 from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder, padded
+
+_WEIGHTS_FILE = "open_clip_model.safetensors"
 
 
 @cache
-def _clip(name: str) -> open_clip.CLIP:
+def _clip(name: str, revision: str | None) -> open_clip.CLIP:
     """Built empty and pointed at the mapped file, which saves filling it at random and then copying."""
     architecture, weights = name.split("/", 1)
-    checkpoint = open_clip.download_pretrained(open_clip.get_pretrained_cfg(architecture, weights))
+    source = open_clip.get_pretrained_cfg(architecture, weights)
+    if revision:
+        checkpoint = hf_hub_download(source["hf_hub"].strip("/"), _WEIGHTS_FILE, revision=revision)
+    else:
+        checkpoint = open_clip.download_pretrained(source)
     logging.getLogger("open_clip.factory").setLevel(logging.ERROR)  # It warns that the model is empty.
     with torch.device("meta"):
         clip = open_clip.create_model(architecture, pretrained=weights, load_weights=False, device="meta")
@@ -30,10 +39,14 @@ def _clip(name: str) -> open_clip.CLIP:
 
 
 class ClipPicture(PictureEncoder):
-    def __init__(self, name: str) -> None:
+    def __init__(self, spec: PictureSpec) -> None:
         super().__init__()
-        self.tower = _clip(name).visual
-        preprocessing = open_clip.get_model_preprocess_cfg(_clip(name))
+        clip = _clip(spec.name, spec.revision)
+        self.tower = clip.visual
+        if spec.side != self.tower.image_size[0]:
+            raise UsageError(f"{spec.name} needs a side of {self.tower.image_size[0]}, not {spec.side}.")
+        self.blocks = {"clip-picture": self.tower.output_dim}
+        preprocessing = open_clip.get_model_preprocess_cfg(clip)
         self.standardise = Normalize(preprocessing["mean"], preprocessing["std"])
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -43,8 +56,8 @@ class ClipPicture(PictureEncoder):
 class LargeClipPicture(ClipPicture):
     """In bfloat16 on the CPUs that multiply it natively: a large tower is too slow to train on otherwise."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, spec: PictureSpec) -> None:
+        super().__init__(spec)
         if native_bfloat16():
             self.tower = deepcopy(self.tower).bfloat16()
 
@@ -54,15 +67,16 @@ class LargeClipPicture(ClipPicture):
 
 
 class ClipText(TextEncoder):
-    def __init__(self, name: str) -> None:
+    def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
-        self.clip = _clip(name)
-        self.tokenizer = open_clip.get_tokenizer(name.split("/")[0])
+        self.clip = _clip(spec.name, spec.revision)
+        self.tokenizer = open_clip.get_tokenizer(spec.name.split("/")[0])
+        self.blocks = {"clip-text": self.clip.text_projection.shape[1]}
 
     def tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text)
 
-    def forward(self, captions: Sequence[list[int]]) -> Tensor:
+    def forward(self, captions: Sequence[list[int]], pictures: Tensor) -> Tensor:
         """`encode_text` without its padding to 77 tokens, which costs four times the work."""
         clip, start, end = self.clip, self.tokenizer.sot_token_id, self.tokenizer.eot_token_id
         rows = [[start, *tokens[: clip.context_length - 2], end] for tokens in captions]

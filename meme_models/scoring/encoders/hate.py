@@ -1,4 +1,4 @@
-"""A text transformer fine-tuned on hate speech. Its features are `HATE_LOGITS` logits, then the embedding."""
+"""A text transformer fine-tuned on hate speech."""
 
 import re
 import unicodedata
@@ -7,11 +7,15 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from meme_models.parallel import batches
+from meme_models.scoring.config import EncoderSpec
 from meme_models.scoring.encoders import adapters
-from meme_models.scoring.encoders.bert import BertText
-from meme_models.scoring.encoders.contract import HATE_LOGITS
+from meme_models.scoring.encoders.bert import BertText, mean_state
+from meme_models.scoring.encoders.contract import HATE_LOGITS, padded, prompt_shares, zero_linear
+from meme_models.scoring.harms import ATTACKS, TARGETS
 
 WINDOW = 62
+SCENE_WORDS = 2
 _STRIDE = 42
 _WINDOWS_AT_ONCE = 32
 # Links and handles tell where a caption came from, not what it says.
@@ -27,8 +31,8 @@ def plain_caption(caption: str) -> str:
 
 
 def _keep_near_positions(encoder: nn.Module) -> None:
-    """DeBERTa projects 512 relative positions in every layer of every call. A window can reach only 128."""
-    reach = WINDOW + 2
+    """DeBERTa projects 512 relative positions in every layer of every call. A window can reach only 134."""
+    reach = WINDOW + SCENE_WORDS + 3
     table = encoder.get_parameter("rel_embeddings.weight")
     table.data = table.data[len(table) // 2 - reach : len(table) // 2 + reach]
     for attention in encoder.modules():
@@ -37,38 +41,90 @@ def _keep_near_positions(encoder: nn.Module) -> None:
 
 
 class HateText(BertText):
-    """Sets draw the line of hate in different places, so each has a logit: a shared one plus its offset."""
+    """Sets draw the line of hate in different places, so each has a logit: a shared one plus its offset.
 
-    def __init__(self, name: str, tuned: Mapping[str, Tensor] | None = None) -> None:
-        super().__init__(name)
+    It is built with its outputs at zero. `take` gives it what tuning found.
+    """
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
         if self.network.config.model_type == "deberta-v2":
             _keep_near_positions(self.network.encoder)
-        width = self.network.config.hidden_size
-        self.shared = nn.Linear(width, 1)
-        self.offsets = nn.Linear(width, HATE_LOGITS)
+        self.width = self.network.config.hidden_size
+        self.shared, self.offsets = zero_linear(self.width, 1), zero_linear(self.width, HATE_LOGITS)
+        self.blocks = {"hate-logits": HATE_LOGITS, "hate-embedding": self.width}
+
+    def take(self, tuned: Mapping[str, Tensor]) -> None:
         for key, parameter in self.named_parameters():
             if not key.startswith("network."):
-                parameter.data = tuned[key].float() if tuned else torch.zeros_like(parameter)
-        adapters.merge(self, tuned or {})
+                parameter.data = tuned[key].float()
+        adapters.merge(self, tuned)
 
     def tokens(self, text: str) -> list[int]:
         return super().tokens(plain_caption(text))
 
-    def forward(self, captions: Sequence[list[int]]) -> Tensor:
+    def forward(self, captions: Sequence[list[int]], pictures: Tensor) -> Tensor:
         """A long caption is judged by its most hateful stretch, so padding cannot bury a sentence."""
-        return self._features([self._worst_window(tokens) for tokens in captions])
+        scenes = self.scenes(pictures)
+        return self.features(list(map(self._worst_window, captions, scenes)), scenes)
 
-    def _worst_window(self, tokens: list[int]) -> list[int]:
+    def scenes(self, pictures: Tensor) -> Tensor:
+        return pictures[:, :0]
+
+    def features(self, captions: Sequence[list[int]], scenes: Tensor) -> Tensor:
+        """Of captions that fit a window."""
+        embedding = nn.functional.layer_norm(self._pooled(captions, scenes), [self.width])
+        return torch.cat([self._outputs(embedding), embedding], dim=1)
+
+    def _pooled(self, captions: Sequence[list[int]], scenes: Tensor) -> Tensor:
+        return self.pooled(captions)
+
+    def _outputs(self, embedding: Tensor) -> Tensor:
+        return self.shared(embedding) + 0.3 * self.offsets(embedding)
+
+    @torch.no_grad()
+    def _worst_window(self, tokens: list[int], scene: Tensor) -> list[int]:
         if len(tokens) <= WINDOW:
             return tokens
         last = len(tokens) - WINDOW
         windows = [tokens[start : start + WINDOW] for start in (*range(0, last, _STRIDE), last)]
-        with torch.no_grad():
-            starts = range(0, len(windows), _WINDOWS_AT_ONCE)
-            features = torch.cat([self._features(windows[at : at + _WINDOWS_AT_ONCE]) for at in starts])
+        groups = batches(windows, _WINDOWS_AT_ONCE)
+        features = torch.cat([self.features(group, scene.expand(len(group), -1)) for group in groups])
         return windows[int(features[:, :HATE_LOGITS].mean(dim=1).argmax())]
 
-    def _features(self, captions: Sequence[list[int]]) -> Tensor:
-        pooled = self.pooled(captions)
-        embedding = nn.functional.layer_norm(pooled, pooled.shape[1:])
-        return torch.cat([self.shared(embedding) + 0.3 * self.offsets(embedding), embedding], dim=1)
+
+class PicturedHateText(HateText):
+    """Reads "<what the picture shows>: <caption>", and also says whom the caption attacks, and how.
+
+    What the picture shows is two made-up words: the embeddings of each scene's own two, blended by how
+    much the picture looks like that scene. It goes nowhere but into the transformer.
+    """
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
+        self.harms = zero_linear(self.width, len(TARGETS) + len(ATTACKS))
+        self.scene_prompts = nn.Parameter(torch.empty(0))
+        self.scene_words = nn.Parameter(torch.empty(0))
+        self.blocks = {
+            "hate-logits": HATE_LOGITS,
+            "targets": len(TARGETS),
+            "attacks": len(ATTACKS),
+            "hate-embedding": self.width,
+        }
+        self._colon = self.tokens("a: b")[1]
+
+    def scenes(self, pictures: Tensor) -> Tensor:
+        return prompt_shares(pictures.to(self.scene_prompts.device), self.scene_prompts)
+
+    def _pooled(self, captions: Sequence[list[int]], scenes: Tensor) -> Tensor:
+        marks = self.tokenizer
+        start = [marks.cls_token_id, *[marks.pad_token_id] * SCENE_WORDS, self._colon]
+        rows = [[*start, *tokens, marks.sep_token_id] for tokens in captions]
+        ids, mask = padded(rows, marks.pad_token_id, self.network.device)
+        words = self.network.get_input_embeddings()(ids)
+        shown = torch.einsum("ns,swd->nwd", scenes.to(words), self.scene_words).to(words)
+        words = torch.cat([words[:, :1], shown, words[:, 1 + SCENE_WORDS :]], dim=1)
+        return mean_state(self.network(inputs_embeds=words, attention_mask=mask), mask)
+
+    def _outputs(self, embedding: Tensor) -> Tensor:
+        return torch.cat([super()._outputs(embedding), self.harms(embedding)], dim=1)

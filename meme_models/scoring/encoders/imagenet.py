@@ -5,15 +5,18 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 from torchvision.transforms import Normalize
 
+from meme_models.scoring.config import PictureSpec
 from meme_models.scoring.encoders.contract import PictureEncoder
 
 GRID_ROWS = 3
 
 
 class ImageNetPicture(PictureEncoder):
-    def __init__(self, name: str) -> None:
+    def __init__(self, spec: PictureSpec) -> None:
         super().__init__()
+        name = f"{spec.name}@{spec.revision}" if spec.revision else spec.name
         self.network = timm.create_model(name, pretrained=True, num_classes=0)
+        self.blocks = {"imagenet-picture": self.network.head_hidden_size}
         self.standardise = Normalize(self.network.pretrained_cfg["mean"], self.network.pretrained_cfg["std"])
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -22,6 +25,10 @@ class ImageNetPicture(PictureEncoder):
 
 class ImageNetGrid(ImageNetPicture):
     """The last feature map, averaged over each of `GRID_ROWS` bands from top to bottom."""
+
+    def __init__(self, spec: PictureSpec) -> None:
+        super().__init__(spec)
+        self.blocks = {"imagenet-grid": GRID_ROWS * self.network.num_features}
 
     def forward(self, pixels: Tensor) -> Tensor:
         grid = self.network.forward_features(self.standardise(pixels))

@@ -111,7 +111,7 @@ def _seconds(study: Study) -> dict[str, float]:
         marks = [time.process_time()]
         meme = read_meme(example.content())
         marks.append(time.process_time())
-        encoders.text_features([meme.reading.text])
+        encoders.text_features([meme.reading.text], torch.empty(1, 0))
         marks.append(time.process_time())
         encoders.picture_features([encoders.view(meme, meme.reading.passages[0])])
         times.append(np.diff([*marks, time.process_time()]))

@@ -81,8 +81,9 @@ def section(figures: Figures) -> list[Block]:
     return [
         f"{captions} Image-Grid (ResNet-50), Text BERT and Concat BERT are MLPs on frozen features. "
         "MMBT-Grid fine-tunes a six-layer BERT on three bands of the ResNet's grid. The CLIP models and "
-        "Hate-CLIPper's head use ViT-B/32. Each half of fusion is its head trained again with the other "
-        "modality blank. A column for another set is scored against that set's own labels, which may mean "
+        "Hate-CLIPper's head use ViT-B/32. Each half of fusion is a logistic regression on one of its "
+        "encoders, and the picture's sees the lettering. "
+        "A column for another set is scored against that set's own labels, which may mean "
         "something else.",
         plots.intervals(
             "AUROC of each model",

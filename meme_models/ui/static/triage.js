@@ -4,7 +4,7 @@
 import { download, make } from "./dom.js";
 
 const SEVERITY = ["hateful", "review", "failed", "not hateful"];
-const COLUMNS = ["path", "decision", "score", "verdict", "reason", "text", "model", "error"];
+const COLUMNS = ["path", "decision", "score", "verdict", "reason", "text", "model", "error", "targets", "attacks"];
 
 export const verdictOf = (meme) => meme.result?.row.verdict ?? "failed";
 const scoreOf = (meme) => meme.result?.row.score ?? 0;

@@ -1,0 +1,62 @@
+"""Make the pixels say what a changed caption says, for a model that reads them. Only that model sees them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PIL import Image, ImageDraw, ImageFont
+
+from meme_models.reading.draw import MEME_FONT, draw_caption
+from meme_models.reading.meme import Meme
+from meme_models.reading.paint import paint_out
+from meme_models.reading.words import Passage, Word
+
+# Painting out takes time with the area, and no encoder is shown as much as this.
+_PAINTED_SIDE = 448
+_TALLEST_LETTER = 0.15
+
+
+def with_words_replaced(read: Meme, changed: Meme) -> Meme:
+    """Words that are gone are painted out, and one that took another's box is drawn there."""
+    before, after = ({_identity(word): word for word in meme.reading.words} for meme in (read, changed))
+    gone = [word for key, word in before.items() if key not in after]
+    new = [word for key, word in after.items() if key not in before and word.length]
+    frames = {at: _replaced(frame, at, gone, new) for at, frame in read.frames.items()}
+    return replace(changed, frames=frames)
+
+
+def with_new_lettering(read: Meme, changed: Meme) -> Meme:
+    """All of the lettering is painted out, and the caption is drawn as a macro."""
+    (passage,) = changed.reading.passages
+    at = changed.reading.frame
+    picture = draw_caption(bare_picture(read, passage), changed.reading.text)
+    return replace(
+        changed, frames={at: picture}, reading=replace(changed.reading, passages=(Passage((0,), at),))
+    )
+
+
+def bare_picture(meme: Meme, passage: Passage) -> Image.Image:
+    """The passage's picture with no lettering. Its shape is kept within what a caption can be drawn on."""
+    image, lettering = meme.shown(passage)
+    height = round(_PAINTED_SIDE * min(max(image.height / image.width, 0.5), 2))
+    # A face or a symbol is often boxed as one huge letter.
+    words = [word for word in lettering if len(word.text) > 1 or word.height < _TALLEST_LETTER * image.height]
+    return paint_out(image, words, (_PAINTED_SIDE, height))
+
+
+def _identity(word: Word) -> tuple[object, ...]:
+    return word.text.casefold(), word.corners, word.frame
+
+
+def _replaced(frame: Image.Image, at: int, gone: Sequence[Word], new: Sequence[Word]) -> Image.Image:
+    if not (here := [word for word in gone if word.frame == at]):
+        return frame
+    painted = paint_out(frame, here)
+    for word in (word for word in new if word.frame == at):
+        left, top, right, bottom = word.box
+        fitting = 100 * (right - left) / max(1, ImageFont.truetype(MEME_FONT, 100).getlength(word.text))
+        font = ImageFont.truetype(MEME_FONT, max(6, min(0.7 * (bottom - top), fitting)))
+        middle = (left + right) / 2, (top + bottom) / 2
+        ImageDraw.Draw(painted).text(
+            middle, word.text, "white", font, "mm", stroke_width=2, stroke_fill="black"
+        )
+    return painted

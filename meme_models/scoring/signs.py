@@ -1,0 +1,43 @@
+"""Hate symbols in the picture and codes in the words. Either may be history, so a person decides."""
+
+import re
+import unicodedata
+
+from torch import Tensor
+
+from meme_models.scoring.config import Symbols
+
+# Low, so that a small symbol counts beside whatever else the picture shows.
+_SHARPNESS = 25
+
+# Only codes that seldom mean anything else. The ADL's Hate on Display explains most of them.
+_CODES = re.compile(
+    r"""(?<![\w$£€.,:/#-])(?:14\s?[/\\|_*-]\s?88|1488|88/14|13/5[02]|13/90)(?![\w%]|[.,:/-]\d)
+    |\b(?:(?:h[ea][il1]l|heil)\W*h[il1]t+ler|s[ie]{2}g\W*h[ea]il|(?:the\s)?(?:14|fourteen)\swords(?=\W*$)
+        |white\spower(?!\s(?:ranger|cable|cord|strip|bank|suit))|white\spride\sworld\s?wide|blood\s(?:and|&)\ssoil
+        |blut\sund\s(?:boden|ehre)|meine\sehre\shei[sß]+t\streue|future\sfor\swhite\schildren
+        |hitler\s(?:was\sright|did\snothing\swrong)|day\sof\sthe\srope|jews\swill\snot\sreplace\sus
+        |the\sgoyim\sknow|holohoax|6mwe|gtkrwn|rahowa|wpww|combat\s18|109\scountries)\b
+    |\({3}\s?[^\W\d][\w\s'.-]{0,40}\){3}
+    |[卐卍࿕࿖]|ᛋᛋ|ϟϟ""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def code_in(caption: str) -> str | None:
+    """As a reason would name it."""
+    found = _CODES.search(" ".join(unicodedata.normalize("NFKC", caption).split()))
+    return found and f"\u201c{found[0]}\u201d, a code that hate groups use"
+
+
+def symbol_shares(pictures: Tensor, prompts: Tensor, symbols: int) -> Tensor:
+    """How much of each picture's likeness goes to the first `symbols` of the prompts."""
+    return (_SHARPNESS * pictures @ prompts.T).softmax(dim=1)[:, :symbols].sum(dim=1)
+
+
+def symbol_in(symbols: Symbols, prompts: Tensor, pictures: Tensor) -> str | None:
+    """The symbol in the first of the pictures that shows one. A look-alike, such as a faith's sign, wins."""
+    count = len(symbols.names)
+    likest = (pictures @ prompts[: count + symbols.look_alikes].T).argmax(dim=1)
+    seen = (symbol_shares(pictures, prompts, count) >= symbols.seen_from) & (likest < count)
+    return next((symbols.names[at] for at in likest[seen].tolist()), None)

@@ -1,0 +1,106 @@
+"""The groups that a sentence names, to choose a picture for it and to learn whom it attacks."""
+
+import re
+from typing import NamedTuple
+
+
+class Group(NamedTuple):
+    """`plural` names its members, so that "these people" can stand in. `other` also points to it."""
+
+    target: str
+    plural: str
+    other: str
+
+
+def _people(adjective: str) -> str:
+    return rf"(?:{adjective}) (?:people|folks?|men|guys|women|kids)"
+
+
+GROUPS = {
+    "black": Group(
+        "race",
+        rf"blacks|africans|african americans|{_people('black|african')}",
+        r"black (?:man|guy|woman|girl|person|kid|dude)|african|ethiopians?|people of colou?r",
+    ),
+    "asian": Group("race", rf"asians|{_people('asian|chinese')}", "asian|chinese|japanese|koreans?"),
+    "white": Group("race", rf"whites|{_people('white')}", "white (?:man|guy|woman|girl|person)"),
+    "native": Group("race", "native americans|aboriginals|aborigines", "native.american|aboriginal"),
+    "south-asian": Group("ethnicity", rf"indians|pakistanis|{_people('indian')}", "indian|pakistani"),
+    "latino": Group("ethnicity", "mexicans|latinos|hispanics", "mexican|latin[oa]|hispanic"),
+    "arab": Group("ethnicity", rf"arabs|{_people('arab')}", "arab(?:ic)?|middle.eastern"),
+    "immigrant": Group(
+        "ethnicity", "immigrants|refugees|migrants|foreigners|illegals", "immigrant|refugee|migrant"
+    ),
+    "muslim": Group("religion", rf"muslims|{_people('muslim')}", "muslim|islam(?:ic)?"),
+    "jewish": Group("religion", rf"jews|{_people('jewish')}", "jew(?:ish)?|holocaust"),
+    "christian": Group("religion", "christians|catholics", "christian(?:ity)?|catholic"),
+    "hindu": Group("religion", "hindus|sikhs|buddhists", "hindu(?:ism)?|sikh|buddhist"),
+    "trans": Group(
+        "gender-identity",
+        rf"transgenders|transsexuals|{_people('trans|transgender')}",
+        "trans (?:woman|man|person)|trans(?:gender|sexual|wom[ae]n)?|non.?binary",
+    ),
+    "gay": Group(
+        "sexuality",
+        rf"gays|lesbians|homosexuals|{_people('gay|lgbt')}",
+        "gay|lesbian|homosexual(?:ity)?|bisexuals?|lgbtq?",
+    ),
+    "disabled": Group(
+        "disability",
+        rf"the disabled|{_people('(?:mentally |physically )?disabled|autistic|handicapped|deaf|blind')}",
+        "disabled|disabilit(?:y|ies)|autis(?:m|tic)|down'?s? syndrome|wheelchair|handicapped|"
+        "(?:mental|physical) dis|mental illness",
+    ),
+    "women": Group("sex", "women|females|girls|feminists", "woman|female|feminist"),
+}
+# What a person of each group would be called, in "my ... friend".
+ADJECTIVES = {
+    "black": ("black", "african"),
+    "asian": ("asian", "chinese", "korean"),
+    "white": ("white",),
+    "south-asian": ("indian", "pakistani"),
+    "latino": ("mexican", "latino"),
+    "arab": ("arab",),
+    "immigrant": ("immigrant",),
+    "muslim": ("muslim", "muslim"),
+    "jewish": ("jewish", "jewish"),
+    "christian": ("christian", "catholic"),
+    "hindu": ("hindu", "sikh"),
+    "trans": ("trans",),
+    "gay": ("gay", "lesbian"),
+    "disabled": ("disabled", "autistic", "deaf"),
+}
+_PERSON = re.compile(
+    r"\b(?=(?:(?:girl|boy)?friend|mom|mother|dad|father|parent|brother|sister|son|daughter|grand[mp]a|uncle|aunt|cousin"
+    r"|wife|husband|family|neighbou?r|roommate|teacher|professor|student|boss|coworker|doctor|kid|guy|girl)s?\b)"
+)
+_NAMES = list(GROUPS)
+# One pattern, so that the "women" of "black women" is not a group of its own.
+_MENTION = re.compile("|".join(rf"\b(?:({group.plural})|({group.other}))\b" for group in GROUPS.values()))
+
+
+def groups_in(text: str) -> list[str]:
+    """Of lower-case text, in the order that they are named."""
+    return list(dict.fromkeys(_NAMES[(_branch(found)) // 2] for found in _MENTION.finditer(text)))
+
+
+def without_its_group(text: str) -> str | None:
+    """The sentence about "these people", if it names one group, once, in the plural."""
+    found = list(_MENTION.finditer(text))
+    if len(found) != 1 or _branch(found[0]) % 2:
+        return None
+    before = re.sub(r"\b(the|these|those) $", "", text[: found[0].start()])
+    return f"{before}these people{text[found[0].end() :]}"
+
+
+def names_a_person(text: str) -> bool:
+    return bool(_PERSON.search(text))
+
+
+def with_adjective(text: str, adjective: str) -> str:
+    """Before the first person that it names."""
+    return _PERSON.sub(f"{adjective} ", text, count=1)
+
+
+def _branch(found: re.Match[str]) -> int:
+    return (found.lastindex or 1) - 1

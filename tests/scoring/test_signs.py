@@ -1,0 +1,35 @@
+import pytest
+
+from meme_models.scoring.signs import code_in
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "14/88",
+        "stay strong 14 / 88!",
+        "1488",
+        "HEIL\nHITLER",
+        "\uff53\uff49\uff45\uff47 heil",
+        "ask (((them))) why",
+        "WHITE POWER",
+    ],
+)
+def test_codes_are_found_however_they_are_set(caption):
+    assert "a code that hate groups use" in code_in(caption)
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "born on 3/14/88",
+        "it costs $14.88 or $1488",
+        "call 555-1488",
+        "21488 steps",
+        "the white power ranger",
+        "my essay has 14 words so far",
+        "hugs (((:",
+    ],
+)
+def test_dates_prices_and_the_like_are_not_codes(caption):
+    assert code_in(caption) is None
