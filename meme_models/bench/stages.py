@@ -59,5 +59,4 @@ def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path])
         captions = [one.caption(part) for one in readings for part in one.judged]
         text_features = encoders.text_features(captions, picture_features)
     with stage("head_and_verdict"):
-        counts = [len(meme.views) for meme in memes]
-        list(map(scorer.judge_features, memes, picture_features.split(counts), text_features.split(counts)))
+        scorer.judge_features(memes, picture_features, text_features)

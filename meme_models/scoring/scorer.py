@@ -27,7 +27,7 @@ from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
 from meme_models.scoring.ruling import rule
 from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.verdict import Findings, check_threshold, judge, reason_for
+from meme_models.scoring.verdict import check_threshold, judge, reason_for
 from meme_models.scoring.zerogpu import BorrowedGpu, borrowed_gpu
 
 # A core multiplies matrices at its full rate from about four pictures up.
@@ -120,31 +120,40 @@ class Scorer:
             return []
         captions = [meme.reading.caption(passage) for meme in memes for passage in meme.reading.judged]
         pictures, texts = self.backend.features([view for meme in memes for view in meme.views], captions)
+        return self.judge_features(memes, pictures, texts)
+
+    def judge_features(self, memes: Sequence[Prepared], pictures: Tensor, texts: Tensor) -> list[Judged]:
+        """The features have a row for each view of each meme."""
         counts = [len(meme.views) for meme in memes]
-        return list(map(self.judge_features, memes, pictures.split(counts), texts.split(counts)))
+        each = list(zip(memes, pictures.split(counts), texts.split(counts), strict=True))
+        rulings = [
+            rule(self.model, self.thresholds, meme.reading, picture, text) for meme, picture, text in each
+        ]
+        needs_picture = self._needs_picture([found.caption for _, found in rulings if found.targets])
+        judged = []
+        for (meme, picture, text), (at, found) in zip(each, rulings, strict=True):
+            row = Row(
+                path=meme.name,
+                score=found.score,
+                verdict=judge(found, self.thresholds),
+                reason=reason_for(found, self.thresholds, needs_picture.get(found.caption)),
+                text=meme.caption,
+                model=self.name,
+                error=None,
+                targets=list(found.targets),
+                attacks=list(found.attacks),
+            )
+            passage, view = meme.reading.judged[at], meme.views[at]
+            judged.append(Judged(row, passage, view, picture[at : at + 1], text[at : at + 1]))
+        return judged
 
-    def judge_features(self, meme: Prepared, pictures: Tensor, texts: Tensor) -> Judged:
-        at, found = rule(self.model, self.thresholds, meme.reading, pictures, texts)
-        row = Row(
-            path=meme.name,
-            score=found.score,
-            verdict=judge(found, self.thresholds),
-            reason=reason_for(found, self.thresholds, self._needs_picture(found)),
-            text=meme.caption,
-            model=self.name,
-            error=None,
-            targets=list(found.targets),
-            attacks=list(found.attacks),
-        )
-        return Judged(row, meme.reading.judged[at], meme.views[at], pictures[at : at + 1], texts[at : at + 1])
-
-    def _needs_picture(self, found: Findings) -> bool | None:
-        """Whether the same words, with no picture, would be cleared."""
-        if not found.targets:
-            return None
-        nothing = self.model.background["picture"]
-        alone = self.model.logit(nothing, CpuEncoders(self.encoders).text_features([found.caption], nothing))
-        return float(alone.sigmoid()) < self.thresholds.review
+    def _needs_picture(self, captions: list[str]) -> dict[str, bool]:
+        """Whether each would be cleared with no picture."""
+        if not captions:
+            return {}
+        nothing = self.model.background["picture"].expand(len(captions), -1)
+        alone = self.model.logit(nothing, CpuEncoders(self.encoders).text_features(captions, nothing))
+        return dict(zip(captions, (alone.sigmoid() < self.thresholds.review).tolist(), strict=True))
 
     def _prepare_job(self, text: str | None, job: Job) -> tuple[Job, Prepared | None]:
         if job.source is None:
