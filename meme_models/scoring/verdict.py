@@ -54,13 +54,9 @@ def check_threshold(threshold: float | None) -> None:
 
 def verdict_of(score: float, thresholds: "Thresholds") -> Verdict:
     """By the score alone."""
-    return (
-        "hateful"
-        if score >= thresholds.hateful
-        else "review"
-        if score >= thresholds.review
-        else "not hateful"
-    )
+    if score >= thresholds.hateful:
+        return "hateful"
+    return "review" if score >= thresholds.review else "not hateful"
 
 
 def judge(found: Findings, thresholds: "Thresholds") -> Verdict:
