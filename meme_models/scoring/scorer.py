@@ -10,19 +10,18 @@ import torch
 
 from meme_models.common.device import gpu
 from meme_models.common.parallel import BATCH_SIZE, batches, cores, pipeline, side_by_side
-from meme_models.reading.correction import corrected, is_correction, without
 from meme_models.reading.decode import Picture, Source, decode, name_of
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
 from meme_models.reading.inputs import as_many, sources_in
 from meme_models.reading.meme import Meme, read_meme
 from meme_models.reading.reader import read
-from meme_models.reading.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.words import Reading
 from meme_models.scoring.asked import Asked, Texts, with_texts
 from meme_models.scoring.borrowing import BorrowingEncoders
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
+from meme_models.scoring.edits import edited
 from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.judging import Backend, Beside, Judge, Judged, Prepared
 from meme_models.scoring.memory import Memory, Recollection
@@ -159,13 +158,7 @@ class Scorer:
 
     def changed(self, meme: Meme, text: str | None = None, struck: Collection[int] = ()) -> Meme:
         """With a typed caption, less the words at these places, in the pixels too if those are seen."""
-        text, lettering = check_caption(text), self.model.config.architecture.lettering
-        changed = without(corrected(meme, text), struck, in_pixels=lettering == "seen")
-        if lettering != "redrawn" or changed is meme:
-            return changed
-        if text is None or is_correction(meme.reading, text):
-            return with_words_replaced(meme, changed)
-        return with_new_lettering(meme, changed)
+        return edited(meme, self.model.config.architecture, check_caption(text), struck)
 
     def score_read(self, memes: Sequence[Meme]) -> list[Row]:
         return [judged.row for judged in self.judge(side_by_side(self.prepare, memes))]

@@ -1,7 +1,5 @@
 """How a hate encoder takes a caption: made plain, and a window of tokens at a time."""
 
-import re
-import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -9,21 +7,12 @@ import torch
 from torch import Tensor
 
 from meme_models.common.parallel import batches
+from meme_models.reading.plain_text import plain_caption
 from meme_models.scoring.encoders.contract import HATE_LOGITS, TextEncoder
 
 WINDOW = 62
 _STRIDE = 42
 _WINDOWS_AT_ONCE = 32
-# Links and handles tell where a caption came from, not what it says.
-_NOT_SPEECH = re.compile(r"https?://\S+|(?<!\S)\S+\.(?:com|net|org)\b\S*|(?<!\w)@\w+|\burl\b")
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
-
-
-def plain_caption(caption: str) -> str:
-    """Fold away what varies with the font and the layout: letter case, line breaks, styled letters."""
-    folded = unicodedata.normalize("NFKC", caption).lower().translate(_STRAIGHT_QUOTES)
-    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
-    return " ".join(_NOT_SPEECH.sub("", visible).split())
 
 
 class Windowed(TextEncoder):
