@@ -15,6 +15,8 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 from wordfreq import available_languages, read_cBpack
 
+from meme_models.reading.handles import HANDLE
+
 # Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
 # Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian and Vietnamese.
 _LATIN_LANGUAGES = (
@@ -34,7 +36,6 @@ _FOREIGN_FROM = 2.2
 _ENGLISH_RUN = 3
 
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?:'[^\W\d_]+)?(?!\w)")
-_HANDLE_OR_ADDRESS = re.compile(r"(?:@|\b[ru]/|://|\bwww\.)\S+|\b\w+\.(?:com|net|org)\b\S*", re.IGNORECASE)
 _JOIN = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][A-Za-z])")
 _NAME_PARTICLES = re.compile(r"\b[A-Z][a-z]+(?: [a-z]{2,3}){1,2}(?= [A-Z][a-z])")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u02b0-\u02ff\u1e00-\u1eff]")
@@ -59,7 +60,7 @@ def foreign_share(caption: str) -> float:
     # These honorifics are one sign each, which normalising would spell out in Arabic.
     caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
     caption = unicodedata.normalize("NFKC", caption).replace("\u0130", "I").replace("\u2019", "'")
-    caption = _JOIN.sub(" ", _HANDLE_OR_ADDRESS.sub(" ", caption))
+    caption = _JOIN.sub(" ", HANDLE.sub(" ", caption))
     in_other_script = _other_script_share(caption)
     # The "von" or "de la" between two capitalised words is part of the name.
     caption = _NAME_PARTICLES.sub(lambda name: name[0].title(), caption)

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from meme_models.reading.handles import is_handle
 from meme_models.reading.order import blocks_of
 from meme_models.reading.words import Box, Line, bounds, union
 
@@ -24,7 +25,6 @@ _SMALLEST_PICTURE = 0.2
 # Of the largest panel.
 _SMALLEST_PANEL = 0.25
 _PHONE_SHAPED_FROM = 1.6
-_COUNT_OR_HANDLE = re.compile(r"\d|@\w|\w[_/.]\w")
 _LONGEST_APP_LINE = 7
 _SHORTEST_CAPTION = 3
 
@@ -82,7 +82,7 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
 
 def _reads_like_an_app(line: Line, width: int) -> bool:
     is_small = line[0].height < _TALLEST_APP_LINE * width and len(line) <= _LONGEST_APP_LINE
-    return is_small and any(_COUNT_OR_HANDLE.search(word.text) for word in line)
+    return is_small and any(re.search(r"\d", word.text) or is_handle(word.text) for word in line)
 
 
 def _reads_like_a_caption(block: list[Line]) -> bool:

@@ -1,0 +1,17 @@
+"""Recognise user names and site addresses in a caption."""
+
+import re
+
+HANDLE = re.compile(
+    r"""\b(?:https?://|www\.)\S+
+    |(?<!\w)(?:@|[ru]/)\w+(?:[.-]\w+)*
+    |(?<![\w.-])\w[\w.-]*\.(?:com|net|org|co)\b(?:/\S*)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Apps show a user's name without its "@".
+_BARE_NAME = re.compile(r"\w[_./]\w")
+
+
+def is_handle(word: str) -> bool:
+    """Whether a word of an app's screen holds a `HANDLE`, or a bare name such as `tea_lover`."""
+    return bool(HANDLE.search(word) or _BARE_NAME.search(word))
