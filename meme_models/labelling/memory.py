@@ -9,10 +9,11 @@ from meme_models.common.errors import UsageError
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.reposts import look_up
 from meme_models.labelling.store.meme_state import MemeState
+from meme_models.labelling.vocabulary import HATEFUL
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.reading.decode import Picture
 from meme_models.reading.words import Reading
-from meme_models.scoring.memory import Recollection
+from meme_models.scoring.memory import KnownMatch
 from meme_models.scoring.rows import Known
 
 _CLEAR_MAJORITY = 0.75
@@ -23,7 +24,7 @@ class PoolMemory:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
 
-    def recall(self, picture: Picture, reading: Reading) -> Recollection | None:
+    def recall(self, picture: Picture, reading: Reading, edited: str | None = None) -> KnownMatch | None:
         """A copy that has lost words may have lost its meaning, so it is not known."""
         store = self._pool.store
         if not any(store.tallies().values()):
@@ -33,8 +34,10 @@ class PoolMemory:
             return None
         for state in store.states_of([repost.id]):
             is_its_own = repost.extra_words and not _repeats(reading.text, state.facts.caption)
-            if (label := _label(state)) and not is_its_own:
-                return Recollection(Known(id=repost.id, label=label), repost.extra_words)
+            label = _label(state)
+            is_changed = repost.extra_words or edited is not None
+            if label and not is_its_own and (label == HATEFUL or not is_changed):
+                return KnownMatch(Known(id=repost.id, label=label))
         return None
 
 

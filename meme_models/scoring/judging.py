@@ -10,10 +10,10 @@ from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.gpu import GpuEncoders
-from meme_models.scoring.memory import as_settled
+from meme_models.scoring.memory import KnownMatch, with_decision
 from meme_models.scoring.model import Model
 from meme_models.scoring.posts import with_words_beside
-from meme_models.scoring.rows import Known, Row
+from meme_models.scoring.rows import Row
 from meme_models.scoring.ruling import rule
 from meme_models.scoring.verdict import Findings, judge, reason_for
 
@@ -24,7 +24,7 @@ Backend = CpuEncoders | GpuEncoders
 class Prepared:
     """A meme with only what the encoders need, so that a batch of large pictures stays small.
 
-    There is a view for each of the reading's judged passages.
+    There is a view for each of the reading's judged passages. `watermark` is that of the `match`, as text.
     """
 
     name: str | None
@@ -32,17 +32,22 @@ class Prepared:
     reading: Reading
     views: list[Image.Image]
     is_text: bool = False
-    known: Known | None = None
+    match: KnownMatch | None = None
+    watermark: "Prepared | None" = None
     beside: "tuple[Beside, ...]" = ()
+
+    @property
+    def others(self) -> "list[Prepared]":
+        """What is judged with the meme: the words beside it, and then any watermark."""
+        return [*(beside.meme for beside in self.beside), *filter(None, [self.watermark])]
 
 
 @dataclass(frozen=True)
 class Beside:
-    """Words that are judged with a meme. `scored` is False for those that its own score has counted."""
+    """Words that are judged with a meme."""
 
     where: str
     meme: Prepared
-    scored: bool = True
 
 
 @dataclass(frozen=True)
@@ -66,15 +71,15 @@ class Judge:
     def __call__(self, memes: Sequence[Prepared]) -> list[Judged]:
         if not memes:
             return []
-        parts = [part for meme in memes for part in (meme, *(beside.meme for beside in meme.beside))]
+        parts = [part for meme in memes for part in (meme, *meme.others)]
         captions = [part.reading.caption(passage) for part in parts for passage in part.reading.judged]
         features = self.backend.features([view for part in parts for view in part.views], captions)
         each = iter(self.of_features(parts, *features))
-        return [_completed(next(each), meme, [next(each) for _ in meme.beside]) for meme in memes]
+        return [_completed(next(each), meme, [next(each) for _ in meme.others]) for meme in memes]
 
     def completed(self, alone: Judged, meme: Prepared) -> Judged:
-        """For a meme that was judged before `known` and `beside` were filled in."""
-        return _completed(alone, meme, self([beside.meme for beside in meme.beside]))
+        """For a meme that was judged before `match` and `beside` were filled in."""
+        return _completed(alone, meme, self(meme.others))
 
     def of_features(self, memes: Sequence[Prepared], pictures: Tensor, texts: Tensor) -> list[Judged]:
         """The features have a row for each view of each meme."""
@@ -121,7 +126,9 @@ class Judge:
 
 
 def _completed(alone: Judged, meme: Prepared, others: Sequence[Judged]) -> Judged:
-    row = as_settled(alone.row, meme.known) if meme.known else alone.row
-    for beside, judged in zip(meme.beside, others, strict=True):
-        row = with_words_beside(row, judged.row, beside.where, beside.scored)
+    row = alone.row
+    if meme.match:
+        row = with_decision(row, meme.match, others[-1].row if meme.watermark else None)
+    for beside, judged in zip(meme.beside, others, strict=False):
+        row = with_words_beside(row, judged.row, beside.where, scored=True)
     return replace(alone, row=row)

@@ -1,4 +1,4 @@
-"""What people have already settled about a meme outranks the model."""
+"""Apply what people have already decided about a meme to the model's row for a copy of it."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,24 +7,48 @@ from meme_models.reading.decode import Picture
 from meme_models.reading.words import Reading
 from meme_models.scoring.rows import Known, Row
 
+_TAKEN_DOWN = "It is, or looks like, a meme that was taken down."
+
 
 @dataclass(frozen=True)
-class Recollection:
-    """`extra_words` are those that the repost adds to the settled meme. Nobody has judged them."""
+class KnownMatch:
+    """The decision that covers a copy. `known` is None if the meme was taken down, which erases its label.
 
-    known: Known
-    extra_words: str = ""
+    `watermark` is the text that the copy adds to a harmless meme. `opposed_by` is another copy of the meme
+    that has the opposite label.
+    """
+
+    known: Known | None
+    watermark: str = ""
+    opposed_by: Known | None = None
 
 
 class Memory(Protocol):
-    def recall(self, picture: Picture, reading: Reading) -> Recollection | None:
-        """May be called from several threads at once."""
+    def recall(self, picture: Picture, reading: Reading, edited: str | None = None) -> KnownMatch | None:
+        """Find the decision that covers a meme. `edited` is its caption, if the caller has changed that.
+
+        It may be called from several threads at once.
+        """
 
 
-def as_settled(row: Row, known: Known) -> Row:
-    """The score stays the model's."""
+def with_decision(row: Row, match: KnownMatch, watermark: Row | None) -> Row:
+    """Give the row people's verdict. The score stays the model's.
+
+    `watermark` is the row of the watermark, judged alone. If that is not cleared, nothing changes.
+    """
+    if watermark and watermark["verdict"] != "not hateful":
+        return row
+    if (known := match.known) is None:
+        if row["verdict"] == "not hateful":
+            return {**row, "verdict": "review", "reason": _TAKEN_DOWN}
+        return {**row, "reason": f"{row['reason']} {_TAKEN_DOWN}"}
+    reason = f"A repost of a meme that people have settled as {_in_words(known)}."
+    if other := match.opposed_by:
+        reason += f" Another copy of it (id {other['id']}) is settled as {_in_words(other)}."
     if known["label"] == "hateful":
-        reason = "A repost of a meme that people have settled as hateful."
         return {**row, "verdict": "hateful", "reason": reason, "known": known}
-    reason = "A repost of a meme that people have settled as not hateful."
     return {**row, "verdict": "not hateful", "reason": reason, "targets": [], "attacks": [], "known": known}
+
+
+def _in_words(known: Known) -> str:
+    return known["label"].replace("-", " ")

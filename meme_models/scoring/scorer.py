@@ -24,7 +24,7 @@ from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.edits import edited
 from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.judging import Backend, Beside, Judge, Judged, Prepared
-from meme_models.scoring.memory import Memory, Recollection
+from meme_models.scoring.memory import KnownMatch, Memory
 from meme_models.scoring.model import Model
 from meme_models.scoring.posts import as_card
 from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
@@ -142,7 +142,7 @@ class Scorer:
         with self.looking_ahead(picture, as_it_is and has_spare_core), ThreadPoolExecutor(1) as beside:
             meme = Meme.of(picture, reading or self.read(picture, has_spare_core), name_of(source))
             prepared = self.prepare(self.changed(meme, asked.text, asked.struck))
-            recalled = beside.submit(_recalled, memory, picture, meme, asked)
+            recalled = beside.submit(_recalled, memory, picture, meme, prepared, asked)
             (alone,) = self.judge([prepared])
         return meme, self.judge.completed(
             alone, self._in_context(prepared, meme, asked, recalled.result())
@@ -181,20 +181,15 @@ class Scorer:
     def _text(self, text: str) -> Prepared:
         return replace(self.prepare(as_card(text)), is_text=True)
 
-    def _in_context(
-        self, prepared: Prepared, meme: Meme, asked: Asked, recalled: Recollection | None
-    ) -> Prepared:
+    def _in_context(self, prepared: Prepared, meme: Meme, asked: Asked, match: KnownMatch | None) -> Prepared:
         beside = []
-        if recalled and recalled.extra_words:
-            beside.append(
-                Beside("In the words that this repost adds", self._text(recalled.extra_words), False)
-            )
         if asked.post:
             beside.append(Beside("In the post", self._text(asked.post)))
             if not prepared.reading.words and self.model.config.architecture.lettering == "redrawn":
                 captioned = self.prepare(self.changed(meme, asked.post[:_MOST_LETTERS_AS_CAPTION]))
                 beside.append(Beside("With the post as the picture's caption", captioned))
-        return replace(prepared, known=recalled.known if recalled else None, beside=tuple(beside))
+        watermark = self._text(match.watermark) if match and match.watermark else None
+        return replace(prepared, match=match, watermark=watermark, beside=tuple(beside))
 
     def _prepare_job(self, job: Job) -> tuple[Job, Prepared | None]:
         if job.source is None:
@@ -204,7 +199,7 @@ class Scorer:
             meme = Meme.of(picture, self.read(picture), job.name)
             prepared = self.prepare(self.changed(meme, job.asked.text))
             return job, self._in_context(
-                prepared, meme, job.asked, _recalled(self.memory, picture, meme, job.asked)
+                prepared, meme, job.asked, _recalled(self.memory, picture, meme, prepared, job.asked)
             )
         except UnreadableFile as error:
             job.outcome.cause = error.cause
@@ -217,9 +212,11 @@ class Scorer:
         return [job for job, _ in prepared]
 
 
-def _recalled(memory: Memory | None, picture: Picture, meme: Meme, asked: Asked) -> Recollection | None:
-    """With other words it is no longer the meme that people settled."""
-    return memory.recall(picture, meme.reading) if memory and not asked.changes_the_meme else None
+def _recalled(
+    memory: Memory | None, picture: Picture, meme: Meme, prepared: Prepared, asked: Asked
+) -> KnownMatch | None:
+    edited = prepared.caption if asked.changes_the_meme else None
+    return memory.recall(picture, meme.reading, edited) if memory else None
 
 
 def _backend(model: Model) -> Backend:

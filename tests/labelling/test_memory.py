@@ -56,6 +56,11 @@ def test_another_caption_is_not_known(score):
     assert score(WALL, "--known", "--text", "immigrants are vermin")["verdict"] == "hateful"
 
 
+def test_a_hateful_ruling_outlasts_a_typed_caption_and_a_post(score):
+    row = score(CAT, "--known", "--text", score(CAT)["text"] + ".", "--post", "good morning")
+    assert (row["verdict"], row["known"]["label"]) == ("hateful", "hateful")
+
+
 def test_a_caption_on_a_ruled_picture_that_had_none_is_another_meme(score, tmp_path):
     scenery(3).save(blank := tmp_path / "blank.png")
     assert main(["import", str(blank), "--label", "hateful"]) == 0
