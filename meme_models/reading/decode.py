@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from meme_models.common.abandoning import stop_if_abandoned
 from meme_models.reading.animation import distinct_frames
@@ -25,6 +25,8 @@ MAX_FRAMES = 2000
 MAX_ANIMATION_PIXELS = 1_000_000_000
 # Each scan of a progressive JPEG is a pass over the whole picture. Encoders write about ten.
 MAX_JPEG_SCANS = 100
+# Once unpacked: a PNG's text in all, and its colour profile. An editor's history can take many megabytes.
+MAX_PNG_METADATA = 64 * 2**20
 
 # Reading gains nothing from more than this, and memory would follow the upload's size.
 _WORKING_SHORT_SIDE = 1280
@@ -33,11 +35,15 @@ _WORKING_PIXELS = 12_000_000
 # About twice what the largest sound GIF takes.
 _MOST_READS = 1_500_000
 _JPEG_SCAN = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
+_PNG_METADATA = re.compile(rb"zTXt|iTXt|iCCP")
+_MOST_DEFLATE_RATIO = 1032
+_MOST_BYTES_UNPACKED = 2**30
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
 # The further frames of a camera's JPEG or HEIC are previews and depth maps, which no viewer shows.
 _ANIMATED_FORMATS = ("PNG", "WEBP", "GIF", "AVIF", "TIFF")
 
 pillow_heif.register_heif_opener()
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA
 
 
 # The mapping is an undecoded `datasets` image: {"bytes": ..., "path": ...}.
@@ -132,6 +138,8 @@ def decode(source: Source, name: str | None = None) -> Picture:
         content = read_bytes(source, name)
         if content.startswith(b"\xff\xd8") and len(_JPEG_SCAN.findall(content)) > MAX_JPEG_SCANS:
             raise UnreadableFile(name, f"the JPEG is over the limit of {MAX_JPEG_SCANS} scans")
+        if content.startswith(b"\x89PNG") and _most_metadata_bytes(content) > _MOST_BYTES_UNPACKED:
+            raise UnreadableFile(name, "the PNG has too many large chunks of metadata")
         with Image.open(_MeteredFile(content, name), formats=_FORMATS) as opened:
             return _picture(opened, name, content)
     except UnreadableFile:
@@ -141,8 +149,20 @@ def decode(source: Source, name: str | None = None) -> Picture:
     except UnidentifiedImageError as error:
         cause = "not a picture, or a damaged one (JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP and TIFF are read)"
         raise UnreadableFile(name, cause) from error
+    except MemoryError as error:
+        raise UnreadableFile(name, "there was not enough memory to decode the picture") from error
     except Exception as error:  # Pillow's plugins raise nearly every built-in type on a damaged file.
+        if "MAX_TEXT_" in str(error):
+            cause = f"the PNG's metadata is over the limit of {MAX_PNG_METADATA >> 20} MB"
+            raise UnreadableFile(name, cause) from error
         raise UnreadableFile(name, f"the picture is cut off or damaged ({error})") from error
+
+
+def _most_metadata_bytes(png: bytes) -> int:
+    """The most that its metadata could unpack to. Pillow's total leaves out profiles and invalid text."""
+    starts = (found.start() for found in _PNG_METADATA.finditer(png))
+    lengths = (int.from_bytes(png[start - 4 : start], "big") for start in starts)
+    return sum(min(length * _MOST_DEFLATE_RATIO, MAX_PNG_METADATA) for length in lengths if length < len(png))
 
 
 def _too_many_pixels(name: str | None) -> UnreadableFile:

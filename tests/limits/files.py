@@ -95,6 +95,12 @@ def png(size, *chunks):
     )
 
 
+def metadata(kind, megabytes):
+    """A compressed chunk of text, or of a colour profile."""
+    header = b"k\0\1\0\0\0" if kind == b"iTXt" else b"k\0\0"
+    return _chunk(kind, header + zlib.compress(b"a" * megabytes * 2**20))
+
+
 def animated_png(size, frames):
     first = struct.pack(">IIIIIHHBB", 0, *size, 0, 0, 1, 1, 1, 0)
     return png(size, _chunk(b"acTL", struct.pack(">II", frames, 0)), _chunk(b"fcTL", first))
@@ -141,5 +147,8 @@ def over_the_limits():
         "PNG frames": (animated_png((1, 1), 2**30), "2000 frames"),
         "GIF pixels in all": (gif((8000, 8000), 16), "billion pixels"),
         "PNG pixels in all": (animated_png((8000, 8000), 16), "billion pixels"),
-        "PNG text": (png((1, 1), _chunk(b"zTXt", b"k\0\0" + zlib.compress(bytes(2**26)))), "damaged"),
+        "PNG text": (png((1, 1), metadata(b"zTXt", 65)), "64 MB"),
+        "PNG text in all": (png((1, 1), metadata(b"iTXt", 40) * 2), "64 MB"),
+        "PNG profile": (png((1, 1), metadata(b"iCCP", 65)), "64 MB"),
+        "PNG profiles": (png((1, 1), metadata(b"iCCP", 60) * 300), "chunks of metadata"),
     }

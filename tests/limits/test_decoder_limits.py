@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ from PIL import Image
 from meme_models.reading.decode import MAX_FRAMES, decode
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.views import encoder_view
-from meme_models.sources.files import MAX_BYTES
-from tests.limits.files import gif, sound_files, tiff
-from tests.support.pictures import encoded
+from meme_models.sources.files import MAX_BYTES, UnreadableFile
+from tests.limits.files import gif, metadata, sound_files, tiff
+from tests.support.pictures import encoded, scenery
 
 
 def capped(*arguments):
@@ -39,6 +40,20 @@ def test_files_at_the_limits_are_read():
     largest = encoded(first, "GIF", save_all=True, append_images=later, optimize=False)
     assert 0.9 * MAX_BYTES < len(largest) <= MAX_BYTES
     assert decode(largest).size == (1000, 1000)
+
+
+@pytest.mark.parametrize("kind", [b"iTXt", b"zTXt", b"iCCP"])
+@pytest.mark.parametrize("at", [33, -12], ids=["before the pixels", "after them"])
+def test_a_png_with_much_metadata_is_read(kind, at):
+    plain = encoded(scenery(size=(40, 24)), "PNG")
+    assert decode(plain[:at] + metadata(kind, 30) + plain[at:]).image == decode(plain).image
+
+
+def test_a_lack_of_memory_is_not_called_damage(monkeypatch):
+    file = encoded(scenery())
+    monkeypatch.setattr(Image, "open", Mock(side_effect=MemoryError))
+    with pytest.raises(UnreadableFile, match="not enough memory"):
+        decode(file)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 900), (900, 2), (1, 6_000_000), (6_000_000, 1)])
