@@ -1,16 +1,21 @@
-"""The rows that an interrupted run left."""
+"""The rows that an interrupted run left, and which of its failures no longer hold."""
 
 import csv
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from meme_models.batch.formats import ReadableFormat
 from meme_models.common.errors import UsageError
+from meme_models.common.progress import say
+from meme_models.common.whole_files import replacing
+from meme_models.reading.decode import decode
 from meme_models.sources.entries import Entry
+from meme_models.sources.files import UnreadableFile
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,41 @@ class EarlierRows:
                 ) from None
         return cls(file, form, count, failed, length)
 
+    def drop_outdated_failures(self, entries: Iterable[Entry]) -> None:
+        """Open each file that failed again, and remove its row from `file` unless it fails as before.
+
+        This comes before any row is added, so that a kill at no point leaves a file with two rows.
+        """
+        say(f"Trying again what failed: {self.failed:,}.")
+        if not (outdated := self._outdated(entries)):
+            return
+        file = self.file.resolve()
+        with replacing(file, file.stat().st_mode) as kept, file.open("rb") as rows, file.open("rb") as raw:
+            kept.write(raw.read(len(self.format.header)))
+            for row, end in self.format.rows(rows):
+                line = raw.read(end - raw.tell())
+                if row["path"] not in outdated:
+                    kept.write(line)
+
+    def _outdated(self, entries: Iterable[Entry]) -> set[str]:
+        """The paths whose errors have changed. A file that is gone keeps its row."""
+        before: dict[str, list[str]] = defaultdict(list)
+        with self.file.open("rb") as opened:
+            for row, _ in self.format.rows(opened):
+                if row["error"]:
+                    before[row["path"]].append(row["error"])
+        now: dict[str, list[str]] = {}
+        for entry in entries:
+            # A folder or zip that would not open has a row under its own name.
+            for parent in map(self.format.cell, map(str, PurePath(entry.name).parents)):
+                if parent in before:
+                    now.setdefault(parent, [])
+            if (path := self.format.cell(entry.name)) in before:
+                errors = now.setdefault(path, [])
+                if error := _failure(entry):
+                    errors.append(self.format.cell(str(error)))
+        return {path for path, errors in now.items() if errors != before[path]}
+
     def remaining(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         """Matched by name, so files may have come or gone meanwhile. The names wait on disk."""
         with closing(sqlite3.connect("", check_same_thread=False)) as names, self.file.open("rb") as opened:
@@ -51,3 +91,13 @@ class EarlierRows:
             for entry in entries:
                 if not names.execute(tick_off, (self.format.cell(entry.name),)).rowcount:
                     yield entry
+
+
+def _failure(entry: Entry) -> UnreadableFile | None:
+    if isinstance(content := entry.content(), UnreadableFile):
+        return content
+    try:
+        decode(content, entry.name)
+    except UnreadableFile as error:
+        return error
+    return None

@@ -1,7 +1,7 @@
 """Where rows go: a stream, or a file that is never overwritten and can be resumed."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from meme_models.batch.formats import LINE_FORMATS, Format, ReadableFormat
 from meme_models.batch.record import RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row
+from meme_models.sources.entries import Entry
 
 _ROWS_A_SYNC = 32
 
@@ -49,8 +50,9 @@ def stream_output(stream: BinaryIO, format_name: str) -> Output:
 
 @contextmanager
 def file_output(
-    path: Path, format_name: str, record: RunRecord, model: str, resume: bool
+    path: Path, format_name: str, record: RunRecord, model: str, resume: bool, entries: Iterable[Entry] = ()
 ) -> Iterator[Output]:
+    """Open the file for rows. On resuming, those of `entries` that failed are tried again."""
     is_parquet = format_name == "parquet"
     lines = path.with_name(f"{path.name}.partial.jsonl") if is_parquet else path
     form = LINE_FORMATS["jsonl" if is_parquet else format_name]
@@ -68,6 +70,9 @@ def file_output(
 
                 from_parquet(path, lines)
             earlier = EarlierRows.of(lines, form, model)
+            if earlier.failed:
+                earlier.drop_outdated_failures(entries)
+                earlier = EarlierRows.of(lines, form, model)
         if isinstance(form, ReadableFormat):
             record.save(record_file)
         try:
@@ -80,7 +85,8 @@ def file_output(
         except BaseException:
             if not _has_content(lines):
                 lines.unlink(missing_ok=True)
-                record_file.unlink(missing_ok=True)
+                if not _has_content(path):
+                    record_file.unlink(missing_ok=True)
             raise
         if is_parquet:
             from meme_models.batch.parquet import to_parquet

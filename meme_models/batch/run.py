@@ -23,7 +23,7 @@ from meme_models.scoring.config import read_config
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import check_threshold
 from meme_models.sources.archives import open_archive
-from meme_models.sources.entries import Archive
+from meme_models.sources.entries import Archive, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.memory import Memory
@@ -60,7 +60,7 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
 
     tally: Counter[str] = Counter()
     with ExitStack() as stack:
-        output = _open_output(stack, request, _record(request, archives, folder), read_config(folder).name)
+        output = _open_output(stack, request, archives, folder)
         if earlier := output.earlier:
             say(f"Resuming after row {earlier.count:,}.")
             tally.update({"scored earlier": earlier.count - earlier.failed, "failed": earlier.failed})
@@ -104,12 +104,15 @@ def _record(request: Request, archives: Sequence[Archive], folder: Path) -> RunR
     return RunRecord([archive.address for archive in archives], options, fingerprint(folder))
 
 
-def _open_output(stack: ExitStack, request: Request, record: RunRecord, model: str) -> Output:
+def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> Output:
     if request.output is None:
         return stream_output(sys.stdout.buffer, request.format)
     if not _is_file(request.output):
         return stream_output(stack.enter_context(request.output.open("ab")), request.format)
-    return stack.enter_context(file_output(request.output, request.format, record, model, request.resume))
+    record, model = _record(request, archives, folder), read_config(folder).name
+    return stack.enter_context(
+        file_output(request.output, request.format, record, model, request.resume, entries_of(archives))
+    )
 
 
 def _rows(work: Work, engine: str, memory: "Memory | None") -> Generator[Row, None, None]:

@@ -3,13 +3,12 @@
 import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meme_models.batch.earlier import EarlierRows
 from meme_models.scoring.rows import Row
-from meme_models.sources.entries import Archive, Content, Entry
+from meme_models.sources.entries import Archive, Content, Entry, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.memory import Memory
@@ -26,7 +25,7 @@ class Work:
     post: str | None
 
     def entries(self) -> Iterator[Entry]:
-        entries = chain.from_iterable(archive.entries() for archive in self.archives)
+        entries = entries_of(self.archives)
         return self.earlier.remaining(entries) if self.earlier else entries
 
     def contents(self) -> Iterator[Content]:

@@ -1,6 +1,6 @@
 """What every kind of archive offers: its memes by name, each read only when asked for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,3 +25,8 @@ class Archive(Protocol):
 
     def count(self) -> int | None:
         """None where only reading it all would tell."""
+
+
+def entries_of(archives: Iterable[Archive]) -> Iterator[Entry]:
+    for archive in archives:
+        yield from archive.entries()

@@ -78,7 +78,7 @@ class HubDataset:
         inside = file.startswith(f"{self.address}/") and ".." not in file.split("/")
         if not inside or not all(step.startswith("zip://") for step in within):
             return UnreadableFile(name, "the row points outside the dataset")
-        # A lost connection stops the run, since a failed row would not be tried again on resuming.
+        # A lost connection stops the run, or every later row would fail too.
         with self._reading():
             try:
                 with xopen(stored["path"], "rb") as opened:
