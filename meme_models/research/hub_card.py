@@ -27,6 +27,8 @@ def hub_card(model: Model, folder: Path, licence: str | None) -> str:
         "language": "en",
         "tags": ["meme-models", "hate-speech-detection"],
         "base_model": list(dict.fromkeys(map(repository, encoders))),
+        # The Hub would take a list of base models for a merge. The encoders stay as they are.
+        "base_model_relation": "adapter",
         **stored,
     }
     if licence:

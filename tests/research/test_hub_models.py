@@ -56,6 +56,7 @@ def test_only_the_model_is_pushed_with_a_whole_card(hub, data, mine, tmp_path):
         assert private.encode() not in b"".join(files.values())
     card = ModelCard(files["README.md"].decode())
     assert (card.data.license_name, card.data.library_name) == ("research-use", "meme-models")
+    assert card.data.base_model_relation == "adapter"
     for said in (f"# {NAME}\n", f"--model {NAME}", "memes of weather", "| AUROC |", "## Licence"):
         assert said in card.text
 
@@ -123,3 +124,10 @@ def test_what_is_no_model_is_refused_without_its_weights_being_fetched(hub, name
         load_model(name)
     assert {path.split("/")[-1] for method, path in hub.requests if method == "GET"} <= {"config.json"}
     assert not any("huge" in path for method, path in hub.requests if method == "GET")
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_gated_model_is_not_called_missing(hub, status):
+    hub.fail("/resolve/", status, times=9, headers={"X-Error-Code": "GatedRepo"})
+    with pytest.raises(UsageError, match=f"{NAME} is gated.*/{NAME}"):
+        load_model(NAME)
