@@ -1,5 +1,6 @@
 """A model's files from the Hub, by way of the client's cache. Nothing else in its repository is fetched."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,10 +8,13 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.scoring.files import CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, check_size
 from meme_models.sources.hub_names import HubName
 
+_CACHED_REPOSITORY = re.compile(r"(models|datasets|spaces)--.+")
+_HUB_REMOTE = re.compile(rb"url\s*=\s*\S*(@|://)(huggingface|hf)\.co[:/]")
+
 
 def downloaded(model: HubName) -> Path:
     """The folder of one commit. With no network it is the one that was last fetched."""
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     try:
         folder = _file(model.name, CONFIG_FILE, model.revision).parent
@@ -20,6 +24,11 @@ def downloaded(model: HubName) -> Path:
         return folder
     except MemeModelsError:
         raise
+    except errors.GatedRepoError as error:  # It is a kind of RepositoryNotFoundError.
+        raise UsageError(
+            f"{model.name} is gated. Ask for access at {constants.ENDPOINT}/{model.name}, "
+            "then sign in with `hf auth login` or set HF_TOKEN."
+        ) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise UsageError(
             f"There is no model '{model.name}', in a folder or on the Hub. "
@@ -38,6 +47,29 @@ def repository_of(folder: Path) -> str | None:
     """The Hub's cache keeps a commit in `models--OWNER--NAME/snapshots/COMMIT`."""
     kind, _, name = folder.parent.parent.name.partition("--")
     return name.replace("--", "/") if (kind, folder.parent.name) == ("models", "snapshots") else None
+
+
+def download_root(file: Path) -> Path | None:
+    """The copy of a Hub repository that holds this file: in a cache, by `--local-dir`, or by `git clone`.
+
+    Links are followed. A file that has been copied out of one leaves no trace, and gives None.
+    """
+    for path in (file.parent.resolve() / file.name, file.resolve()):
+        for root in path.parents:
+            receipt = root / ".cache/huggingface/download" / f"{path.relative_to(root)}.metadata"
+            if _CACHED_REPOSITORY.fullmatch(root.name) or _read(receipt):
+                return root
+            if _HUB_REMOTE.search(_read(root / ".git/config")):
+                return root
+    return None
+
+
+def _read(file: Path) -> bytes:
+    """Nothing if it is absent, or is another user's."""
+    try:
+        return file.read_bytes()
+    except OSError:
+        return b""
 
 
 def _file(repository: str, file: str, revision: str | None) -> Path:

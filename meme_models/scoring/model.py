@@ -1,6 +1,5 @@
 """A model as data: a folder with a config, safetensors for the trained part, and a card."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,19 +13,17 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.settings import settings
 from meme_models.common.whole_files import all_or_none
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage
-from meme_models.scoring.catalogue import SPACE_FOLDER, model_folder, model_name
+from meme_models.scoring.catalogue import model_folder, model_name
 from meme_models.scoring.config import MOST_FEATURES, ModelConfig, read_config
 from meme_models.scoring.digests import read_digests, write_digests
-from meme_models.scoring.encoders.origins import check_trusted
 from meme_models.scoring.features import Encoders
 from meme_models.scoring.files import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, checked_file
-from meme_models.scoring.from_hub import repository_of
 from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.scoring.heads import HEADS, Paired
+from meme_models.scoring.trust import check_encoders
 from meme_models.scoring.views import passage_view
 
 _MOST_BACKGROUND_ROWS = 64
@@ -110,9 +107,7 @@ def load_model(model: str | PathLike[str]) -> Model:
     """The encoders load when first used."""
     folder = model_folder(model)
     config = read_config(folder)
-    if not _chose_its_encoders(folder):
-        for spec in config.architecture.encoders:
-            check_trusted(spec)
+    check_encoders(folder, config)
     try:
         tensors = load_file(checked_file(folder, WEIGHTS_FILE))
         _check_tensors(tensors, config)
@@ -124,15 +119,6 @@ def load_model(model: str | PathLike[str]) -> Model:
     head.eval().requires_grad_(False)
     tuned, background = _part(tensors, "tuned."), _part(tensors, "background.")
     return Model(config, head, tuned, background, prompts, read_digests(folder))
-
-
-def _chose_its_encoders(folder: Path) -> bool:
-    """Whether the user did: `deploy` has checked a Space's model, and 0.1.0 could only train one's own."""
-    if settings().on_space and folder.name == SPACE_FOLDER:
-        return True
-    return (
-        not repository_of(folder) and json.loads((folder / CONFIG_FILE).read_bytes())["format_version"] == 1
-    )
 
 
 def _check_tensors(tensors: dict[str, Tensor], config: ModelConfig) -> None:

@@ -19,6 +19,7 @@ Spec = TypeVar("Spec", bound=EncoderSpec)
 
 CLIP_WEIGHTS = "open_clip_model.safetensors"
 WEIGHTS = "model.safetensors"
+_PICKLED_WEIGHTS = ("pytorch_model.bin", "open_clip_pytorch_model.bin")
 _MOST_BYTES = 4 * 2**30
 # repository: commit. Anyone can add a commit to a repository by a pull request, so a name is not enough.
 _OURS = {
@@ -64,7 +65,7 @@ def is_ours(spec: EncoderSpec) -> bool:
     return commit is not None and spec.revision in (None, commit)
 
 
-def check_trusted(spec: EncoderSpec) -> None:
+def check_trusted(spec: EncoderSpec, allow_pickle: bool = False) -> None:
     """It must be one of ours, or be on this computer already, as it is after training with it."""
     if is_ours(spec):
         return
@@ -72,12 +73,14 @@ def check_trusted(spec: EncoderSpec) -> None:
     if Path(source).exists():  # transformers would prefer it to the Hub.
         raise UsageError(f"{source} is also a folder here, so it does not name an encoder on the Hub.")
     file = CLIP_WEIGHTS if "clip" in spec.kind.split("-") else WEIGHTS
-    cached = try_to_load_from_cache(source, file, revision=spec.revision)
-    if not isinstance(cached, str):
+    files = (file, *_PICKLED_WEIGHTS) if allow_pickle else (file,)
+    found = (try_to_load_from_cache(source, name, revision=spec.revision) for name in files)
+    if not (cached := next((path for path in found if isinstance(path, str)), None)):
         revision = f" --revision {spec.revision}" if spec.revision else ""
+        needed = "" if allow_pickle else f" It must have a {file}."
         raise UsageError(
             f"This model needs the encoder {source}, which meme-models does not fetch on a model's word. "
-            f"If you trust its makers, get it with `hf download {source}{revision}`. It must have a {file}."
+            f"If you trust its makers, get it with `hf download {source}{revision}`.{needed}"
         )
     if Path(cached).stat().st_size > _MOST_BYTES:
         raise UsageError(f"The encoder {source} is over the limit of {_MOST_BYTES // 2**30} GB.")
