@@ -42,6 +42,6 @@ def settings() -> Settings:
         key=os.environ.get("MEME_MODELS_KEY", "").strip() or None,
         owners=frozenset(os.environ.get("MEME_MODELS_OWNERS", "").replace(",", " ").casefold().split()),
         accounts=os.environ.get("MEME_MODELS_ACCOUNTS", "").strip() or None,
-        api_keys=os.environ.get("MEME_MODELS_API_KEYS"),
+        api_keys=os.environ.get("MEME_MODELS_API_KEYS", "").strip() or None,
         model=os.environ.get("MEME_MODELS_MODEL", "").strip() or None,
     )

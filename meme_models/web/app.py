@@ -21,13 +21,14 @@ from meme_models.web.routes import page as page_routes
 from meme_models.web.routes.api.endpoints import api_routes
 from meme_models.web.routes.client_api import add_client_api
 from meme_models.web.routes.labelling import labelling_route
+from meme_models.web.routes.owner_link import OwnerLink
 from meme_models.web.routes.static_files import static_routes
 from meme_models.web.server import gradio_adapter
 from meme_models.web.server.api_keys import ApiKeys
 from meme_models.web.server.gate import Gate
 from meme_models.web.server.scoring import ScoringService
 from meme_models.web.server.served import served_models
-from meme_models.web.server.sign_in import Access
+from meme_models.web.server.sign_in import LINK, Access
 from meme_models.web.tabs.inspect import inspect_tab
 from meme_models.web.tabs.labelling import LABELLING_HEAD, add_labelling_tabs
 from meme_models.web.tabs.panels import stylesheet
@@ -77,6 +78,9 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
         on_exit.callback(page.close, verbose=False)
         on_exit.callback(service.wait_until_idle, _SECONDS_FOR_WORK_TO_STOP)
         routes.append(on_exit.enter_context(_labelling(service, host or gradio_adapter.default_host())))
+        access = service.callers.access
+        link = OwnerLink(access) if access and access.mode == LINK else None
+        routes += link.routes() if link else []
         # Undone in reverse: work is dropped, votes are saved, senders are told, and the port is closed.
         on_exit.callback(service.watch.stop)
         page.launch(
@@ -101,6 +105,8 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
             quiet=True,
         )
         print(f"meme-models is running at {page.local_url} (Ctrl-C stops it)", flush=True)
+        if link:
+            link.announce(page.local_url)
         service.models.scorer()
         # Not `block_thread`, which spends up to half of a Space's last seconds before the votes are saved.
         with suppress(KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """The real server, as its own process on a free loopback port."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -71,3 +72,12 @@ def _wait_for(server: Server) -> None:
         except OSError:
             time.sleep(0.2)
     raise RuntimeError(f"The server did not come up:\n{server.log.read_text()}")
+
+
+def owner_link(server: Server) -> str:
+    """The last sign-in link that a server with keys has printed."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (links := re.findall(r"\S+/sign-in#\S+", server.log.read_text())):
+        assert time.monotonic() < deadline, "No link was printed."
+        time.sleep(0.1)
+    return links[-1]

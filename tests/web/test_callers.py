@@ -6,7 +6,7 @@ import pytest
 from starlette.requests import Request
 
 from meme_models.common.errors import UsageError
-from meme_models.common.refusals import SignedOut
+from meme_models.common.refusals import Closed, SignedOut
 from meme_models.web.server.api_keys import ApiKeys
 from meme_models.web.server.callers import Callers
 from meme_models.web.server.sign_in import HEADER, Access
@@ -16,6 +16,7 @@ from tests.support.hub import Hub
 KEY = "0123456789abcdef"
 BOSS = {"owners": frozenset({"boss"})}
 ACCOUNTS = {"accounts": "boss:boss-password, ann:ann-password", **BOSS}
+KEYS = {"api_keys": f"bot:{KEY}"}
 ELSEWHERE = [{"origin": "https://other.example"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}]
 
 
@@ -64,6 +65,38 @@ def test_an_owner_who_has_signed_out_does_not(tmp_path):
     boss = session(access, "boss")
     access.sign_out(request(boss))
     assert not knows(access, boss)
+
+
+@pytest.mark.parametrize("owners", [{}, BOSS], ids=["no owners", "named owners"])
+def test_with_keys_alone_being_local_gives_no_rights(tmp_path, owners):
+    earlier = session(Access(open_service(tmp_path, **owners), "127.0.0.1"), "boss")
+    access = Access(open_service(tmp_path, **KEYS, **owners), "127.0.0.1")
+    for headers in ({}, earlier, {HEADER: KEY}):
+        assert not knows(access, headers)
+        with pytest.raises(Closed, match="sign-in link"):
+            access.check_open(request(headers))
+        with pytest.raises(Closed, match="sign-in link"):
+            access.sign_in(request(headers), "boss", "")
+
+
+def test_an_owners_session_outlasts_a_restart_but_not_a_change_of_keys(tmp_path):
+    owner = {HEADER: Access(open_service(tmp_path, **KEYS), "127.0.0.1").link_session()}
+    restarted = Access(open_service(tmp_path, **KEYS), "0.0.0.0")
+    assert knows(restarted, owner, "192.168.1.5")
+    assert not any(knows(restarted, owner | site) for site in ELSEWHERE)
+    assert not knows(Access(open_service(tmp_path, api_keys=f"bot:{KEY}0"), "127.0.0.1"), owner)
+    assert not knows(Access(open_service(tmp_path, **KEYS, **ACCOUNTS), "127.0.0.1"), owner)
+
+
+def test_a_name_taken_after_the_link_keeps_its_votes_and_ends_with_the_links_session(tmp_path):
+    before = Access(open_service(tmp_path), "127.0.0.1")
+    access = Access(open_service(tmp_path, **KEYS), "127.0.0.1")
+    owner, other_browser = ({HEADER: access.link_session()} for _ in range(2))
+    assert access.account(request(owner)) is None
+    named = {HEADER: access.sign_in(request(owner), "ann", "")}
+    assert access.account(request(named)) == before.account(request(session(before, "ann")))
+    access.sign_out(request(named))
+    assert [knows(access, headers) for headers in (named, owner, other_browser)] == [False, False, True]
 
 
 def test_on_a_space_an_owners_cookie_counts_only_from_our_page(tmp_path):

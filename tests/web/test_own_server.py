@@ -11,16 +11,19 @@ import httpx
 import openai
 import pytest
 from gradio_client import Client, handle_file
+from playwright.sync_api import expect
 
 from meme_models.common.examples import example_folder
 from meme_models.labelling.importing.folders import finds_at
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Ruling
+from meme_models.web.server.sign_in import HEADER
 from tests.labelling.support import KEY as POOL_KEY
 from tests.labelling.support import column, open_pool
 from tests.support.manual import example
 from tests.support.models import model_copy
-from tests.support.server import running_server
+from tests.support.moderator import started
+from tests.support.server import owner_link, running_server
 from tests.support.sites import empty_site
 
 CAT = example_folder() / "cat-meeting.jpg"
@@ -92,8 +95,56 @@ def outcomes(rows):
 KNOWN, UNKNOWN = {("hateful", "hateful", True)}, {(None, "not hateful", False)}
 
 
-def test_keys_and_the_local_user_get_known(own):
-    assert outcomes(answers(own, {}) + page_answers(own, {})) == KNOWN
+def redeem(server, secret, headers=None):
+    return post(server, "/sign-in", {HEADER: "-"} | (headers or {}), content=secret)
+
+
+def test_being_local_gives_no_rights(own):
+    """A proxy on this machine that adds no header sends just these requests."""
+    assert outcomes(answers(own, {}) + page_answers(own, {})) == UNKNOWN
+    for name, form in (("sign-in", {"name": "me"}), ("rulings/check", {"receipts": []})):
+        refused = post(own, f"/labelling/api/{name}", {HEADER: "-"}, json=form)
+        assert refused.status_code == 503
+        assert "sign-in link" in refused.json()["error"]
+
+
+def test_the_owners_link_works_once_and_only_whole(own):
+    secret = owner_link(own).partition("#")[2]
+    assert len(secret) >= 43
+    assert not any(secret in httpx.get(f"{own.url}/{path}").text for path in ("", "config", "sign-in"))
+    assert {redeem(own, wrong).status_code for wrong in ("", secret[:-1], KEY, "é")} == {401}
+    assert redeem(own, secret, {"Origin": "https://other.example"}).status_code == 403
+    assert [redeem(own, secret).status_code for _ in range(2)] == [200, 401]
+    assert secret not in owner_link(own)
+
+
+def test_the_link_signs_in_one_browser(own, new_page):
+    def may_rule(page):
+        started(page).get_by_role("tab", name="Manage").click()
+        heading = page.locator("meme-manage").get_by_role("heading").first.text_content()
+        return {"Help label memes": True, "Labelling is not available": False}[heading]
+
+    link, first, second, asked = owner_link(own), new_page(), new_page(), []
+    first.on("request", lambda request: asked.append(f"{request.url} {request.headers}"))
+    for _ in range(2):
+        first.goto(link)
+        assert may_rule(first)
+    assert not any(link.partition("#")[2] in sent for sent in (first.url, *asked))
+    second.goto(link)
+    expect(second.get_by_role("status")).to_contain_text("has been used")
+    second.get_by_role("link", name="Go to the app").click()
+    assert not may_rule(second)
+    second.goto(owner_link(own))
+    assert may_rule(second)
+
+
+@pytest.fixture(scope="module")
+def owner(own):
+    return {HEADER: redeem(own, owner_link(own).partition("#")[2]).json()["token"]}
+
+
+def test_keys_and_the_owner_get_known(own, owner):
+    assert outcomes(answers(own, owner) + page_answers(own, owner)) == KNOWN
     assert outcomes(answers(own, REMOTE | bearer(KEY)) + client_answers(own, REMOTE | bearer(KEY))) == KNOWN
 
 
@@ -101,11 +152,9 @@ def test_a_visitor_gets_no_sign_of_it_on_any_route(own):
     assert outcomes(answers(own, REMOTE) + page_answers(own, REMOTE) + client_answers(own, REMOTE)) == UNKNOWN
 
 
-@pytest.mark.parametrize(
-    "headers", [{"Host": "rebound.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}], ids=str
-)
-def test_another_site_is_not_the_local_user(own, headers):
-    assert outcomes(answers(own, headers)) == UNKNOWN
+@pytest.mark.parametrize("headers", [{"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}], ids=str)
+def test_another_site_is_not_the_owner(own, owner, headers):
+    assert outcomes(answers(own, owner | headers)) == UNKNOWN
 
 
 def test_a_page_on_another_local_port_can_read_the_reply_but_learns_nothing(own, new_page):

@@ -42,6 +42,13 @@ def test_who_a_visitor_is(monkeypatch, peer, headers, on_space, visitor):
     assert visitors.visitor_of(request) == visitor
 
 
+@pytest.mark.parametrize("setting", ["api_keys", "accounts"])
+def test_once_keys_or_accounts_are_set_the_local_user_is_a_visitor(monkeypatch, setting):
+    monkeypatch.setattr(visitors, "settings", lambda: replace(settings(), **{setting: "name:secret"}))
+    scope = {"type": "http", "client": ("127.0.0.1", 1), "headers": [(b"host", b"127.0.0.1:7860")]}
+    assert visitors.visitor_of(HTTPConnection(scope)) == "127.0.0.1"
+
+
 def test_a_bare_nginx_is_not_the_local_user():
     scope = {
         "type": "http",

@@ -13,7 +13,7 @@ from meme_models.web.server.visitors import visitor_of
 
 @dataclass(frozen=True)
 class Caller:
-    """`visitor` is None for the local user. `allowance` is an API key's, in place of a visitor's rate."""
+    """`visitor` is None for an owner or the local user, who have no rate. `allowance` is an API key's."""
 
     visitor: str | None
     known: bool = False
@@ -29,8 +29,9 @@ class Callers:
 
     async def of_page(self, request: Request) -> Caller:
         """A key is not looked for, since a proxy in front of the page may add a bearer token of its own."""
-        owner = self.access is not None and await asyncio.to_thread(self.access.is_owner, request)
-        return Caller(visitor_of(request), known=owner)
+        if self.access is not None and await asyncio.to_thread(self.access.is_owner, request):
+            return Caller(None, known=True)
+        return Caller(visitor_of(request))
 
     async def of_api(self, request: Request) -> Caller:
         if key := self._keys.find(request.headers.get("authorization", "")):

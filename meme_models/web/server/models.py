@@ -55,5 +55,5 @@ class LoadedModels:
 
 
 def failure_for(visitor: str | None, error: BaseException) -> Failed:
-    """The cause may name folders on the server, so only the local user is told it."""
+    """The cause may name folders on the server, so no visitor is told it."""
     return Failed("The model could not be loaded. The server's log says why." if visitor else str(error))

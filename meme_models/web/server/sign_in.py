@@ -1,4 +1,7 @@
-"""Who is asking: a Hugging Face account on a Space, a configured account, or a bare name on this computer."""
+"""Identify who is asking: a Hugging Face account on a Space, a configured account, or a bare name.
+
+A bare name is for someone at this computer or, once API keys are set, for whoever opened the owner's link.
+"""
 
 import hmac
 import json
@@ -16,12 +19,16 @@ from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.store.events import SignOut
 from meme_models.web.server.addresses import is_from_another_site, is_local, is_loopback
 
-HUGGING_FACE, PASSWORD, NAME = "huggingface", "password", "name"
+HUGGING_FACE, PASSWORD, LINK, NAME = "huggingface", "password", "link", "name"
 # Every request carries this header, which a form or a link on another site cannot set.
 HEADER = "x-meme-models"
 MIN_PASSWORD = 8
 
 _SESSION_SECONDS = 30 * 24 * 3600
+_OPEN_THE_LINK = (
+    "This server has API keys, so you must sign in. If it is yours, open the owner's sign-in link that "
+    "meme-models serve printed last. To let others label, set MEME_MODELS_ACCOUNTS and MEME_MODELS_OWNERS."
+)
 # Persian and Indic names hold these invisible marks, which not every keyboard can type.
 _JOINERS = str.maketrans("", "", "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}")
 
@@ -37,7 +44,8 @@ class Access:
 
     def __init__(self, service: LabellingService, host: str) -> None:
         config = service.pool.config
-        self.mode = HUGGING_FACE if config.on_space else PASSWORD if config.accounts else NAME
+        own_sign_in = PASSWORD if config.accounts else LINK if config.api_keys else NAME
+        self.mode = HUGGING_FACE if config.on_space else own_sign_in
         self._service = service
         self._owners = set(map(_plain, config.owners))
         self._listens_on_loopback = is_loopback(host)
@@ -45,7 +53,7 @@ class Access:
         self._passwords = {_plain(name): password for name, _, password in pairs if name}
         self._guesses = Limiter(Rate(burst=10, per_minute=5))
         # Where any bare name would be an owner's, whoever passes `check_open` need not type one.
-        is_own_pool = self.mode == NAME and not self._owners
+        is_own_pool = self.mode == LINK or (self.mode == NAME and not self._owners)
         self.local_owner = Account("local", "", owner=True, trusted=True) if is_own_pool else None
 
     def check_open(self, request: Request) -> None:
@@ -62,6 +70,12 @@ class Access:
                 f"with at least {MIN_PASSWORD} characters in each password."
             )
         self._service.key()
+        if self.mode == LINK and not self._session(request):
+            raise Closed(_OPEN_THE_LINK)
+
+    def link_session(self) -> str:
+        """Start a session, with no name yet, for someone who has shown the secret of the owner's link."""
+        return self._token("", _new_term())
 
     def sign_in(self, request: Request, name: str, password: str) -> str:
         """A token for the browser to send back in the header."""
@@ -76,13 +90,17 @@ class Access:
             expected = self._passwords.get(_plain(name))
             if expected is None or not hmac.compare_digest(expected.encode(), password.encode()):
                 raise SignedOut("That name and password do not match.")
-        expiry = int(time.time()) + _SESSION_SECONDS
-        return self._service.key().sign("session", [name, self._proof(name), expiry, secrets.token_hex(8)])
+        if self.mode != LINK:
+            return self._token(name, _new_term())
+        if not (session := self._session(request)):
+            raise Closed(_OPEN_THE_LINK)
+        # Taking a name does not start a new session, or whoever holds one could renew it for ever.
+        return self._token(name, session[2:])
 
     def sign_out(self, request: Request) -> None:
-        """End a password's session, for any copy of its token too. A bare name has no secret to protect."""
-        if self.mode == PASSWORD and self._from_token(request):
-            ending = self._ending(self._session(request))
+        """End the session, for any copy of its token too. The local user's has no secret to protect."""
+        if self.mode in (PASSWORD, LINK) and (session := self._session(request)):
+            ending = self._ending(session)
             self._service.store.merge([ending])
             self._service.save_if_urgent(ending)
 
@@ -108,25 +126,39 @@ class Access:
         return Account(f"huggingface:{stable_id}", name, owner=name.casefold() in self._owners)
 
     def _from_token(self, request: Request) -> Account | None:
-        name, proof, expiry, *_ = session = self._session(request)
-        if expiry < time.time() or proof != self._proof(name):
+        name, *_ = self._session(request) or [""]
+        if not name:
             return None
-        if self.mode == PASSWORD and self._service.store.log.has(self._ending(session)):
-            return None
-        owner = _plain(name) in self._owners or (self.mode == NAME and not self._owners)
+        owner = _plain(name) in self._owners or (self.mode != PASSWORD and not self._owners)
         return Account(f"named:{_plain(name)}", name, owner, trusted=True)
 
-    def _session(self, request: Request) -> list[Any]:
-        return self._service.key().verify("session", request.headers.get(HEADER, "")) or ["", "", 0]
+    def _token(self, name: str, term: list[Any]) -> str:
+        return self._service.key().sign("session", [name, self._proof(name), *term])
+
+    def _session(self, request: Request) -> list[Any] | None:
+        """Give the name, proof, expiry and id of the request's session, if it has one that still holds."""
+        session = self._service.key().verify("session", request.headers.get(HEADER, "")) or ["", "", 0]
+        name, proof, expiry, *_ = session
+        if expiry < time.time() or proof != self._proof(name):
+            return None
+        return None if self._service.store.log.has(self._ending(session)) else session
 
     def _ending(self, session: list[Any]) -> SignOut:
-        return SignOut(session=self._service.key().pseudonym(f"session:{json.dumps(session)}"))
+        """A link's session ends under every name that it has taken."""
+        ended = session[2:] if self.mode == LINK else session
+        return SignOut(session=self._service.key().pseudonym(f"session:{json.dumps(ended)}"))
 
     def _proof(self, name: str) -> str:
-        """Changing or removing a password ends its sessions."""
-        return self._service.key().pseudonym(
-            f"proof:{[self.mode, _plain(name), self._passwords.get(_plain(name))]}"
+        """Changing or removing a password ends its sessions, and changing the API keys ends the link's."""
+        secret = (
+            self._service.pool.config.api_keys if self.mode == LINK else self._passwords.get(_plain(name))
         )
+        return self._service.key().pseudonym(f"proof:{[self.mode, _plain(name), secret]}")
+
+
+def _new_term() -> list[Any]:
+    """Make a new session's expiry and id."""
+    return [int(time.time()) + _SESSION_SECONDS, secrets.token_hex(8)]
 
 
 def _plain(name: str) -> str:

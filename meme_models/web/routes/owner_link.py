@@ -1,0 +1,63 @@
+"""Sign in the owner of a server that has API keys and no accounts, by a link that `serve` prints.
+
+The secret is in the link's fragment, which a browser sends to no server or proxy. The page posts it in
+exchange for a session. It works once, so that a copy in the browser's history is of no use.
+"""
+
+import asyncio
+import hmac
+import secrets
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from meme_models.common.refusals import SignedOut
+from meme_models.web.server.bodies import whole_body
+from meme_models.web.server.replies import NO_STORE, REFUSABLE, json_reply, refusal
+from meme_models.web.server.sign_in import Access, check_origin
+
+_PAGE = Path(__file__).parents[1] / "static" / "owner_link" / "index.html"
+_POLICY = {"Content-Security-Policy": "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"}
+_MAX_BODY_BYTES, _BODY_SECONDS = 1024, 10
+_WRONG_LINK = (
+    "This link is incomplete, has been used, or is from before a restart. "
+    "Open the one that meme-models serve printed last."
+)
+
+
+class OwnerLink:
+    """Used from the event loop alone once it has been announced, so it needs no lock."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._secret = secrets.token_urlsafe(32)
+        self._app_url = ""
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/sign-in", lambda _: FileResponse(_PAGE, headers=NO_STORE | _POLICY)),
+            Route("/sign-in", self._redeem, methods=["POST"]),
+        ]
+
+    def announce(self, app_url: str) -> None:
+        self._app_url = app_url.rstrip("/")
+        print(f"Owner's sign-in link, good for one use: {self._app_url}/sign-in#{self._secret}", flush=True)
+
+    async def _redeem(self, request: Request) -> Response:
+        """Give a session's token for the secret. An owner who opens a used link again keeps their session."""
+        try:
+            check_origin(request)
+            secret = await whole_body(request, _MAX_BODY_BYTES, _WRONG_LINK, _BODY_SECONDS)
+            # Made first, so that the secret is not spent while the pool is closed.
+            token = await asyncio.to_thread(self._access.link_session)
+            if hmac.compare_digest(secret, self._secret.encode()):
+                self._secret = secrets.token_urlsafe(32)
+                self.announce(self._app_url)
+                return json_reply({"token": token})
+            if await asyncio.to_thread(self._access.is_owner, request):
+                return json_reply({})
+            raise SignedOut(_WRONG_LINK)
+        except REFUSABLE as error:
+            return refusal(error)
