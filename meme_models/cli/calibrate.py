@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_share,
         default=0.05,
         metavar="SHARE",
-        help="how much of the stream people can look at, flags included (default: %(default)s)",
+        help="the share of the memes that can be judged to send to people, flags included "
+        "(default: %(default)s)",
     )
     parser.add_argument("--base-rate", type=_share, metavar="SHARE", help="how much of the stream is hateful")
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new or empty folder")
@@ -49,18 +50,28 @@ def run(args: argparse.Namespace) -> int:
 
     start, share = load_model(args.model), args.review_share
     sample = score_sample(start, args.data, label_options(args), args.ocr)
-    if args.base_rate:
-        sample = sample.at_base_rate(args.base_rate)
-    review = sample.review_threshold(share)
-    others = [(f"{other:.0%}", sample.review_threshold(other)) for other in _OTHER_SHARES if other != share]
-    named = [(f"{100 * share:g}% (saved)", review), *others, ("as it was", start.config.thresholds.review)]
-    table = choices(sample, sorted(named, key=lambda choice: -choice[1]))
-    model = with_review_from(start, review, args.base_rate).called_after(args.output)
+    was, base_rate = start.config.thresholds, args.base_rate or start.config.base_rate
+    if base_rate:
+        sample = sample.at_base_rate(base_rate)
+    reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
+    named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
+    table = choices(sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1]))
+    model = with_review_from(start, reviews[share], base_rate).called_after(args.output)
     model.save(args.output, calibrated_card(model.config, len(sample.scores), *table))
     print_table(*table)
-    say(f"Saved the model in {args.output}, from a sample of {len(sample.scores):,} memes.")
-    if (floor := sample.share_stopped(1.1)) > share:
-        say(f"{floor:.1%} are stopped whatever their score, for a hate symbol or text that cannot be judged.")
+    say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")
+    if sample.unjudged:
+        total = len(sample.scores) + sample.unjudged
+        say(
+            f"On top of that share, {sample.unjudged:,} of the {total:,} memes "
+            f"({sample.unjudged / total:.1%}) go to a person whatever their score, for a hate symbol or text "
+            "that cannot be judged."
+        )
+    if round(flagged := sample.share_stopped(was.hateful), 9) > share:
+        say(
+            f"It stops more than you asked: flags alone are {flagged:.1%} of these memes, and a flagged meme "
+            "is never cleared."
+        )
     if share * len(sample.scores) < _FEW_STOPPED:
         say(f"That is few for this share. Use {round(_FEW_STOPPED / share):,} memes or more if you can.")
     return 1 if sample.unreadable else 0

@@ -20,18 +20,22 @@ from meme_models.training.labels import NO_LABEL, LabelOptions
 from meme_models.training.layouts import is_labelled_set, read_layout
 
 FEWEST_MEMES = 20
+_FEWEST_JUDGED = 10
 # Scores have four places, so a threshold between two of them needs a fifth.
 _HALF_A_STEP = 5e-5
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`always_stopped` memes get `review` whatever their score. `weights` add up to 1."""
+    """The memes of a stream whose verdict follows from their score. `weights` add up to 1.
+
+    `unjudged` counts the others, which go to a person at any threshold.
+    """
 
     scores: np.ndarray
-    always_stopped: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    unjudged: int = 0
     unreadable: int = 0
 
     @property
@@ -39,7 +43,7 @@ class Sample:
         return {0, 1} <= set(self.labels)
 
     def stopped(self, review: float) -> np.ndarray:
-        return self.always_stopped | (self.scores >= review)
+        return self.scores >= review
 
     def share_stopped(self, review: float) -> float:
         return float(self.weights[self.stopped(review)].sum())
@@ -53,18 +57,19 @@ class Sample:
             self, weights=np.where(hateful, base_rate / hateful.sum(), (1 - base_rate) / (~hateful).sum())
         )
 
-    def review_threshold(self, share: float) -> float:
-        """The lowest that stops no more than `share`, midway between two memes' scores."""
-        free = ~self.always_stopped
-        scores, places = np.unique(self.scores[free], return_inverse=True)
-        from_here_up = np.bincount(places, self.weights[free])[::-1].cumsum()[::-1]
-        too_many = scores[from_here_up + self.weights[~free].sum() > share + 1e-9]
+    def review_threshold(self, share: float, flagged_from: float) -> float:
+        """The lowest threshold that stops no more than `share`, midway between two memes' scores.
+
+        It is never above `flagged_from`, since that would clear memes that the model flags.
+        """
+        scores, places = np.unique(self.scores, return_inverse=True)
+        from_here_up = np.bincount(places, self.weights)[::-1].cumsum()[::-1]
+        too_many = scores[from_here_up > share + 1e-9]
         if not len(too_many):
             return 0.0
         above = scores[len(too_many) :]
-        return min(
-            1.0, round(float(too_many[-1] + above[0]) / 2 if len(above) else too_many[-1] + _HALF_A_STEP, 5)
-        )
+        review = (too_many[-1] + above[0]) / 2 if len(above) else too_many[-1] + _HALF_A_STEP
+        return min(flagged_from, round(float(review), 5))
 
 
 def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sample:
@@ -73,19 +78,22 @@ def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sa
     every_passage = model.config.thresholds.model_copy(update={"review": 0})
     scorer = Scorer(replace(model, config=model.config.model_copy(update={"thresholds": every_passage})), ocr)
     labels, contents, total = _memes(data, options)
-    rows, unreadable = [], 0
+    rows, unjudged, unreadable = [], 0, 0
     for at, judged in enumerate(progress(scorer.judge_many(contents), "Scoring", total)):
         if isinstance(judged, UnreadableFile):
             say(f"Left out {judged}")
             unreadable += 1
+        elif needs_a_person(judged.found):
+            unjudged += 1
         else:
-            rows.append(
-                (judged.found.score, needs_a_person(judged.found), labels[at] if labels else NO_LABEL)
-            )
-    if len(rows) < FEWEST_MEMES:
-        raise MemeModelsError(f"{data} has {len(rows)} readable memes. Give at least {FEWEST_MEMES}.")
-    scores, always_stopped, known = map(np.array, zip(*rows, strict=True))
-    return Sample(scores, always_stopped, known, np.full(len(rows), 1 / len(rows)), unreadable)
+            rows.append((judged.found.score, labels[at] if labels else NO_LABEL))
+    if len(rows) + unjudged < FEWEST_MEMES or len(rows) < _FEWEST_JUDGED:
+        raise MemeModelsError(
+            f"{data} has {len(rows) + unjudged} readable memes, of which {len(rows)} can be judged by their "
+            f"score. Give at least {FEWEST_MEMES}, of which {_FEWEST_JUDGED} can be judged."
+        )
+    scores, known = map(np.array, zip(*rows, strict=True))
+    return Sample(scores, known, np.full(len(rows), 1 / len(rows)), unjudged, unreadable)
 
 
 def _memes(data: str, options: LabelOptions) -> tuple[list[int], Iterator[Content], int | None]:
@@ -107,15 +115,15 @@ def _content(example: Example) -> Content:
 
 
 def with_review_from(model: Model, review: float, base_rate: float | None) -> Model:
-    """Flags start where they did, unless they alone would be too many."""
-    thresholds = Thresholds(review=review, hateful=max(review, model.config.thresholds.hateful))
+    """The model with `review` as its review threshold. Flags start where they did."""
+    thresholds = Thresholds(review=review, hateful=model.config.thresholds.hateful)
     changes = {"thresholds": thresholds, "base_rate": base_rate}
     return replace(model, config=model.config.model_copy(update=changes))
 
 
 def choices(sample: Sample, reviews: Sequence[tuple[str, float]]) -> tuple[list[str], list[list[str]]]:
     """A table of what each named threshold stops and, given labels, catches and misses."""
-    headings, rows = ["Choice", "Review from", "Stream stopped"], []
+    headings, rows = ["Choice", "Review from", "Stopped"], []
     hateful, harmless = sample.labels == 1, sample.labels == 0
     if hateful.any():
         headings += ["Hateful caught", "Hateful missed", "Harmless stopped"]
