@@ -11,8 +11,8 @@ from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
 from meme_models.common.settings import settings
 
-# Raise it when decoding, OCR or an encoder's input changes: older entries are then left unused.
-VERSION = 2
+# Raise it when decoding, OCR, caption edits or an encoder's input change: older entries are then left unused.
+VERSION = 3
 _FOLDER = "cache"
 
 

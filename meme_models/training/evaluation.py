@@ -12,7 +12,7 @@ from meme_models.scoring.ruling import rule
 from meme_models.scoring.verdict import judge
 from meme_models.training import metrics
 from meme_models.training.examples import Example
-from meme_models.training.features import judged_readings, passage_features
+from meme_models.training.features import ReadExample, passage_features, read_examples
 
 # key: (name, whether it is shown as a percentage)
 _MEASURES = {
@@ -49,16 +49,19 @@ class Predictions:
 def predict(
     model: Model, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
 ) -> Predictions:
-    architecture = model.config.architecture
-    seen = judged_readings(architecture, examples, ocr, given_captions)
-    got = passage_features(architecture, examples, seen, model.tuned, ocr)
+    return predict_read(model, read_examples(model.config.architecture, examples, ocr, given_captions))
+
+
+def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
+    seen = [meme.reading for meme in memes]
+    got = passage_features(model.config.architecture, memes, model.tuned)
     counts = [len(reading.judged) for reading in seen]
     findings = [
         rule(model, model.config.thresholds, *meme)[1]
         for meme in zip(seen, got.picture.split(counts), got.text.split(counts), strict=True)
     ]
     return Predictions(
-        np.array([example.label for example in examples]),
+        np.array([meme.example.label for meme in memes]),
         np.array([found.score for found in findings]),
         np.array([judge(found, model.config.thresholds) for found in findings]),
         np.array([next(iter(found.targets), "") for found in findings]),

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 import torch
@@ -22,6 +21,7 @@ from meme_models.scoring.caption import check_caption
 from meme_models.scoring.close_calls import close_calls, is_rounded
 from meme_models.scoring.config import Architecture, EncoderSpec, PictureSpec
 from meme_models.scoring.cpu import fast_linear_layers
+from meme_models.scoring.edits import edited
 from meme_models.scoring.encoders import PICTURED_KIND, identity, picture_encoder, text_encoder
 from meme_models.scoring.encoders.quick import quick_identity, quick_picture_encoder, quick_text_encoder
 from meme_models.scoring.features import encode_captions, encode_pictures
@@ -49,6 +49,20 @@ class Features:
     def joined(parts: Sequence["Features"]) -> "Features":
         columns = zip(*((part.picture, part.text, part.labels) for part in parts), strict=True)
         return Features(*(torch.cat(column) for column in columns))
+
+
+@dataclass(frozen=True)
+class ReadExample:
+    """An example with the reading that is judged. `meme` loads the frames that go with that reading.
+
+    `lettering_key` names, for the cache, whatever besides the file decides their pixels once the lettering
+    is painted out or redrawn. It is empty where they are the file's own.
+    """
+
+    example: Example
+    reading: Reading
+    meme: Callable[[], Meme]
+    lettering_key: str = ""
 
 
 def readings(examples: Sequence[Example], ocr: str = DEFAULT_ENGINE) -> list[Reading]:
@@ -143,49 +157,64 @@ def features(
     given_captions: bool = False,
 ) -> Features:
     """Of each meme's main passage."""
-    seen = judged_readings(architecture, examples, ocr, given_captions)
-    mains = [replace(reading, passages=reading.passages[:1]) for reading in seen]
-    return passage_features(architecture, examples, mains, tuned, ocr)
+    memes = read_examples(architecture, examples, ocr, given_captions)
+    mains = [replace(one, reading=replace(one.reading, passages=one.reading.passages[:1])) for one in memes]
+    return passage_features(architecture, mains, tuned)
 
 
-def judged_readings(
+def read_examples(
     architecture: Architecture, examples: Sequence[Example], ocr: str, given_captions: bool
-) -> list[Reading]:
-    """With given captions, OCR runs only where one is missing, or for the boxes of words to paint out."""
-    typed = [check_caption(example.text) if given_captions else None for example in examples]
-    needs_ocr = [text is None or architecture.words_painted_out for text in typed]
-    by_ocr = iter(readings(list(compress(examples, needs_ocr)), ocr))
-    seen = [next(by_ocr) if needed else Reading(()) for needed in needs_ocr]
-    return [one if text is None else retyped(one, text) for one, text in zip(seen, typed, strict=True)]
+) -> list[ReadExample]:
+    """Read each meme by OCR. With `given_captions`, then apply its caption as `score --text` does."""
+
+    def with_caption(example: Example, by_ocr: Reading) -> ReadExample:
+        text = check_caption(example.text) if given_captions else None
+        is_redrawn = text is not None and architecture.lettering == "redrawn"
+        key = (
+            repr((architecture.lettering, ocr, text)) if is_redrawn or architecture.words_painted_out else ""
+        )
+        return ReadExample(
+            example, by_ocr, lambda: edited(Meme.of(example.picture(), by_ocr), architecture, text), key
+        )
+
+    memes = [with_caption(*pair) for pair in zip(examples, readings(examples, ocr), strict=True)]
+    if not given_captions:
+        return memes
+
+    def compute(positions: list[int]) -> list[bytes]:
+        return side_by_side(lambda at: _READING.dump_json(memes[at].meme().reading), positions)
+
+    keys = [f"edited {architecture.lettering} {ocr} {one.digest} {one.text!r}" for one in examples]
+    return [
+        replace(meme, reading=_READING.validate_json(value))
+        for meme, value in zip(memes, cached("Applying captions", keys, compute), strict=True)
+    ]
+
+
+def without_ocr(example: Example) -> ReadExample:
+    """Pair a picture that we drew, as it is, with its caption. Nothing is read or redrawn."""
+    reading = retyped(Reading(()), example.text or "")
+    return ReadExample(example, reading, lambda: Meme.of(example.picture(), reading))
 
 
 def passage_features(
-    architecture: Architecture,
-    examples: Sequence[Example],
-    seen: Sequence[Reading],
-    tuned: Mapping[str, Tensor] | None,
-    ocr: str,
+    architecture: Architecture, memes: Sequence[ReadExample], tuned: Mapping[str, Tensor] | None
 ) -> Features:
-    """A row for each judged passage of each reading."""
-    painted = architecture.words_painted_out
-    rows = [
-        (one, reading, part) for one, reading in zip(examples, seen, strict=True) for part in reading.judged
-    ]
+    """A row for each judged passage of each meme."""
+    rows = [(one, passage) for one in memes for passage in one.reading.judged]
 
-    def view(example: Example, reading: Reading, passage: Passage) -> Image.Image:
-        return passage_view(Meme.of(example.picture(), reading), passage, architecture)
+    def view(one: ReadExample, passage: Passage) -> Image.Image:
+        return passage_view(one.meme(), passage, architecture)
 
-    def name(example: Example, reading: Reading, passage: Passage) -> str:
-        where = (reading.turn, passage.frame, passage.region)
+    def name(one: ReadExample, passage: Passage) -> str:
+        where = (one.reading.turn, passage.frame, passage.region)
         if passage.frame is None:
             return "blank"
-        if painted:
-            return f"painted by {ocr} {where} {example.digest}"
-        return f"{'whole' if where == (None, 0, None) else where} {example.digest}"
+        return f"{'whole' if where == (None, 0, None) else where} {one.example.digest}{one.lettering_key}"
 
     names = [name(*row) for row in rows]
     views = {named: partial(view, *row) for named, row in zip(names, rows, strict=True)}
-    captions = [reading.caption(part) for _, reading, part in rows]
+    captions = [one.reading.caption(passage) for one, passage in rows]
 
     def encode(places: Sequence[int], quick: bool) -> tuple[Tensor, Tensor]:
         seen = _encoded(architecture.picture_encoder, [names[at] for at in places], views, quick)
@@ -196,7 +225,7 @@ def passage_features(
     pictures, texts = encode(range(len(rows)), quick=True)
     if is_rounded(architecture, tuned) and (close := close_calls(pictures, texts)):
         pictures[close], texts[close] = encode(close, quick=False)
-    return Features(pictures, texts, torch.tensor([float(example.label) for example, _, _ in rows]))
+    return Features(pictures, texts, torch.tensor([float(one.example.label) for one, _ in rows]))
 
 
 def _as_bytes(rows: Tensor) -> list[bytes]:

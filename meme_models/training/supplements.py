@@ -16,7 +16,14 @@ from meme_models.training import fusion
 from meme_models.training.calibration import calibrate, scores_of
 from meme_models.training.drawn import drawn_lessons
 from meme_models.training.examples import Example
-from meme_models.training.features import Features, features, prompt_features, text_features
+from meme_models.training.features import (
+    Features,
+    features,
+    passage_features,
+    prompt_features,
+    text_features,
+    without_ocr,
+)
 from meme_models.training.fitting import Fitted
 from meme_models.training.harm_lessons import harm_lessons
 from meme_models.training.harms import adapt_harms
@@ -62,7 +69,7 @@ def build(
     }
     for name, lessons in head_lessons(extra.templates, extra.drawn_sentences, root, seed).items():
         drawn = drawn_lessons(lessons, root / extra.templates.data / "pictures", seed)
-        rows = features(architecture, drawn, tuned, given_captions=True)
+        rows = passage_features(architecture, [without_ocr(one) for one in drawn], tuned)
         rows = replace(rows, labels=torch.tensor([float(lesson.label) for lesson in lessons]))
         sources[name] = fusion.Source(rows, [one.template or one.text for one in lessons], extra.drawn_weight)
 

@@ -14,8 +14,9 @@ from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study
 from meme_models.training import metrics
 from meme_models.training.drawn import drawn_on
-from meme_models.training.evaluation import Predictions, predict
+from meme_models.training.evaluation import Predictions, predict, predict_read
 from meme_models.training.examples import Example
+from meme_models.training.features import without_ocr
 from meme_models.training.labels import LabelledSentence, read_sentences
 
 AS_TEXT, DRAWN = "As text", "Drawn"
@@ -49,7 +50,7 @@ def run(study: Study) -> Figures:
             "flips": _flips(model, got[np.arange(len(again))], again),
         }
         if model.config.architecture.text_encoders:
-            as_text = predict(model, [typed[at] for at in sample], given_captions=True)
+            as_text = predict_read(model, [without_ocr(typed[at]) for at in sample])
             results[name][AS_TEXT] = breakdown(as_text, [sentences[at] for at in sample])
     return {"sentences": len(sentences), "redrawn": len(again), "models": results}
 
