@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import TypeVar
 
 from meme_models.common.errors import UsageError
-from meme_models.scoring.caption import check_caption
+from meme_models.scoring.caption import check_caption, check_post
 
 Item = TypeVar("Item")
 # The same for every meme, or one for each.
@@ -23,7 +23,7 @@ class Asked:
 
     @classmethod
     def of(cls, text: str | None = None, post: str | None = None, struck: Collection[int] = ()) -> "Asked":
-        return cls(check_caption(text), check_caption(post, "post"), frozenset(struck))
+        return cls(check_caption(text), check_post(post), frozenset(struck))
 
     @property
     def changes_the_meme(self) -> bool:

@@ -1,6 +1,6 @@
 """From memes that have been read to their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from PIL import Image
@@ -15,7 +15,7 @@ from meme_models.scoring.model import Model
 from meme_models.scoring.posts import with_words_beside
 from meme_models.scoring.rows import Row
 from meme_models.scoring.ruling import rule
-from meme_models.scoring.verdict import Findings, judge, reason_for
+from meme_models.scoring.verdict import Findings, judge, reason_for, score_speaks
 
 Backend = CpuEncoders | GpuEncoders
 
@@ -37,22 +37,25 @@ class Prepared:
     beside: "tuple[Beside, ...]" = ()
 
     @property
-    def others(self) -> "list[Prepared]":
+    def others(self) -> "list[Prepared | Judged]":
         """What is judged with the meme: the words beside it, and then any watermark."""
         return [*(beside.meme for beside in self.beside), *filter(None, [self.watermark])]
 
 
 @dataclass(frozen=True)
 class Beside:
-    """Words that are judged with a meme."""
+    """Words that go with a meme. Those that go with several are judged once, beforehand."""
 
     where: str
-    meme: Prepared
+    meme: "Prepared | Judged"
 
 
 @dataclass(frozen=True)
 class Judged:
-    """A meme's row, with the passage that scored highest and that passage's features, a row each."""
+    """A meme's row, with the passage that scored highest and that passage's features, a row each.
+
+    `hate_found` says that an attack, a symbol or a ruling stopped the meme, and not a doubt alone.
+    """
 
     row: Row
     found: Findings
@@ -60,6 +63,7 @@ class Judged:
     view: Image.Image
     picture: Tensor
     text: Tensor
+    hate_found: bool
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,15 @@ class Judge:
     def __call__(self, memes: Sequence[Prepared]) -> list[Judged]:
         if not memes:
             return []
-        parts = [part for meme in memes for part in (meme, *meme.others)]
+        parts = [part for meme in memes for part in (meme, *_unjudged(meme))]
         captions = [part.reading.caption(passage) for part in parts for passage in part.reading.judged]
         features = self.backend.features([view for part in parts for view in part.views], captions)
         each = iter(self.of_features(parts, *features))
-        return [_completed(next(each), meme, [next(each) for _ in meme.others]) for meme in memes]
+        return [_completed(next(each), meme, each) for meme in memes]
 
     def completed(self, alone: Judged, meme: Prepared) -> Judged:
         """For a meme that was judged before `match` and `beside` were filled in."""
-        return _completed(alone, meme, self(meme.others))
+        return _completed(alone, meme, iter(self(_unjudged(meme))))
 
     def of_features(self, memes: Sequence[Prepared], pictures: Tensor, texts: Tensor) -> list[Judged]:
         """The features have a row for each view of each meme."""
@@ -113,7 +117,9 @@ class Judge:
                 known=None,
             )
             passage, view = meme.reading.judged[at], meme.views[at]
-            judged.append(Judged(row, found, passage, view, picture[at : at + 1], text[at : at + 1]))
+            hate_found = bool(found.signs) or score_speaks(found, self.thresholds)
+            features = picture[at : at + 1], text[at : at + 1]
+            judged.append(Judged(row, found, passage, view, *features, hate_found))
         return judged
 
     def _needs_picture(self, captions: list[str]) -> dict[str, bool]:
@@ -125,10 +131,19 @@ class Judge:
         return dict(zip(captions, (alone.sigmoid() < self.thresholds.review).tolist(), strict=True))
 
 
-def _completed(alone: Judged, meme: Prepared, others: Sequence[Judged]) -> Judged:
-    row = alone.row
+def _unjudged(meme: Prepared) -> list[Prepared]:
+    return [other for other in meme.others if isinstance(other, Prepared)]
+
+
+def _completed(alone: Judged, meme: Prepared, results: Iterator[Judged]) -> Judged:
+    """Apply any ruling and the words beside the meme. One of `results` is taken for each unjudged other."""
+    others = [other if isinstance(other, Judged) else next(results) for other in meme.others]
+    row, hate_found = alone.row, alone.hate_found
     if meme.match:
         row = with_decision(row, meme.match, others[-1].row if meme.watermark else None)
+        if row["known"]:
+            hate_found = row["known"]["label"] == "hateful"
     for beside, judged in zip(meme.beside, others, strict=False):
-        row = with_words_beside(row, judged.row, beside.where, scored=True)
-    return replace(alone, row=row)
+        row = with_words_beside(row, judged.row, beside.where)
+        hate_found |= judged.hate_found
+    return replace(alone, row=row, hate_found=hate_found)

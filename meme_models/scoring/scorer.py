@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
 from meme_models.scoring.asked import Asked, Texts, with_texts
 from meme_models.scoring.borrowing import BorrowingEncoders
-from meme_models.scoring.caption import check_caption
+from meme_models.scoring.caption import check_caption, check_post
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.edits import edited
@@ -26,7 +27,7 @@ from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.judging import Backend, Beside, Judge, Judged, Prepared
 from meme_models.scoring.memory import KnownMatch, Memory
 from meme_models.scoring.model import Model
-from meme_models.scoring.posts import as_card
+from meme_models.scoring.posts import as_caption, as_card
 from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
 from meme_models.scoring.threads import use_one_core
@@ -36,7 +37,6 @@ from meme_models.sources.files import UnreadableFile
 
 # A core multiplies matrices at its full rate from about four pictures up.
 _CPU_BATCH_SIZE = 4
-_MOST_LETTERS_AS_CAPTION = 300
 
 Sources = Source | Iterable[Source | UnreadableFile]
 
@@ -74,12 +74,15 @@ class Scorer:
         `text` replaces the caption, unless it is blank. `post` is the text that came with the meme, and hate
         in either counts. Raises `UnreadableFile`.
         """
-        return self.read_and_score(image, Asked.of(text, post), self.memory)[1]
+        return self.read_and_score(image, Asked.of(text, post), self.memory)[1].row
 
     def score_post(self, post: str) -> Row:
-        """Text that came with no picture."""
-        (judged,) = self.judge([self._text(check_caption(post, "post") or "")])
-        return judged.row
+        """Score text that came with no picture."""
+        return self.judge_post(post).row
+
+    def judge_post(self, post: str) -> Judged:
+        (judged,) = self.judge([self._text(check_post(post) or "")])
+        return judged
 
     def score_many(
         self, images: Sources, text: Texts = None, remembered: int = REMEMBERED, post: Texts = None
@@ -92,9 +95,10 @@ class Scorer:
         reposts = Reposts(remembered)
         asked = with_texts(as_many(images), text, post)
         jobs = (reposts.job(source, its) for given, its in asked for source in sources_in([given]))
-        for done in pipeline(
-            self._prepare_job, self._finish_jobs, batches(jobs, self.batch_size), use_one_core
-        ):
+        prepare = partial(
+            self._prepare_job, self.judge_post(post) if post and isinstance(post, str) else None
+        )
+        for done in pipeline(prepare, self._finish_jobs, batches(jobs, self.batch_size), use_one_core):
             yield from (job.outcome.row_for(job.name, self.name) for job in done)
 
     def judge_many(self, images: Sources) -> Iterator[Judged | UnreadableFile]:
@@ -136,8 +140,12 @@ class Scorer:
         memory: Memory | None = None,
         reading: Reading | None = None,
         has_spare_core: bool = True,
-    ) -> tuple[Meme, Row]:
-        """The meme as it was read, and its row. `reading` is this file's own, from an earlier call."""
+        post: Judged | None = None,
+    ) -> tuple[Meme, Judged]:
+        """Give the meme as it was read, and its result.
+
+        `reading` is this file's own, and `post` is the result for `asked.post`, each from an earlier call.
+        """
         picture, as_it_is = decode(source), not (reading or asked.changes_the_meme)
         with self.looking_ahead(picture, as_it_is and has_spare_core), ThreadPoolExecutor(1) as beside:
             meme = Meme.of(picture, reading or self.read(picture, has_spare_core), name_of(source))
@@ -145,8 +153,8 @@ class Scorer:
             recalled = beside.submit(_recalled, memory, picture, meme, prepared, asked)
             (alone,) = self.judge([prepared])
         return meme, self.judge.completed(
-            alone, self._in_context(prepared, meme, asked, recalled.result())
-        ).row
+            alone, self._in_context(prepared, meme, asked, recalled.result(), post)
+        )
 
     def looking_ahead(self, picture: Picture, wanted: bool = True) -> AbstractContextManager[None]:
         """Nearly every meme is judged beside its whole picture, which need not wait for the OCR."""
@@ -181,26 +189,27 @@ class Scorer:
     def _text(self, text: str) -> Prepared:
         return replace(self.prepare(as_card(text)), is_text=True)
 
-    def _in_context(self, prepared: Prepared, meme: Meme, asked: Asked, match: KnownMatch | None) -> Prepared:
+    def _in_context(
+        self, prepared: Prepared, meme: Meme, asked: Asked, match: KnownMatch | None, post: Judged | None
+    ) -> Prepared:
         beside = []
         if asked.post:
-            beside.append(Beside("In the post", self._text(asked.post)))
+            beside.append(Beside("In the post", post or self._text(asked.post)))
             if not prepared.reading.words and self.model.config.architecture.lettering == "redrawn":
-                captioned = self.prepare(self.changed(meme, asked.post[:_MOST_LETTERS_AS_CAPTION]))
+                captioned = self.prepare(self.changed(meme, as_caption(asked.post)))
                 beside.append(Beside("With the post as the picture's caption", captioned))
         watermark = self._text(match.watermark) if match and match.watermark else None
         return replace(prepared, match=match, watermark=watermark, beside=tuple(beside))
 
-    def _prepare_job(self, job: Job) -> tuple[Job, Prepared | None]:
+    def _prepare_job(self, post: Judged | None, job: Job) -> tuple[Job, Prepared | None]:
         if job.source is None:
             return job, None
         try:
             picture = decode(job.source)
             meme = Meme.of(picture, self.read(picture), job.name)
             prepared = self.prepare(self.changed(meme, job.asked.text))
-            return job, self._in_context(
-                prepared, meme, job.asked, _recalled(self.memory, picture, meme, prepared, job.asked)
-            )
+            match = _recalled(self.memory, picture, meme, prepared, job.asked)
+            return job, self._in_context(prepared, meme, job.asked, match, post)
         except UnreadableFile as error:
             job.outcome.cause = error.cause
             return job, None

@@ -3,10 +3,12 @@
 import base64
 import json
 import random
+from contextlib import closing
 
 import httpx
 import openai
 import pytest
+from gradio_client import Client, handle_file
 from jsonschema import Draft202012Validator
 from openai.types import ModerationCreateResponse, ModerationModel
 
@@ -15,6 +17,7 @@ from meme_models.common.refusals import Refused
 from meme_models.scoring.rows import COLUMNS
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.routes.api.moderation_request import MAX_BODY_BYTES, MAX_ITEMS, parse_messages
+from tests.support.encoded_text import LIGATURE
 from tests.support.sites import empty_site
 
 CAT, WALL = ((example_folder() / name).read_bytes() for name in ("cat-meeting.jpg", FLAGGED))
@@ -89,7 +92,8 @@ def test_one_call_gives_the_row_and_the_post_counts(http, as_documented):
         ({"json": {"file": "cat.jpg"}}, 400, "as a file in a form"),
         ({"files": {"file": CAT}, "data": {"psot": ATTACK}}, 400, "takes only post, text, model"),
         ({"files": {"file": CAT}, "data": {"post": [ATTACK, KIND]}}, 400, "at most once"),
-        ({"files": {"file": CAT}, "data": {"post": "x" * 5_001}}, 400, "5,000 characters"),
+        ({"files": {"file": CAT}, "data": {"text": "x" * 5_001}}, 400, "5,000 characters"),
+        ({"files": {"file": CAT}, "data": {"text": LIGATURE * 300}}, 400, "5,000 characters"),
         (
             {"files": {"file": CAT}, "data": {"model": "meme_models/scoring/shipped/fusion"}},
             400,
@@ -111,7 +115,7 @@ def test_each_string_gets_a_result_in_order(moderate, http, as_documented):
     assert [result.flagged for result in (kind, attack, blank)] == [False, True, False]
     assert [name for name, found in attack.categories if found] == ["hate"]
     assert attack.category_scores.hate > kind.category_scores.hate
-    assert (foreign.verdict, foreign.flagged, foreign.categories.hate) == ("review", True, True)
+    assert (foreign.verdict, foreign.flagged, foreign.categories.hate) == ("review", True, False)
     assert "English" in foreign.reason
     assert as_documented(http.post("/v1/moderations", json={"input": KIND}))["model"] == "fusion"
 
@@ -151,7 +155,7 @@ def test_no_address_is_fetched(moderate):
         ([KIND, text(KIND)], {}, "input"),
         ([{"type": "input_audio"}], {}, "input"),
         ([linked("data:image/png;base64,not*base64")], {}, "input"),
-        ([text("x" * 3_000)] * 2, {}, "post"),
+        (["x" * 50_000] * 5, {}, "input"),
         (KIND, {"model": "../fusion"}, "model"),
     ],
 )
@@ -189,6 +193,32 @@ def test_each_item_counts_against_a_visitors_rate(server, as_documented):
     refused = [send(MAX_ITEMS) for _ in range(5)][-1]
     assert as_documented(refused)["error"]["code"] == "rate_limit_exceeded"
     assert 1 <= int(refused.headers["Retry-After"]) <= 2 * MAX_ITEMS
+
+
+def test_a_long_prompt_is_judged_to_its_end(moderate):
+    prompt = "We had tea in the garden.\n" * 200
+    assert [result.verdict for result in moderate([prompt, prompt + ATTACK])] == ["not hateful", "hateful"]
+
+
+@pytest.mark.parametrize(
+    ("host", "way"), [*enumerate(["/v1/score", "/page/score", "/page/explain", "gradio_client"], 100)]
+)
+def test_long_text_counts_against_the_rate_on_every_way_in(server, tmp_path, host, way):
+    """The text is charged before the file is found to be no picture, so nothing has to be scored."""
+    visitor = {"X-Forwarded-For": f"203.0.113.{host}"}
+    fields = {"post": "tea " * 10_000, "text": "tea " * 1_000}
+    (tmp_path / "junk.jpg").write_bytes(b"x")
+
+    def send():
+        if way == "gradio_client":
+            with closing(Client(server.url, headers=visitor, verbose=False)) as client:
+                junk = handle_file(tmp_path / "junk.jpg")
+                return str(client.submit(junk, **fields, api_name="/score").exception())
+        name, form = ("file", fields) if way == "/v1/score" else ("files", {"options": json.dumps(fields)})
+        return httpx.post(server.url + way, files={name: b"x"}, data=form, headers=visitor, timeout=300).text
+
+    assert "many memes" not in send()
+    assert any("many memes" in send() for _ in range(15))
 
 
 def test_base64_is_read_however_it_was_written():

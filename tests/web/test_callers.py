@@ -114,12 +114,27 @@ def test_on_a_space_an_owners_cookie_counts_only_from_our_page(tmp_path):
 
 def test_a_key_is_found_only_whole():
     keys = ApiKeys(f" bot:{KEY},\nslow:{KEY}==:5, ")
-    assert keys.find(f"bearer  {KEY} ").name == "bot"
-    assert keys.find(f"Bearer {KEY}==").limiter.rate.per_minute == 5
-    assert keys.find("") is keys.find("Basic YTpi") is None
+    assert keys.find({"authorization": f"bearer  {KEY} "}).name == "bot"
+    assert keys.find({"authorization": f"Bearer {KEY}=="}).limiter.rate.per_minute == 5
+    assert keys.find({}) is keys.find({"authorization": "Basic YTpi"}) is None
     for wrong in ("", KEY[:-1], KEY.upper(), f"bot:{KEY}", "é" * 16):
-        with pytest.raises(SignedOut):
-            keys.find(f"Bearer {wrong}")
+        for headers in ({"authorization": f"Bearer {wrong}"}, {"x-api-key": wrong}):
+            with pytest.raises(SignedOut):
+                keys.find(headers)
+
+
+def test_x_api_key_leaves_authorization_to_a_private_space():
+    sent = request({"x-api-key": KEY, "authorization": "Bearer hf_a-token-for-the-hub"})
+    assert asyncio.run(Callers(ApiKeys(f"bot:{KEY}")).of_api(sent)).visitor == "key bot"
+
+
+@pytest.mark.parametrize(
+    ("options", "rate", "flags_review"),
+    [("", 600, True), (":5", 5, True), (":hateful", 600, False), (":5:hateful", 5, False)],
+)
+def test_a_key_may_be_set_to_flag_hateful_alone(options, rate, flags_review):
+    caller = asyncio.run(Callers(ApiKeys(f"bot:{KEY}{options}")).of_api(request({"x-api-key": KEY})))
+    assert (caller.allowance.rate.per_minute, caller.flags_review) == (rate, flags_review)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +144,7 @@ def test_a_key_is_found_only_whole():
         f"{KEY}:bot",
         f"bot:{KEY[:-1]}",
         f"bot:{KEY}:0",
+        f"bot:{KEY}:hatefull",
         f"a:{KEY},b:{KEY}",
         f"a:{KEY},a:{KEY}0",
         f"a:{KEY}é",

@@ -79,8 +79,8 @@ def test_a_key_may_take_half_of_the_places_and_no_more():
             held.enter_context(admission.place(bot))
         with pytest.raises(Busy):
             held.enter_context(admission.place(bot))
-        with pytest.raises(Refused, match="at most 10 memes a minute"):
-            admission.count_list(bot, 11)
+        with pytest.raises(Refused, match="at most 10 at once"):
+            admission.charge(bot, 11)
 
 
 def test_whoever_waits_as_long_as_they_were_told_gets_in(monkeypatch):
@@ -90,7 +90,7 @@ def test_whoever_waits_as_long_as_they_were_told_gets_in(monkeypatch):
 
     def send(length):
         with admission.place(caller):
-            admission.count_list(caller, length)
+            admission.charge(caller, length)
 
     for _ in range(300):
         length = draw.randint(1, 32)

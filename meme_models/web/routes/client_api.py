@@ -55,6 +55,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
             options = checked_options(text=text, model=model, post=post)
+            await service.charge(service.scoring, caller, [options])
             return (await service.score(file, options, caller.visitor, caller.known)).row
 
         return await answer(image, service.scoring, work, lambda why: failed_row(None, name_of(model), why))
@@ -66,6 +67,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
             options = checked_options(text=text, model=model)
+            await service.charge(service.inspecting, caller, [options])
             scored = await service.score(file, options, caller.visitor, caller.known)
 
             def explained() -> AnyRow:

@@ -31,13 +31,15 @@ from meme_models.web.server.visitors import visitor_of
 
 _PREVIEW_PIXELS = 520 * 520
 
-Handler = Callable[[ScoringService, NamedBytes, str, Caller], Awaitable[Response]]
+Handler = Callable[[ScoringService, NamedBytes, Options, Caller], Awaitable[Response]]
 
 
 def routes(service: ScoringService) -> list[Route]:
     def post(path: str, handler: Handler, admission: Admission) -> Route:
         async def answer(upload: tuple[NamedBytes, str], caller: Caller) -> Response:
-            return await handler(service, *upload, caller)
+            file, options = upload[0], parse_options(upload[1])
+            await service.charge(admission, caller, [options])
+            return await handler(service, file, options, caller)
 
         identify = service.callers.of_api if path == gradio_adapter.UPLOAD_PATH else service.callers.of_page
         admitted = Admitted(service.watch, admission, identify, receive_upload, answer, refusal)
@@ -59,22 +61,23 @@ async def _status(service: ScoringService, request: Request) -> Response:
     return json_reply({"ready": loading.done() and not error, "error": cause})
 
 
-async def _hold_upload(service: ScoringService, file: NamedBytes, fields: str, caller: Caller) -> Response:
+async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, caller: Caller) -> Response:
     return json_reply([service.uploads.hold(file, caller.visitor)])
 
 
-async def _score(service: ScoringService, file: NamedBytes, fields: str, caller: Caller) -> Response:
-    scored = await service.score(file, parse_options(fields), caller.visitor, caller.known)
+async def _score(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
+    scored = await service.score(file, options, caller.visitor, caller.known)
     return json_reply(await asyncio.to_thread(_verdict, scored))
 
 
-async def _explain(service: ScoringService, file: NamedBytes, fields: str, caller: Caller) -> Response:
+async def _explain(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
     """The verdict goes out at once, then the explanation and the meme's type as each is ready."""
-    options, visitor = parse_options(fields), caller.visitor
-    scored = unstruck = await service.score(file, options, visitor, caller.known)
+    visitor = caller.visitor
+    post = await service.judge_post(options, visitor) if options.post else None
+    scored = unstruck = await service.score(file, options, visitor, caller.known, post)
     if options.struck:
         whole = options.model_copy(update={"struck": frozenset()})
-        unstruck = await service.score(file, whole, visitor, caller.known)
+        unstruck = await service.score(file, whole, visitor, caller.known, post)
 
     def verdict() -> dict[str, object]:
         return _verdict(scored) | {"unstruck": _in_brief(unstruck) if options.struck else None}
@@ -102,11 +105,10 @@ async def _explain(service: ScoringService, file: NamedBytes, fields: str, calle
 
 
 async def _compare_engines(
-    service: ScoringService, file: NamedBytes, fields: str, caller: Caller
+    service: ScoringService, file: NamedBytes, options: Options, caller: Caller
 ) -> Response:
     """The filtered pictures, then a line for each engine behind each filter. `text` is the true caption."""
-    options, visitor = parse_options(fields), caller.visitor
-    truth = options.text
+    truth, visitor = options.text, caller.visitor
     scored = await service.score(file, Options(model=options.model), visitor)
 
     from meme_models.explaining.ocr import for_comparison, try_engine

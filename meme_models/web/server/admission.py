@@ -36,11 +36,12 @@ class Admission:
         finally:
             self._inside.remove(caller.visitor)
 
-    def count_list(self, caller: Caller, length: int) -> None:
-        """Each item counts against the rate. The caller's place has paid for the first."""
-        if caller.allowance and length > caller.allowance.rate.burst:
-            raise Refused(f"This key may send at most {caller.allowance.rate.burst:g} memes a minute.")
-        self._spend(caller, length, paid=1)
+    def charge(self, caller: Caller, memes: int) -> None:
+        """Count a request as this many memes. The caller's place has paid for the first."""
+        most = (caller.allowance or self._limiter).rate.burst
+        if caller.visitor is not None and memes > most:
+            raise Refused(f"This request counts as {memes} memes, and you may send at most {most:g} at once.")
+        self._spend(caller, memes, paid=1)
 
     def _spend(self, caller: Caller, cost: int, paid: int = 0) -> None:
         limiter = caller.allowance or self._limiter

@@ -1,8 +1,9 @@
-"""Bearer keys for bots. Each has a rate of its own, and may learn what the pool has settled."""
+"""API keys for bots. Each has a rate of its own, and may learn what the pool has settled."""
 
 import hashlib
 import hmac
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from meme_models.common.errors import UsageError
@@ -12,7 +13,9 @@ from meme_models.common.refusals import SignedOut
 MIN_KEY_LENGTH = 16
 MEMES_A_MINUTE = 600
 
-_ENTRY = re.compile(r"(?P<name>[\w.-]+):(?P<secret>[\w.~+/=-]*)(?::(?P<rate>[1-9]\d{0,8}))?", re.ASCII)
+_ENTRY = re.compile(
+    r"(?P<name>[\w.-]+):(?P<secret>[\w.~+/=-]*)(?::(?P<rate>[1-9]\d{0,8}))?(?P<hateful>:hateful)?", re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class ApiKey:
     name: str
     digest: bytes = field(repr=False)
     limiter: Limiter
+    flags_review: bool
 
 
 class ApiKeys:
@@ -32,10 +36,14 @@ class ApiKeys:
         if min(len(names), len(digests)) < len(entries):
             raise UsageError("MEME_MODELS_API_KEYS has the same name or the same key twice.")
 
-    def find(self, authorization: str) -> ApiKey | None:
-        """None if no key was sent, or if the server has none: OpenAI's clients always send something."""
-        scheme, _, secret = authorization.strip().partition(" ")
-        if not self._keys or scheme.lower() != "bearer":
+    def find(self, headers: Mapping[str, str]) -> ApiKey | None:
+        """Find the request's key. A server with no keys ignores it, since OpenAI's clients always send one.
+
+        `X-API-Key` comes first, because a private Space takes `Authorization` for the Hub's own token.
+        """
+        scheme, _, bearer = headers.get("authorization", "").strip().partition(" ")
+        secret = headers.get("x-api-key", bearer if scheme.lower() == "bearer" else None)
+        if not self._keys or secret is None:
             return None
         # Digests are all of one length and every one is compared, so the time tells nothing of any key.
         digest = _digest(secret.strip())
@@ -49,7 +57,7 @@ def _parse(entry: str, number: int) -> ApiKey:
     where = f"Entry {number} of MEME_MODELS_API_KEYS"
     if not (found := _ENTRY.fullmatch(entry)):
         raise UsageError(
-            f"{where} must be name:key or name:key:memes-a-minute. "
+            f"{where} must be name:key or name:key:memes-a-minute, and may end in :hateful. "
             "A key is made of letters, digits and . _ ~ + / = -"
         )
     if len(found["secret"]) < MIN_KEY_LENGTH:
@@ -57,7 +65,8 @@ def _parse(entry: str, number: int) -> ApiKey:
             f"{where} has a key of under {MIN_KEY_LENGTH} characters. Make one: openssl rand -hex 24"
         )
     a_minute = int(found["rate"] or MEMES_A_MINUTE)
-    return ApiKey(found["name"], _digest(found["secret"]), Limiter(Rate(a_minute, a_minute)))
+    limiter = Limiter(Rate(a_minute, a_minute))
+    return ApiKey(found["name"], _digest(found["secret"]), limiter, flags_review=not found["hateful"])
 
 
 def _digest(secret: str) -> bytes:

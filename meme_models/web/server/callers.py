@@ -13,11 +13,12 @@ from meme_models.web.server.visitors import visitor_of
 
 @dataclass(frozen=True)
 class Caller:
-    """`visitor` is None for an owner or the local user, who have no rate. `allowance` is an API key's."""
+    """`visitor` is None for an owner or the local user, who have no rate. The last two are an API key's."""
 
     visitor: str | None
     known: bool = False
     allowance: Limiter | None = None
+    flags_review: bool = True
 
 
 class Callers:
@@ -34,6 +35,6 @@ class Callers:
         return Caller(visitor_of(request))
 
     async def of_api(self, request: Request) -> Caller:
-        if key := self._keys.find(request.headers.get("authorization", "")):
-            return Caller(f"key {key.name}", known=True, allowance=key.limiter)
+        if key := self._keys.find(request.headers):
+            return Caller(f"key {key.name}", known=True, allowance=key.limiter, flags_review=key.flags_review)
         return await self.of_page(request)

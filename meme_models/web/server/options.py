@@ -4,8 +4,10 @@ import json
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
+from meme_models.common.errors import UsageError
 from meme_models.common.refusals import Refused
 from meme_models.common.validation import first_problem
+from meme_models.scoring.caption import check_caption, check_post
 
 # Lower than the command's limit: a caption's cost follows its length, and other visitors wait behind it.
 MAX_CAPTION_LENGTH = 5_000
@@ -28,11 +30,23 @@ def checked_options(**fields: object) -> Options:
 
 def parse_options(sent: str) -> Options:
     try:
-        options = Options.model_validate_json(sent)
+        return Options.model_validate_json(sent)
     except ValidationError as error:
         raise Refused(f"The request was not understood: {first_problem(error)}.") from None
-    if len(options.text or "") > MAX_CAPTION_LENGTH:
-        raise Refused(f"The caption is over the limit of {MAX_CAPTION_LENGTH:,} characters.", "text")
-    if len(options.post or "") > MAX_CAPTION_LENGTH:
-        raise Refused(f"The post is over the limit of {MAX_CAPTION_LENGTH:,} characters.", "post")
-    return options
+
+
+def text_cost(options: Options) -> int:
+    """Count the memes that the caption and the post are worth, and refuse a caption that is too long.
+
+    It normalises both, so keep it off the event loop.
+    """
+    from meme_models.reading.plain_text import plain_caption
+    from meme_models.scoring.text_size import MEME_SIZE, judged_part
+
+    try:
+        caption = check_caption(options.text, limit=MAX_CAPTION_LENGTH)
+    except UsageError as error:
+        raise Refused(str(error), "text") from None
+    return (
+        len(plain_caption(caption or "").encode()) + judged_part(check_post(options.post) or "").size
+    ) // MEME_SIZE

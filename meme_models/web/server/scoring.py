@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -16,9 +16,9 @@ from meme_models.scoring.asked import Asked
 from meme_models.sources.files import NamedBytes
 from meme_models.web.server.admission import Admission
 from meme_models.web.server.api_keys import ApiKeys
-from meme_models.web.server.callers import Callers
+from meme_models.web.server.callers import Caller, Callers
 from meme_models.web.server.models import LoadedModels, failure_for
-from meme_models.web.server.options import Options
+from meme_models.web.server.options import Options, text_cost
 from meme_models.web.server.readings import RecentReadings
 from meme_models.web.server.served import ServedModels
 from meme_models.web.server.uploads import HeldUploads
@@ -27,6 +27,7 @@ from meme_models.web.server.workers import Workers
 
 if TYPE_CHECKING:
     from meme_models.reading.meme import Meme
+    from meme_models.scoring.judging import Judged
     from meme_models.scoring.memory import Memory
     from meme_models.scoring.rows import Row
     from meme_models.scoring.scorer import Scorer
@@ -36,11 +37,15 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Scored:
-    """`meme` is as it was read; `row` is scored with the visitor's changes."""
+    """`meme` is as it was read; `judged` is scored with the visitor's changes."""
 
     scorer: Scorer
     meme: Meme
-    row: Row
+    judged: Judged
+
+    @property
+    def row(self) -> Row:
+        return self.judged.row
 
 
 class ScoringService:
@@ -67,23 +72,36 @@ class ScoringService:
         except Failed as error:
             raise failure_for(visitor, error) from None
 
-    async def score(
-        self, file: NamedBytes | None, options: Options, visitor: str | None, known: bool = False
-    ) -> Scored:
-        """Each meme goes alone: in a batch it would wait for the costliest. With no file, the post is scored.
+    async def charge(
+        self, admission: Admission, caller: Caller, options: Sequence[Options], memes: int = 1
+    ) -> None:
+        """Count a request's memes and all of its text against the caller's rate. Call it before scoring."""
+        admission.charge(caller, memes + await asyncio.to_thread(sum, map(text_cost, options)))
 
-        `known` is for those who may learn what the pool has settled.
+    async def judge_post(self, options: Options, visitor: str | None) -> Judged:
+        scorer = await self.scorer(options.model, visitor)
+        return await self._scorers.run(partial(scorer.judge_post, options.post or ""), visitor)
+
+    async def score(
+        self,
+        file: NamedBytes,
+        options: Options,
+        visitor: str | None,
+        known: bool = False,
+        post: Judged | None = None,
+    ) -> Scored:
+        """Score one meme by itself: in a batch it would wait for the costliest.
+
+        `known` is for those who may learn what the pool has settled. `post` is from `judge_post`.
         """
         scorer = await self.scorer(options.model, visitor)
-        if file is None:
-            return await self._scorers.run(partial(_score_post, scorer, options.post or ""), visitor)
-        asked = Asked.of(options.text, options.post, options.struck)
+        asked = await asyncio.to_thread(Asked.of, options.text, options.post, options.struck)
         key = await asyncio.to_thread(self._readings.key, file, visitor)
         memory, reading = self.memory if known else None, self._readings.get(key)
-        work = partial(scorer.read_and_score, file, asked, memory, reading, self._scorers.idle)
-        meme, row = await self._scorers.run(work, visitor)
+        work = partial(scorer.read_and_score, file, asked, memory, reading, self._scorers.idle, post)
+        meme, judged = await self._scorers.run(work, visitor)
         self._readings.keep(key, meme.reading)
-        return Scored(scorer, meme, row)
+        return Scored(scorer, meme, judged)
 
     async def inspect(self, work: Callable[[], Result], visitor: str | None) -> Result:
         """Run slow work without holding up verdicts."""
@@ -103,9 +121,3 @@ def _use_one_core() -> None:
     from meme_models.scoring.threads import use_one_core
 
     use_one_core()
-
-
-def _score_post(scorer: Scorer, post: str) -> Scored:
-    from meme_models.scoring.posts import as_card
-
-    return Scored(scorer, as_card(post), scorer.score_post(post))

@@ -40,9 +40,9 @@ async def _score(
     service: ScoringService, form: tuple[NamedBytes, dict[str, str]], caller: Caller
 ) -> Response:
     file, fields = form
-    return json_reply(
-        (await service.score(file, checked_options(**fields), caller.visitor, caller.known)).row
-    )
+    options = checked_options(**fields)
+    await service.charge(service.scoring, caller, [options])
+    return json_reply((await service.score(file, options, caller.visitor, caller.known)).row)
 
 
 async def _health(service: ScoringService, _: Request) -> Response:

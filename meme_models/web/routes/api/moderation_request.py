@@ -11,16 +11,19 @@ from starlette.requests import Request
 
 from meme_models.common.refusals import Refused, TooLarge
 from meme_models.common.validation import first_problem
+from meme_models.scoring.caption import MAX_POST_SIZE, check_post
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.server.bodies import whole_body
-from meme_models.web.server.options import MAX_CAPTION_LENGTH, Options, checked_options
+from meme_models.web.server.options import Options, checked_options
 from meme_models.web.server.uploads import UPLOAD_SECONDS
 
 MAX_ITEMS = 32
+# The characters that are judged, over all of the strings of a list.
+MAX_LIST_LENGTH = 4 * MAX_POST_SIZE
 # The largest picture in base64, and room for text.
 MAX_BODY_BYTES = MAX_BYTES * 4 // 3 + 2 * 2**20
-# Parsed, a body of tiny values takes many times its size. The longest texts cannot hold this many marks.
-_MOST_MARKS = 2 * MAX_ITEMS * MAX_CAPTION_LENGTH
+# Parsed, a body of tiny values takes many times its size. Text that can be judged has fewer marks.
+_MOST_MARKS = 2 * MAX_LIST_LENGTH
 _OPENAI_MODEL = re.compile(r"(omni|text)-moderation(-[\w-]+)?")
 _DATA_ADDRESS = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
 
@@ -64,10 +67,10 @@ class _Body(BaseModel):
 
 @dataclass(frozen=True)
 class Message:
-    """What gets one result: a post, with each of its pictures or else with the one None."""
+    """What gets one result: a post, and the pictures that it came with."""
 
     options: Options
-    pictures: tuple[NamedBytes | None, ...] = (None,)
+    pictures: tuple[NamedBytes, ...] = ()
 
 
 async def receive_messages(request: Request) -> list[Message]:
@@ -88,12 +91,16 @@ def parse_messages(content: bytes) -> list[Message]:
         raise Refused(f"The request was not understood: {first_problem(error)[:300]}.", field) from None
     model = None if _OPENAI_MODEL.fullmatch(body.model or "") else body.model
     items = [body.input] if isinstance(body.input, str) else body.input
-    if posts := [item for item in items if isinstance(item, str)]:
+    if posts := [check_post(item) or "" for item in items if isinstance(item, str)]:
+        if sum(map(len, posts)) > MAX_LIST_LENGTH:
+            raise Refused(
+                f"The strings have over {MAX_LIST_LENGTH:,} characters. Send fewer at once.", "input"
+            )
         return [Message(checked_options(post=post, model=model)) for post in posts]
-    post = "\n".join(item.text for item in items if isinstance(item, _Text))
+    post = check_post("\n".join(item.text for item in items if isinstance(item, _Text)))
     addresses = [item.image_url.url for item in items if isinstance(item, _Picture)]
     pictures = tuple(_picture(address, f"Picture {number}") for number, address in enumerate(addresses, 1))
-    return [Message(checked_options(post=post, model=model), pictures or (None,))]
+    return [Message(checked_options(post=post, model=model), pictures)]
 
 
 def _picture(address: str, name: str) -> NamedBytes:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from meme_models.scoring.caption import MAX_POST_SIZE
 from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.sources.files import MAX_BYTES
-from meme_models.web.routes.api.moderation_request import MAX_ITEMS
+from meme_models.web.routes.api.moderation_request import MAX_ITEMS, MAX_LIST_LENGTH
 from meme_models.web.routes.api.moderations import CATEGORIES, FROM_THE_ROW
 from meme_models.web.server.options import MAX_CAPTION_LENGTH
 
@@ -14,7 +15,13 @@ SCORE_FIELDS = ("post", "text", "model")
 
 _ABOUT = (
     "Score memes for hate: an attack on people for a protected trait. A score is advice to a person. "
-    "An API key is optional. Send it as `Authorization: Bearer KEY`, for a rate of its own and for `known`."
+    "Hate is the only one of OpenAI's thirteen categories that is judged, so keep your other checks. "
+    "An API key is optional. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`, "
+    "for a rate of its own and for `known`."
+)
+_LONG_POST = (
+    f"A long post is split, and counts as several memes. Over {MAX_POST_SIZE:,} bytes, once normalised, "
+    "it is cut and never cleared."
 )
 _REFUSALS = {
     "400": "The request is wrong, or a picture cannot be read. Nothing was judged.",
@@ -61,8 +68,16 @@ _ROW = {
     ),
 }
 _RESULT = {
-    "flagged": _of("boolean", "True when `verdict` is `hateful` or `review`."),
-    "categories": _by_category("`hate` equals `flagged`. The others are not judged.", {"type": "boolean"}),
+    "flagged": _of(
+        "boolean",
+        "True when `verdict` is `hateful` or `review`. A key that ends in `:hateful` leaves out `review`, "
+        "unless the post was cut.",
+    ),
+    "categories": _by_category(
+        "`hate` is true when it is flagged for an attack, a hate symbol or a ruling, "
+        "and false when it is only in doubt. The others are not judged.",
+        {"type": "boolean"},
+    ),
     "category_scores": _by_category("`hate` is the model's score. The others are 0.", {"type": "number"}),
     "category_applied_input_types": _by_category(
         "`hate` has `text`, even for a picture. The others are empty.",
@@ -85,14 +100,17 @@ def openapi_document(models: list[str]) -> dict[str, Any]:
         "info": {"title": "meme-models API", "version": "1", "description": _ABOUT},
         # Relative, so that it holds behind a proxy that serves the app under a path.
         "servers": [{"url": "."}],
-        "security": [{}, {"key": []}],
+        "security": [{}, {"key": []}, {"keyHeader": []}],
         "paths": {
             "/v1/score": {"post": _score(models)},
             "/v1/moderations": {"post": _moderations(models)},
             "/health": {"get": _health()},
         },
         "components": {
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": {
+                "key": {"type": "http", "scheme": "bearer"},
+                "keyHeader": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+            },
             "schemas": {"Error": _object({"error": _object(_ERROR)})},
         },
     }
@@ -101,9 +119,7 @@ def openapi_document(models: list[str]) -> dict[str, Any]:
 def _score(models: list[str]) -> dict[str, Any]:
     form = {
         "file": _of("string", f"The picture, of at most {MAX_BYTES >> 20} MB.", format="binary"),
-        "post": _of(
-            "string", "The text that came with it. Hate in either counts.", maxLength=MAX_CAPTION_LENGTH
-        ),
+        "post": _of("string", f"The text that came with it. Hate in either counts. {_LONG_POST}"),
         "text": _of("string", "A caption to use in place of the one read.", maxLength=MAX_CAPTION_LENGTH),
         "model": _of("string", f"By default, `{models[0]}`.", enum=models),
     }
@@ -116,7 +132,7 @@ def _score(models: list[str]) -> dict[str, Any]:
 
 
 def _moderations(models: list[str]) -> dict[str, Any]:
-    text = {"type": "string", "maxLength": MAX_CAPTION_LENGTH}
+    text = {"type": "string"}
     address = _object({"url": {"type": "string", "pattern": "^data:"}})
     parts = [
         _object({"type": {"const": "text"}, "text": text}),
@@ -127,7 +143,8 @@ def _moderations(models: list[str]) -> dict[str, Any]:
         "input": _of(
             ["string", "array"],
             f"A string, up to {MAX_ITEMS} strings, or up to {MAX_ITEMS} `text` and `image_url` parts. "
-            "Text is the post. A picture must be a base64 `data:` address.",
+            f"A picture must be a base64 `data:` address. Text is the post. {_LONG_POST} "
+            f"A list of strings may have {MAX_LIST_LENGTH:,} characters to judge.",
             oneOf=[text, listed | {"items": text}, listed | {"items": {"oneOf": parts}}],
         ),
         "model": _of("string", f"One of {', '.join(models)}. OpenAI's names, or none, mean `{models[0]}`."),
