@@ -1,9 +1,21 @@
-"""Which GPU, if any, this process may use, and what its CPU can do."""
+"""Which GPU, if any, this process may use, the one thread that uses it, and what the CPU can do."""
 
-from functools import cache
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
+from meme_models.common.abandoning import abandonable
+from meme_models.common.errors import first_line
+from meme_models.common.progress import say
 from meme_models.common.settings import settings
+
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_gpu_thread = ThreadPoolExecutor(1, "gpu", partial(setattr, _this_thread, "has_gpu", True))
 
 
 def gpu_allowed() -> bool:
@@ -12,14 +24,50 @@ def gpu_allowed() -> bool:
 
 
 def gpu() -> str | None:
-    """torch's name for it."""
+    """torch's name for a GPU that has been tried and works. Use it only within `on_gpu_thread`."""
     import torch
 
-    if gpu_allowed() and torch.cuda.is_available():
-        return "cuda"
-    if gpu_allowed() and torch.backends.mps.is_available():
-        return "mps"
+    if gpu_allowed():
+        for device, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)):
+            if backend.is_available() and _works(device):
+                return device
     return None
+
+
+def on_gpu_thread(work: Callable[[], Result]) -> Result:
+    """Run `work` on the GPU's one thread, and wait for it. Two threads on MPS at once kill the process.
+
+    The work is abandoned when its caller stops waiting.
+    """
+    if hasattr(_this_thread, "has_gpu"):
+        return work()
+    left = threading.Event()
+    try:
+        return _gpu_thread.submit(abandonable(work, left)).result()
+    finally:
+        left.set()
+
+
+def say_gpu_failed(task: str, error: Exception) -> None:
+    say(f"The GPU cannot {task} ({first_line(error)}). The CPU does the work.")
+
+
+@cache
+def _works(device: str) -> bool:
+    """Try the device. torch also calls a card available that it has no kernels for, such as a GTX 1080."""
+    import torch
+
+    def compute() -> None:
+        # cuDNN, cuBLAS and torch's own kernels each support their own range of cards.
+        ones = torch.ones(1, 1, 4, 4, device=device)
+        (torch.nn.functional.conv2d(ones, ones) + ones @ ones).cpu()
+
+    try:
+        on_gpu_thread(compute)
+    except Exception as error:  # torch raises RuntimeError, AssertionError and types of its own.
+        say_gpu_failed("run this build of torch", error)
+        return False
+    return True
 
 
 @cache

@@ -62,6 +62,7 @@ class Encoders:
         picture, text = (
             (quick_picture_encoder, quick_text_encoder) if quick else (picture_encoder, text_encoder)
         )
+        self.side = architecture.picture_encoder.side
         self.picture = picture(architecture.picture_encoder)
         self.texts = [text(spec, tuned) for spec in architecture.text_encoders]
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.errors import MemeModelsError, UsageError, first_line
 from meme_models.scoring.files import CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, check_size
 from meme_models.sources.hub_names import HubName
 
@@ -39,7 +39,7 @@ def downloaded(model: HubName) -> Path:
     except errors.RemoteEntryNotFoundError as error:
         raise UsageError(f"{model.name} is not a model that `meme-models push` put on the Hub.") from error
     except Exception as error:  # The client wraps network failures in many built-in types.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise MemeModelsError(f"Could not get {model.name} from the Hugging Face Hub: {cause}") from error
 
 

@@ -3,7 +3,6 @@
 The originals stay on the CPU, for explanations and for whatever the GPU cannot do.
 """
 
-import threading
 from collections.abc import Sequence
 from copy import deepcopy
 
@@ -11,6 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from meme_models.common.device import on_gpu_thread, say_gpu_failed
 from meme_models.common.parallel import BATCH_SIZE
 from meme_models.scoring.features import Encoders
 
@@ -18,16 +18,8 @@ from meme_models.scoring.features import Encoders
 class GpuEncoders:
     def __init__(self, encoders: Encoders, device: str) -> None:
         self.on_cpu = encoders
-        self.on_gpu = deepcopy(encoders)
+        self.on_gpu = on_gpu_thread(lambda: _working_copy(encoders, device)) or encoders
         self.batch_size = BATCH_SIZE
-        self._one_batch_at_a_time = threading.Lock()
-        try:
-            for encoder in (self.on_gpu.picture, *self.on_gpu.texts):
-                encoder.half().to(device)
-        except RuntimeError as error:
-            if not _is_out_of_memory(error):
-                raise
-            self.on_gpu = encoders
 
     def features(self, views: Sequence[Image.Image], captions: Sequence[str]) -> tuple[Tensor, Tensor]:
         """The batch is halved for good when memory runs out. A meme that does not fit goes to the CPU."""
@@ -52,12 +44,24 @@ class GpuEncoders:
 
     def _try(self, views: Sequence[Image.Image], captions: Sequence[str]) -> tuple[Tensor, Tensor] | None:
         try:
-            with self._one_batch_at_a_time:
-                return self.on_gpu.features(views, captions)
+            return on_gpu_thread(lambda: self.on_gpu.features(views, captions))
         except RuntimeError as error:
             if not _is_out_of_memory(error):
                 raise
             return None
+
+
+def _working_copy(encoders: Encoders, device: str) -> Encoders | None:
+    """Copy the encoders to the device and try them on a blank meme. None if they do not fit or do not run."""
+    copied = deepcopy(encoders)
+    try:
+        for encoder in (copied.picture, *copied.texts):
+            encoder.half().to(device)
+        copied.features([Image.new("RGB", (copied.side, copied.side))], ["a test"])
+    except (RuntimeError, TypeError) as error:  # MPS raises TypeError for a type of number that it lacks.
+        say_gpu_failed("run this model's encoders", error)
+        return None
+    return copied
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:

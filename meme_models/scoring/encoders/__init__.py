@@ -10,7 +10,7 @@ from typing import Any, cast
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from meme_models.common.errors import MemeModelsError
+from meme_models.common.errors import MemeModelsError, first_line
 from meme_models.common.progress import say
 from meme_models.scoring.config import EncoderSpec, PictureSpec
 from meme_models.scoring.encoders.contract import PictureEncoder, TextEncoder
@@ -84,10 +84,9 @@ def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
     except MemeModelsError:
         raise
     except Exception as error:  # Each library wraps a failed download in a type of its own.
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise ModelUnavailable(
             f"Could not get {spec.name} from the Hugging Face Hub. It is downloaded once, on first use: "
-            f"check the connection and the free disk space, then try again. ({cause})"
+            f"check the connection and the free disk space, then try again. ({first_line(error)})"
         ) from error
     if tuned and spec.kind in TUNED_KINDS:
         try:

@@ -1,0 +1,115 @@
+"""A GPU that is there and does not work. Its failures are staged, with the CPU as the device."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy, deepcopy
+from importlib.resources import files
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+import meme_models
+from meme_models.common import device
+from meme_models.common.abandoning import Abandoned, abandonable
+from meme_models.common.examples import example_paths
+from meme_models.common.onnx_session import OnnxSession
+from meme_models.scoring.cpu import CpuEncoders
+from meme_models.scoring.gpu import GpuEncoders
+
+NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
+
+
+@pytest.fixture
+def encoders(scorer):
+    """The picture encoder alone, and a copy, so that it can be spoilt."""
+    encoders = copy(scorer.model.encoders)
+    encoders.picture, encoders.texts = deepcopy(encoders.picture), []
+    return encoders
+
+
+@pytest.mark.skipif(torch.cuda.is_available() or torch.backends.mps.is_available(), reason="It has a GPU")
+@pytest.mark.parametrize("kind", [torch.cuda, torch.backends.mps])
+def test_a_gpu_that_cannot_compute_is_tried_once_and_passed_over_aloud(scorer, monkeypatch, capfd, kind):
+    monkeypatch.setattr(kind, "is_available", lambda: True)
+    fallen_back = meme_models.load()
+    assert device.gpu() is None and isinstance(fallen_back.backend, CpuEncoders)
+    assert fallen_back.score(example_paths()[0]) == scorer.score(example_paths()[0])
+    assert capfd.readouterr().err.count("The CPU does the work") == 1
+
+
+def test_a_device_that_computes_is_kept():
+    assert device._works("cpu")
+
+
+def test_a_gpu_that_cannot_run_an_encoder_is_passed_over_aloud(encoders, batch, capfd):
+    def refuse_half(_, inputs):
+        if inputs[0].dtype == torch.half:
+            raise RuntimeError(NO_KERNELS)
+
+    encoders.picture.register_forward_pre_hook(refuse_half)
+    backend = GpuEncoders(encoders, "cpu")
+    assert NO_KERNELS in capfd.readouterr().err
+    torch.testing.assert_close(backend.features(*batch), encoders.features(*batch))
+
+
+def test_one_thread_does_all_of_the_gpus_work(encoders, batch):
+    threads = set()
+    encoders.picture.register_forward_pre_hook(lambda *_: threads.add(threading.current_thread()))
+    one = [part[:1] for part in batch]
+
+    class NoMoving(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            assert func not in (torch.Tensor.to, torch.Tensor.half), "The caller's thread moved a tensor"
+            return func(*args, **(kwargs or {}))
+
+    def load_and_encode(_):
+        with NoMoving():
+            return GpuEncoders(encoders, "cpu").features(*one)
+
+    with ThreadPoolExecutor(2) as callers:
+        torch.testing.assert_close(*callers.map(load_and_encode, range(2)))
+    assert len(threads) == 1
+
+
+def test_work_on_the_gpus_thread_can_be_nested_and_abandoned():
+    assert device.on_gpu_thread(lambda: device.on_gpu_thread(lambda: 7)) == 7
+    left = threading.Event()
+
+    def leave_and_go_on():
+        left.set()
+        device.on_gpu_thread(lambda: pytest.fail("It was not abandoned"))
+
+    with pytest.raises(Abandoned):
+        abandonable(leave_and_go_on, left)()
+
+
+@pytest.mark.parametrize("failing", ["_create_inference_session", "run"])
+def test_ocr_goes_to_the_cpu_when_its_gpu_fails(monkeypatch, capfd, failing):
+    (path,) = (file for file in (files("rapidocr") / "models").iterdir() if "det" in file.name)
+    pixels = np.zeros((1, 3, 64, 64), np.float32)
+    expected, failures = OnnxSession(str(path))(x=pixels), []
+
+    class Session(onnxruntime.InferenceSession):
+        def _create_inference_session(self, providers, *rest):
+            self.on_gpu = len(providers) > 1
+            self.fail("_create_inference_session")
+            super()._create_inference_session(["CPUExecutionProvider"], None)
+
+        def run(self, *arguments):
+            self.fail("run")
+            return super().run(*arguments)
+
+        def fail(self, step):
+            if self.on_gpu and step == failing:
+                failures.append(step)
+                raise RuntimeError(NO_KERNELS)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    session = OnnxSession(str(path), may_use_gpu=True)
+    assert all(np.array_equal(session(x=pixels), expected) for _ in range(2))
+    printed = capfd.readouterr()
+    assert (len(failures), printed.out, printed.err.count(NO_KERNELS)) == (1, "", 1)
