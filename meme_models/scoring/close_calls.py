@@ -13,16 +13,17 @@ from torch import Tensor
 from meme_models.scoring.catalogue import DEFAULT_MODEL
 from meme_models.scoring.config import Architecture
 from meme_models.scoring.encoders import identity
-from meme_models.scoring.encoders.quick import is_converted
+from meme_models.scoring.encoders.quick import is_converted, uses_int8
 from meme_models.scoring.model import Model, load_model
 
 _MARGIN = 0.08
 
 
 def is_rounded(architecture: Architecture, tuned: Mapping[str, Tensor] | None) -> bool:
-    """Whether its quick encoders are the default model's, in int8."""
+    """Whether its quick encoders are the default model's, with at least one in int8."""
     specs = (architecture.picture_encoder, *architecture.text_encoders)
-    return len(specs) == 2 and all(is_converted(identity(spec, tuned)) for spec in specs)
+    are_default = len(specs) == 2 and all(is_converted(identity(spec, tuned)) for spec in specs)
+    return are_default and any(uses_int8(spec, tuned) for spec in specs)
 
 
 @cache

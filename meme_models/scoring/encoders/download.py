@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock
 from huggingface_hub import HfFileSystem, cached_assets_path, snapshot_download, try_to_load_from_cache
 from huggingface_hub.utils import enable_progress_bars
+from safetensors import SafetensorError, safe_open
 
 from meme_models.common.progress import progress
 from meme_models.scoring.config import EncoderSpec
@@ -29,16 +31,39 @@ def tower_folder(spec: EncoderSpec, prefix: str) -> str:
     """Like `transformers_folder`, but only the weights whose names have this prefix are downloaded."""
     if spec.revision is None:
         return transformers_folder(spec)
-    if _has_weights(spec):
+    if _has_weights(spec) or not (folder := _own_folder(spec, prefix)):
         return _snapshot(spec, ["config.json", WEIGHTS])
-    folder = cached_assets_path("meme-models", spec.name, f"{spec.revision}-{prefix}")
-    with FileLock(folder / ".lock"):
-        if not (folder / WEIGHTS).exists():
-            shutil.copyfile(Path(_snapshot(spec, ["config.json"]), "config.json"), folder / "config.json")
-            address = f"{spec.name}@{spec.revision}/{WEIGHTS}"
-            with HfFileSystem(token=False).open(address, cache_type="none") as remote:
-                copy_tensors(remote, prefix, folder / WEIGHTS)
+    if not (_has_config(folder) and _has_tensors(folder)):
+        with FileLock(folder / ".lock"):
+            if not _has_config(folder):
+                shutil.copyfile(Path(_snapshot(spec, ["config.json"]), "config.json"), folder / "config.json")
+            if not _has_tensors(folder):
+                address = f"{spec.name}@{spec.revision}/{WEIGHTS}"
+                with HfFileSystem(token=False).open(address, cache_type="none") as remote:
+                    copy_tensors(remote, prefix, folder / WEIGHTS)
     return str(folder)
+
+
+def _own_folder(spec: EncoderSpec, prefix: str) -> Path | None:
+    """The tower's place in the assets folder, or None if it is not there and cannot be written there."""
+    try:
+        folder = cached_assets_path("meme-models", spec.name, f"{spec.revision}-{prefix}")
+    except (OSError, ValueError):
+        return None
+    return folder if os.access(folder, os.W_OK) or (_has_config(folder) and _has_tensors(folder)) else None
+
+
+def _has_config(folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(json.loads((folder / "config.json").read_bytes()), dict)
+    return False
+
+
+def _has_tensors(folder: Path) -> bool:
+    """Whether the file is there, and is as long as its header says."""
+    with suppress(OSError, SafetensorError), safe_open(folder / WEIGHTS, "numpy"):
+        return True
+    return False
 
 
 def copy_tensors(source: BinaryIO, prefix: str, target: Path) -> None:
@@ -62,7 +87,7 @@ def copy_tensors(source: BinaryIO, prefix: str, target: Path) -> None:
             file.write(source.read(min(_PIECE, end - at)))
         file.flush()
         os.fsync(file.fileno())
-    draft.rename(target)
+    draft.replace(target)
 
 
 def _has_weights(spec: EncoderSpec) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +13,14 @@ from meme_models.common.abandoning import stop_if_abandoned
 from meme_models.common.onnx_session import OnnxSession
 from meme_models.scoring.encoders.contract import PictureEncoder
 from meme_models.scoring.encoders.windows import Windowed
-
-NETWORK, FACTS, TOKENIZER = "network.onnx", "facts.json", "tokenizer.json"
+from meme_models.scoring.int8_cache import FACTS, NETWORK, TOKENIZER
 
 
 class Int8Picture(PictureEncoder):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.blocks = json.loads((folder / FACTS).read_bytes())["blocks"]
-        self._network = _loading(folder / NETWORK)
+        self._network = OnnxSession(folder / NETWORK)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return torch.cat([_run(self._network, pixels=one.numpy()) for one in pixels.split(1)])
@@ -33,7 +31,7 @@ class Int8Text(Windowed):
         super().__init__()
         facts = json.loads((folder / FACTS).read_bytes())
         self.blocks, (self._start, self._end) = facts["blocks"], facts["marks"]
-        self._network = _loading(folder / NETWORK)
+        self._network = OnnxSession(folder / NETWORK)
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.encode_special_tokens = True
 
@@ -49,14 +47,6 @@ class Int8Text(Windowed):
         return torch.cat([_run(self._network, ids=row, picture=picture.numpy()) for row, picture in pairs])
 
 
-def _loading(file: Path) -> Future[OnnxSession]:
-    """On another core, while the caller goes on to load the rest."""
-    thread = ThreadPoolExecutor(1)
-    session = thread.submit(OnnxSession, file)
-    thread.shutdown(wait=False)
-    return session
-
-
-def _run(network: Future[OnnxSession], **inputs: np.ndarray) -> Tensor:
+def _run(network: OnnxSession, **inputs: np.ndarray) -> Tensor:
     stop_if_abandoned()
-    return torch.from_numpy(network.result()(**inputs))
+    return torch.from_numpy(network(**inputs))

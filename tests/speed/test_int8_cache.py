@@ -1,0 +1,206 @@
+"""A copy of the int8 cache, spoilt in each way. The converter's process is real, and its export is staged."""
+
+import errno
+import os
+import shutil
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import httpx
+import pytest
+import torch
+from huggingface_hub import constants
+from safetensors.torch import load_file, save
+
+from meme_models.common.examples import example_paths
+from meme_models.scoring.config import EncoderSpec
+from meme_models.scoring.encoders import ModelUnavailable, download, identity, quick
+from meme_models.scoring.model import load_model
+from meme_models.scoring.scorer import Scorer
+from meme_models.training.features import text_features
+from tests.labelling.support import point_client_at
+from tests.support.hub import Hub
+from tests.support.server import PATIENCE_SECONDS, running_server
+
+SOUND = Path(constants.HF_ASSETS_CACHE, "meme-models")
+ASSETS_SETTING = "huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE"
+EXAMPLE = example_paths()[0]
+
+
+@pytest.fixture
+def cache(scorer, tmp_path, monkeypatch):
+    """`conversion` is the file that tells the converter what to do."""
+    assert scorer.model.encoders
+    assets, conversion = tmp_path / "assets", tmp_path / "conversion"
+    shutil.copytree(SOUND / "int8", assets / "meme-models/int8")
+    conversion.touch()
+    monkeypatch.setattr(ASSETS_SETTING, str(assets))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("staged_conversion")))
+    monkeypatch.setenv("CONVERSION", str(conversion))
+    monkeypatch.setenv("SOUND_NETWORKS", str(SOUND / "int8"))
+    monkeypatch.setattr(quick, "_loaded", {})
+    folders = {part: max(assets.glob(f"*/int8/*/{part}")) for part in ("picture", "text")}
+    yield SimpleNamespace(assets=assets, conversion=conversion, **folders)
+    finish_rebuilding(conversion, "die")
+    shutil.rmtree(assets, ignore_errors=True)
+
+
+def finish_rebuilding(conversion, outcome):
+    conversion.write_text(outcome)
+    for thread in threading.enumerate():
+        if thread.name == "rebuilding":
+            thread.join()
+
+
+def start():
+    """A scorer, as a new process would load it."""
+    quick._loaded.clear()
+    return Scorer(load_model("fusion"))
+
+
+def in_int8(scorer):
+    encoders = scorer.model.quick_encoders
+    return [type(encoder).__name__.startswith("Int8") for encoder in (encoders.picture, *encoders.texts)]
+
+
+def assert_scores_as(scorer, sound):
+    assert scorer.score(EXAMPLE)["score"] == pytest.approx(sound.score(EXAMPLE)["score"], abs=0.02)
+
+
+def cut(file):
+    os.truncate(file, file.stat().st_size // 2)
+
+
+def garble(file):
+    with file.open("r+b") as opened:
+        opened.seek(file.stat().st_size // 2)
+        opened.write(b"1234")
+
+
+@pytest.mark.parametrize(
+    ("part", "file", "damage"),
+    [
+        ("picture", "network.onnx", cut),
+        ("picture", "weights", garble),
+        ("picture", "facts.json", cut),
+        ("picture", "weights", Path.unlink),
+        ("text", "tokenizer.json", garble),
+        ("text", "checksum", garble),
+    ],
+)
+def test_a_damaged_encoder_is_rebuilt_while_fp32_scores(cache, scorer, capfd, part, file, damage):
+    damage(getattr(cache, part) / file)
+    meanwhile = start()
+    assert_scores_as(meanwhile, scorer)
+    assert in_int8(meanwhile) == in_int8(start()) == [part != "picture", part != "text"]
+    assert meanwhile.backend._is_rounded
+    assert "damaged" in capfd.readouterr().err
+    finish_rebuilding(cache.conversion, "work")
+    assert in_int8(start()) == [True, True]
+
+
+def test_a_network_that_will_not_load_is_found_before_the_first_score(cache, scorer, monkeypatch):
+    monkeypatch.setattr("meme_models.scoring.encoders.int8.OnnxSession", Mock(side_effect=RuntimeError))
+    assert_scores_as(start(), scorer)
+
+
+@pytest.mark.parametrize(("outcome", "cause"), [("die", "stopped"), ("fill the disk", "No space left")])
+def test_a_conversion_that_fails_leaves_fp32_and_is_tried_at_the_next_start(
+    cache, scorer, capfd, outcome, cause
+):
+    shutil.rmtree(cache.picture)
+    cache.conversion.write_text(outcome)
+    assert_scores_as(start(), scorer)
+    said = capfd.readouterr().err
+    assert cause in said and "full precision" in said and "Traceback" not in said
+    cache.conversion.write_text("work")
+    assert in_int8(start()) == [True, True]
+    assert not list(cache.assets.rglob("*.new"))
+
+
+def test_a_cache_from_before_checksums_is_made_again(cache):
+    (cache.picture / "checksum").unlink()
+    cut(cache.picture / "weights")
+    cache.conversion.write_text("work")
+    assert in_int8(start()) == [True, True]
+
+
+def test_a_cache_that_cannot_be_made_leaves_fp32(cache, scorer, capfd):
+    shutil.rmtree(cache.assets)
+    cache.assets.touch()
+    assert_scores_as(start(), scorer)
+    assert "full precision" in capfd.readouterr().err
+
+
+def test_a_failure_to_load_either_form_is_not_remembered(cache, scorer, monkeypatch):
+    shutil.rmtree(cache.picture)
+    cache.conversion.write_text("die")
+    monkeypatch.setattr(quick, "picture_encoder", Mock(side_effect=ModelUnavailable))
+    with pytest.raises(ModelUnavailable):
+        start()
+    cache.conversion.write_text("work")
+    assert in_int8(Scorer(load_model("fusion"))) == [True, True]
+
+
+def test_fp32_features_are_not_cached_as_int8(cache, scorer):
+    model, captions = scorer.model, ["a caption that no other test encodes"]
+    specs, picture = model.config.architecture.text_encoders, model.background["picture"]
+    cut(cache.text / "facts.json")
+    assert quick.quick_identity(specs[0], model.tuned) == identity(specs[0], model.tuned)
+    meanwhile = text_features(specs, captions, model.tuned, picture)
+    finish_rebuilding(cache.conversion, "work")
+    quick._loaded.clear()
+    rebuilt = text_features(specs, captions, model.tuned, picture)
+    assert not torch.equal(rebuilt, meanwhile)
+    torch.testing.assert_close(rebuilt, model.quick_encoders.text_features(captions, picture))
+
+
+def test_a_server_that_says_ok_can_score(cache, tmp_path):
+    for tower in SOUND.glob("google--*"):
+        (cache.assets / "meme-models" / tower.name).symlink_to(tower)
+    cut(cache.picture / "network.onnx")
+    cache.conversion.write_text("work")
+    with running_server(tmp_path / "home", {"HF_ASSETS_CACHE": str(cache.assets)}) as server:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (status := httpx.get(f"{server.url}/health", timeout=60).json()["status"]) == "loading":
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        reply = httpx.post(f"{server.url}/v1/score", files={"file": EXAMPLE.read_bytes()}, timeout=300)
+        assert (status, reply.status_code) == ("ok", 200)
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture
+def tower(tmp_path, monkeypatch):
+    """Gets the folder of a tiny tower, as the fp32 picture encoder does."""
+    monkeypatch.setattr(ASSETS_SETTING, str(tmp_path / "assets"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    weights = save({"text.a": torch.zeros(9), "vision.a": torch.ones(99)})
+    with Hub() as hub:
+        point_client_at(hub.url, monkeypatch)
+        repo = hub.create("owner/two", "model", False, {"config.json": b"{}", "model.safetensors": weights})
+        spec = EncoderSpec(kind="siglip-picture", name="owner/two", revision=repo.sha)
+        yield lambda: Path(download.tower_folder(spec, "vision."))
+
+
+def assert_whole(folder):
+    assert load_file(folder / "model.safetensors")["vision.a"].sum() == 99
+    assert (folder / "config.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors"])
+def test_an_fp32_tower_that_is_cut_off_is_fetched_again(tower, file):
+    cut(tower() / file)
+    assert_whole(tower())
+
+
+def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypatch):
+    fetched = tower()
+    monkeypatch.setattr(download, "FileLock", Mock(side_effect=OSError(errno.EROFS, "Read-only")))
+    assert tower() == fetched
+    shutil.rmtree(tmp_path / "assets")
+    (tmp_path / "assets").touch()
+    assert_whole(tower())
