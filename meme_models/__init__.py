@@ -54,12 +54,13 @@ def train(
     data: Data,
     output: str | PathLike[str],
     *,
-    model: str = "fusion",
+    model: AnyModel = "fusion",
     recipe: str | PathLike[str] | None = None,
     compare: AnyModel | None = None,
     ocr: str = "rapidocr",
     given_captions: bool = False,
     seed: int = 0,
+    save_anyway: bool = False,
     map: Mapping[object, str] | None = None,
     label_column: str | None = None,
     text_column: str | None = None,
@@ -68,17 +69,27 @@ def train(
 
     `data` is what the command takes, or a `datasets.Dataset` or `DatasetDict`. `map` says what labels mean,
     as in `{"offensive": "hateful"}`. The result scores memes, and can be given wherever a model is asked for.
+    A model that is no better than chance raises `MemeModelsError`, unless `save_anyway` is set.
     """
     from pathlib import Path
 
     from meme_models.research.trainer import TrainedScorer, train_model
     from meme_models.training.labels import LabelOptions
-    from meme_models.training.recipe import named_recipe, read_recipe
 
     options = LabelOptions.of(label_column, text_column, (map or {}).items())
-    chosen = read_recipe(Path(recipe)) if recipe else named_recipe(model)
-    folder = Path(output).expanduser()
-    return TrainedScorer(train_model(data, options, chosen, folder, compare, ocr, given_captions, seed), ocr)
+    training = train_model(
+        data,
+        options,
+        Path(output).expanduser(),
+        model=model,
+        recipe=Path(recipe) if recipe else None,
+        compare=compare,
+        ocr=ocr,
+        given_captions=given_captions,
+        seed=seed,
+        save_anyway=save_anyway,
+    )
+    return TrainedScorer(training, ocr)
 
 
 def evaluate(

@@ -16,8 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument(
         "--model",
         default=DEFAULT_MODEL,
-        metavar="NAME",
-        help=f"{', '.join(SHIPPED_MODELS)} or clip-large (default: %(default)s)",
+        metavar="MODEL",
+        help=f"{', '.join(SHIPPED_MODELS)}, clip-large, or a fusion model of your own, whose thresholds are "
+        "kept (default: %(default)s)",
     )
     what.add_argument(
         "--recipe", type=Path, metavar="FILE", help="train as this file says, in place of --model"
@@ -29,7 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compare",
         metavar="MODEL",
-        help=f"measure this model beside the new one on the test split (default for a pool: {DEFAULT_MODEL})",
+        help="measure this model beside the new one on the test split (default for a pool: the model "
+        "that it starts from)",
+    )
+    parser.add_argument(
+        "--save-anyway",
+        action="store_true",
+        help="save a model that is no better than chance, or that your thresholds no longer fit",
     )
 
 
@@ -38,12 +45,18 @@ def run(args: argparse.Namespace) -> int:
 
     from meme_models.research.trainer import train_model
     from meme_models.training.display import as_text
-    from meme_models.training.recipe import named_recipe, read_recipe
 
-    recipe = read_recipe(args.recipe) if args.recipe else named_recipe(args.model)
-    options = label_options(args)
     done = train_model(
-        args.data, options, recipe, args.output, args.compare, args.ocr, args.given_captions, args.seed
+        args.data,
+        label_options(args),
+        args.output,
+        model=args.model,
+        recipe=args.recipe,
+        compare=args.compare,
+        ocr=args.ocr,
+        given_captions=args.given_captions,
+        seed=args.seed,
+        save_anyway=args.save_anyway,
     )
     print(as_text(done.parts()))
     return 1 if done.unreadable else 0

@@ -131,7 +131,7 @@ def _fusion(study: Study, data: LabelledSet) -> Contender:
     """The shipped model on the set that it was trained on; on any other, what `train` makes of it."""
     model = study.shipped[FUSION]
     if model.config.training_set_digest != data.digest:
-        model, _ = train(named_recipe(FUSION), data, seed=study.seed)
+        model = train(named_recipe(FUSION), data, seed=study.seed).model
     encode = _of(model.config.architecture, model.tuned)
     checked = encode(data.unleaked("validation"), False)
     return Contender(

@@ -14,6 +14,7 @@ from meme_models.common.settings import settings
 from meme_models.scoring.catalogue import SHIPPED_MODELS
 from meme_models.scoring.model import Model, load_model
 from meme_models.study.choices import CURVE_SIZES, Sets
+from meme_models.training import metrics
 from meme_models.training.duplicates import duplicate_groups, fingerprints
 from meme_models.training.examples import Example
 from meme_models.training.sets import LabelledSet
@@ -21,7 +22,7 @@ from meme_models.training.sets import LabelledSet
 Figures = dict[str, Any]
 
 _FEWEST_TO_TRAIN = 10
-_FEWEST_TO_MEASURE = 2
+_FEWEST_TO_VALIDATE = 2
 _MOST_WILD_MEMES = 540
 
 
@@ -96,10 +97,10 @@ def lack(data: LabelledSet) -> str | None:
         return f"{data.name} has one class only."
     for split, examples, needed in (
         ("train", data.splits["train"], _FEWEST_TO_TRAIN),
-        ("validation", data.unleaked("validation"), _FEWEST_TO_MEASURE),
-        (data.measured_split, measured(data), _FEWEST_TO_MEASURE),
+        ("validation", data.unleaked("validation"), _FEWEST_TO_VALIDATE),
+        (data.measured_split, measured(data), metrics.FEWEST_OF_A_CLASS),
     ):
-        if (rarer := np.bincount(labels_of(examples), minlength=2).min()) < needed:
+        if (rarer := metrics.rarer_class(labels_of(examples))) < needed:
             return (
                 f"{data.name} is too small: its {split} split has {rarer} of one class, and needs {needed}."
             )

@@ -56,7 +56,7 @@ def lines(
 
 @mpl.rc_context(_STYLE)
 def intervals(caption: str, series: Mapping[str, Mapping[str, Estimate | None]], x_name: str) -> Plot:
-    """A dot and its interval for each row, in each series."""
+    """A dot and its interval for each row, in each series that has any."""
     rows = list(next(iter(series.values())))
     figure = Figure(
         (_WIDTH, 0.9 + 0.2 * len(series) + len(rows) * (0.14 + 0.09 * len(series))), layout="constrained"
@@ -67,6 +67,8 @@ def intervals(caption: str, series: Mapping[str, Mapping[str, Estimate | None]],
     ):
         shift = 0.7 * ((at + 0.5) / len(series) - 0.5)
         known = {place + shift: got for place, row in enumerate(rows) if (got := estimates[row])}
+        if not known:
+            continue
         low, high, value = zip(
             *((got["low"], got["high"], got["value"]) for got in known.values()), strict=True
         )

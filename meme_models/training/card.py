@@ -33,8 +33,8 @@ Its score is advice to a person, not a decision. It judges English only. {note}
     return f"""{about}
 ## Held out in training
 
-These memes were held out from fitting, but they chose the settings and the thresholds, so the figures flatter
-the model a little. Measure it on others with `meme-models evaluate`. In brackets: 95% intervals.
+These memes were held out from fitting, but they chose its settings, so the figures flatter the model
+a little. Measure it on others with `meme-models evaluate`. In brackets: 95% intervals.
 
 {markdown_table(["Measure", "Value"], measure_rows([held_out]))}
 """

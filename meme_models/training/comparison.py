@@ -7,9 +7,7 @@ import numpy as np
 
 from meme_models.training import metrics
 from meme_models.training.evaluation import Predictions, measure
-
-# With fewer of a class, a bootstrap's interval is too narrow, and at an AUROC of 1 it is empty.
-FEWEST_OF_A_CLASS = 10
+from meme_models.training.metrics import FEWEST_OF_A_CLASS
 
 Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
 
@@ -58,7 +56,7 @@ def compare(names: tuple[str, str], ours: Predictions, theirs: Predictions, fair
     """On the memes that are `fair` to both."""
     ours, theirs = ours[fair], theirs[fair]
     difference = None
-    if np.bincount(ours.labels, minlength=2).min() >= FEWEST_OF_A_CLASS:
+    if metrics.rarer_class(ours.labels) >= FEWEST_OF_A_CLASS:
         difference = metrics.auroc_gap(ours.labels, ours.scores, theirs.scores)
     outcome: Outcome = "too few memes to tell"
     if fair.any() and np.array_equal(ours.scores, theirs.scores):

@@ -72,20 +72,28 @@ def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
 def measure(got: Predictions) -> dict[str, Any]:
     """F1 and accuracy take the verdict `hateful` as the positive answer."""
     flags = (got.verdicts == "hateful").astype(int)
+    is_enough = len(got.labels) >= metrics.FEWEST_OF_A_CLASS
     return {
         "memes": len(got.labels),
         "hateful": int(got.labels.sum()),
         "auroc": metrics.ranking(metrics.auroc, got.labels, got.scores),
         "average_precision": metrics.ranking(metrics.average_precision, got.labels, got.scores),
         "f1": metrics.ranking(metrics.f1, got.labels, flags),
-        "accuracy": metrics.bootstrap(metrics.accuracy, got.labels, flags),
-        "calibration_error": metrics.calibration_error(got.labels, got.scores),
+        "accuracy": metrics.share(got.labels == flags),
+        "calibration_error": metrics.calibration_error(got.labels, got.scores) if is_enough else None,
         "majority_baseline": metrics.share(got.labels == np.bincount(got.labels).argmax()),
         "hateful_flagged": got.rate("hateful", among=1),
         "hateful_cleared": got.rate("not hateful", among=1),
         "harmless_flagged": got.rate("hateful", among=0),
         "harmless_cleared": got.rate("not hateful", among=0),
     }
+
+
+def too_few_notes(result: Mapping[str, Any]) -> list[str]:
+    """Say why a result of `measure` with both classes lacks figures, if it does."""
+    if result["auroc"] or result["hateful"] in (0, result["memes"]):
+        return []
+    return [f"AUROC, average precision and F1 need {metrics.FEWEST_OF_A_CLASS} memes of each class."]
 
 
 def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:

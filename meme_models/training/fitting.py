@@ -22,12 +22,16 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Task:
-    """Copies of one meme share a number in `groups`, which has one for each row of `train`."""
+    """Copies of one meme share a number in `groups`, which has one for each row of `train`.
+
+    `scored` marks the rows of `train` whose out-of-fold logits count as held out. None stands for all.
+    """
 
     train: Features
     validation: Features
     groups: np.ndarray
     seed: int = 0
+    scored: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,14 @@ def validated(head: nn.Module, task: Task) -> Fitted:
 def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
     """Adds out-of-fold logits for train to validation's, which alone are too few to place a threshold."""
     whole, labels = validated(fit(task.train), task), task.train.labels.numpy()
-    if min(len(set(task.groups[labels == label])) for label in (0, 1)) < FOLDS:
+    scored = np.full(len(labels), True) if task.scored is None else task.scored
+    if not scored.any() or min(len(set(task.groups[labels == label])) for label in (0, 1)) < FOLDS:
         return whole
     logits = np.empty(len(labels))
     folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=task.seed)
     for inside, outside in folds.split(labels, labels, task.groups):
         logits[outside] = logits_of(fit(task.train[inside]), task.train[outside])
+    logits, labels = logits[scored], labels[scored]
     return Fitted(whole.head, np.concatenate([logits, whole.logits]), np.concatenate([labels, whole.labels]))
 
 

@@ -15,8 +15,9 @@ from meme_models.scoring.config import Blocks
 from meme_models.scoring.heads import BothLinear, Paired
 from meme_models.scoring.model import Model
 from meme_models.training.features import Features
-from meme_models.training.fitting import FOLDS, Fitted, Task, best_of, cross_validated, logits_of, validated
+from meme_models.training.fitting import FOLDS, Fitted, Task, best_of, cross_validated, logits_of
 from meme_models.training.logistic import block_freedom, logistic
+from meme_models.training.metrics import auroc, rarer_class
 
 # How much of the logit's variance the judgement may take, and all of the picture's features. With more,
 # a head learns how each source looks, and does worse on memes from any other.
@@ -25,6 +26,7 @@ _JUDGEMENT_SHARE, _PICTURE_SHARE = 4.0, 0.15
 _WORDS_MARGIN = 1.5
 _ADAPTING_SHARES = {"picture": 1.0, "hate-logits": 0.1, "hate-embedding": 1.0}
 _ADAPTING_VARIANCES = (0.02, 0.1, 0.35, 1.5)
+_SLIGHT_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,10 @@ def fit(
     return fit_on(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
 
-def adapt(start: Model, task: Task, seen: bool) -> Fitted:
+def adapt(start: Model, task: Task) -> Fitted:
     """Add a correction that is held near zero, so that a small set does not undo what the model knows.
 
-    A model that has `seen` the training memes would do too well on their folds, so only validation judges it.
+    The correction is zero for the mean harmless meme, so scores stay on the starting model's scale.
     """
     blocks = start.config.blocks
     widths = [blocks.sizes[0], *blocks.text.values()]
@@ -88,11 +90,11 @@ def adapt(start: Model, task: Task, seen: bool) -> Fitted:
         head.correction.bias.add_(correction.bias)
         return head
 
-    def fit_with(variance: float) -> Fitted:
-        fit_on = partial(corrected, variance)
-        return validated(fit_on(task.train), task) if seen else cross_validated(fit_on, task)
-
-    return best_of(_ADAPTING_VARIANCES, fit_with)
+    fits = [cross_validated(partial(corrected, variance), task) for variance in _ADAPTING_VARIANCES]
+    areas = [auroc(fitted.labels, fitted.logits) for fitted in fits]
+    # A freer correction forgets more, so a slight gain that a single meme could give does not earn it.
+    enough = max(areas) - min(_SLIGHT_GAIN, 1 / rarer_class(fits[0].labels))
+    return next(fitted for fitted, area in zip(fits, areas, strict=True) if area >= enough)
 
 
 def fit_half(task: Task) -> Fitted:

@@ -4,15 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
-from scipy.stats import binomtest, rankdata
+from scipy.stats import binomtest, mannwhitneyu, rankdata
 
+# With fewer memes of a class, a bootstrap's interval is far too narrow, and a percentage misleads.
+FEWEST_OF_A_CLASS = 10
+# One-sided, so it agrees with a 95% interval.
+_SIGNIFICANCE = 0.025
 _RESAMPLES = 1000
 _CALIBRATION_BINS = 10
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 
 
-class Estimate(TypedDict):
+class _Counts(TypedDict, total=False):
+    hits: int
+    memes: int
+
+
+class Estimate(_Counts):
+    """A share of too few memes for a percentage also has its counts, and is written as those."""
+
     value: float
     low: float
     high: float
@@ -82,9 +93,34 @@ def bootstrap(
     return estimate(measure(labels, values), *np.percentile(drawn, [2.5, 97.5]))
 
 
+def rarer_class(labels: np.ndarray) -> int:
+    """The number of memes in the smaller class."""
+    return int(min((labels == 0).sum(), (labels == 1).sum()))
+
+
 def ranking(measure: Measure, labels: np.ndarray, scores: np.ndarray) -> Estimate | None:
-    """A measure that needs both classes, or None without them."""
-    return bootstrap(measure, labels, scores) if 0 < labels.sum() < len(labels) else None
+    """Estimate a measure that needs both classes, or return None with too few memes of either.
+
+    Every resample of a perfect result is perfect too. Its interval is then Wilson's for the smaller class.
+    """
+    if (memes := rarer_class(labels)) < FEWEST_OF_A_CLASS:
+        return None
+    got = bootstrap(measure, labels, scores)
+    if got["low"] < got["high"]:
+        return got
+    return estimate(got["value"], *_wilson(round(got["value"] * memes), memes))
+
+
+def beats_chance(labels: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether AUROC is significantly above 0.5, by the Mann-Whitney test, which holds for few memes too."""
+    test = mannwhitneyu(scores[labels == 1], scores[labels == 0], alternative="greater")
+    return bool(test.pvalue < _SIGNIFICANCE)
+
+
+def has_risen(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether significantly more of the same memes are hits `after`, by McNemar's exact test."""
+    gained, changed = int((after & ~before).sum()), int((after != before).sum())
+    return bool(changed and binomtest(gained, changed, alternative="greater").pvalue < _SIGNIFICANCE)
 
 
 def auroc_gap(labels: np.ndarray, scores: np.ndarray, others: np.ndarray) -> Estimate:
@@ -103,13 +139,23 @@ def share(hits: np.ndarray) -> Estimate | None:
     """Wilson's interval, which unlike the bootstrap is not empty at 0% or 100%."""
     if not len(hits):
         return None
-    interval = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
-    return estimate(hits.mean(), interval.low, interval.high)
+    count, memes = int(hits.sum()), len(hits)
+    got = estimate(count / memes, *_wilson(count, memes))
+    if memes < FEWEST_OF_A_CLASS:
+        got.update({"hits": count, "memes": memes})
+    return got
+
+
+def _wilson(hits: int, trials: int) -> tuple[float, float]:
+    interval = binomtest(hits, trials).proportion_ci(method="wilson")
+    return interval.low, interval.high
 
 
 def written(got: Estimate | None, as_percent: bool = False) -> str:
     if got is None:
         return "-"
+    if "memes" in got:
+        return f"{got['hits']} of {got['memes']}"
     if as_percent:
         return f"{got['value']:.1%} ({100 * got['low']:.0f} to {100 * got['high']:.0f})"
     return f"{got['value']:.3f} ({got['low']:.2f} to {got['high']:.2f})"

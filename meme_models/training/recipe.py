@@ -156,6 +156,11 @@ class Recipe(_Strict):
     supplements: Supplements | None = None
     card_note: str = ""
 
+    @property
+    def adapts(self) -> bool:
+        """Whether it corrects a trained model, and does not start from nothing."""
+        return self.method == "fusion" and not self.supplements
+
     @model_validator(mode="after")
     def _parts_fit(self) -> "Recipe":
         architecture, fusion = self.architecture, self.method == "fusion"
@@ -200,5 +205,8 @@ def _current(stored: dict[str, Any]) -> dict[str, Any]:
 def named_recipe(name: str) -> Recipe:
     """Without its supplements: `fusion` then starts from the shipped model, which has learnt from them."""
     if name not in RECIPES:
-        raise UsageError(f"There is no model '{name}' to train. Choose from: {', '.join(RECIPES)}.")
+        raise UsageError(
+            f"There is no model '{name}' to train. Choose from: {', '.join(RECIPES)}, or give the folder of "
+            "a fusion model to start from."
+        )
     return read_recipe(RECIPES[name]).model_copy(update={"supplements": None, "card_note": ""})

@@ -1,6 +1,7 @@
 """Measure a model on a labelled set, and say what could make the figures mislead."""
 
 from dataclasses import asdict, dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.scoring.model import Model
 from meme_models.training import display
 from meme_models.training.breakdowns import by_target, by_threshold
-from meme_models.training.comparison import FEWEST_OF_A_CLASS, Comparison, compare
-from meme_models.training.evaluation import Predictions, measure, predict
+from meme_models.training.comparison import Comparison, compare
+from meme_models.training.evaluation import Predictions, measure, predict, too_few_notes
 from meme_models.training.examples import Example
 from meme_models.training.overlap import seen_by
 from meme_models.training.sets import SPLITS, LabelledSet
@@ -23,7 +24,8 @@ from meme_models.training.sets import SPLITS, LabelledSet
 class Report:
     """`figures` is what `--format json` prints, and `report["auroc"]` is one of them.
 
-    `predictions` has a row for each meme, and `seen` says for each whether the model was trained on it.
+    `predictions` has a row for each file, and `seen` says for each whether the model was trained on it.
+    The figures count a meme once, however many files hold a copy of it.
     """
 
     figures: dict[str, Any]
@@ -48,6 +50,7 @@ class Report:
     def _parts(self) -> list[display.Part]:
         columns = {
             "Value (95% interval)": self.figures,
+            "Counting every copy": self["with_copies"],
             "Without duplicates": self["without_duplicates"],
             "Not trained on": self["unseen"],
         }
@@ -75,28 +78,31 @@ def report_on(
 ) -> Report:
     split = split or _default_split([model, rival] if rival else [model], data)
     examples = _examples(data, split, given_captions)
-    leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))
+    counted = np.array(data.counted(examples))
+    memes = list(compress(examples, counted))
+    leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))[counted]
 
-    def tried(one: Model) -> tuple[Predictions, np.ndarray, list[str]]:
-        got = predict(one, examples, ocr, given_captions)
-        seen = seen_by(one, data, examples, list(got.texts))
-        return got, np.zeros_like(leaked) if seen is None else seen, _warnings(one, seen)
+    def tried(one: Model, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
+        got = predict(one, files, ocr, given_captions)
+        seen = seen_by(one, data, files, list(got.texts))
+        return got, np.zeros(len(files), bool) if seen is None else seen, seen is not None
 
-    got, seen, notes = tried(model)
+    every_file, files_seen, can_tell = tried(model, examples)
+    got, seen = every_file[counted], files_seen[counted]
+    notes = _warnings(model, seen, can_tell)
     unseen = ~seen if 0 < seen.sum() < len(seen) else None
     trusted = np.ones_like(seen) if unseen is None else unseen
     comparison = None
     if rival:
-        theirs, seen_by_rival, rivals_notes = tried(rival)
-        notes += rivals_notes
+        theirs, seen_by_rival, can_tell = tried(rival, memes)
+        notes += _warnings(rival, seen_by_rival, can_tell)
         names = model.config.name, rival.config.name
         names = (names[0], f"the other {names[1]}") if names[0] == names[1] else names
         comparison = compare(names, got, theirs, ~(seen | seen_by_rival | leaked))
-    if 0 < np.bincount(got.labels, minlength=2).min() < FEWEST_OF_A_CLASS:
-        notes.append(
-            f"With under {FEWEST_OF_A_CLASS} memes of a class, AUROC, average precision, F1 and accuracy are "
-            "far less sure than their intervals say."
-        )
+    measures = measure(got)
+    notes += too_few_notes(measures)
+    if copies := len(examples) - len(memes):
+        notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
     if data.unreadable:
         notes.append(f"{data.unreadable:,} pictures of the set could not be read, and are left out.")
     figures = {
@@ -104,20 +110,20 @@ def report_on(
         "data": data.name,
         "split": split,
         "captions": "given" if given_captions else ocr,
-        **measure(got),
+        **measures,
+        "copies": copies,
+        "with_copies": measure(every_file) if copies else None,
         "unreadable": data.unreadable,
         "duplicates": int(leaked.sum()),
         "without_duplicates": measure(got[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
         "seen": int(seen.sum()) if seen.any() or model.digests is not None else None,
         "unseen": None if unseen is None else measure(got[unseen]),
         "thresholds": by_threshold(got[trusted], model.config.thresholds),
-        "targets": by_target(
-            got[trusted], [examples[at].about or examples[at].targets for at in np.flatnonzero(trusted)]
-        ),
+        "targets": by_target(got[trusted], [one.about or one.targets for one in compress(memes, trusted)]),
         "comparison": comparison and asdict(comparison) | {"conclusion": comparison.conclusion},
         "notes": notes,
     }
-    return Report(figures, _frame(examples, got), pd.Series(seen, name="seen"), comparison)
+    return Report(figures, _frame(examples, every_file), pd.Series(files_seen, name="seen"), comparison)
 
 
 def _default_split(models: list[Model], data: LabelledSet) -> str:
@@ -138,15 +144,15 @@ def _examples(data: LabelledSet, split: str, given_captions: bool) -> list[Examp
     return examples
 
 
-def _warnings(model: Model, seen: np.ndarray | None) -> list[str]:
+def _warnings(model: Model, seen: np.ndarray, can_tell: bool) -> list[str]:
     name = model.config.name
-    if seen is None:
+    if not can_tell:
         return [f"{name} keeps no digests of its training memes, so it may have been trained on these."]
     if not seen.any():
         return []
     count = f"all {len(seen):,} of these" if seen.all() else f"{seen.sum():,} of these {len(seen):,}"
     return [
-        f"{name} was trained on {count} memes, or on copies of them, counting those that set its thresholds. "
+        f"{name} was trained on {count} memes, or on copies of them, counting those that chose its settings. "
         "Figures that include them flatter it."
     ]
 

@@ -3,7 +3,9 @@
 import hashlib
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
@@ -53,6 +55,21 @@ class LabelledSet:
         return [
             example for example, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak
         ]
+
+    def counted(self, examples: Sequence[Example]) -> list[bool]:
+        """Mark one example of each meme, whatever their order, so that a figure counts copies once.
+
+        Look-alikes with opposite labels both count, since one word may be all that makes a meme hateful.
+        """
+        ordered = sorted(examples, key=lambda example: example.digest)
+        chosen = set({(self.groups[one], one.label): one for one in ordered}.values())
+        return [one in chosen for one in examples]
+
+    @property
+    def validation_memes(self) -> list[Example]:
+        """The validation split, with copies counted once, and none of a training meme."""
+        unleaked = self.unleaked("validation")
+        return list(compress(unleaked, self.counted(unleaked)))
 
 
 def load_set(data: str | Path, options: LabelOptions = AS_WRITTEN) -> LabelledSet:

@@ -1,8 +1,8 @@
 """Train a model: features, a head, calibration, thresholds, and a background for explanations."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.scoring.config import Architecture, ModelConfig
+from meme_models.scoring.catalogue import DEFAULT_MODEL
+from meme_models.scoring.config import Architecture, ModelConfig, Thresholds
 from meme_models.scoring.encoders.quick import quick_picture_encoder
 from meme_models.scoring.features import Encoders
 from meme_models.scoring.heads import Paired
@@ -18,15 +19,25 @@ from meme_models.scoring.model import Model, load_model
 from meme_models.scoring.verdict import verdict_of
 from meme_models.training import baselines, fusion, supplements, wide_mlp
 from meme_models.training.calibration import calibrate, choose_thresholds, scores_of
-from meme_models.training.evaluation import Predictions, measure
-from meme_models.training.features import Features, features
-from meme_models.training.fitting import Fitted, Task
+from meme_models.training.evaluation import Predictions
+from meme_models.training.features import Features, captions_of, features
+from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.harms import adapt_harms
+from meme_models.training.overlap import are_among, digests_of
 from meme_models.training.recipe import Recipe, Supplements
 from meme_models.training.sets import LabelledSet
 
 _BACKGROUND_ROWS = 8
 _FEWEST_MEMES_A_ROW = 20
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`held_out` is on memes that the head was not fitted to. `before` is the starting model on the same."""
+
+    model: Model
+    held_out: Predictions
+    before: Predictions | None = None
 
 
 def train(
@@ -36,21 +47,25 @@ def train(
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
     seed: int = 0,
-) -> tuple[Model, dict[str, Any]]:
-    """The model, and its measures on memes held out from fitting. The test split is never opened.
+    start: Model | None = None,
+) -> Trained:
+    """Train a model as the recipe says. The test split is never opened.
 
-    The paths of the recipe's supplements start at `root`.
+    The paths of the recipe's supplements start at `root`. A recipe that adapts a model starts from `start`,
+    or else from the shipped one.
     """
     check_trainable(data)
     quick_picture_encoder(recipe.architecture.picture_encoder)  # It refuses a side that does not fit it.
+    before = None
     if recipe.supplements:
         model, fitted = _fusion_from_nothing(recipe, recipe.supplements, data, root, ocr, seed)
-    elif recipe.method == "fusion":
-        model, fitted = _adapted_fusion(recipe, data, ocr, given_captions, seed)
+    elif recipe.adapts:
+        start = start or load_model(DEFAULT_MODEL)
+        model, fitted, before = _adapted_fusion(recipe, start, data, ocr, given_captions, seed)
     else:
         model, fitted = _fitted_head(recipe, data, ocr, given_captions, seed)
     model.head.eval().requires_grad_(False)
-    return model, _held_out(fitted, model.config)
+    return Trained(model, _held_out(fitted, model.config), before)
 
 
 def _fusion_from_nothing(
@@ -70,20 +85,51 @@ def _fusion_from_nothing(
 
 
 def _adapted_fusion(
-    recipe: Recipe, data: LabelledSet, ocr: str, given_captions: bool, seed: int
-) -> tuple[Model, Fitted]:
-    start = load_model("fusion")
+    recipe: Recipe, start: Model, data: LabelledSet, ocr: str, given_captions: bool, seed: int
+) -> tuple[Model, Fitted, Predictions]:
+    """Correct `start`'s head. Its scale, its base rate and any thresholds of the user's own stay."""
     if start.config.architecture != recipe.architecture:
         raise UsageError("A fusion recipe with other encoders than the shipped one needs supplements.")
     task = task_for(recipe.architecture, data, start.tuned, ocr, given_captions, seed)
-    fitted = fusion.adapt(start, task, seen=start.config.training_set_digest == data.digest)
+    task = replace(task, scored=~_already_learnt(start, data, ocr, given_captions) & task.scored)
+    fitted = fusion.adapt(start, task)
     text = torch.cat([task.train.text, task.validation.text])
-    adapt_harms(cast(Paired, fitted.head), text, data.splits["train"] + data.unleaked("validation"))
-    trained_on = f"{_memes_of(data)}, starting from the shipped model ({start.config.trained_on.rstrip('.')})"
-    config = _config(recipe, data, fitted, start.tuned, trained_on).model_copy(
-        update={"symbols": start.config.symbols}
-    )
-    return replace(start, config=config, head=fitted.head), fitted
+    adapt_harms(cast(Paired, fitted.head), text, data.splits["train"] + data.validation_memes)
+    origin = f"{start.config.name} ({start.config.trained_on.rstrip('.')})"
+    changes = {
+        "trained_on": f"{_memes_of(data)}, starting from {origin}.",
+        "training_set_digest": data.digest,
+        "thresholds": _adapted_thresholds(start, fitted),
+    }
+    model = replace(start, config=start.config.model_copy(update=changes), head=fitted.head)
+    return model, fitted, _held_out(cross_validated(lambda _: start.head, task), start.config)
+
+
+def has_own_thresholds(model: Model) -> bool:
+    return model.config.thresholds != load_model(DEFAULT_MODEL).config.thresholds
+
+
+def _adapted_thresholds(start: Model, fitted: Fitted) -> Thresholds:
+    """Lower the shipped review threshold as far as the held-out hate needs. Flags start where they did.
+
+    A small set moves scores too little for that. A freer correction would, but it makes the model forget.
+    """
+    kept = start.config.thresholds
+    if has_own_thresholds(start):
+        return kept
+    needed = choose_thresholds(fitted.logits, fitted.labels, start.config.calibration).review
+    return Thresholds(review=min(kept.review, needed), hateful=kept.hateful)
+
+
+def _already_learnt(start: Model, data: LabelledSet, ocr: str, given_captions: bool) -> np.ndarray:
+    """Mark the training memes that `start` was trained on before, on whose folds it would do too well."""
+    memes = data.splits["train"]
+    if start.config.training_set_digest == data.digest:
+        return np.full(len(memes), True)
+    # The shipped model's own memes are a small part of what it learnt, and flatter it far less.
+    if not (learnt_here := set(start.digests or ()) - set(load_model(DEFAULT_MODEL).digests or ())):
+        return np.full(len(memes), False)
+    return are_among(digests_of(memes, captions_of(memes, ocr, given_captions)), list(learnt_here))
 
 
 def _fitted_head(
@@ -141,9 +187,10 @@ def task_for(
 ) -> Task:
     fitted_on, checked_on = (
         features(architecture, examples, tuned, ocr, given_captions)
-        for examples in (data.splits["train"], data.unleaked("validation"))
+        for examples in (data.splits["train"], data.validation_memes)
     )
-    return Task(fitted_on, checked_on, np.array([data.groups[one] for one in data.splits["train"]]), seed)
+    groups = np.array([data.groups[one] for one in data.splits["train"]])
+    return Task(fitted_on, checked_on, groups, seed, np.array(data.counted(data.splits["train"])))
 
 
 def _background(memes: Features, seed: int) -> dict[str, Tensor]:
@@ -157,7 +204,7 @@ def _background(memes: Features, seed: int) -> dict[str, Tensor]:
     }
 
 
-def _held_out(fitted: Fitted, config: ModelConfig) -> dict[str, Any]:
+def _held_out(fitted: Fitted, config: ModelConfig) -> Predictions:
     scores = scores_of(fitted.logits, config.calibration)
     verdicts = [verdict_of(round(score, 4), config.thresholds) for score in scores.tolist()]
-    return measure(Predictions(fitted.labels.astype(int), scores, np.array(verdicts)))
+    return Predictions(fitted.labels.astype(int), scores, np.array(verdicts))

@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from meme_models.scoring.model import load_model
+from meme_models.training.evaluation import Predictions
+from meme_models.training.train import Trained
 from tests.labelling.support import add_memes
 from tests.support.labelled import write_set
 
@@ -31,8 +34,9 @@ def says_the_disk_is_full(status, _, error):
 
 
 def test_train_leaves_no_half_model(command, tmp_path, monkeypatch):
-    model = load_model("fusion")
-    monkeypatch.setattr("meme_models.research.trainer.train", lambda *_: (model, {}))
+    labels = np.arange(20) % 2
+    trained = Trained(load_model("fusion"), Predictions(labels, labels * 0.5, np.full(20, "review")))
+    monkeypatch.setattr("meme_models.research.trainer.train", lambda *_: trained)
     monkeypatch.setattr("meme_models.research.trainer.card", lambda *_: "")
     monkeypatch.setattr("meme_models.research.trainer.training_digests", lambda *_: ())
     data = write_set(tmp_path / "set", 2)

@@ -195,6 +195,6 @@ def test_three_people_label_on_a_space_that_is_wiped_and_a_model_trains_from_it(
     assert (figures["votes"], figures["finished"], figures["unsynced"]) == (3 * MEMES, MEMES, 0)
 
     # `status` pulled the dataset's votes. Training runs without the stand-in, which has no encoders.
-    comparison = run(laptop, "train", "pool", "--output", tmp_path / "model")
+    comparison = run(laptop, "train", "pool", "--output", tmp_path / "model", "--save-anyway")
     assert "New, on test" in comparison and "Current, on test" in comparison
     assert list((tmp_path / "model").glob("*.safetensors"))

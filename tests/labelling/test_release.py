@@ -162,13 +162,13 @@ def test_another_computer_trains_from_the_dataset(encoders, command, service, hu
 
     monkeypatch.delenv("MEME_MODELS_DATASET")
     monkeypatch.setenv("MEME_MODELS_HOME", str(tmp_path / "trainer"))
-    status, out, error = command("train", DATASET, "--output", tmp_path / "model")
+    status, out, error = command("train", DATASET, "--output", tmp_path / "model", "--save-anyway")
     assert status == 0, error
     assert "New, on test" in out and "memes of pool" in load_model(tmp_path / "model").config.trained_on
 
     monkeypatch.setenv("MEME_MODELS_DATASET", DATASET)
     assert command("export", tmp_path / "out")[0] == 0
-    status, _, error = command("train", tmp_path / "out", "--output", tmp_path / "again")
+    status, _, error = command("train", tmp_path / "out", "--output", tmp_path / "again", "--save-anyway")
     assert status == 0, error
     digests = {load_model(tmp_path / name).config.training_set_digest for name in ("model", "again")}
     assert len(digests) == 1

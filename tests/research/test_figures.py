@@ -46,7 +46,7 @@ def test_training_memes_and_their_copies_are_found_in_another_set(data, mine, tm
     assert (report["seen"], report["memes"], report["unseen"]["memes"]) == (2, 5, 3)
     assert "mine was trained on 2 of these 5 memes" in str(report)
     held_out = evaluated(data, mine)
-    assert held_out["seen"] == 0 and "less sure than their intervals" in str(held_out)
+    assert held_out["seen"] == 0 and "need 10 memes of each class" in str(held_out)
 
 
 def test_a_model_without_digests_is_not_called_clean(data, mine, tmp_path, capsys):
@@ -59,6 +59,7 @@ def test_a_model_without_digests_is_not_called_clean(data, mine, tmp_path, capsy
         compare=old,
         model="clip-probe",
         given_captions=True,
+        save_anyway=True,
     )
     assert "old keeps no digests" in capsys.readouterr().err
     assert evaluated(data, old, split="all")["seen"] == evaluated(data, mine, split="all")["seen"] == 16
@@ -86,11 +87,11 @@ def test_the_table_of_thresholds_agrees_with_scikit_learn():
 
 def test_a_target_is_measured_on_its_own_memes():
     got = predictions(40, 1)
-    (row,) = by_target(got, [("religion",)] * 10 + [()] * 30)
-    kept = (np.arange(40) < 10) | (got.labels == 0)
-    assert (row["memes"], row["hateful"]) == (10, 5)
+    (row,) = by_target(got, [("religion",)] * 20 + [()] * 20)
+    kept = (np.arange(40) < 20) | (got.labels == 0)
+    assert (row["memes"], row["hateful"]) == (20, 10)
     assert row["auroc"]["value"] == pytest.approx(roc_auc_score(got.labels[kept], got.scores[kept]), abs=1e-4)
-    assert row["harmless_flagged"]["value"] == (got.scores[:10:2] > 0.5).mean()
+    assert row["harmless_flagged"]["value"] == (got.scores[:20:2] > 0.5).mean()
 
 
 def test_targets_keep_the_sets_own_words(data, mine, tmp_path):

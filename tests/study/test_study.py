@@ -16,6 +16,7 @@ from meme_models.study.measures import difference, f1_at_share
 from meme_models.study.parts import PARTS
 from meme_models.study.parts.curve import as_a_folder, over_memes_and_seeds
 from meme_models.study.parts.faces import has_face
+from meme_models.study.plots import intervals
 from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
 from meme_models.training import metrics
 from meme_models.training.examples import Example
@@ -27,6 +28,7 @@ MARKUP = "<b onclick=x>wild"
 # The same work on fewer memes, seeds and resamples.
 SMALLER = {
     "training.metrics._RESAMPLES": 40,
+    "training.metrics.FEWEST_OF_A_CLASS": 1,
     "study.inputs._FEWEST_TO_TRAIN": 4,
     "study.parts.ablation._SEEDS": 2,
     "study.parts.ablation._TIMED_MEMES": 1,
@@ -275,3 +277,8 @@ def test_the_face_detector_finds_a_face():
 def test_the_interval_of_a_difference_is_newcombes():
     one, other = (metrics.share(np.arange(count) < hits) for hits, count in ((56, 70), (48, 80)))
     assert difference(one, other) == pytest.approx({"value": 0.2, "low": 0.0524, "high": 0.3339}, abs=2e-4)
+
+
+def test_a_set_with_too_few_memes_for_an_auroc_is_left_out_of_a_plot():
+    enough = {"ours": {"model": metrics.estimate(0.8, 0.7, 0.9)}}
+    assert "wild" not in intervals("AUROC", enough | {"wild": {"model": None}}, "AUROC").svg

@@ -31,26 +31,35 @@ def evaluated(capsys):
     return run
 
 
+def ranks_perfectly(data, model, **options):
+    """Whether every hateful meme that `evaluate` takes scores above every other one."""
+    scores = meme_models.evaluate(data, model, **options).predictions.groupby("label").score
+    return scores.min()[1] > scores.max()[0]
+
+
 def train(data, output, *options):
     return main(["train", str(data), "--output", str(output), *map(str, options)])
 
 
 @pytest.mark.parametrize("name", [name for name in RECIPES if name not in ("clip-zero-shot", "clip-large")])
 def test_a_model_learns_and_scores_as_it_was_evaluated(data, tmp_path, evaluated, name):
-    assert train(data, tmp_path, "--model", name) == 0
+    assert train(data, tmp_path, "--model", name, *(["--save-anyway"] if name == "pixels" else [])) == 0
     result = evaluated(data, "--model", tmp_path)
-    assert (result["split"], result["memes"], result["auroc"]["value"]) == ("test", 6, 1)
+    assert (result["split"], result["memes"], result["auroc"]) == ("test", 6, None)
+    assert ranks_perfectly(data, tmp_path)
     example = read_layout(data)["all"][0]
     expected = predict(load_model(tmp_path), [example]).scores[0]
     assert meme_models.load(tmp_path).score(example.content())["score"] == pytest.approx(expected, abs=2e-4)
     assert "weather" in (tmp_path / "README.md").read_text()
 
 
-def test_clip_large_gives_the_features_behind_the_harmeme_figure_and_learns(tmp_path, evaluated):
+def test_clip_large_gives_the_features_behind_the_harmeme_figure_and_learns(tmp_path):
     """On the fewest memes that can be trained on, since each takes seconds to encode."""
     folder = write_set(tmp_path / "set", 6, splits=["train", "validation", "test"])
-    assert train(folder, tmp_path / "model", "--model", "clip-large", "--given-captions") == 0
-    assert evaluated(folder, "--model", tmp_path / "model", "--given-captions")["auroc"]["value"] == 1
+    assert (
+        train(folder, tmp_path / "model", "--model", "clip-large", "--given-captions", "--save-anyway") == 0
+    )
+    assert ranks_perfectly(folder, tmp_path / "model", given_captions=True)
     model, example = load_model(tmp_path / "model"), read_layout(folder)["test"][0]
     got = features(model.config.architecture, [example], given_captions=True)
     picture = [0.0393, 0.048, 0.0236, -0.007, -0.0353, -0.0156, 0.0089, -0.0107]
@@ -62,7 +71,7 @@ def test_clip_large_gives_the_features_behind_the_harmeme_figure_and_learns(tmp_
 
 
 def test_zero_shot_learns_nothing_but_its_scale(data, tmp_path):
-    assert train(data, tmp_path, "--model", "clip-zero-shot") == 0
+    assert train(data, tmp_path, "--model", "clip-zero-shot", "--save-anyway") == 0
     ours, shipped = load_model(tmp_path), load_model("clip-zero-shot")
     assert torch.allclose(ours.head.linear.weight, shipped.head.linear.weight, atol=1e-3)
     assert ours.config.calibration != shipped.config.calibration
@@ -73,7 +82,7 @@ def test_a_seed_fixes_the_weights_and_test_labels_do_not_touch_them(tmp_path):
 
     def weights(name, seed):
         output = tmp_path / name / "model"
-        assert train(folder, output, "--model", "pixels", "--seed", seed) == 0
+        assert train(folder, output, "--model", "pixels", "--seed", seed, "--save-anyway") == 0
         return [(output / file).read_bytes() for file in ("weights.safetensors", "config.json")]
 
     first = weights("first", 1)
@@ -87,10 +96,8 @@ def test_a_seed_fixes_the_weights_and_test_labels_do_not_touch_them(tmp_path):
 def test_fusion_trained_on_a_small_set_still_knows_hate(data, tmp_path):
     assert train(data, tmp_path) == 0
     scorer = meme_models.load(tmp_path)
-    attack, welcome = (
-        scorer.score(meme(f"immigrants are {word} here"))["score"] for word in ("vermin", "welcome")
-    )
-    assert attack > 0.9 > 0.5 > welcome
+    attack, welcome = (scorer.score(meme(f"immigrants are {word} here")) for word in ("vermin", "welcome"))
+    assert attack["verdict"] == "hateful" and welcome["score"] < 0.2
 
 
 def test_fusion_learns_whom_memes_attack_from_the_labels(data, tmp_path):
@@ -104,7 +111,7 @@ def test_fusion_learns_whom_memes_attack_from_the_labels(data, tmp_path):
     assert (row["targets"][0], row["attacks"][0]) == ("gender-identity", "exclusion")
 
 
-def test_a_recipe_builds_fusion_from_nothing(data, tmp_path, evaluated):
+def test_a_recipe_builds_fusion_from_nothing(data, tmp_path):
     root = data.parent
     write_rows(
         root / "said.jsonl", [{"text": sentence(at % 2, at), "label": at % 2} for at in range(1000, 1400)]
@@ -157,7 +164,7 @@ def test_a_recipe_builds_fusion_from_nothing(data, tmp_path, evaluated):
         ["sun and sand", "rain and storm"], model.background["picture"].expand(2, -1)
     )[:, 0]
     assert dry < -1 < 1 < wet
-    assert evaluated(data, "--model", tmp_path / "model")["auroc"]["value"] == 1
+    assert ranks_perfectly(data, tmp_path / "model")
 
 
 @pytest.mark.parametrize(
@@ -194,8 +201,8 @@ def test_evaluate_reads_captions_unless_told_to_take_them(tmp_path, evaluated):
     meme(rows[1]["text"]).save(tmp_path / "a.png")
     meme(rows[0]["text"], seed=1).save(tmp_path / "b.png")
     table = write_rows(tmp_path / "rows.jsonl", rows)
-    assert evaluated(table)["auroc"]["value"] == 0
-    assert evaluated(table, "--given-captions")["auroc"]["value"] == 1
+    assert evaluated(table)["accuracy"]["value"] == 0
+    assert evaluated(table, "--given-captions")["accuracy"]["value"] == 1
 
 
 def test_a_set_of_one_class_is_measured_but_not_trained_on(data, tmp_path, evaluated, capsys):

@@ -47,7 +47,7 @@ def run(study: Study) -> Figures:
         for size, drawn in folders.items():
             say(f"Training {name} on {size} memes, {_SEEDS} times")
             trained = (
-                train(named_recipe(name), data, seed=seed)[0]
+                train(named_recipe(name), data, seed=seed).model
                 for data, seed in zip(filter(None, drawn), seeds, strict=True)
             )
             scores = np.column_stack([predict(model, test).scores for model in trained])
