@@ -3,15 +3,16 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from meme_models.common.abandoning import abandonable
 from meme_models.common.errors import first_line
 from meme_models.common.progress import say
 from meme_models.common.settings import settings
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
@@ -46,6 +47,17 @@ def on_gpu_thread(work: Callable[[], Result]) -> Result:
         return _gpu_thread.submit(abandonable(work, left)).result()
     finally:
         left.set()
+
+
+def uses_gpu(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate a function to run on the GPU's thread where there is a GPU, and on its caller's otherwise."""
+
+    @wraps(function)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        work = partial(function, *args, **kwargs)
+        return on_gpu_thread(work) if gpu() else work()
+
+    return run
 
 
 def say_gpu_failed(task: str, error: Exception) -> None:

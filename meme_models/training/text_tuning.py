@@ -11,7 +11,8 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
-from meme_models.common.device import gpu
+from meme_models.common.abandoning import stop_if_abandoned
+from meme_models.common.device import gpu, uses_gpu
 from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
 from meme_models.scoring.config import EncoderSpec
@@ -40,6 +41,7 @@ def tuned_weights(
     return load(cached(None, [key], lambda _: [save(_tune(spec, lessons, tuning, seed, start))])[0])
 
 
+@uses_gpu
 def _tune(
     spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
@@ -59,6 +61,7 @@ def _tune(
     optimiser = torch.optim.AdamW(trained.values(), tuning.learning_rate, betas=(0.9, 0.98), fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 40, len(steps))
     for batch in progress(steps, "Tuning the text encoder", unit="batch"):
+        stop_if_abandoned()
         tokens, taught = zip(*batch, strict=True)
         with precision:
             features = encoder.features(tokens, torch.tensor([lesson.scene for lesson in taught]))

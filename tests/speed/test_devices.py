@@ -4,11 +4,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy, deepcopy
 from importlib.resources import files
+from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 from torch.overrides import TorchFunctionMode
 
 import meme_models
@@ -113,3 +115,22 @@ def test_ocr_goes_to_the_cpu_when_its_gpu_fails(monkeypatch, capfd, failing):
     assert all(np.array_equal(session(x=pixels), expected) for _ in range(2))
     printed = capfd.readouterr()
     assert (len(failures), printed.out, printed.err.count(NO_KERNELS)) == (1, "", 1)
+
+
+def test_easyocr_shares_the_gpus_thread(monkeypatch):
+    from meme_models.reading.engines import easy
+
+    threads = []
+
+    class Reader:
+        def __init__(self, *_, **__):
+            threads.append(threading.current_thread())
+
+        def readtext(self, *_, **__):
+            threads.append(threading.current_thread())
+            return []
+
+    monkeypatch.setattr(easy.easyocr, "Reader", Reader)
+    monkeypatch.setattr(device, "gpu", lambda: "mps")
+    list(easy.EasyEngine().read([Image.new("RGB", (9, 9))], Mock()))
+    assert threads == [device.on_gpu_thread(threading.current_thread)] * 2

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from meme_models.common.device import gpu
+from meme_models.common.device import gpu, uses_gpu
 from meme_models.common.parallel import cores
 from meme_models.common.settings import settings
 from meme_models.reading.effort import Effort
@@ -19,6 +19,7 @@ from meme_models.reading.engines import EngineMissing
 from meme_models.reading.words import Line, corners_of, spread
 
 
+@uses_gpu
 def open_reader(quantize: bool = True) -> easyocr.Reader:
     given = settings().easyocr_dir
     folder = given or settings().home / "easyocr"
@@ -55,6 +56,7 @@ class EasyEngine:
         for frame in frames:
             yield self._thread.submit(self._read, frame).result() if effort.affords_frame() else []
 
+    @uses_gpu
     def _read(self, image: Image.Image) -> list[Line]:
         bgr = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
         with warnings.catch_warnings():

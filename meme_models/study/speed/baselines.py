@@ -8,7 +8,7 @@ import pytesseract
 import torch
 from PIL import Image
 
-from meme_models.common.device import gpu
+from meme_models.common.device import gpu, uses_gpu
 from meme_models.reading.decode import decode
 from meme_models.reading.engines import load_engine
 from meme_models.reading.engines.easy import open_reader
@@ -23,12 +23,14 @@ Ocr = Callable[[Image.Image], str]
 class PaperModel:
     """A shipped model of one of the papers. It gets the GPU too, where there is one."""
 
+    @uses_gpu
     def __init__(self, name: str) -> None:
         self._model = load_model(name)
         architecture, device = self._model.config.architecture, gpu() or "cpu"
         self._picture = build(architecture.picture_encoder).to(device)
         self._texts = [build(spec).to(device) for spec in architecture.text_encoders]
 
+    @uses_gpu
     def score(self, ocr: Ocr, file: Path) -> float:
         image = decode(file).image
         caption = ocr(image)
