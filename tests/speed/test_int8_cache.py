@@ -21,6 +21,8 @@ from meme_models.scoring.encoders import ModelUnavailable, download, identity, q
 from meme_models.scoring.model import load_model
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.features import text_features
+from meme_models.web.server.models import LoadedModels
+from meme_models.web.server.served import ServedModels
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 from tests.support.server import PATIENCE_SECONDS, running_server
@@ -204,3 +206,8 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
     shutil.rmtree(tmp_path / "assets")
     (tmp_path / "assets").touch()
     assert_whole(tower())
+
+
+def test_a_server_is_not_ready_without_the_encoders_that_close_calls_need(monkeypatch):
+    monkeypatch.setattr("meme_models.scoring.features.text_encoder", Mock(side_effect=ModelUnavailable))
+    assert LoadedModels(ServedModels("fusion")).scorer().exception(PATIENCE_SECONDS)

@@ -46,6 +46,8 @@ class LoadedModels:
                 from meme_models.scoring.scorer import Scorer
 
                 scorer = Scorer(load_model(self.served.folder_of(name)))
+                # A close call needs the fp32 encoders, so the model is not ready until they have loaded too.
+                _ = scorer.model.encoders
             if name == self.served.name:
                 zerogpu.lend_to(scorer.model)
             future.set_result(scorer)
