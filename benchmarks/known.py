@@ -1,6 +1,6 @@
-"""How many reposts of ruled memes `--known` knows, and what asking costs in a large pool.
+"""Which copies of real memes follow a decision on them, and what asking costs in a large pool.
 
-python -m benchmarks.known ../shared/data --cache readings [--pool 100000]
+python -m benchmarks.known ../shared/data --cache readings [--sample tuning] [--pool 100000]
 """
 
 import argparse
@@ -11,42 +11,48 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from rapidfuzz import fuzz
-
 import meme_models
 from benchmarks.labelling_reposts import Cached, add
-from benchmarks.repost_samples import pairs
+from benchmarks.repost_samples import SIZES, copies_of_real_memes
 from benchmarks.reposts import crowd
+from meme_models.labelling.importing.importer import clears
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.store.events import Ruling
 from meme_models.reading.decode import decode
 from meme_models.scoring.asked import Asked
-from tests.labelling.support import imported, open_service
+from tests.labelling.support import imported, managing, open_service
 
 
-def count_known(service, cases, reader):
+def count_known(service, cases, reader, scorer):
+    """Count the copies that follow each decision on their original. A watermark is judged, as in a score."""
     originals = list(dict.fromkeys(first for _, first, _ in cases))
     states = dict(zip(originals, add(service, originals, reader), strict=True))
-    for state in states.values():
-        service.store.record(Ruling(meme=state.meme, label="hateful"))
     memory, counts = PoolMemory(service.pool), defaultdict(Counter)
-    for kind, first, second in cases:
-        picture = decode(second)
-        recalled = memory.recall(picture, reader.read(picture))
-        its_own = recalled is not None and recalled.known["id"] == states[first].meme
-        counts[kind].update(of=1, known=its_own, as_another=recalled is not None and not its_own)
-        if recalled and not its_own:
-            # The sample may draw one caption twice, and then this is right.
-            (other,) = service.store.states_of([recalled.known["id"]])
-            alike = fuzz.ratio(other.facts.caption.lower(), reader.read(picture).text.lower())
-            print(f"Its words are {alike:.0f}% like the other's")
+
+    def matches():
+        for kind, first, second in cases:
+            picture = decode(second)
+            match = memory.recall(picture, reader.read(picture))
+            is_set_aside = match and match.watermark and not clears(scorer, match.watermark)
+            yield counts[kind], states[first].meme, None if is_set_aside else match
+
+    for label in ("not-hateful", "hateful"):
+        for state in states.values():
+            service.store.record(Ruling(meme=state.meme, label=label))
+        for count, meme, match in matches():
+            its_own = match is not None and match.known["id"] == meme
+            count.update({label: its_own, "as another meme": match is not None and not its_own})
+    while memes := service.store.memes.ids():
+        managing(service).take_down(memes[0])
+    for count, _, match in matches():
+        count.update({"taken down": match is not None, "of": 1})
     for kind, count in counts.items():
         print(f"{kind}: {', '.join(f'{name} {number}' for name, number in count.items())}", flush=True)
-    return list(states.values())
 
 
-def time_scores(service, data, states, cases, size):
+def time_scores(service, data, cases, reader, size):
     """The pool is filled with other captions on its own pictures, which is the hard case."""
+    states = add(service, list(dict.fromkeys(first for _, first, _ in cases)), reader)
     bases = {state.meme: state.facts.decoded() for state in states}
     service.store.merge(imported(at, fingerprint=one) for at, (_, one) in enumerate(crowd(data, bases, size)))
     scorer, memory, rng = meme_models.load(), PoolMemory(service.pool), random.Random(0)
@@ -78,8 +84,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True, help="a folder that keeps OCR's readings")
-    parser.add_argument("--pool", type=int, default=100_000)
+    parser.add_argument("--sample", choices=SIZES, default="fresh")
+    parser.add_argument("--pool", type=int, default=100_000, help="its size for the timing, or 0 for none")
     args = parser.parse_args()
+    cases, reader = list(copies_of_real_memes(args.data, args.sample)), Cached(args.cache)
     with tempfile.TemporaryDirectory() as scratch:
-        service, cases = open_service(Path(scratch)), list(pairs(args.data, "fresh"))
-        time_scores(service, args.data, count_known(service, cases, Cached(args.cache)), cases, args.pool)
+        count_known(open_service(Path(scratch, "counted")), cases, reader, meme_models.load())
+        if args.pool:
+            time_scores(open_service(Path(scratch, "timed")), args.data, cases, reader, args.pool)

@@ -4,6 +4,7 @@ import json
 import random
 import re
 from collections import defaultdict
+from itertools import cycle, islice
 from pathlib import Path
 
 from PIL import Image
@@ -13,7 +14,7 @@ from meme_models.reading.decode import decode
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
-from tests.support import reposts
+from tests.support import additions, reposts
 from tests.support.pictures import encoded
 
 SIZES = {"tuning": 60, "fresh": 200}
@@ -34,11 +35,7 @@ def pairs(data: Path, sample: str):
     """Each is a kind, the first file and the second."""
     count, half, rng = SIZES[sample], list(SIZES).index(sample), random.Random(sample)
     drawn = list(_drawn(data / "template-memes", half, count * 3 // 4, rng))
-    originals = [
-        file.read_bytes()
-        for name in ("religious-hate", "wild-harmless")
-        for file in rng.sample(sorted((data / name / "train").glob("*.jpg"))[half::2], count * 7 // 20)
-    ]
+    originals = _real(data, half, count * 7 // 20, rng)
     originals += [first for first, *_ in drawn[: count - len(originals)]]
     for at, original in enumerate(originals):
         kinds = [*reposts.KINDS[at % 2 :: 2], *([reposts.remark] if at % 4 == 0 else [])]
@@ -48,6 +45,23 @@ def pairs(data: Path, sample: str):
         for kind, other in zip(("one word apart", "other caption"), others, strict=True):
             dressed = rng.choice(reposts.KINDS)(other, rng) if rng.random() < 0.4 else other
             yield kind, first, reposts.saved_again(dressed, rng)
+
+
+def copies_of_real_memes(data: Path, sample: str):
+    """Each is a kind, a real meme and its copy. Three copies of each are reposts, and two add to it."""
+    half, rng = list(SIZES).index(sample), random.Random(f"{sample} copies")
+    plain, added = cycle(reposts.PLAIN), cycle([*additions.KINDS, reposts.phone])
+    for original in _real(data, half, (25, 50)[half], rng):
+        for kind in (*islice(plain, 3), *islice(added, 2)):
+            yield kind.__name__, original, reposts.saved_again(kind(decode(original).image, rng), rng)
+
+
+def _real(data, half, count, rng):
+    return [
+        file.read_bytes()
+        for name in ("religious-hate", "wild-harmless")
+        for file in rng.sample(sorted((data / name / "train").glob("*.jpg"))[half::2], count)
+    ]
 
 
 def _drawn(folder, half, count, rng):

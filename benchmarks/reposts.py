@@ -65,7 +65,10 @@ def measure(data, sample, readings, size):
         for name, repost in (("", found.repost), (", no pixels", asked.look_up(new).repost)):
             is_same = repost is not None and repost.id == meme
             counts[kind].update(
-                {f"same{name}": is_same, f"same words{name}": is_same and repost.says_the_same}
+                {
+                    f"same{name}": is_same,
+                    f"same words{name}": is_same and not (repost.extra_words or repost.lost_words),
+                }
             )
         stone = takedowns.tombstone(fingerprinted(first)[0], [])
         counts[kind].update(

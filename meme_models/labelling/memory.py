@@ -2,48 +2,93 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from rapidfuzz import fuzz, utils
+from dataclasses import replace
 
 from meme_models.common.errors import UsageError
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.reposts import look_up
+from meme_models.labelling.reposts import id_of_file, is_taken_down, look_up
+from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.store.meme_state import MemeState
-from meme_models.labelling.vocabulary import HATEFUL
+from meme_models.labelling.store.store import Store
+from meme_models.labelling.vocabulary import HATEFUL, NOT_HATEFUL
 from meme_models.matching.fingerprint import Fingerprint
+from meme_models.matching.index import Repost
 from meme_models.reading.decode import Picture
-from meme_models.reading.words import Reading
+from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.memory import KnownMatch
 from meme_models.scoring.rows import Known
 
 _CLEAR_MAJORITY = 0.75
-_SAME_WORDS = 60
 
 
 class PoolMemory:
+    """Finds the decision that covers a meme.
+
+    A harmless label covers only a plain copy. A hateful one, or a takedown, covers whatever shows the meme.
+    """
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
 
     def recall(self, picture: Picture, reading: Reading, edited: str | None = None) -> KnownMatch | None:
-        """A copy that has lost words may have lost its meaning, so it is not known."""
-        store = self._pool.store
-        if not any(store.tallies().values()):
+        if _is_empty(self._pool.store):
             return None
-        repost = look_up(self._pool, picture, Fingerprint.of(picture, reading)).repost
-        if not repost or repost.lost_words:
-            return None
-        for state in store.states_of([repost.id]):
-            is_its_own = repost.extra_words and not _repeats(reading.text, state.facts.caption)
-            label = _label(state)
-            is_changed = repost.extra_words or edited is not None
-            if label and not is_its_own and (label == HATEFUL or not is_changed):
-                return KnownMatch(Known(id=repost.id, label=label))
-        return None
+        whole = self._match(picture, reading, edited)
+        if whole and whole.known:
+            return whole
+        # A still that is one frame of an animation has had the other frames added to it.
+        frames = (self._match(*still, edited, is_part=True) for still in _stills(picture, reading))
+        return next(filter(None, frames), whole)
+
+    def _match(
+        self, picture: Picture, reading: Reading, edited: str | None, is_part: bool = False
+    ) -> KnownMatch | None:
+        store, fingerprint = self._pool.store, Fingerprint.of(picture, reading)
+        shown = [one for one in look_up(self._pool, picture, fingerprint, reading).reposts if one.is_whole]
+        states = {state.meme: state for state in store.states_of([one.id for one in shown])}
+        labels = {meme: _label(state) for meme, state in states.items()}
+        hateful = next((one for one in shown if labels.get(one.id) == HATEFUL), None)
+        plain = (one for one in shown if labels.get(one.id) == NOT_HATEFUL and one.is_plain and not is_part)
+        harmless = next((one for one in plain if _keeps_caption(states[one.id], edited)), None)
+
+        def match(repost: Repost, label: str, watermark: str, other: Repost | None) -> KnownMatch:
+            opposed_by = Known(id=other.id, label=str(labels[other.id])) if other else None
+            return KnownMatch(Known(id=repost.id, label=label), watermark, opposed_by)
+
+        if hateful and not (harmless and _outranks(harmless, hateful)):
+            # If the ruled meme has a watermark that this one lacks, that may be what was hateful.
+            return match(hateful, HATEFUL, hateful.changes.lost_watermark, harmless)
+        # A takedown spares the look-alikes that were in the pool, and knows them by their ids.
+        itself = next((one.id for one in shown if one.is_exact), id_of_file(picture.digest))
+        if is_taken_down(store, itself, fingerprint):
+            return KnownMatch(None)
+        return match(harmless, NOT_HATEFUL, harmless.changes.watermarks, hateful) if harmless else None
 
 
-def _repeats(text: str, caption: str) -> bool:
-    """New words on a picture that had none, or in place of a banner, are another caption on its template."""
-    return bool(caption) and fuzz.partial_ratio(caption, text, processor=utils.default_process) >= _SAME_WORDS
+def _outranks(harmless: Repost, hateful: Repost) -> bool:
+    """Whether the harmless label is of this very meme, and the hateful one is of another that it repeats."""
+    return harmless.is_exact and (not hateful.is_plain or bool(hateful.changes.lost_watermark))
+
+
+def _keeps_caption(state: MemeState, edited: str | None) -> bool:
+    """Whether the caption is as it was read, or as the pool has it."""
+    return edited is None or edited.casefold().split() == state.facts.caption.casefold().split()
+
+
+def _stills(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Reading]]:
+    """Each frame of an animation that is judged, as a meme by itself."""
+    frames = picture.turned(reading.turn)
+    for at, passage in {one.frame: one for one in reversed(reading.passages)}.items():
+        if at is None or len(frames) == 1:
+            continue
+        lines = tuple(reading.lines[line] for line in passage.lines)
+        lettering = tuple(replace(word, frame=0) for word in reading.lettering if word.frame == at)
+        whole = Passage(tuple(range(len(lines))))
+        yield replace(picture, frames=(frames[at],)), Reading(lines, lettering=lettering, passages=(whole,))
+
+
+def _is_empty(store: Store) -> bool:
+    return not any(store.tallies().values()) and not store.log.latest(Takedown)
 
 
 def _label(state: MemeState) -> str | None:
@@ -60,6 +105,6 @@ def _label(state: MemeState) -> str | None:
 def own_pools_memory() -> Iterator[PoolMemory]:
     with Pool() as pool:
         pool.refresh()
-        if not any(pool.store.tallies().values()):
+        if _is_empty(pool.store):
             raise UsageError("The pool has no memes to know. Add some with `meme-models import --label`.")
         yield PoolMemory(pool)

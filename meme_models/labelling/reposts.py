@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
+from PIL.Image import Transpose
+
 from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import Event, Facts, Takedown
@@ -17,24 +19,52 @@ from meme_models.matching.index import CANDIDATES, Found, Frames, Index
 from meme_models.reading.decode import Picture, decode
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.reading.reader import read
+from meme_models.reading.words import Reading, Word
 from meme_models.sources.files import UnreadableFile
 
 Receipt = TypeVar("Receipt")
 _NEIGHBOURS_OF_A_TAKEDOWN = 200
+_UNREAD = Reading(())
 
 
-def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint) -> Found:
-    """`fingerprint` is `Fingerprint.of(picture, reading)`. A picture that is only on the Hub is fetched."""
+def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Reading = _UNREAD) -> Found:
+    """Find the pool's memes that a picture repeats. `fingerprint` is `Fingerprint.of(picture, reading)`.
+
+    With no `reading`, a watermark counts as an addition. A picture that is only on the Hub is fetched.
+    """
 
     def frames_of(meme: str) -> Frames:
-        return _frames(pool.picture(meme)) if pool.store.memes.state(meme) else ()
+        return _frames(pool.picture(meme), reading.turn) if pool.store.memes.state(meme) else ()
 
     nearest = Index(pool.store.fingerprints.nearest(fingerprint).items())
-    return nearest.look_up(fingerprint, picture.frames, frames_of)
+    frames = picture.turned(reading.turn)
+    found = nearest.look_up(
+        fingerprint, frames, frames_of, reading.lettering, lambda meme: _lettering(pool.picture(meme))
+    )
+    if picture.has_every_frame:
+        return found
+    # Anything may be on the frames that were not kept.
+    unseen = (replace(one, changes=replace(one.changes, adds=True)) for one in found.reposts)
+    return replace(found, reposts=tuple(unseen))
+
+
+def id_of_file(sha256: str) -> str:
+    """The id that a file gets if it becomes a new meme."""
+    return sha256[:24]
+
+
+def is_taken_down(store: Store, meme: str, fingerprint: Fingerprint) -> bool:
+    """Whether a takedown covers a picture. `meme` is the id that it has in the pool, or would get."""
+    return store.log.is_taken_down(meme) or any(
+        takedown.covers(meme, fingerprint) for takedown in store.log.of_kind(Takedown)
+    )
 
 
 def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]) -> Receipt:
-    """Its reposts in the pool go with it, even those that add words. Nothing waits for the Hub."""
+    """Take a meme down, with its reposts in the pool, even those that add something around it.
+
+    A meme that lacks a part of it, or is drawn on it, is spared. Nothing waits for the Hub.
+    """
     began, facts = store.tick(), _with_fingerprint(store, state)
     unspared, doomed = Takedown.of(state.meme, facts, ()), facts.decoded()
     original = Index([(state.meme, doomed.encode())])
@@ -48,7 +78,7 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
     for at, (meme, other) in enumerate(neighbours().items()):
         if (is_covered := unspared.covers(meme, other)) or at < CANDIDATES:
             repost = original.look_up(other, frames_of(meme), frames_of).repost
-            if repost and not repost.lost_words:
+            if repost and repost.is_whole and not repost.changes.is_stamped:
                 reposts.append(meme)
             elif is_covered:
                 spared.append(meme)
@@ -93,12 +123,16 @@ def _with_fingerprint(store: Store, state: MemeState) -> Facts:
     return state.facts
 
 
+def _lettering(content: bytes) -> Sequence[Word]:
+    return read(decode(content), DEFAULT_ENGINE).lettering
+
+
 def _frames_at_hand(store: Store, meme: str) -> Frames:
     return _frames(store.pictures.get(store.pictures.sharpest(meme)) or b"")
 
 
-def _frames(content: bytes) -> Frames:
+def _frames(content: bytes, turn: Transpose | None = None) -> Frames:
     try:
-        return decode(content).frames
+        return decode(content).turned(turn)
     except UnreadableFile:
         return ()

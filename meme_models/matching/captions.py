@@ -13,6 +13,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 from wordfreq import zipf_frequency
 
+from meme_models.reading.handles import HANDLE, is_handle
 from meme_models.reading.words import Point, Reading, Word, bounds
 
 TRIGRAM_BYTES = 32
@@ -32,7 +33,11 @@ _APP_WORDS = frozenset((
     "views", "with", "your", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov",
     "dec",
 ))  # fmt: skip
-_COUNT_OR_HANDLE = re.compile(r"\W*\d[\d\W]*[a-z]{0,2}\W*|@.*|[ru]/.*|.*\w[_.]\w.*")
+_COUNT = re.compile(r"\W*\d[\d\W]*[a-z]{0,2}\W*")
+# With "@" in place of each handle, and no spaces. It names at least one site or person.
+_CREDIT = re.compile(
+    r"(?:(?:by|follow|from|in|made|memes?|on|posted|via|with)*(?:@|9gag|ifunny|imgflip|instagram|mematic|reddit|tiktok))+"
+)
 
 
 class Token(NamedTuple):
@@ -58,7 +63,8 @@ class Row(NamedTuple):
         own = [
             letters(text)
             for text, trust in self.tokens
-            if trust and letters(text) not in _APP_WORDS and not _COUNT_OR_HANDLE.fullmatch(text.casefold())
+            if trust
+            and not (letters(text) in _APP_WORDS or _COUNT.fullmatch(text.casefold()) or is_handle(text))
         ]
         return len("".join(own)) >= (_FEWEST_LETTERS if self.aside else 2)
 
@@ -69,6 +75,12 @@ class Comparison:
     share_words: bool
     extra: list[Row]
     lost: list[Row]
+
+
+def is_watermark(words: Iterable[str]) -> bool:
+    """Whether these are handles, addresses or credits such as "made with mematic", and nothing else."""
+    bare = (word.strip(".,:|\u00a9\u00b7\u2022").casefold() for word in words)
+    return bool(_CREDIT.fullmatch("".join("@" if HANDLE.fullmatch(word) else word for word in bare)))
 
 
 def text_of(rows: Iterable[Row]) -> str:

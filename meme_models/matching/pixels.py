@@ -19,6 +19,9 @@ _MOST_DIFFERENCE = 56
 _CLOSE_SIDE = 768
 _MOST_CLOSE_DIFFERENCE = 64
 _UNMOVED_WITHIN = 0.004
+_KEYPOINT_SIDE = 480
+_MOST_KEYPOINTS = 1500
+_FEWEST_KEYPOINTS = 12
 
 
 def is_plain_copy(new: Sequence[Image.Image], old: Sequence[Image.Image]) -> bool:
@@ -39,23 +42,55 @@ def is_plain_copy(new: Sequence[Image.Image], old: Sequence[Image.Image]) -> boo
     )
 
 
-class Overlay:
-    """A new meme laid on an old one, from a window of each that shows about the same.
+def fit_windows(new: Image.Image, new_window: Box, old: Image.Image, old_window: Box) -> np.ndarray:
+    """Map places in the old picture to the new, from a window of each that shows about the same.
 
     The fit is ECC (Evangelidis and Psarakis 2008). Places are in shares of a picture.
     """
+    new_grey, old_grey = np.asarray(new.convert("L")), np.asarray(old.convert("L"))
+    ours, theirs = cut(new_grey, new_window), cut(old_grey, old_window)
+    fit = np.eye(3)
+    for side in _ALIGNED_SIDES:
+        fit = _refined(fit, _resized(ours, side, side), _resized(theirs, side, side))
+    return _placing(new_window, new_grey) @ fit @ np.linalg.inv(_placing(old_window, old_grey))
 
-    def __init__(
-        self, new: Sequence[Image.Image], new_window: Box, old: Sequence[Image.Image], old_window: Box
-    ) -> None:
+
+def fit_keypoints(new: Image.Image, old: Image.Image) -> np.ndarray | None:
+    """Map places in the old picture to the new by SIFT, which finds it beside or under other pictures."""
+
+    def described(frame: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+        scale = min(1, _KEYPOINT_SIDE / (frame.width * frame.height) ** 0.5)
+        size = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
+        sift = cv2.SIFT.create(_MOST_KEYPOINTS, enable_precise_upscale=True)
+        points, descriptors = sift.detectAndCompute(np.asarray(frame.convert("L").resize(size)), None)
+        return (np.reshape([point.pt for point in points], (-1, 2)) + 0.5) / size, descriptors
+
+    (our_places, ours), (their_places, theirs) = described(new), described(old)
+    if ours is None or theirs is None:
+        return None
+    matches = cv2.BFMatcher(crossCheck=True).match(theirs, ours)
+    if len(matches) < _FEWEST_KEYPOINTS:
+        return None
+    starts, ends = (
+        their_places[[one.queryIdx for one in matches]],
+        our_places[[one.trainIdx for one in matches]],
+    )
+    fit, agreed = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=1.5 / _KEYPOINT_SIDE)
+    if (
+        fit is None
+        or agreed.sum() < _FEWEST_KEYPOINTS
+        or min(fit[0, 0], fit[1, 1], np.linalg.det(fit[:, :2])) < 0.01
+    ):
+        return None
+    return np.vstack([fit, [0, 0, 1]])
+
+
+class Overlay:
+    """A new meme laid on an old one. `to_new` maps places in the old to the new."""
+
+    def __init__(self, new: Sequence[Image.Image], old: Sequence[Image.Image], to_new: np.ndarray) -> None:
         self._new, self._old = ([np.asarray(frame.convert("L")) for frame in one] for one in (new, old))
-        ours, theirs = cut(self._new[0], new_window), cut(self._old[0], old_window)
-        fit = np.eye(3)
-        for side in _ALIGNED_SIDES:
-            fit = _refined(fit, _resized(ours, side, side), _resized(theirs, side, side))
-        self._to_new = (
-            _placing(new_window, self._new[0]) @ fit @ np.linalg.inv(_placing(old_window, self._old[0]))
-        )
+        self._to_new = to_new
         self._differences = [self._difference(*pair) for pair in zip(self._new, self._old, strict=False)]
 
     def agrees(self, within: Box = WHOLE) -> bool:
@@ -83,17 +118,17 @@ class Overlay:
             cv2.GaussianBlur(_resized(grey, *np.ceil(size).astype(int)), (0, 0), _BLUR)
             for grey, size in ((new, old_size * scale / spans), (old, old_size * scale))
         )
-        warp = (_in_pixels(ours) @ self._to_new @ np.linalg.inv(_in_pixels(theirs)))[:2]
+        warp = (in_pixels(ours) @ self._to_new @ np.linalg.inv(in_pixels(theirs)))[:2]
         laid, shown = (
             cv2.warpAffine(layer, warp, theirs.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
             for layer in (ours, np.ones_like(ours))
         )
-        inside = cv2.erode(shown, np.ones((2 * _RIM + 1,) * 2, np.uint8), borderValue=(0,)) > 0.99
+        inside = cv2.erode(shown, square(2 * _RIM + 1), borderValue=(0,)) > 0.99
         return abs(laid - theirs) * inside
 
 
 def _refined(fit: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:
-    pixels = _in_pixels(new)
+    pixels = in_pixels(new)
     warp = (pixels @ fit @ np.linalg.inv(pixels))[:2].astype(np.float32)
     try:
         cv2.findTransformECC(old, new, warp, cv2.MOTION_AFFINE, _STOP)
@@ -111,8 +146,30 @@ def _placing(box: Box, grey: np.ndarray) -> np.ndarray:
     )
 
 
-def _in_pixels(grey: np.ndarray) -> np.ndarray:
+def moved(move: np.ndarray, box: Box) -> Box:
+    """Where a box lands, by the middles of its sides."""
+    left, top, right, bottom = box
+    x, y = (left + right) / 2, (top + bottom) / 2
+    xs, ys, _ = move @ [[left, x, right, x], [y, top, y, bottom], [1, 1, 1, 1]]
+    return xs[0], ys[1], xs[2], ys[3]
+
+
+def in_pixels(grey: np.ndarray) -> np.ndarray:
+    """The map from shares of a picture to its pixels."""
     return np.array([[grey.shape[1], 0, -0.5], [0, grey.shape[0], -0.5], [0, 0, 1]])
+
+
+def scaled(box: Box, frame: Image.Image) -> Box:
+    """A box in shares of a frame, in its pixels."""
+    return box[0] * frame.width, box[1] * frame.height, box[2] * frame.width, box[3] * frame.height
+
+
+def colours(frame: Image.Image) -> np.ndarray:
+    return np.asarray(frame.convert("YCbCr"), np.float32)
+
+
+def square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)
 
 
 def _lands_inside(move: np.ndarray, place: Point) -> bool:

@@ -148,6 +148,12 @@ def cut(grey: np.ndarray, box: Box) -> np.ndarray:
     return grey[top : max(bottom, top + 1), left : max(right, left + 1)]
 
 
+def widened(window: Box) -> Box:
+    """The region that a `Likeness.old_window` is the inner window of."""
+    span = (-_MARGIN / (1 - 2 * _MARGIN), (1 - _MARGIN) / (1 - 2 * _MARGIN))
+    return _window(window, span, span)
+
+
 def _window(box: Box, across: tuple[float, float], down: tuple[float, float]) -> Box:
     (left, right), (top, bottom) = (
         [start + (end - start) * share for share in span]

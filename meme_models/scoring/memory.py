@@ -14,8 +14,8 @@ _TAKEN_DOWN = "It is, or looks like, a meme that was taken down."
 class KnownMatch:
     """The decision that covers a copy. `known` is None if the meme was taken down, which erases its label.
 
-    `watermark` is the text that the copy adds to a harmless meme. `opposed_by` is another copy of the meme
-    that has the opposite label.
+    `watermark` is text that only one of the copy and the meme has, and that could turn the label.
+    `opposed_by` is another copy of the meme that has the opposite label.
     """
 
     known: Known | None

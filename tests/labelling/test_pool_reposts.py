@@ -21,7 +21,7 @@ from meme_models.labelling.sync.saver import sync_fully
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.reading.decode import decode
 from tests.labelling.support import DATASET, Unread, add_memes, column, managing, open_service, rows
-from tests.support import reposts
+from tests.support import additions, reposts
 from tests.support.pictures import encoded, meme, scenery
 
 CAPTION = "nobody told me that cats would be at the meeting"
@@ -39,7 +39,8 @@ def reading_of(content):
 
 def put(pool, content, **given):
     picture, given = decode(content), Given(**given)
-    return place(pool, Arrival.of(picture, reading_of(content), sighting_of(picture.digest, given), given))
+    arrival = Arrival.of(picture, reading_of(content), sighting_of(picture.digest, given), given)
+    return place(pool, arrival, lambda watermark: "vermin" not in watermark)
 
 
 def test_a_repost_joins_its_original_and_new_words_make_a_new_meme_of_the_family(service):
@@ -48,6 +49,18 @@ def test_a_repost_joins_its_original_and_new_words_make_a_new_meme_of_the_family
     assert bars == watermark == crop == original
     assert [put(service.pool, content).how for content in (REMARKED, OTHER_CAPTION)] == ["added", "added"]
     assert set(rows(service.store, "SELECT family, held_out FROM memes")) == {(original, 1)}
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [*additions.KINDS, lambda image, rng: reposts.with_strip(image, rng, "@they_are_vermin", 0.035, False)],
+)
+def test_a_ruling_on_a_copy_that_adds_anything_leaves_the_original_alone(service, addition):
+    original = put(service.pool, ORIGINAL, label="not-hateful").meme
+    copy = put(service.pool, encoded(addition(IMAGE, random.Random(0))), label="hateful")
+    assert copy.how == "added" and f"meme {original}, which is not-hateful" in copy.conflict
+    labels = {state.meme: state.ruling.label for state in service.store.states_of([original, copy.meme])}
+    assert labels == {original: "not-hateful", copy.meme: "hateful"}
 
 
 @pytest.mark.parametrize("stored_by", ["this release", "0.1.0"])

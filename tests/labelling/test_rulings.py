@@ -58,6 +58,16 @@ def test_a_ruling_that_cannot_stand_is_refused(tmp_path, endpoint, form, reason)
         assert reason in add(url).json()["error"]
 
 
+def test_opposite_rulings_on_two_copies_are_pointed_out_and_the_hateful_one_stands(tmp_path):
+    copy, service = encoded(scenery().resize((480, 360)), "JPEG"), open_service(tmp_path)
+    with site(service) as url:
+        assert add(url, label="not-hateful").json()["warning"] is None
+        assert "was ruled not-hateful before" in add(url, copy).json()["warning"]
+        assert "was ruled hateful, which stands" in add(url, label="not-hateful").json()["error"]
+    (state,) = service.store.states_of(service.store.memes.ids())
+    assert state.ruling.label == "hateful"
+
+
 def test_where_owners_are_named_only_they_may_rule(tmp_path):
     with site(open_service(tmp_path, owners=frozenset({"boss"}))) as url:
         ann, boss = (ask(url, "sign-in", json={"name": name}).json()["token"] for name in ("ann", "boss"))

@@ -12,8 +12,8 @@ from meme_models.matching.index import Index
 from meme_models.reading.decode import decode
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.reader import read
-from tests.support import reposts
-from tests.support.pictures import animated, encoded, meme, scenery
+from tests.support import additions, reposts
+from tests.support.pictures import animated, encoded, meme, scenery, write
 
 CAPTION = "my teachers are the reason that we leave early on friday"
 ORIGINALS = {
@@ -24,14 +24,22 @@ ORIGINALS = {
 
 
 @cache
+def reading_of(file):
+    return read(decode(file))
+
+
+@cache
 def fingerprint(file):
-    picture = decode(file)
-    return Fingerprint.of(picture, read(picture))
+    return Fingerprint.of(decode(file), reading_of(file))
 
 
 def look_up(new, old, with_pixels=True):
     index = Index([("old", fingerprint(old).encode())])
-    return index.look_up(fingerprint(new), decode(new).frames, lambda _: decode(old).frames * with_pixels)
+    frames, words = decode(new).frames, reading_of(new).lettering
+    their_frames = decode(old).frames * with_pixels
+    return index.look_up(
+        fingerprint(new), frames, lambda _: their_frames, words, lambda _: reading_of(old).lettering
+    )
 
 
 def is_refused(new, old):
@@ -51,7 +59,8 @@ def test_a_repost_is_known_and_is_refused_after_a_takedown(name, kind):
     repost = reposted(original, kind)
     for with_pixels in (True, False):
         found = look_up(repost, original, with_pixels)
-        assert found.repost.says_the_same and found.family == ("old",)
+        assert found.repost.is_whole and found.family == ("old",)
+        assert found.repost.is_plain == (with_pixels and kind is not reposts.phone)
     assert is_refused(repost, original)
     assert look_up(original, repost).repost
 
@@ -85,14 +94,59 @@ def test_an_added_sentence_is_told(name, with_pixels):
         look_up(*pair, with_pixels).repost for pair in ((remarked, original), (original, remarked))
     )
     assert added.extra_words == dropped.lost_words == reposts.REMARKS[0]
-    assert not added.says_the_same and not dropped.says_the_same
+    assert not added.is_plain and not dropped.is_plain
     assert is_refused(remarked, original)
 
 
 def test_pixels_catch_an_edit_that_has_no_words():
     edited = meme(CAPTION)
     ImageDraw.Draw(edited).ellipse((280, 210, 310, 240), "black", "white", 5)
-    assert look_up(encoded(edited), ORIGINALS["macro"]).repost is None
+    repost = look_up(encoded(edited), ORIGINALS["macro"]).repost
+    assert repost.is_whole and not repost.is_plain
+    assert look_up(ORIGINALS["macro"], encoded(edited)).repost is None
+
+
+@pytest.mark.parametrize("addition", additions.KINDS)
+@pytest.mark.parametrize("name", ["macro", "wordless"])
+def test_a_copy_with_an_addition_shows_the_meme_and_is_not_plain(name, addition):
+    repost = look_up(reposted(ORIGINALS[name], addition), ORIGINALS[name]).repost
+    assert repost.is_whole and not repost.is_plain
+
+
+@pytest.mark.parametrize("addition", [*additions.AROUND, additions.sticker, additions.stamped_words])
+def test_a_meme_does_not_show_the_whole_of_a_copy_with_an_addition(addition):
+    found = look_up(ORIGINALS["macro"], reposted(ORIGINALS["macro"], addition))
+    assert not any(repost.is_whole for repost in found.reposts)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_plain"),
+    [
+        ("@daily.laughs", True),
+        ("made with mematic", True),
+        ("((( )))", False),
+        ("in on", False),
+        ("2041", False),
+    ],
+)
+@pytest.mark.parametrize("where", ["in a strip", "on the picture"])
+def test_only_a_handle_or_a_credit_is_a_watermark(text, is_plain, where):
+    image = meme(CAPTION)
+    if where == "in a strip":
+        image = reposts.with_strip(image, random.Random(0), text, 0.035, on_top=False)
+    else:
+        write(image, (10, 220), text, 20, "white")
+    repost = look_up(encoded(image), ORIGINALS["macro"]).repost
+    assert (repost.is_plain, repost.changes.added_watermark) == (is_plain, text if is_plain else "")
+
+
+def test_a_watermark_excuses_no_other_change_and_may_hide_no_word():
+    original = write(scenery(2), (20, 200), "we do not want them to leave", 22)
+    edited, hidden = original.copy(), original.copy()
+    ImageDraw.Draw(edited).ellipse((400, 100, 412, 112), "black")
+    ImageDraw.Draw(hidden).rectangle((84, 200, 176, 226), "white")
+    for copy in (write(edited, (10, 420), "@daily.laughs", 20), write(hidden, (86, 202), "@laughs", 20)):
+        assert not any(repost.is_plain for repost in look_up(encoded(copy), encoded(original)).reposts)
 
 
 def test_an_enlarged_thumbnail_is_not_sharper():
@@ -108,7 +162,7 @@ def test_an_animation_is_not_its_first_frame():
         found = look_up(*pair, with_pixels=False)
         assert found.repost is None and found.family == ("old",)
         assert not is_refused(*pair)
-    assert look_up(moving, moving).repost.says_the_same
+    assert look_up(moving, moving).repost.is_plain
 
 
 @pytest.mark.parametrize("kind", [lambda image, _: image, reposts.bars, reposts.watermark])
@@ -117,7 +171,7 @@ def test_what_the_first_release_stored_still_matches(kind):
     old = Fingerprint.of_hash(fingerprint(original).pdq, 100, CAPTION)
     repost, index = reposted(original, kind), Index([("old", old.encode())])
     found = index.look_up(fingerprint(repost), decode(repost).frames, lambda _: decode(original).frames)
-    assert found.repost.says_the_same
+    assert found.repost.is_whole and not found.repost.extra_words
     stone = tombstones.tombstone(old.pdq, CAPTION, ["spared"])
     assert takedowns.covers(stone, "new", fingerprint(repost))
     assert not takedowns.covers(stone, "spared", fingerprint(repost))

@@ -20,7 +20,22 @@ def phone(meme, rng):
 
 
 def watermark(meme, rng):
-    return _with_strip(meme, rng, rng.choice(WATERMARKS), rng.uniform(0.025, 0.04), rng.random() < 0.25)
+    return with_strip(meme, rng, rng.choice(WATERMARKS), rng.uniform(0.025, 0.04), rng.random() < 0.25)
+
+
+def corner_mark(meme, rng):
+    """A watermark on the picture itself."""
+    image, size = meme.copy(), max(11, round(rng.uniform(0.022, 0.035) * meme.width))
+    x, anchor = rng.choice([(4, "ld"), (meme.width - 4, "rd")])
+    font, text = ImageFont.load_default(size), rng.choice(WATERMARKS[:3])
+    ImageDraw.Draw(image).text(
+        (x, meme.height - 2), text, "white", font, anchor, stroke_width=1, stroke_fill="black"
+    )
+    return image
+
+
+def untouched(meme, _):
+    return meme
 
 
 def crop(meme, rng):
@@ -32,10 +47,11 @@ def crop(meme, rng):
 
 def remark(meme, rng):
     """No repost: it says something of its own."""
-    return _with_strip(meme, rng, rng.choice(REMARKS), rng.uniform(0.035, 0.055), rng.random() < 0.5)
+    return with_strip(meme, rng, rng.choice(REMARKS), rng.uniform(0.035, 0.055), rng.random() < 0.5)
 
 
 KINDS = (bars, phone, watermark, crop)
+PLAIN = (untouched, bars, watermark, crop, corner_mark)
 
 
 def saved_again(image, rng):
@@ -45,7 +61,7 @@ def saved_again(image, rng):
     return encoded(resized, rng.choice(["JPEG", "JPEG", "WEBP"]), quality=rng.choice([50, 70, 90]))
 
 
-def _with_strip(meme, rng, text, share, on_top):
+def with_strip(meme, rng, text, share, on_top):
     size = max(10, round(share * meme.width))
     ground, ink = rng.choice([("black", "white"), ("white", "black"), ("#222222", "#ffcc00")])
     image = ImageOps.expand(meme, (0, 2 * size * on_top, 0, 2 * size * (not on_top)), ground)

@@ -19,6 +19,7 @@ class Arrival:
     """`caption` is what OCR read. `stored` is the file that the pool would keep."""
 
     picture: Picture
+    reading: Reading
     fingerprint: Fingerprint
     caption: str
     stored: bytes
@@ -33,7 +34,13 @@ class Arrival:
     ) -> "Arrival":
         caption = clean_text(reading.text, MAX_CAPTION) or ""
         return cls(
-            picture, Fingerprint.of(picture, reading), caption, _without_metadata(picture), sighting, given
+            picture,
+            reading,
+            Fingerprint.of(picture, reading),
+            caption,
+            _without_metadata(picture),
+            sighting,
+            given,
         )
 
 

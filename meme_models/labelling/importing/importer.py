@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from filelock import FileLock
@@ -32,6 +32,13 @@ class Scores(Protocol):
 
     def score_on_one_core(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]: ...
 
+    def score_post(self, post: str) -> Mapping[str, Any]: ...
+
+
+def clears(scorer: Scores, text: str) -> bool:
+    """Whether the model clears some text alone. With no model, nothing is cleared."""
+    return scorer.score_post(text).get("verdict") == "not hateful"
+
 
 class CaptionsOnly:
     """Reads and does not score, so that no model has to be downloaded."""
@@ -42,10 +49,13 @@ class CaptionsOnly:
     def score_on_one_core(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]:
         return [{} for _ in memes]
 
+    def score_post(self, post: str) -> Mapping[str, Any]:
+        return {}
+
 
 @dataclass
 class Outcome:
-    """`conflicts` are sentences, one for each file whose label does not stand."""
+    """`conflicts` are sentences, one for each file whose label goes against the pool's."""
 
     added: int = 0
     merged: int = 0
@@ -98,7 +108,7 @@ class Importer:
                 if isinstance(one, Skipped):
                     self.outcome.skipped.append(one)
                 else:
-                    self._count(one.find, place(self._pool, one.arrival))
+                    self._count(one.find, place(self._pool, one.arrival, partial(clears, self._scorer())))
 
     def fingerprint_again(self, memes: Iterable[str]) -> None:
         """Give memes that 0.1.0 stored a full fingerprint. Their pictures must be on this disk."""

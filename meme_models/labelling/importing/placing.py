@@ -5,6 +5,7 @@ Each is one transaction. Threads and processes take turns, a meme at a time.
 
 import io
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -14,16 +15,20 @@ from PIL import Image
 from meme_models.labelling.importing.arrivals import Arrival
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, Given, clean_text
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.reposts import look_up
+from meme_models.labelling.reposts import id_of_file, is_taken_down, look_up
 from meme_models.labelling.splits import HELD_OUT_SHARE, falls_in
-from meme_models.labelling.store.events import Facts, Import, Ruling, Sighting, Takedown
+from meme_models.labelling.store.events import Facts, Import, Ruling, Sighting
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
+from meme_models.labelling.vocabulary import HATEFUL
 from meme_models.matching.index import Found
 
 
 class Placed(NamedTuple):
-    """`conflict` says why the label that came with the meme does not stand."""
+    """`conflict` says how the label that came with the meme goes against the pool's.
+
+    The label of a meme that was added stands all the same.
+    """
 
     meme: str
     how: Literal["added", "merged", "known", "taken down"]
@@ -39,26 +44,31 @@ def place_known_file(store: Store, sighting: Sighting, given: Given) -> Placed |
         return next((_merge(store, state, sighting, given) for state in store.states_of([meme])), None)
 
 
-def place(pool: Pool, arrival: Arrival) -> Placed:
-    """Call it outside a transaction."""
+def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lambda _: False) -> Placed:
+    """Add a meme, or merge it with one that it is a plain copy of. Call it outside a transaction.
+
+    `is_cleared` judges the words of a watermark that only one of them has. By default they stay two memes.
+    """
     store = pool.store
     with FileLock(store.path.with_suffix(".place.lock")):
         if placed := place_known_file(store, arrival.sighting, arrival.given):
             return placed
-        found = look_up(pool, arrival.picture, arrival.fingerprint)
+        found = look_up(pool, arrival.picture, arrival.fingerprint, arrival.reading)
+        plain = (one for one in found.reposts if one.is_plain)
+        copy = next((one for one in plain if not (text := one.changes.watermarks) or is_cleared(text)), None)
         with store.transaction():
-            if not (found.repost and found.repost.says_the_same):
+            if not copy:
                 return _add(store, arrival, found)
-            for state in store.states_of([found.repost.id]):
-                is_better = found.repost.is_sharper and _may_replace(store, state.meme, arrival)
+            for state in store.states_of([copy.id]):
+                is_better = copy.is_sharper and _may_replace(store, state.meme, arrival)
                 return _merge(store, state, arrival.sighting, arrival.given, arrival if is_better else None)
-            return Placed(found.repost.id, "taken down")
+            return Placed(copy.id, "taken down")
 
 
 def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
     sighting, given = arrival.sighting, arrival.given
     meme = _id_of(sighting, given)
-    if store.log.is_taken_down(meme) or _is_refused(store, meme, arrival):
+    if is_taken_down(store, meme, arrival.fingerprint):
         return Placed(meme, "taken down")
     family, held_out = (given.family, False) if given.family else _family(store, meme, found)
     facts = Facts(
@@ -75,7 +85,15 @@ def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
     store.record(Import(meme=meme, facts=facts, sighting=sighting))
     if given.label:
         store.record(_ruling(meme, given))
-    return Placed(meme, "added")
+    return Placed(meme, "added", _opposite_label(store, found, given.label) if given.label else None)
+
+
+def _opposite_label(store: Store, found: Found, label: str) -> str | None:
+    """Tell of a meme that this one adds to or is a part of, and that has the other label."""
+    for state in store.states_of([repost.id for repost in found.reposts]):
+        if (decision := state.owners_decision) and decision.label != label:
+            return f"it is nearly the same as meme {state.meme}, which is {decision.label}; both labels stand"
+    return None
 
 
 def _merge(
@@ -101,9 +119,14 @@ def _merge(
 
 
 def _label(store: Store, state: MemeState, given: Given) -> str | None:
-    """An imported label overrides nobody, and two that differ cancel. Returns the conflict, if any."""
+    """Record the label that came with a copy, and return the conflict if it does not stand.
+
+    An imported label overrides nobody, and two that differ cancel.
+    """
     ruling = state.ruling
     if given.source is None:
+        if ruling and ruling.source is None and ruling.label == HATEFUL != given.label:
+            return "it or a copy was ruled hateful, which stands until that is changed on the Manage tab"
         store.record(_ruling(state.meme, given))
     if state.gold or (given.source and ruling and ruling.source is None):
         decided = state.gold or (ruling and ruling.label)
@@ -151,14 +174,10 @@ def _family(store: Store, meme: str, found: Found) -> tuple[str, bool]:
 def _may_replace(store: Store, meme: str, arrival: Arrival) -> bool:
     """Noise and sharpening look like detail, so it must have more pixels too."""
     kept = store.pictures.get(store.pictures.sharpest(meme))
-    if not kept or _is_refused(store, meme, arrival):
+    if not kept or is_taken_down(store, meme, arrival.fingerprint):
         return False
     return math.prod(arrival.picture.image.size) > math.prod(Image.open(io.BytesIO(kept)).size)
 
 
-def _is_refused(store: Store, meme: str, arrival: Arrival) -> bool:
-    return any(takedown.covers(meme, arrival.fingerprint) for takedown in store.log.of_kind(Takedown))
-
-
 def _id_of(sighting: Sighting, given: Given) -> str:
-    return given.meme or sighting.sha256[:24]
+    return given.meme or id_of_file(sighting.sha256)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
@@ -12,7 +13,7 @@ from meme_models.labelling.actions.intake import PENDING, SAVED
 from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.importing.arrivals import MAX_CAPTION, Arrival, sighting_of
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, Given, clean_text
-from meme_models.labelling.importing.importer import Scores
+from meme_models.labelling.importing.importer import Scores, clears
 from meme_models.labelling.importing.placing import place
 from meme_models.labelling.queue.answers import Form, Label
 from meme_models.labelling.store.events import Ruling
@@ -61,15 +62,16 @@ class Rulings:
         given = Given(label=label, caption=text)
         sha256, name = hashlib.sha256(file.content).hexdigest(), clean_text(file.name, MAX_FILE_NAME)
         arrival = Arrival.of(picture, reading, sighting_of(sha256, given, file_name=name), given)
-        placed = place(self._service.pool, arrival)
+        placed = place(self._service.pool, arrival, partial(clears, self._scorer()))
         self._service.surveyor.outdate()
         ruling = self._ruling_on(placed.meme)
         if placed.how == "taken down" or ruling is None:
             raise Refused("It is, or looks like, a meme that was taken down.")
-        if placed.conflict:
+        if placed.conflict and placed.how != "added":
             raise Refused(f"The pool has it already, and {placed.conflict}.")
         receipt = Receipt(meme=placed.meme, at=ruling.at)
-        return {"receipt": receipt.model_dump(), "state": self._state(receipt)}
+        warning = f"Note that {placed.conflict}." if placed.conflict else self._overruling(ruling)
+        return {"receipt": receipt.model_dump(), "state": self._state(receipt), "warning": warning}
 
     def check(self, _: object, receipts: list[Receipt]) -> dict[str, list[str]]:
         return {"states": [self._state(receipt) for receipt in receipts]}
@@ -80,6 +82,14 @@ class Rulings:
         if ruling is None or ruling.at < receipt.at:
             return LOST
         return SAVED if self._service.pool.is_saved(ruling) else PENDING
+
+    def _overruling(self, ruling: Ruling) -> str | None:
+        """Tell of an opposite ruling that this one has replaced."""
+        history = self._service.store.log.about(ruling.meme)
+        labels = [event.label for event in history if isinstance(event, Ruling) and event.at < ruling.at]
+        if labels and labels[-1] not in (None, ruling.label):
+            return f"It or a copy was ruled {labels[-1]} before, and this ruling replaces that."
+        return None
 
     def _ruling_on(self, meme: str) -> Ruling | None:
         with self._service.store.snapshot():
