@@ -241,6 +241,7 @@ test("a reload tries again what failed through no fault of the file", async () =
 test("a ruling is sent until it is saved, and again if the server lost it", async () => {
   const { list } = desk();
   const id = add(list, "a");
+  score(list, id, 0.5);
   list.update(id, { ruling: { label: "hateful", state: "unsent" } });
   const taken = { state: "pending", receipt: { meme: "m", at: 1 } };
   const replies = [
@@ -250,15 +251,50 @@ test("a ruling is sent until it is saved, and again if the server lost it", asyn
     taken,
     { states: ["saved"] },
   ];
-  const rulings = new Rulings(list, async () => {
-    if (replies[0] instanceof Error) throw replies.shift();
-    return replies.shift();
-  });
+  const told = [];
+  const rulings = new Rulings(
+    list,
+    async () => {
+      if (replies[0] instanceof Error) throw replies.shift();
+      return replies.shift();
+    },
+    (ruled) => told.push(ruled),
+  );
   for (const state of ["unsent", "pending", "pending", "saved"]) {
     await rulings.send();
     assert.equal(list.get(id).ruling.state, state);
   }
   assert.deepEqual(replies, []);
+  assert.deepEqual(told, Array(2).fill({ id: "m", caption: "as read" }));
+});
+
+test("a ruling has its likely copies scored again, with any on their way, and a reload does not forget", async () => {
+  const { list, reload } = desk();
+  const reads = { copy: "LOL buy cheap watchcs today", other: "the printer is on holiday again" };
+  for (const [name, read] of Object.entries(reads))
+    list.setResult(add(list, name), { ...reply(0.1), read, asked: { text: null, post: null } });
+  const { requests, runner } = running(list);
+  add(list, "late");
+  runner.askAgain({ id: "m", caption: "BUY CHEAP WATCHES TODAY" });
+  assert.deepEqual(
+    requests.map(({ name, signal }) => [name, signal.aborted]),
+    [
+      ["late", true],
+      ["copy", false],
+      ["late", false],
+    ],
+  );
+  assert.deepEqual(
+    reload()
+      .all.filter(isWaiting)
+      .map(({ name }) => name),
+    ["copy", "late"],
+  );
+  for (const request of requests) request.resolve(reply(0.9));
+  await settled();
+  assert.equal(list.all.filter(isWaiting).length, 0);
+  runner.askAgain({ id: "wordless", caption: "" });
+  assert.equal(list.all.filter(isWaiting).length, 3);
 });
 
 test("after a refusal none goes before its time, and then one at a time", async () => {

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 
 import pytest
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 import meme_models
 from meme_models.cli import main
 from meme_models.common.examples import FLAGGED, example_folder, example_paths
-from tests.support import pictures
+from tests.support import pictures, reposts
 from tests.support.moderator import (
     PHONE,
     PICKER,
@@ -157,6 +158,33 @@ def test_the_local_user_is_asked_before_a_decision_becomes_a_ruling(open_app):
 
     page.set_input_files(PICKER, file("again.jpg", pictures.encoded(advert.resize((480, 360)), "JPEG")))
     expect(part(page, "known")).to_contain_text("Seen before: it is in your pool as not hateful")
+
+
+def test_a_ruling_reaches_the_copies_in_the_list_and_an_opposite_one_is_pointed_out(open_app):
+    page, image = open_app(), pictures.meme("the kettle has gone on strike", seed=42)
+    copies = {"first.png": image, "smaller.png": image.resize((480, 360))}
+    copies["remark.png"] = reposts.with_strip(image, random.Random(0), "look at this one", 0.05, True)
+    copies["other.png"] = pictures.meme("good morning to all my friends", seed=43)
+    page.set_input_files(PICKER, [file(name, pictures.encoded(one)) for name, one in copies.items()])
+    expect(page.locator(f"{TILES}[data-verdict='not hateful']")).to_have_count(4)
+
+    def rule(name, answer):
+        page.get_by_title(name).click()
+        part(page, "decisions").get_by_role("button", name="Remove").click()
+        part(page, "pool").click()
+        page.get_by_role("group", name=name).get_by_role("radio", name=answer, exact=True).check()
+        part(page, "pool-add").click()
+
+    rule("first.png", "Not hateful")
+    expect(page.get_by_title("smaller.png")).to_contain_text("seen before")
+    rule("smaller.png", "Hateful")
+    expect(part(page, "pool-news")).to_contain_text("smaller.png: It or a copy was ruled not-hateful before")
+    expect(page.locator(f"{TILES}[data-verdict=hateful]")).to_have_count(3)
+    page.reload()
+    started(page).get_by_title("first.png").click()
+    expect(part(page, "known")).to_contain_text(
+        "You ruled it not hateful, but it is now in your pool as hateful"
+    )
 
 
 def test_a_pasted_picture_is_scored_and_the_other_models_are_one_click_away(open_app):

@@ -115,9 +115,10 @@ export class ManageTab extends Tab {
   }
 
   // A click handler that makes one change and shows its effect.
-  acting(endpoint, body, done) {
+  acting(endpoint, body, done, onDone = () => {}) {
     return this.status.trying(async () => {
       await decide(endpoint, typeof body === "function" ? body() : body);
+      onDone();
       this.status.say(done);
       await this.#load();
     });

@@ -80,7 +80,10 @@ export class Review {
 
   #card({ meme, state, stuck, caption, as_read, addresses, keywords, ruling, gold, votes, reports }) {
     const { labels, targets, attacks, report_reasons } = session.words;
-    const act = (endpoint, body, done) => this.tab.acting(`owner/${endpoint}`, { meme, ...body }, done);
+    const announce = () =>
+      session.dispatchEvent(new CustomEvent("ruled", { detail: { id: meme, caption: as_read } }));
+    const act = (endpoint, body, done) =>
+      this.tab.acting(`owner/${endpoint}`, { meme, ...body }, done, announce);
     const decide = (endpoint, title, current) =>
       row(
         el("span", { class: "lead" }, title),

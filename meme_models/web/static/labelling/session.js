@@ -28,6 +28,7 @@ export async function ask(name, body = {}) {
   return contentOf(response);
 }
 
+/** Fires "change", and "ruled" when an owner decides on a meme on the Manage tab. */
 class Session extends EventTarget {
   /** @type {any} The reply of the `state` endpoint, or null before the first. */
   state = null;

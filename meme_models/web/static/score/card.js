@@ -6,9 +6,12 @@ import { el, fill } from "../shared/dom.js";
 import { openTab } from "../shared/gradio.js";
 import { score } from "../shared/scoring.js";
 import { messageOf } from "../shared/status.js";
-import { isWaiting } from "./list.js";
+import { isWaiting, sameWords } from "./list.js";
 import { poolNote } from "./pool.js";
 import { FILE_NOT_KEPT, fileOf } from "./runner.js";
+
+const BEFORE_THE_WORDS = "Your words are kept, but the score is from before them. ";
+const BEFORE_A_RULING = "The verdict is from before your latest ruling. ";
 
 /** @param {import("./list.js").MemeList} list */
 export function wireCard(parts, list) {
@@ -58,8 +61,9 @@ export function wireCard(parts, list) {
   }
 
   /** @param {import("./list.js").Meme} meme */
-  function drawFailure({ failure, result, file }) {
-    const stale = result ? "Your words are kept, but the score is from before them. " : "";
+  function drawFailure({ failure, result, file, words }) {
+    const since = result && sameWords(result.asked, words) ? BEFORE_A_RULING : BEFORE_THE_WORDS;
+    const stale = result ? since : "";
     const problem = failure ? stale + failure.message : !file && FILE_NOT_KEPT;
     parts.failure.hidden = !problem;
     fill(parts.why, problem);

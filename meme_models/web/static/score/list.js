@@ -5,7 +5,7 @@
  * @property {string | null} text
  * @property {string | null} post
  *
- * @typedef {object} Meme Browsers store these fields, so a change to them needs a new version in shelf.js.
+ * @typedef {object} Meme Browsers store these fields, so any change but a new optional one needs a new version in shelf.js.
  * @property {string} id
  * @property {number} added
  * @property {string} name
@@ -13,7 +13,8 @@
  * @property {Blob | null} [file] Absent if it is over the limit, or the browser had no room for it.
  * @property {Words} words
  * @property {{ text?: string, post?: string } | null} [draft] What is in a box that has not been left yet.
- * @property {any} [result] The server's reply, with the words that it was `asked` about.
+ * @property {any} [result] The server's reply, with the words that it was `asked` about, and the `round`.
+ * @property {number} [round] It rises when a ruling may have changed the verdict. Until then there is none.
  * @property {{ message: string, refused: boolean } | null} [failure] If not `refused`, the file is not at fault.
  * @property {{ choice: string, at: number }[]} decisions The last one stands.
  * @property {boolean} [blurred]
@@ -32,9 +33,10 @@ export const verdictOf = (meme) => meme.result?.row.verdict ?? (meme.failure ? "
 export const decisionOf = (meme) => meme.decisions.at(-1)?.choice ?? null;
 /** @param {Words} one @param {Words} other */
 export const sameWords = (one, other) => one.text === other.text && one.post === other.post;
-/** Whether it is still to be scored, for the first time or with new words. @param {Meme} meme */
-export const isWaiting = (meme) =>
-  !meme.failure && !(meme.result && sameWords(meme.result.asked, meme.words));
+/** @param {Meme} meme @param {{ asked: Words, round?: number }} request */
+export const isCurrent = (meme, { asked, round }) => sameWords(asked, meme.words) && round === meme.round;
+/** Whether it is still to be scored: for the first time, with new words or after a ruling. @param {Meme} meme */
+export const isWaiting = (meme) => !meme.failure && !(meme.result && isCurrent(meme, meme.result));
 
 /** @param {Meme} one @param {Meme} other */
 const worstFirst = (one, other) =>
@@ -156,6 +158,11 @@ export class MemeList extends EventTarget {
     if (!meme) return;
     const newlyFlagged = result.row.verdict === "hateful" && verdictOf(meme) !== "hateful";
     this.update(id, { result, failure: null, blurred: meme.blurred || newlyFlagged });
+  }
+
+  /** Has the meme scored again, since a ruling may reach it. @param {string} id */
+  outdate(id) {
+    this.update(id, { round: Math.max(this.#tick(), (this.get(id)?.round ?? 0) + 1) });
   }
 
   /** @param {(meme: Meme) => boolean} which */

@@ -105,7 +105,7 @@ export async function start(element) {
   const { bringIntoView } = wireDecisions(root, parts, list);
   wireCard(parts, list);
   wireTiles(parts, list);
-  wirePool(parts, list);
+  wirePool(parts, list, runner);
   parts.download.addEventListener("click", downloadCsv);
   parts.clear.addEventListener("click", clear);
   for (const source of [list, shelf]) source.addEventListener("change", showProgress);

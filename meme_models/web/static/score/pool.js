@@ -2,7 +2,7 @@
 
 import { ask, session } from "../labelling/session.js";
 import { el, fill } from "../shared/dom.js";
-import { decisionOf } from "./list.js";
+import { decisionOf, isWaiting } from "./list.js";
 import { isUnsaved, Rulings } from "./rulings.js";
 
 const ANSWERS = { hateful: "Hateful", "not-hateful": "Not hateful", "": "Leave out" };
@@ -11,17 +11,30 @@ const CHECK_MS = 5000;
 const mayBeAdded = (meme) =>
   decisionOf(meme) && meme.result && (!meme.ruling || meme.ruling.state === "refused");
 
+const isOverruled = (meme) =>
+  meme.ruling?.receipt &&
+  meme.result?.row.known &&
+  !isWaiting(meme) &&
+  meme.result.row.known.label !== meme.ruling.label;
+
 /**
  * What the pool has to do with this meme, in plain words.
  * @param {import("./list.js").Meme} meme
  */
-export function poolNote({ ruling, result }) {
+export function poolNote(meme) {
+  const { ruling, result } = meme;
   const named = (label) => ANSWERS[label].toLowerCase();
   if (ruling?.state === "refused") return `Not added to the pool. ${ruling.problem}`;
-  if (ruling?.state === "saved") return `Saved in the pool as ${named(ruling.label)}. Change that on Manage.`;
-  if (ruling) return `Going to the pool as ${named(ruling.label)}: not saved yet.`;
   const known = result?.row.known;
-  return known ? `Seen before: it is in your pool as ${named(known.label)} (id ${known.id}).` : "";
+  if (!ruling)
+    return known ? `Seen before: it is in your pool as ${named(known.label)} (id ${known.id}).` : "";
+  if (isOverruled(meme))
+    return `You ruled it ${named(ruling.label)}, but it is now in your pool as ${named(known.label)} (id ${known.id}).`;
+  const news =
+    ruling.state === "saved"
+      ? `Saved in the pool as ${named(ruling.label)}. Change that on Manage.`
+      : `Going to the pool as ${named(ruling.label)}: not saved yet.`;
+  return `${news} ${ruling.warning ?? ""}`.trim();
 }
 
 function question(meme) {
@@ -48,9 +61,12 @@ function question(meme) {
   );
 }
 
-/** @param {import("./list.js").MemeList} list */
-export function wirePool(parts, list) {
-  const rulings = new Rulings(list, ask);
+/**
+ * @param {import("./list.js").MemeList} list
+ * @param {import("./runner.js").Runner} runner
+ */
+export function wirePool(parts, list, runner) {
+  const rulings = new Rulings(list, ask, (ruled) => runner.askAgain(ruled));
   const answered = () => [...new FormData(parts.poolForm)].filter(([, label]) => label);
 
   function draw() {
@@ -58,12 +74,15 @@ export function wirePool(parts, list) {
     const unsaved = memes.filter(isUnsaved).length;
     const inState = (state) => memes.filter(({ ruling }) => ruling?.state === state);
     const [saved, refused] = [inState("saved"), inState("refused")];
+    const opposed = memes.filter(({ ruling }) => ruling?.warning);
     parts.pool.hidden = !session.state?.may_rule;
     parts.pool.disabled = !memes.some(mayBeAdded);
     const hold = parts.pool.hidden ? "Sign in again on the Manage tab." : rulings.trouble;
     const news = [
       saved.length && `${saved.length} saved in the pool.`,
       unsaved && `${unsaved} not saved in the pool yet: keep this list until then. ${hold}`,
+      opposed.length &&
+        `${opposed.length} against another ruling. ${opposed[0].name}: ${opposed[0].ruling?.warning}`,
       refused.length && `${refused.length} not added. ${refused[0].name}: ${refused[0].ruling?.problem}`,
     ];
     const line = news.filter(Boolean).join(" ").trim();
@@ -102,5 +121,6 @@ export function wirePool(parts, list) {
   });
   list.addEventListener("change", draw);
   session.addEventListener("change", send);
+  session.addEventListener("ruled", (event) => runner.askAgain(/** @type {CustomEvent} */ (event).detail));
   setInterval(send, CHECK_MS);
 }

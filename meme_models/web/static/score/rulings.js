@@ -10,6 +10,7 @@ import { FILE_NOT_KEPT, fileOf } from "./runner.js";
  * @property {"unsent" | "pending" | "saved" | "refused"} state
  * @property {{ meme: string, at: number }} [receipt]
  * @property {string} [problem]
+ * @property {string | null} [warning] It tells of an opposite ruling on a copy.
  */
 
 /** @param {import("./list.js").Meme} meme */
@@ -21,14 +22,17 @@ export class Rulings {
   #sending = false;
   #list;
   #ask;
+  #onRuled;
 
   /**
    * @param {import("./list.js").MemeList} list
    * @param {(endpoint: string, body: object) => Promise<any>} ask
+   * @param {(ruled: import("./copies.js").Ruled) => void} onRuled Told of each ruling that the pool has taken.
    */
-  constructor(list, ask) {
+  constructor(list, ask, onRuled) {
     this.#list = list;
     this.#ask = ask;
+    this.#onRuled = onRuled;
   }
 
   /** It never throws. Call it again for as long as any are unsaved. */
@@ -63,7 +67,9 @@ export class Rulings {
     form.append("options", JSON.stringify({ label: meme.ruling?.label, text: meme.words.text }, wellFormed));
     form.append("files", file);
     try {
-      this.#note(meme, await this.#ask("rulings/add", form));
+      const reply = await this.#ask("rulings/add", form);
+      this.#onRuled({ id: reply.receipt.meme, caption: meme.result.read });
+      this.#note(meme, reply);
     } catch (error) {
       if (!(error instanceof ServerError && [400, 413].includes(error.status))) throw error;
       this.#note(meme, { state: "refused", problem: error.message });

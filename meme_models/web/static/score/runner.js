@@ -2,7 +2,8 @@
 
 import { ServerError } from "../shared/http.js";
 import { messageOf } from "../shared/status.js";
-import { isWaiting, sameWords } from "./list.js";
+import { mayBeCopy } from "./copies.js";
+import { isCurrent, isWaiting } from "./list.js";
 
 /** @typedef {import("./list.js").Meme} Meme */
 /** @typedef {(file: File, words: import("./list.js").Words, signal: AbortSignal) => Promise<any>} Score */
@@ -16,7 +17,7 @@ export const FILE_NOT_KEPT = "This browser did not keep the file. Add it again."
 export const fileOf = ({ file, name }) => file && new File([file], name);
 
 export class Runner {
-  /** @type {Map<string, { words: import("./list.js").Words, stop: AbortController }>} */
+  /** @type {Map<string, { asked: import("./list.js").Words, round?: number, stop: AbortController }>} */
   #running = new Map();
   /** @type {Set<string>} */
   #elsewhere = new Set();
@@ -45,11 +46,21 @@ export class Runner {
     }, CLAIM_MS);
   }
 
+  /**
+   * Scores again what a ruling may reach. That includes any meme whose first result is on its way.
+   * @param {import("./copies.js").Ruled} ruled
+   */
+  askAgain(ruled) {
+    const isStarted = (/** @type {Meme} */ { id }) => this.#running.has(id) || this.#elsewhere.has(id);
+    const reached = this.#list.all.filter((meme) => (meme.result ? mayBeCopy(meme, ruled) : isStarted(meme)));
+    for (const { id, file } of reached) if (file) this.#list.outdate(id);
+  }
+
   #plan() {
-    for (const [id, { words, stop }] of this.#running) {
+    for (const [id, request] of this.#running) {
       const meme = this.#list.get(id);
-      if (meme && isWaiting(meme) && sameWords(meme.words, words)) continue;
-      stop.abort();
+      if (meme && isWaiting(meme) && isCurrent(meme, request)) continue;
+      request.stop.abort();
       this.#running.delete(id);
     }
     // Worst first, so corrections lead. The meme on show has a place of its own.
@@ -64,14 +75,14 @@ export class Runner {
 
   /** @param {Meme} meme */
   async #run(meme) {
-    const { id, words } = meme;
+    const { id, words, round } = meme;
     const stop = new AbortController();
-    this.#running.set(id, { words, stop });
+    this.#running.set(id, { asked: words, round, stop });
     this.#claim(id);
     const file = fileOf(meme);
     try {
       const reply = await (file ? this.#score(file, words, stop.signal) : Promise.reject(FILE_NOT_KEPT));
-      if (!stop.signal.aborted) this.#list.setResult(id, { ...reply, asked: words });
+      if (!stop.signal.aborted) this.#list.setResult(id, { ...reply, asked: words, round });
     } catch (error) {
       const refused = error instanceof ServerError && [400, 413].includes(error.status);
       if (!stop.signal.aborted) this.#list.update(id, { failure: { message: messageOf(error), refused } });
