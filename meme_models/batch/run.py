@@ -17,7 +17,7 @@ from meme_models.batch.work import Work, rows_here
 from meme_models.common.errors import UsageError
 from meme_models.common.progress import progress, say
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.scoring.caption import check_caption
+from meme_models.scoring.caption import check_caption, check_post
 from meme_models.scoring.catalogue import DEFAULT_MODEL, model_folder
 from meme_models.scoring.config import read_config
 from meme_models.scoring.rows import Row
@@ -79,7 +79,7 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
 def _check(request: Request) -> None:
     """All that can be refused before a model loads."""
     check_caption(request.text)
-    check_caption(request.post, "post")
+    check_post(request.post)
     check_threshold(request.threshold)
     if request.known and request.engine == "ray":
         raise UsageError("--known needs the pool, which only this machine has. Leave out --engine ray.")

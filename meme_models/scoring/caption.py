@@ -8,16 +8,16 @@ MAX_CAPTION_LENGTH = 20_000
 MAX_POST_SIZE = 50_000
 
 
-def check_caption(text: str | None, what: str = "caption", limit: int = MAX_CAPTION_LENGTH) -> str | None:
+def check_caption(text: str | None, limit: int = MAX_CAPTION_LENGTH) -> str | None:
     """Give the caption, or None if it is blank: a form or a bot sends that when it has none."""
     if text is None:
         return None
     from meme_models.reading.plain_text import plain_caption
 
-    complaint = f"The {what} is over the limit of {limit:,} characters"
+    complaint = f"The caption is over the limit of {limit:,} characters"
     if len(text) > limit:
         raise UsageError(f"{complaint}.")
-    _check_encoding(text, what)
+    _check_encoding(text, "caption")
     if len(plain_caption(text)) > limit:
         raise UsageError(f"{complaint}, once its signs are spelled out.")
     return None if _is_blank(text) else text

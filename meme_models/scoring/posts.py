@@ -19,6 +19,8 @@ _MOST_LETTERS_DRAWN = 300
 # In characters. The first is about what the text encoder takes in at once.
 _LONGEST_UNSPLIT, _HALF_A_STRETCH = 240, 45
 _SHORTEST_SENTENCE = 8
+# Enough for the longest post as one run-on sentence. However short a part is, it costs this many bytes.
+_MOST_PARTS, _PART_SIZE = 1_200, 80
 _SENTENCE_END = re.compile(r"""[.!?\u2026]["')\u2019\u201d]*\s|[\n\r\u2028\u2029]""")
 _WORD_AND_GAP = re.compile(r"\S+\s*")
 
@@ -31,17 +33,28 @@ def as_card(text: str) -> Meme:
     """
     judged = judged_part(text).text
     words = retyped(Reading(()), judged).words
-    parts = _parts(list(_WORD_AND_GAP.finditer(judged))) if len(judged) > _LONGEST_UNSPLIT else ()
-    reading = Reading(tuple((word,) for word in words), unfinished=judged != text)
-    alone = {reading.caption(one): one for one in (Passage(tuple(part), frame=None) for part in parts)}
-    passages = Passage(tuple(range(len(words)))), *alone.values()
+    parts = _distinct_parts(judged)
+    reading = Reading(tuple((word,) for word in words), unfinished=judged != text or len(parts) > _MOST_PARTS)
+    alone = (Passage(tuple(part), frame=None) for part in parts[:_MOST_PARTS])
+    passages = Passage(tuple(range(len(words)))), *alone
     card = draw_caption(_CARD, judged[:_MOST_LETTERS_DRAWN], "card")
     return Meme(None, {0: card}, replace(reading, passages=passages), text)
+
+
+def post_size(post: str) -> int:
+    """Give the size of the plain text that would take as long to judge. Many short sentences take longer."""
+    judged = judged_part(post)
+    return max(judged.size, _PART_SIZE * min(len(_distinct_parts(judged.text)), _MOST_PARTS))
 
 
 def as_caption(post: str) -> str:
     """Give as much of a post as can be drawn on a picture."""
     return judged_part(post[:_MOST_LETTERS_DRAWN], MEME_SIZE).text
+
+
+def _distinct_parts(text: str) -> list[Sequence[int]]:
+    words = list(_WORD_AND_GAP.finditer(text)) if len(text) > _LONGEST_UNSPLIT else []
+    return list({tuple(words[at][0].rstrip() for at in part): part for part in _parts(words)}.values())
 
 
 def _parts(words: Sequence[re.Match[str]]) -> Iterator[Sequence[int]]:

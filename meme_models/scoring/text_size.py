@@ -8,7 +8,7 @@ from typing import NamedTuple
 from meme_models.reading.plain_text import plain_caption
 from meme_models.scoring.caption import MAX_POST_SIZE
 
-# This much English takes about as long to judge as a meme.
+# This much English takes about as long to judge as a meme with much text.
 MEME_SIZE = 2_000
 # No character takes more in UTF-8, so only a text that swells as it is normalised can pass this.
 _MOST_BYTES_A_CHARACTER = 4

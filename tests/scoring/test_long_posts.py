@@ -1,9 +1,11 @@
 """A long post is split, its cost is bounded, and what is left unjudged is never cleared."""
 
+import json
 import random
 
 import pytest
 
+from meme_models.cli import main
 from meme_models.common.errors import UsageError
 from meme_models.scoring.caption import MAX_POST_SIZE
 from meme_models.scoring.posts import as_card
@@ -62,6 +64,18 @@ def test_normalising_cannot_multiply_what_a_post_costs(fusion, monkeypatch):
     assert fusion.score(scenery(), post=LIGATURE * 500)["verdict"] == "review"
     assert max(map(len, encoded)) < 2_500
     assert fusion.score_post(f"Peace be upon him {LIGATURE}")["verdict"] == "not hateful"
+
+
+def test_tiny_sentences_cannot_multiply_what_a_post_costs():
+    reading = as_card("".join(f"go {at:04}. " for at in range(5_000))).reading
+    assert reading.unfinished and len(reading.judged) < 1_300
+    assert not as_card("word " * 9_000 + "Thank you. " * 400).reading.unfinished
+
+
+def test_the_command_takes_a_long_post(tmp_path, capsys):
+    scenery().save(meme := tmp_path / "meme.png")
+    assert main(["score", str(meme), "--format", "jsonl", "--post", f"Tea.{' ' * 21_000}{ATTACK}"]) == 0
+    assert json.loads(capsys.readouterr().out)["verdict"] == "hateful"
 
 
 def test_a_caption_is_limited_after_normalising(fusion):

@@ -97,3 +97,9 @@ def test_long_text_counts_against_the_rate(service):
         results(service, long, bot)
     with pytest.raises(Refused, match="counts as 8 memes"):
         results(service, [long, long], bot)
+
+
+def test_each_sentence_that_is_judged_alone_counts_against_the_rate(service):
+    bot = Caller("key bot", allowance=Limiter(Rate(burst=5, per_minute=0.001)))
+    with pytest.raises(Refused, match="counts as 9 memes"):
+        results(service, "".join(f"go {at:04}. " for at in range(200)), bot)

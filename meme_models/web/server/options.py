@@ -41,12 +41,13 @@ def text_cost(options: Options) -> int:
     It normalises both, so keep it off the event loop.
     """
     from meme_models.reading.plain_text import plain_caption
-    from meme_models.scoring.text_size import MEME_SIZE, judged_part
+    from meme_models.scoring.posts import post_size
+    from meme_models.scoring.text_size import MEME_SIZE
 
     try:
         caption = check_caption(options.text, limit=MAX_CAPTION_LENGTH)
     except UsageError as error:
         raise Refused(str(error), "text") from None
     return (
-        len(plain_caption(caption or "").encode()) + judged_part(check_post(options.post) or "").size
+        len(plain_caption(caption or "").encode()) + post_size(check_post(options.post) or "")
     ) // MEME_SIZE
