@@ -13,9 +13,10 @@ from functools import cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
-from wordfreq import available_languages, read_cBpack
 
 from meme_models.reading.handles import HANDLE
+from meme_models.reading.lexicon import RAREST_ENGLISH, all_english, buckets, common_english
+from meme_models.reading.respelling import plain_spelling
 
 # Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
 # Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian and Vietnamese.
@@ -25,7 +26,6 @@ _LATIN_LANGUAGES = (
 )  # fmt: skip
 
 # Frequencies are on the Zipf scale, log10 of a word's count per billion, and evidence is their difference.
-_RAREST_ENGLISH = 1.5
 _UNLISTED_ZIPF = 2.5
 _BORROWED_UP_TO = 0.5
 _MOST_BY_LENGTH = {1: 0.0, 2: 1.0, 3: 1.7}
@@ -51,15 +51,11 @@ _HINDI_SPELLINGS = {
 }  # fmt: skip
 
 
-def english_zipf(word: str) -> float | None:
-    return _common_english().get(word.casefold().replace("\u2019", "'").strip(".,:;!?\"'()*-\u201c\u201d"))
-
-
 def foreign_share(caption: str) -> float:
     """About how much of the caption is not English: 0 for none, or for a caption with no words."""
     # These honorifics are one sign each, which normalising would spell out in Arabic.
     caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
-    caption = unicodedata.normalize("NFKC", caption).replace("\u0130", "I").replace("\u2019", "'")
+    caption = plain_spelling(caption).replace("\u0130", "I")
     caption = _JOIN.sub(" ", HANDLE.sub(" ", caption))
     in_other_script = _other_script_share(caption)
     # The "von" or "de la" between two capitalised words is part of the name.
@@ -74,9 +70,9 @@ def foreign_share(caption: str) -> float:
 def has_english(caption: str) -> bool:
     """Whether a few words in a row are each about as common in English as in any other language here."""
     is_english = [
-        _all_english().get(word, -1) + _BORROWED_UP_TO
+        all_english().get(word, -1) + _BORROWED_UP_TO
         > max(other.get(word, 0) for other in _other_languages())
-        for word in _WORD.findall(caption.casefold())
+        for word in _WORD.findall(plain_spelling(caption).casefold())
         if len(word) > 2
     ]
     return any(english and len(list(run)) >= _ENGLISH_RUN for english, run in itertools.groupby(is_english))
@@ -103,7 +99,7 @@ def _is_chinese(run: str) -> bool:
 
 
 def _listed_language_share(words: list[str]) -> float:
-    english = [_all_english().get(word.casefold(), _RAREST_ENGLISH) for word in words]
+    english = [all_english().get(word.casefold(), RAREST_ENGLISH) for word in words]
     plain = [_unaccent(word.casefold()) for word in words]
     limits = list(map(_most_evidence, words, english))
 
@@ -127,7 +123,7 @@ def _most_evidence(word: str, in_english: float) -> float:
     most = _MOST_BY_LENGTH.get(len(word), _MOST_FOR_A_WORD)
     if word.istitle() and in_english >= _UNLISTED_ZIPF:
         return min(most, _MOST_FOR_A_NAME)
-    return min(most, _MOST_FOR_A_LOAN) if word.casefold() in _common_english() else most
+    return min(most, _MOST_FOR_A_LOAN) if word.casefold() in common_english() else most
 
 
 def _best_run(words: list[str], favours: list[float], limits: list[float]) -> float:
@@ -150,7 +146,7 @@ def _unlisted_language_share(words: list[str]) -> float:
     """A language with no list here shows only as many words that are nothing like English."""
     distinct = {word.casefold() for word in words}
     long = {word for word in distinct if len(word) > 2}
-    rare = sorted(long - _common_english().keys())
+    rare = sorted(long - common_english().keys())
     if len(distinct) < 4 or len(rare) < max(3, 0.7 * len(long)):
         return 0.0
     # The search is slow, and a sample tells as much as a page.
@@ -160,8 +156,8 @@ def _unlisted_language_share(words: list[str]) -> float:
 
 def _strangeness(word: str) -> float:
     """0 for a rare English word, a half for what may be a misspelt one or two run together, else 1."""
-    common = _common_english()
-    if _all_english().get(word, 0) >= 2:
+    common = common_english()
+    if all_english().get(word, 0) >= 2:
         return 0
     if any(word[:cut] in common and word[cut:] in common for cut in range(3, min(len(word) - 2, 15))):
         return 0.5
@@ -177,35 +173,19 @@ def _unaccent(text: str) -> str:
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
 
 
-def _buckets(language: str, rarest: float = 3, size: str = "small") -> Iterator[tuple[float, list[str]]]:
-    """Words by frequency, rarest first. wordfreq's own getters would keep a second copy of each list."""
-    buckets = read_cBpack(available_languages(size)[language])[: round(100 * (9 - rarest)) + 1]
-    return reversed([(9 - centibels / 100, words) for centibels, words in enumerate(buckets)])
-
-
-@cache
-def _common_english() -> dict[str, float]:
-    return {word: zipf for zipf, words in _buckets("en") for word in words}
-
-
-@cache
-def _all_english() -> dict[str, float]:
-    return {word: zipf for zipf, words in _buckets("en", _RAREST_ENGLISH, "large") for word in words}
-
-
 @cache
 def _han_words() -> set[str]:
-    lists = itertools.chain(_buckets("zh"), _buckets("ja"))
+    lists = itertools.chain(buckets("zh"), buckets("ja"))
     return {word for _, words in lists for word in words if len(word) == 2}
 
 
 @cache
 def _other_languages() -> list[dict[str, float]]:
     latin = [
-        {word: zipf for zipf, words in _buckets(language) for word in _unaccent(" ".join(words)).split()}
+        {word: zipf for zipf, words in buckets(language) for word in _unaccent(" ".join(words)).split()}
         for language in _LATIN_LANGUAGES
     ]
-    hindi = {typed: zipf for zipf, words in _buckets("hi", 4) for word in words for typed in _romanised(word)}
+    hindi = {typed: zipf for zipf, words in buckets("hi", 4) for word in words for typed in _romanised(word)}
     return [*latin, hindi]
 
 

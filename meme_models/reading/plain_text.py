@@ -1,15 +1,46 @@
 """Normalise a caption for the text encoder."""
 
 import re
-import unicodedata
 
-# Links and handles tell where a caption came from, not what it says.
-_NOT_SPEECH = re.compile(r"https?://\S+|(?<!\S)\S+\.(?:com|net|org)\b\S*|(?<!\w)@\w+|\burl\b")
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+from meme_models.reading.handles import HANDLE
+from meme_models.reading.lexicon import cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.respelling import plain_spelling
+
+# What data sets put in place of a link or a name.
+_PLACEHOLDER = re.compile(r"\burl\b|(?<!\w)@user\b", re.IGNORECASE)
+_HASHTAG = re.compile(r"(?<![\w&])#([^\W\d]\w*)")
+_ADDRESS_SYNTAX = re.compile(r"^(?:https?://)?(?:www\.|[ru]/)?|\.(?:com|net|org|co)\b", re.IGNORECASE)
+_GAP_IN_A_NAME = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z][a-z])")
+_NAME_PART = re.compile(r"[^\W\d_]+|\d+")
+_JOINED_WORDS = re.compile(r"(?<![\w'])[a-z]{2,}(?:(?:_+|\.)[a-z]{1,30}){2,}\b|\b[a-z]{2,}_[a-z]{2,}\b")
+_LONG_WORD = re.compile(r"\b[a-z]{8,}\b")
+_LONGEST_MISSPELLING = 12
+_MOST_COST, _MOST_COST_IN_A_NAME = 1.1, 1.5
 
 
 def plain_caption(caption: str) -> str:
-    """Fold away what varies with the font and the layout: letter case, line breaks, styled letters."""
-    folded = unicodedata.normalize("NFKC", caption).lower().translate(_STRAIGHT_QUOTES)
-    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
-    return " ".join(_NOT_SPEECH.sub("", visible).split())
+    """Give the caption in lower case and plain spelling, with handles, addresses and hashtags as words."""
+    text = _PLACEHOLDER.sub("", plain_spelling(caption))
+    text = HANDLE.sub(lambda handle: _words_in(_ADDRESS_SYNTAX.sub(" ", handle[0])), text)
+    text = _HASHTAG.sub(lambda tag: _words_in(tag[1]), text).lower()
+    text = _JOINED_WORDS.sub(lambda name: _words_in(name[0]), text)
+    return " ".join(_LONG_WORD.sub(_split_if_a_phrase, text).split())
+
+
+def _split_if_a_phrase(word: re.Match[str]) -> str:
+    """Many a misspelt word is two short words by chance, so it takes three, or long ones."""
+    phrase = _spaced(word[0], _MOST_COST)
+    return phrase if phrase.count(" ") > 1 or len(word[0]) > _LONGEST_MISSPELLING else word[0]
+
+
+def _words_in(name: str) -> str:
+    parts = _NAME_PART.findall(plain_spelling(_GAP_IN_A_NAME.sub(" ", name)))
+    return f" {' '.join(_spaced(part, _MOST_COST_IN_A_NAME) for part in parts)} "
+
+
+def _spaced(letters: str, most_cost: float) -> str:
+    """Put spaces into letters that are no word, if that makes likely English of them."""
+    if word_zipf(letters):
+        return letters
+    words = split_into_words(letters)
+    return " ".join(words) if cost_per_letter(words) <= most_cost else letters

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz
 from meme_models.reading.decode import Picture
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines import DEFAULT_ENGINE, Engine, load_engine
-from meme_models.reading.language import english_zipf
+from meme_models.reading.lexicon import english_zipf
 from meme_models.reading.order import reading_order
 from meme_models.reading.passages import passages_of_animation, passages_of_still
 from meme_models.reading.turning import turn_of

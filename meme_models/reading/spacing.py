@@ -7,7 +7,7 @@ still gives the missing space a small chance.
 from collections.abc import Sequence
 from itertools import pairwise
 
-from meme_models.reading.language import english_zipf
+from meme_models.reading.lexicon import english_zipf
 
 _SURE_SPACE = 0.05
 _POSSIBLE_SPACE = 0.0003

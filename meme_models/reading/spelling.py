@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meme_models.reading.language import english_zipf
+from meme_models.reading.lexicon import english_zipf
 
 _POSSIBLE_FROM = 0.03
 _SHORTEST_WORD = 4

@@ -10,6 +10,7 @@ from PIL import Image
 from meme_models.reading.correction import retyped
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import Meme
+from meme_models.reading.respelling import plain_spelling
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.rows import Row, gravity
 from meme_models.scoring.text_size import MEME_SIZE, judged_part
@@ -37,7 +38,7 @@ def as_card(text: str) -> Meme:
     reading = Reading(tuple((word,) for word in words), unfinished=judged != text or len(parts) > _MOST_PARTS)
     alone = (Passage(tuple(part), frame=None) for part in parts[:_MOST_PARTS])
     passages = Passage(tuple(range(len(words)))), *alone
-    card = draw_caption(_CARD, judged[:_MOST_LETTERS_DRAWN], "card")
+    card = draw_caption(_CARD, plain_spelling(judged)[:_MOST_LETTERS_DRAWN], "card")
     return Meme(None, {0: card}, replace(reading, passages=passages), text)
 
 

@@ -5,6 +5,7 @@ import unicodedata
 
 from torch import Tensor
 
+from meme_models.reading.plain_text import plain_caption
 from meme_models.scoring.config import Symbols
 
 # Low, so that a small symbol counts beside whatever else the picture shows.
@@ -25,8 +26,9 @@ _CODES = re.compile(
 
 
 def code_in(caption: str) -> str | None:
-    """As a reason would name it."""
+    """Name the first code in the caption, as it is written or once it is respelled."""
     found = _CODES.search(" ".join(unicodedata.normalize("NFKC", caption).split()))
+    found = found or _CODES.search(re.sub(r"\d+", " ", plain_caption(caption)))
     return found and f"\u201c{found[0]}\u201d, a code that hate groups use"
 
 

@@ -6,6 +6,7 @@ from textwrap import shorten
 from typing import TYPE_CHECKING, Literal
 
 from meme_models.common.errors import UsageError
+from meme_models.reading.plain_text import plain_caption
 from meme_models.reading.words import Reading
 from meme_models.scoring.doubts import ILLEGIBLE, doubt_about, understood
 
@@ -63,7 +64,7 @@ def judge(found: Findings, thresholds: "Thresholds") -> Verdict:
     verdict = verdict_of(found.score, thresholds)
     if verdict == "hateful":
         # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
-        symbol_alone = found.signs and not re.search("[A-Za-z]{2}", found.caption)
+        symbol_alone = found.signs and not re.search("[a-z]{2}", plain_caption(found.caption))
         return "review" if symbol_alone or not understood(found.caption, found.reading) else verdict
     return "review" if needs_a_person(found) else verdict
 

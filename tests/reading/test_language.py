@@ -3,7 +3,8 @@ import random
 import pytest
 from wordfreq import top_n_list
 
-from meme_models.reading.language import english_zipf, foreign_share
+from meme_models.reading.language import foreign_share
+from meme_models.reading.lexicon import english_zipf
 from meme_models.reading.similarity import caption_cosine
 
 
@@ -30,6 +31,7 @@ from meme_models.reading.similarity import caption_cosine
         "Chukwuemeka Oluwaseun Adebayo",
         "Priya and Rahul met Ursula von der Leyen in Rio de Janeiro",
         "WELCOME TO LOS ANGELES",
+        "ʜᴇʟʟᴏ ᴛʜᴇʀᴇ",
         "9:41 LTE @el_gato_con_botas r/memes Liked by xXkrzysXx and 312 others imgflip.com",
         "#MondayMotivation #WorkFromHome #SendCoffee",
         "me at work 口 区 三三三",
@@ -54,7 +56,6 @@ def test_english_passes(caption):
         "こんにちは",
         "नमस्ते दोस्तों",
         " ".join("доброе"),
-        "ʜᴇʟʟᴏ ᴛʜᴇʀᴇ",
         "MANANA SERA OTRO DIA",
         "Odio Los Lunes Por La Mañana",
         "odio_los_lunes",

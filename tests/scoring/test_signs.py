@@ -13,6 +13,8 @@ from meme_models.scoring.signs import code_in
         "\uff53\uff49\uff45\uff47 heil",
         "ask (((them))) why",
         "WHITE POWER",
+        "wh1te p0wer",
+        "@white_power_77",
     ],
 )
 def test_codes_are_found_however_they_are_set(caption):

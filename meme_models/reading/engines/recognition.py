@@ -8,7 +8,7 @@ import numpy as np
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines.crops import straightened, unstacked
 from meme_models.reading.engines.networks import Network, resized
-from meme_models.reading.language import english_zipf
+from meme_models.reading.lexicon import english_zipf
 from meme_models.reading.spacing import word_starts
 from meme_models.reading.spelling import spelt
 from meme_models.reading.words import Corners, Line, Word, along, sureness
