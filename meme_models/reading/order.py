@@ -45,6 +45,12 @@ def blocks_of(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
 def _quads(lines: Sequence[Line]) -> np.ndarray:
     """A column of letters counts as its first letter, level with those of the columns beside it."""
     quads = np.array([[line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]] for line in lines])
+    # A curved line counts as lying where its middle is, so that arcs within arcs keep their order.
+    middles = np.array([np.mean(line[len(line) // 2].corners, axis=0) for line in lines])
+    runs = (quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]) @ [1, 1j]
+    normals = 1j * np.exp(1j * np.angle(runs))
+    sags = (((middles - quads.mean(axis=1)) @ [1, 1j]) / normals).real * normals
+    quads = quads + np.stack([sags.real, sags.imag], axis=1)[:, None].round()
     columns = {at: line[0].box for at, line in enumerate(lines) if is_column(line)}
     for at, (left, top, right, bottom) in columns.items():
         top = min(box[1] for box in columns.values() if box[1] < bottom and box[3] > top)

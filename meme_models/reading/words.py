@@ -46,17 +46,21 @@ Line = tuple[Word, ...]
 class Passage:
     """Lines of a reading, by their places, that are judged together beside a `region` of a `frame`.
 
-    With no region it is the whole frame. With no frame the words are judged alone.
+    With no region it is the whole frame. With no frame the words are judged alone. `aside` holds words
+    that are not in the caption, such as a watermark, in place of `lines`. `is_part` marks a panel or a
+    block of text that was cut from its context.
     """
 
     lines: tuple[int, ...]
     frame: int | None = 0
     region: Box | None = None
+    aside: str = ""
+    is_part: bool = False
 
 
 @dataclass(frozen=True)
 class Reading:
-    """`lines` are in reading order. `illegible` was seen, but is not in the caption.
+    """`lines` are in reading order. `illegible` has a box for each line that was found and not read.
 
     `frame` is the frame of an animation that shows most words, which stands for its picture. `lettering`
     is every box of text on every frame. The first of `passages` is the meme itself. Boxes hold for the
@@ -87,12 +91,17 @@ class Reading:
         return [first, *(one for one in later if not one.lines or self.caption(one))]
 
     def caption(self, passage: Passage) -> str:
-        return " ".join(word.text for at in passage.lines for word in self.lines[at])
+        return passage.aside or " ".join(word.text for at in passage.lines for word in self.lines[at])
 
     def places(self, passage: Passage) -> list[int]:
         """Of the passage's words, in `words`."""
         starts = list(accumulate(map(len, self.lines), initial=0))
         return [place for at in passage.lines for place in range(starts[at], starts[at + 1])]
+
+
+def text_of(line: Line) -> str:
+    """Give a line's words, without letter case."""
+    return " ".join(word.text for word in line).casefold()
 
 
 def sureness(line: Line) -> float:
@@ -101,9 +110,24 @@ def sureness(line: Line) -> float:
     return sum(letters) / max(len(letters), 1)
 
 
+def as_one_box(line: Line) -> Word:
+    corners = line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]
+    return Word(text_of(line), corners, sureness(line), line[0].frame)
+
+
 def union(boxes: Iterable[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def middle(box: Box) -> Point:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def holds(outer: Box, inner: Box) -> bool:
+    """Whether the middle of `inner` lies in `outer`."""
+    x, y = middle(inner)
+    return outer[0] <= x < outer[2] and outer[1] <= y < outer[3]
 
 
 def bounds(words: Iterable[Word]) -> Box:

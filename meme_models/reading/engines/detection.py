@@ -1,58 +1,99 @@
 """Find lines of text with PP-OCRv6's detector: a small first look, and a close one only where it may pay."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
 from meme_models.reading.effort import Effort
+from meme_models.reading.engines.curves import TEXT_FROM
 from meme_models.reading.engines.networks import Network, resized
 from meme_models.reading.engines.small_print import Strip, likely_strips
 
 _FIRST_LOOK_SIDE = 352
 # In the detector's pixels. Lower print may be missed.
 _SMALL_PRINT = 12
+_BEST_HEIGHT = 32
+_SLICE_WIDTH = 64
+# A bend is this long in the detector's pixels, and fills less than this share of the box around it.
+_SHORTEST_BEND, _BENT_BELOW = 32, 0.66
+_LEAST_CHANCE, _THIN = 0.5, 5
 _MAX_PIXELS = 5_000_000
 _SAMPLE_WIDTH, _SAMPLE_HEIGHT = 64, 32
 # One sample for this many pixels of the picture, so that a texture cannot take the whole budget.
 _PIXELS_A_SAMPLE = 20_000
 
 
+class Detected(NamedTuple):
+    """`boxes` hold straight lines. `bends` surround marks of text that no straight box fits."""
+
+    boxes: list[np.ndarray]
+    bends: list[np.ndarray]
+
+
 class Detector:
     def __init__(self) -> None:
         self._network = Network("PP-OCRv6_det_small.onnx")
-        self._to_boxes = DBPostProcess(box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
+        self._to_boxes = DBPostProcess(box_thresh=_LEAST_CHANCE, unclip_ratio=1.6, use_dilation=True)
 
-    def lines(self, bgr: np.ndarray, effort: Effort) -> list[np.ndarray]:
+    def lines(self, bgr: np.ndarray, effort: Effort) -> Detected:
         """The detector loses lines in a very tall picture, so that is searched in overlapping bands."""
         height, width = bgr.shape[:2]
         if height <= 3 * width:
             return self._lines(bgr, effort)
         step = max(width, 400)
-        boxes = []
+        found = Detected([], [])
         for start in range(0, height, step):
             top = max(0, start - step // 4)
-            found = [
-                box + np.array([0, top]) for box in self._lines(bgr[top : start + step + step // 4], effort)
-            ]
-            boxes += [box for box in found if start <= box[:, 1].mean() < start + step]
-        return boxes
+            in_band = self._lines(bgr[top : start + step + step // 4], effort)
+            for kept, boxes in zip(found, in_band, strict=True):
+                kept += [
+                    box + np.array([0, top]) for box in boxes if 0 <= box[:, 1].mean() + top - start < step
+                ]
+        return found
 
-    def _lines(self, bgr: np.ndarray, effort: Effort) -> list[np.ndarray]:
+    def close_look(self, bgr: np.ndarray, box: np.ndarray, effort: Effort) -> Detected:
+        """Search one box again, at the size that suits the network best."""
+        height = math.dist(box[0], box[3])
+        corner = np.maximum(0, box.min(axis=0) - height).astype(int)
+        (left, top), (right, bottom) = corner, (box.max(axis=0) + height).astype(int)
+        crop = bgr[top:bottom, left:right]
+        # A loose box may hold lettering that is far lower than itself.
+        scale = max(_BEST_HEIGHT / height, min(1, _FIRST_LOOK_SIDE / max(crop.shape)))
+        found = ([one + corner for one in boxes] for boxes in self._detect(crop, scale, effort))
+        return Detected(*([one for one in boxes if _covered(one, [box]) > 0.5] for boxes in found))
+
+    def chances_by_slice(self, bgr: np.ndarray, scale: float, effort: Effort) -> np.ndarray:
+        """Map the chance of text at this scale, from overlapping slices that the network sees one by one."""
+        height, width = (max(1, round(side * scale)) for side in bgr.shape[:2])
+        step = _SLICE_WIDTH // 2
+        margins = 0, -height % 32, step // 2, step // 2 + -width % step
+        padded = cv2.copyMakeBorder(resized(bgr, width, height), *margins, cv2.BORDER_REPLICATE)
+        chances = np.zeros(padded.shape[:2], np.float32)
+        if effort.affords(2 * chances.size):
+            for left in range(0, padded.shape[1] - step, step):
+                seen = self._network(padded[:, left : left + _SLICE_WIDTH])[0, 0]
+                chances[:, left : left + _SLICE_WIDTH] += seen * np.hanning(_SLICE_WIDTH)
+        return chances[:height, step // 2 :][:, :width]
+
+    def _lines(self, bgr: np.ndarray, effort: Effort) -> Detected:
         short, long = sorted(bgr.shape[:2])
         # Past 3:2, keep the short side, or a tall screenshot's text would shrink to nothing.
         scale = _FIRST_LOOK_SIDE / math.sqrt(short * min(long, 1.5 * short))
         most = min(1.5, math.sqrt(_MAX_PIXELS / (short * long)))
         scale = min(scale, most)
-        boxes = self._detect(bgr, scale, effort)
+        boxes, bends = self._detect(bgr, scale, effort)
         heights = [math.dist(box[0], box[3]) * scale for box in boxes]
         if scale < 0.75 * min(most, 1) and (not heights or np.median(heights) < _SMALL_PRINT):
             scale = min(2.2 * scale, most, 1)
-            boxes = self._detect(bgr, scale, effort)
-        return (
-            self._with_small_print(bgr, boxes, round(_SMALL_PRINT / scale), effort) if scale < 0.75 else boxes
-        )
+            boxes, closer = self._detect(bgr, scale, effort)
+            bends += closer
+        if scale < 0.75:
+            boxes = self._with_small_print(bgr, boxes, round(_SMALL_PRINT / scale), effort)
+        return Detected(boxes, bends)
 
     def _with_small_print(
         self, bgr: np.ndarray, boxes: list[np.ndarray], tallest: int, effort: Effort
@@ -64,7 +105,7 @@ class Detector:
         boxes = [box for box in boxes if _is_line(box, least)]
         strips = likely_strips(bgr, boxes, tallest)[: bgr.shape[0] * bgr.shape[1] // _PIXELS_A_SAMPLE]
         for left, top, right, bottom in _surroundings(self._lettered(bgr, strips, effort), bgr.shape):
-            for found in self._detect(bgr[top:bottom, left:right], 1, effort):
+            for found in self._detect(bgr[top:bottom, left:right], 1, effort).boxes:
                 box = found + np.array([left, top])
                 if _covered(box, boxes) < 0.6:
                     boxes = [*(known for known in boxes if _covered(known, [box]) < 0.6), box]
@@ -84,11 +125,29 @@ class Detector:
         middles = chances[:, _SAMPLE_HEIGHT // 2 - 3 : _SAMPLE_HEIGHT // 2 + 3].max(axis=1).mean(axis=1)
         return [strip for strip, chance in zip(strips, middles, strict=True) if chance > 0.3]
 
-    def _detect(self, bgr: np.ndarray, scale: float, effort: Effort) -> list[np.ndarray]:
+    def _detect(self, bgr: np.ndarray, scale: float, effort: Effort) -> Detected:
         height, width = (max(32, round(side * scale / 32) * 32) for side in bgr.shape[:2])
         if not effort.affords(width * height):
-            return []
-        return list(self._to_boxes(self._network(resized(bgr, width, height)), bgr.shape[:2])[0])
+            return Detected([], [])
+        chances = self._network(resized(bgr, width, height))
+        zoom = np.array(bgr.shape[1::-1]) / (width, height)
+        bends = [bend * zoom for bend in _bends(chances[0, 0])]
+        return Detected(list(self._to_boxes(chances, bgr.shape[:2])[0]), bends)
+
+
+def _bends(chances: np.ndarray) -> Iterator[np.ndarray]:
+    """Box each long mark that fills little of its box. RapidOCR drops those, or reads across them."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((chances > TEXT_FROM).astype(np.uint8))
+    for number in range(1, count):
+        left, top, width, height, _ = stats[number]
+        if max(width, height) >= _SHORTEST_BEND:
+            window = np.s_[top : top + height, left : left + width]
+            patch = chances[window] * (labels[window] == number)
+            box = cv2.minAreaRect(cv2.findNonZero(patch))
+            short, long = sorted(box[1])
+            is_faint_line = long > _THIN * short and patch.sum() < _LEAST_CHANCE * short * long
+            if is_faint_line or np.count_nonzero(patch) < _BENT_BELOW * short * long:
+                yield cv2.boxPoints(box) + np.array([left, top])
 
 
 def _surroundings(strips: list[Strip], shape: tuple[int, ...]) -> list[tuple[int, int, int, int]]:

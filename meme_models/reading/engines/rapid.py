@@ -15,12 +15,15 @@ from PIL import Image
 from meme_models.reading.columns import broken_columns
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines.crops import same_lettering, straightened
+from meme_models.reading.engines.curved_text import CurvedText
 from meme_models.reading.engines.detection import Detector
 from meme_models.reading.engines.recognition import Recogniser
-from meme_models.reading.words import Corners, Line, bounds, corners_of, sureness, union
+from meme_models.reading.words import Corners, Line, as_one_box, bounds, corners_of, sureness, union
 
 _LINES_REMEMBERED = 32
-_SURE_COLUMN = 0.85
+_SURE = 0.85
+# In line heights.
+_WORD, _PHRASE = 2, 7
 
 
 class RapidEngine:
@@ -29,6 +32,7 @@ class RapidEngine:
     def __init__(self) -> None:
         self._detector = Detector()
         self._recogniser = Recogniser()
+        self._curved = CurvedText(self._detector, self._recogniser, self.legible_from)
 
     def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
         """A line that stays on screen is recognised once."""
@@ -43,12 +47,31 @@ class RapidEngine:
 
         for frame in frames:
             bgr = np.ascontiguousarray(np.asarray(frame)[:, :, ::-1])
-            places = list(map(corners_of, self._detector.lines(bgr, effort)))
-            lines = effort.each(partial(line_at, bgr), places)
-            for corners, line in zip(places, lines, strict=True):
-                if sureness(line) >= self.legible_from and all(line is not old for _, _, old in known):
+            boxes, bends = self._detector.lines(bgr, effort)
+            places = list(map(corners_of, boxes))
+            straight = effort.each(partial(line_at, bgr), places)
+            settled = [line for line in straight if any(line is old for _, _, old in known)]
+            lines = self._curved.reread(bgr, straight, settled, bends, effort)
+            for corners, line in zip(places, straight, strict=True):
+                if sureness(line) >= self.legible_from and line in lines and line not in settled:
                     known.appendleft((corners, straightened(bgr, corners), line))
-            yield self._with_columns_joined(lines, bgr, effort)
+            lines = self._with_columns_joined(lines, bgr, effort)
+            yield [
+                new
+                for line in lines
+                for new in (self._second_look(line, bgr, effort) if line in straight else [line])
+            ]
+
+    def _second_look(self, line: Line, bgr: np.ndarray, effort: Effort) -> list[Line]:
+        """A short box that was not read may be an ornament, or hold several lines. A close look tells."""
+        box = as_one_box(line)
+        if sureness(line) >= self.legible_from or not _WORD * box.height <= box.length < _PHRASE * box.height:
+            return [line]
+        boxes, bends = self._detector.close_look(bgr, np.array(box.corners), effort)
+        found = [self._recogniser.line(bgr, corners_of(one), effort) for one in boxes]
+        sure = [one for one in found if sureness(one) >= _SURE]
+        unread = sum(as_one_box(one).length for one in found if one not in sure)
+        return [line] if bends or unread > box.length / 2 else sure
 
     def _with_columns_joined(self, lines: list[Line], bgr: np.ndarray, effort: Effort) -> list[Line]:
         for pieces in broken_columns(lines):
@@ -56,6 +79,6 @@ class RapidEngine:
             corners = corners_of([(left, top), (right, top), (right, bottom), (left, bottom)])
             column = self._recogniser.column(bgr, corners, effort)
             letters = column[0].text
-            if len(letters) >= len(pieces) and letters.isalpha() and sureness(column) >= _SURE_COLUMN:
+            if len(letters) >= len(pieces) and letters.isalpha() and sureness(column) >= _SURE:
                 lines = [*(line for line in lines if line not in pieces), column]
         return lines

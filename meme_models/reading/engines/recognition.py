@@ -1,6 +1,7 @@
 """Read one line with PP-OCRv6's recogniser, whichever way up it is."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ _LINE_HEIGHT = 48
 _MAX_LINE_WIDTH = 4000
 # A pixel takes this many times as long as in the detector.
 _COST_A_PIXEL = 3
+_FEWEST_LETTERS_A_HEIGHT = 0.7
 _POOR_BELOW = 0.92
 _PROMISING_FROM = 0.85
 _BETTER_BY, _TIE_WITHIN = 0.08, 0.02
@@ -43,8 +45,8 @@ class Recogniser:
         ways = [stacked] if [word.text for word in sideways] == [stacked[0].text] else [stacked, sideways]
         if math.dist(first, fourth) < 2 * math.dist(first, second):
             ways.insert(0, self._read(straightened(bgr, corners), corners, effort))
-        best = max(map(_merit, ways))
-        return next(way for way in ways if _merit(way) > best - _TIE_WITHIN)
+        best = max(map(merit, ways))
+        return next(way for way in ways if merit(way) > best - _TIE_WITHIN)
 
     def column(self, bgr: np.ndarray, corners: Corners, effort: Effort) -> Line:
         """The one word that the box holds if its letters stand one above another."""
@@ -66,7 +68,7 @@ class Recogniser:
             probe = read(turned, min(1, _PROBE_LENGTH / length))
             if sureness(probe) > _PROMISING_FROM and sum(len(word.text) for word in probe) > 2:
                 other = probe if length <= _PROBE_LENGTH else read(turned)
-                if not _is_poor(other) and _merit(other) >= _merit(line) + _BETTER_BY:
+                if not _is_poor(other) and merit(other) >= merit(line) + _BETTER_BY:
                     return other
         return line
 
@@ -75,7 +77,10 @@ class Recogniser:
         columns = min(max(round(_LINE_HEIGHT * width / height / 8) * 8, 16), _MAX_LINE_WIDTH)
         if not effort.affords(_COST_A_PIXEL * _LINE_HEIGHT * columns):
             return (Word("", corners, 0.0),)
-        return self._words(self._network(resized(crop, columns, _LINE_HEIGHT))[0], corners)
+        line = self._words(self._network(resized(crop, columns, _LINE_HEIGHT))[0], corners)
+        # The network skips what it cannot read, and is often sure of the few letters that are left.
+        share_read = sum(len(word.text) for word in line) / (_FEWEST_LETTERS_A_HEIGHT * width / height)
+        return tuple(replace(word, confidence=word.confidence * min(1, share_read)) for word in line)
 
     def _words(self, chances: np.ndarray, corners: Corners) -> Line:
         """CTC decoding that keeps each letter's place. `chances` is steps along the line by letters."""
@@ -109,7 +114,7 @@ def _is_poor(line: Line) -> bool:
     return backwards or sureness(line) < _POOR_BELOW
 
 
-def _merit(line: Line) -> float:
+def merit(line: Line) -> float:
     return sureness(line) + 0.2 * _english_share([word.text for word in line])
 
 

@@ -1,0 +1,152 @@
+"""The geometry of a curved line of text: find its middle in a detector's map, and cut it out straight."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.ndimage import find_objects, gaussian_filter1d, label
+
+from meme_models.reading.words import Word, corners_of
+
+TEXT_FROM = 0.3
+# The detector marks only a line's core. The line is this many times as high.
+_HEIGHT_PER_CORE = 2
+_SHORTEST_CORE = 4
+# In radians for each line height.
+_SHARPEST_TURN = 1.5
+# In line heights.
+_SMOOTHING, _WIDEST_GAP = 0.35, 1.2
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`points` run along the middle of a line, a pixel apart, as x + iy. `height` is the line's."""
+
+    points: np.ndarray
+    height: float
+
+    @classmethod
+    def through(cls, points: np.ndarray, height: float) -> "Curve":
+        """Fit a smooth curve to rough points."""
+        even, sigma = _evenly_spaced(points), _SMOOTHING * height
+        # Mirroring about each end keeps the smoothing from pulling it in.
+        margin = round(4 * sigma) + 1
+        padded = np.pad(even, margin, mode="reflect", reflect_type="odd")
+        return cls(_evenly_spaced(gaussian_filter1d(padded, sigma)[margin:-margin]), height)
+
+    @property
+    def length(self) -> int:
+        return len(self.points)
+
+    def extended(self, heights: float) -> "Curve":
+        """Continue straight on from both ends."""
+        reach, back = np.arange(1, round(heights * self.height) + 1), min(round(self.height), self.length - 1)
+        first, last = (
+            np.exp(1j * np.angle(self.points[end] - self.points[inner]))
+            for end, inner in ((0, back), (-1, -1 - back))
+        )
+        ends = self.points[0] + first * reach[::-1], self.points[-1] + last * reach
+        return replace(self, points=np.concatenate([ends[0], self.points, ends[1]]))
+
+    def between_hairpins(self) -> list["Curve"]:
+        """Split where the curve turns too sharply for one line, as where two lines touch."""
+        turning = abs(np.gradient(self._headings)) * self.height
+        runs = find_objects(label(turning < _SHARPEST_TURN)[0])
+        pieces = (self.points[run] for (run,) in runs if run.stop - run.start > self.height)
+        return [
+            replace(self, points=piece if piece[0].real < piece[-1].real else piece[::-1]) for piece in pieces
+        ]
+
+    @property
+    def _headings(self) -> np.ndarray:
+        return np.unwrap(np.angle(np.gradient(self.points)))
+
+    def at(self, along: np.ndarray, down: np.ndarray, upright: bool = False) -> np.ndarray:
+        """Map places along the curve and below it to the picture. `upright` letters do not turn with it."""
+        steps = np.arange(self.length)
+        heading = 0 if upright else np.interp(along, steps, self._headings)
+        return np.interp(along, steps, self.points) + 1j * np.exp(1j * heading) * down
+
+    def strip(self, bgr: np.ndarray, heights: float = 1, upright: bool = False) -> np.ndarray:
+        """Cut out a band this many line heights high, straightened."""
+        rows = max(1, round(heights * self.height))
+        places = self.at(np.arange(self.length), np.arange(rows)[:, None] - (rows - 1) / 2, upright)
+        across, down = (part.astype(np.float32) for part in (places.real, places.imag))
+        return cv2.remap(bgr, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def placed(self, word: Word, rows: int, upright: bool) -> Word:
+        """Move a word that was read on a strip of `rows` rows to its place in the picture."""
+        along, down = np.array(word.corners).T
+        corners = self.at(along, down - rows / 2, upright)
+        return replace(word, corners=corners_of(zip(corners.real, corners.imag, strict=True)))
+
+    def covers(self, points: np.ndarray) -> float:
+        """The share of the points that lie on the line."""
+        sample = self.points[:: max(1, round(self.height / 4))]
+        return float((abs(points[:, None] - sample).min(axis=1) < self.height / 2).mean())
+
+
+def curves_in(marked: np.ndarray) -> list[Curve]:
+    """Trace the middle of each long patch of a mask."""
+    labels, _ = label(marked)
+    curves = []
+    for number, (rows, columns) in enumerate(find_objects(labels), 1):
+        patch = labels[rows, columns] == number
+        if max(patch.shape) < 4 * _SHORTEST_CORE:
+            continue
+        points = _spine(patch) + complex(columns.start, rows.start)
+        length = abs(np.diff(points)).sum()
+        if length >= _SHORTEST_CORE * (core := patch.sum() / length):
+            curves += Curve.through(points, _HEIGHT_PER_CORE * (core + 1)).between_hairpins()
+    return curves
+
+
+def middle_line(
+    chances: np.ndarray, height: int, guessed: float
+) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """Trace the line, about `height` high, along the middle of a strip's map.
+
+    Returns its columns, its row in each, and its measured height. It bridges the gaps between words.
+    `guessed` is how far the strip runs past each known end of the line, in line heights.
+    """
+    from skimage.graph import route_through_array
+
+    off_middle = (np.arange(len(chances))[:, None] - len(chances) / 2) / height
+    steps = np.arange(chances.shape[1])
+    # The path may stray only where the strip was guessed, or it would cross to a longer line beside it.
+    leeway = 0.35 + 0.4 * np.maximum(0, guessed - np.minimum(steps, steps[::-1]) / height)
+    costs = 1.1 - cv2.GaussianBlur(chances, (0, 0), height / 8) + (abs(off_middle) > leeway)
+    ends = (len(chances) // 2, 0), (len(chances) // 2, -1)
+    rows, columns = np.array(route_through_array(costs, *ends)[0]).T
+    marked = np.flatnonzero(chances[rows, columns] > TEXT_FROM)
+    run = max(np.split(marked, np.flatnonzero(np.diff(marked) > _WIDEST_GAP * height) + 1), key=len)
+    if len(run) < height:
+        return None
+    near = abs(np.arange(len(chances))[:, None] - rows[run]) < 0.45 * height
+    core = (chances[:, columns[run]] > TEXT_FROM) & near
+    middles = np.arange(len(chances)) @ core / core.sum(axis=0)
+    middles = gaussian_filter1d(middles, height / 8, mode="nearest")
+    return columns[run], middles, _HEIGHT_PER_CORE * (np.median(core.sum(axis=0)) + 1)
+
+
+def _spine(patch: np.ndarray) -> np.ndarray:
+    """The path between the two farthest ends of a patch that keeps farthest from its edges."""
+    from skimage.graph import MCP_Geometric
+
+    depth = cv2.distanceTransform(np.pad(patch, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    walk = MCP_Geometric(np.where(patch, 1.0, -1))
+    ends = [np.unravel_index(depth.argmax(), patch.shape)]
+    for _ in range(2):
+        ends.append(np.unravel_index(np.where(patch, walk.find_costs(ends[-1:])[0], 0).argmax(), patch.shape))
+    _, start, end = ends
+    deep = MCP_Geometric(np.where(patch, 1 / np.maximum(depth, 1) ** 2, -1))
+    deep.find_costs([start])
+    path = np.array(deep.traceback(end))
+    # The ends are corners of the patch, from which the path runs in to the middle.
+    trim = min(round(2 * np.median(depth[tuple(path.T)])), (len(path) - 2) // 2)
+    return (path[:, 1] + 1j * path[:, 0])[trim : len(path) - trim]
+
+
+def _evenly_spaced(points: np.ndarray) -> np.ndarray:
+    reach = np.concatenate([[0], np.cumsum(abs(np.diff(points)))])
+    return np.interp(np.linspace(0, reach[-1], max(2, round(reach[-1]) + 1)), reach, points)
