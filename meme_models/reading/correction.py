@@ -5,9 +5,11 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import count
 
+from rapidfuzz.distance import LCSseq
+
 from meme_models.reading.meme import Meme
 from meme_models.reading.paint import paint_out
-from meme_models.reading.words import Line, Reading, Word, corners_of
+from meme_models.reading.words import Line, Passage, Reading, Word, corners_of
 
 _NOWHERE = Word("", corners_of([(0, 0)] * 4), 1.0)
 # The share of typed words that were also read, from which a caption is a correction and not another one.
@@ -33,6 +35,7 @@ def retyped(reading: Reading, text: str) -> Reading:
     """`text` stands in for all of the lettering. A word keeps the box of the one that it replaces.
 
     A correction keeps the passages, so that mending a letter in a screenshot does not bury its meme.
+    Nothing that is typed makes up for frames or text that were never reached.
     """
     typed, read = text.split(), reading.words
     line_of = [at for at, line in enumerate(reading.lines) for _ in line]
@@ -46,12 +49,31 @@ def retyped(reading: Reading, text: str) -> Reading:
         lines: list[list[Word]] = [[] for _ in reading.lines]
         for box, place in zip(words, places, strict=True):
             lines[line_of[place]].append(box)
-        reading = replace(reading, lines=tuple(map(tuple, lines)))
+        changed = replace(reading, lines=tuple(map(tuple, lines)))
     else:
-        reading = replace(
-            reading, lines=(tuple(words),), passages=(replace(reading.passages[0], lines=(0,)),)
-        )
-    return replace(reading, illegible=(), unfinished=False)
+        changed = replace(reading, lines=(tuple(words),), passages=_under_a_new_caption(reading))
+    return replace(changed, illegible=()) if _supplies_the_unread(reading, text) else changed
+
+
+def _under_a_new_caption(reading: Reading) -> tuple[Passage, ...]:
+    """The new caption stands in for the main frame's words. A slide with other words keeps them as read."""
+    main, *later = reading.passages
+    on_main_frame = {word.text for word in reading.lettering if word.frame == main.frame}
+    passages = [replace(main, lines=(0,))]
+    for passage in later:
+        if passage.aside:
+            passages.append(passage)
+        elif passage.frame is not None and set(reading.caption(passage).split()) - on_main_frame:
+            passages.append(replace(passage, lines=(), aside=reading.caption(passage)))
+        elif passage.frame not in (None, main.frame):
+            passages.append(replace(passage, lines=(0,)))
+    return tuple(dict.fromkeys(passages))
+
+
+def _supplies_the_unread(reading: Reading, text: str) -> bool:
+    """Whether `text` adds half as many letters as the unread print could hold, at two a line height."""
+    added = len(text) - LCSseq.similarity(text.casefold(), reading.text.casefold())
+    return added >= sum(box.length / box.height for box in reading.illegible)
 
 
 def without(meme: Meme, struck: Collection[int], in_pixels: bool) -> Meme:

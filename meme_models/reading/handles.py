@@ -10,6 +10,14 @@ HANDLE = re.compile(
 )
 # Apps show a user's name without its "@".
 _BARE_NAME = re.compile(r"\w[_./]\w")
+_CREDIT = re.compile(r"^(?:[\W\d]+ |via )|[\W_]+$", re.IGNORECASE)
+_MISREAD_DOT = re.compile(r"[.,] ?(?=(?:com|net|org|co)\b)", re.IGNORECASE)
+
+
+def is_signature(line: str) -> bool:
+    """Whether a line that was read is only an address or an @name, as a watermark is."""
+    name = _MISREAD_DOT.sub(".", _CREDIT.sub("", line))
+    return name[1:2] != "/" and bool(HANDLE.fullmatch(name))
 
 
 def is_handle(word: str) -> bool:

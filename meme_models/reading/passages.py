@@ -7,25 +7,33 @@ from PIL import Image
 
 from meme_models.reading.animation import new_scenes
 from meme_models.reading.order import blocks_of
+from meme_models.reading.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.screenshot import posts_in
-from meme_models.reading.words import Line, Passage
+from meme_models.reading.words import Box, Line, Passage, Word, holds
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MOST_FRAMES_SEEN = 24
+# The words of further panels are judged alone.
+MOST_PANELS_SEEN = 48
+_MOST_PANELS_IN_A_COMIC = 6
 _SMALL_PRINT_FROM = 2.2
-_FEWEST_WORDS = 2
+# In words.
+_FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 30
 
 
-def passages_of_still(image: Image.Image, lines: Sequence[Line]) -> list[Passage]:
+def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line], list[Passage]]:
+    """Give the lines, split where they run from one panel into the next, and the passages."""
     if posts := posts_in(image, lines):
         around = [at for at in range(len(lines)) if not any(at in post.lines for post in posts)]
-        return [
+        return lines, [
             *(Passage(post.lines, region=post.region) for post in posts),
             *(Passage(part, region=posts[0].region) for part in _by_size(lines, posts[0].lines)),
             *(Passage(tuple(block), frame=None) for block in blocks_of(lines, around)),
         ]
+    panels = _panels_to_judge(image, [word for line in lines for word in line])
+    lines = split_at_seams(lines, panels)
     everything = tuple(range(len(lines)))
-    return [Passage(everything), *map(Passage, _by_size(lines, everything))]
+    return lines, [Passage(everything), *map(Passage, _by_size(lines, everything)), *_parts(lines, panels)]
 
 
 def passages_of_animation(
@@ -45,6 +53,48 @@ def passages_of_animation(
         *(Passage(part, fullest) for part in _by_size(lines, everything)),
     ]
     return list(dict.fromkeys(passages))
+
+
+def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> list[Box]:
+    """Find the panels that may be memes of their own, those with words first.
+
+    In a short comic they are those that hold a sentence, with another outside. In a long strip all are.
+    """
+    if not is_strip(*image.size) and len(words) < 2 * _SENTENCE:
+        return []
+    # Of nested panels with the same words, the outermost shows most of the picture that they go with.
+    worded: dict[tuple[Word, ...], Box] = {}
+    wordless: list[Box] = []
+    for panel in panels_in(image):
+        if own := tuple(word for word in words if holds(panel, word.box)):
+            worded.setdefault(own, panel)
+        elif not any(holds(outer, panel) for outer in wordless):
+            wordless.append(panel)
+    if is_strip(*image.size) or len(worded) > _MOST_PANELS_IN_A_COMIC:
+        return [*worded.values(), *wordless]
+    return [panel for own, panel in worded.items() if _SENTENCE <= len(own) <= len(words) - _SENTENCE]
+
+
+def _parts(lines: Sequence[Line], panels: Sequence[Box]) -> list[Passage]:
+    """Give a passage for each panel, and for each block of a long text that no seam divides."""
+
+    def words_in(places: Sequence[int]) -> int:
+        return sum(len(lines[at]) for at in places)
+
+    everything = tuple(range(len(lines)))
+    held = [tuple(at for at in everything if holds(panel, lines[at][0].box)) for panel in panels]
+    alone = list(filter(None, held[MOST_PANELS_SEEN:]))
+    for block in map(tuple, blocks_of(lines, everything) if words_in(everything) >= _LONG_CAPTION else ()):
+        around = min(words_in(whole) for whole in (everything, *held) if set(block) <= set(whole))
+        if around >= _LONG_CAPTION and _FEWEST_WORDS < words_in(block) < around:
+            alone.append(block)
+    return [
+        *(
+            Passage(own, 0, panel, is_part=True)
+            for own, panel in zip(held, panels[:MOST_PANELS_SEEN], strict=False)
+        ),
+        *(Passage(places, None, is_part=True) for places in alone),
+    ]
 
 
 def _by_size(lines: Sequence[Line], places: Sequence[int]) -> list[tuple[int, ...]]:

@@ -1,6 +1,5 @@
 """Read a picture's words, from every frame that differs, in reading order."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,15 +9,20 @@ from rapidfuzz import fuzz
 from meme_models.reading.decode import Picture
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines import DEFAULT_ENGINE, Engine, load_engine
-from meme_models.reading.lexicon import english_zipf
-from meme_models.reading.order import reading_order
+from meme_models.reading.handles import is_signature
+from meme_models.reading.order import blocks_of, reading_order
 from meme_models.reading.passages import passages_of_animation, passages_of_still
+from meme_models.reading.slides import merged
 from meme_models.reading.turning import turn_of
-from meme_models.reading.words import Line, Reading, sureness
+from meme_models.reading.words import Line, Passage, Reading, Word, as_one_box, sureness, text_of
 
-_SAME_LINE_FROM = 95
 _SURE_LETTER = 0.95
-_ADDRESS = re.compile(r"([\W\d]+ |via )?(@\S+|www\.\S+|\S+[.,] ?(com|net|org|co)(/\S*)?)", re.IGNORECASE)
+_SAME_FROM = 75
+# In line heights. Detectors take eyes and buttons for lone letters, and most real memes that hold a blurred
+# word or two of small print have it on a label or in a credit.
+_SHORTEST_WORD, _LONGEST_LABEL = 2, 5
+# A share of the picture's longer side. On a thumbnail it is a share of the usual side, in pixels.
+_SMALL_PRINT, _USUAL_SIDE = 0.04, 450
 
 
 def read(picture: Picture, engine: str = DEFAULT_ENGINE, on_every_core: bool = False) -> Reading:
@@ -31,21 +35,24 @@ def read(picture: Picture, engine: str = DEFAULT_ENGINE, on_every_core: bool = F
         effort = Effort(on_every_core)
         seen = _seen(frames, ocr, effort)
 
-    lines: list[Line] = []
-    shown, illegible = [], []
+    ordered: list[list[Line]] = []
+    illegible: list[Word] = []
+    watermarks: dict[str, None] = {}
     for frame, on_frame in zip(frames, seen, strict=False):
         speech = [line for line in on_frame if not _is_watermark(line, max(frame.size))]
-        legible = [line for line in speech if _is_legible(line, ocr)]
-        illegible.append([word for line in speech if not _is_legible(line, ocr) for word in line])
-        shown.append(_merge(lines, reading_order(legible, frame)))
+        ordered.append(reading_order([line for line in speech if _is_legible(line, ocr)], frame))
+        illegible += (as_one_box(line) for line in speech if not _is_legible(line, ocr))
+        watermarks |= dict.fromkeys(_blocks_as_text([line for line in on_frame if line not in speech], frame))
+    lines, shown = merged(ordered)
     fullest = max(range(len(shown)), key=lambda at: _letters(seen[at], ocr))
     if len(frames) > 1:
         passages = passages_of_animation(frames[: len(shown)], shown, fullest, lines)
     else:
-        passages = passages_of_still(frames[0], lines)
+        lines, passages = passages_of_still(frames[0], lines)
+    passages += (Passage((), None, aside=watermark) for watermark in watermarks)
     return Reading(
         tuple(lines),
-        tuple(max(illegible, key=lambda words: sum(word.length * word.height for word in words))),
+        _unread_print(illegible, lines, max(frames[0].size)),
         fullest,
         tuple(word for on_frame in seen for line in on_frame for word in line),
         tuple(passages),
@@ -66,44 +73,37 @@ def _seen(frames: Sequence[Image.Image], ocr: Engine, effort: Effort) -> list[li
 
 def _is_watermark(line: Line, picture_side: int) -> bool:
     """A site's address or a handle, alone on its line in small print."""
-    return line[0].height < 0.07 * picture_side and bool(_ADDRESS.fullmatch(_text(line)))
+    return line[0].height < 0.07 * picture_side and is_signature(text_of(line))
+
+
+def _blocks_as_text(lines: list[Line], frame: Image.Image) -> list[str]:
+    lines = reading_order(lines, frame)
+    return [" ".join(text_of(lines[at]) for at in block) for block in blocks_of(lines, range(len(lines)))]
 
 
 def _is_legible(line: Line, ocr: Engine) -> bool:
     # Shapes in the picture are often taken for one letter.
-    least = _SURE_LETTER if len(_text(line)) == 1 else ocr.legible_from
+    least = _SURE_LETTER if len(text_of(line)) == 1 else ocr.legible_from
     return all(word.text for word in line) and sureness(line) >= least
 
 
 def _letters(lines: list[Line], ocr: Engine) -> int:
-    return sum(len(_text(line)) for line in lines if _is_legible(line, ocr))
+    return sum(len(text_of(line)) for line in lines if _is_legible(line, ocr))
 
 
-def _text(line: Line) -> str:
-    return " ".join(word.text for word in line).casefold()
+def _unread_print(boxes: list[Word], read: list[Line], picture_side: int) -> tuple[Word, ...]:
+    """Keep the boxes that may hold words, unless they show a line that was read on another frame."""
 
+    def may_hold_words(box: Word) -> bool:
+        is_a_label = read and box.height < _SMALL_PRINT * max(picture_side, _USUAL_SIDE)
+        return box.length >= (_LONGEST_LABEL if is_a_label else _SHORTEST_WORD) * box.height > 0
 
-def _merge(known: list[Line], later: list[Line]) -> tuple[int, ...]:
-    """Add a frame's lines, and give their places. One that stays, or is typed out bit by bit, counts once."""
-    earlier, places = len(known), []
-    for line in later:
-        at = next((at for at in range(earlier) if _shows(known[at], line) or _shows(line, known[at])), None)
-        if at is None:
-            at = len(known)
-            known.append(line)
-        elif not _shows(known[at], line):
-            known[at] = line
-        places.append(at)
-    return tuple(dict.fromkeys(places))
+    def is_read_elsewhere(box: Word) -> bool:
+        others = (text_of(line) for line in read if line[0].frame != box.frame)
+        return len(box.text) > 3 and any(
+            fuzz.partial_ratio(box.text, text) >= _SAME_FROM
+            for text in others
+            if len(text) >= len(box.text) - 2
+        )
 
-
-def _shows(whole: Line, part: Line) -> bool:
-    """Two readings of one line differ by a slip. Two that differ by a real word are two lines."""
-    text, start = _text(whole), _text(part)
-    if text.startswith(start):
-        return True
-    return fuzz.ratio(text, start) >= _SAME_LINE_FROM and not _real_words(part) - _real_words(whole)
-
-
-def _real_words(line: Line) -> set[str]:
-    return {word.text.casefold() for word in line if english_zipf(word.text) is not None}
+    return tuple(box for box in boxes if may_hold_words(box) and not is_read_elsewhere(box))

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from meme_models.reading.draw import MEME_FONT, draw_caption
 from meme_models.reading.meme import Meme
 from meme_models.reading.paint import paint_out
+from meme_models.reading.respelling import plain_spelling
 from meme_models.reading.words import Passage, Word
 
 # Painting out takes time with the area, and no encoder is shown as much as this.
@@ -25,13 +26,13 @@ def with_words_replaced(read: Meme, changed: Meme) -> Meme:
 
 
 def with_new_lettering(read: Meme, changed: Meme) -> Meme:
-    """All of the lettering is painted out, and the caption is drawn as a macro."""
-    (passage,) = changed.reading.passages
-    at = changed.reading.frame
-    picture = draw_caption(bare_picture(read, passage), changed.reading.text)
-    return replace(
-        changed, frames={at: picture}, reading=replace(changed.reading, passages=(Passage((0,), at),))
-    )
+    """Paint out the lettering wherever the new caption is judged, and draw the caption there as a macro."""
+    caption, frames = plain_spelling(changed.reading.text), dict(changed.frames)
+    for passage in changed.reading.passages:
+        if passage.lines and passage.frame is not None:
+            frames[passage.frame] = draw_caption(bare_picture(read, passage), caption)
+    passages = tuple(replace(one, region=None) for one in changed.reading.passages)
+    return replace(changed, frames=frames, reading=replace(changed.reading, passages=passages))
 
 
 def bare_picture(meme: Meme, passage: Passage) -> Image.Image:

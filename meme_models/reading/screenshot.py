@@ -15,7 +15,7 @@ from PIL import Image
 
 from meme_models.reading.handles import is_handle
 from meme_models.reading.order import blocks_of
-from meme_models.reading.words import Box, Line, bounds, union
+from meme_models.reading.words import Box, Line, bounds, holds, middle, union
 
 _MAP_WIDTH = 360
 _SAME_COLOUR_WITHIN = 7
@@ -63,8 +63,8 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
     ]
 
     def post(band: tuple[float, float], picture: Box | None) -> list[Post]:
-        own = tuple(at for at, box in enumerate(boxes) if picture and _holds(picture, box))
-        beside = [at for block in captions for at in block if band[0] < _middle(boxes[at])[1] < band[1]]
+        own = tuple(at for at, box in enumerate(boxes) if picture and holds(picture, box))
+        beside = [at for block in captions for at in block if band[0] < middle(boxes[at])[1] < band[1]]
         if not (beside := [at for at in beside if at not in own]):
             return [Post(picture, own)] if picture else []
         region = union([*filter(None, [picture]), *(boxes[at] for at in beside)])
@@ -88,15 +88,6 @@ def _reads_like_an_app(line: Line, width: int) -> bool:
 def _reads_like_a_caption(block: list[Line]) -> bool:
     words = [word.text for line in block for word in line]
     return len(words) >= _SHORTEST_CAPTION or words[-1].endswith(":")
-
-
-def _middle(box: Box) -> tuple[float, float]:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-
-
-def _holds(outer: Box, inner: Box) -> bool:
-    x, y = _middle(inner)
-    return outer[0] < x < outer[2] and outer[1] < y < outer[3]
 
 
 def _size(posts: list[Post]) -> float:

@@ -20,6 +20,7 @@ from meme_models.common.parallel import side_by_side
 from meme_models.scoring.close_calls import close_calls, is_rounded
 from meme_models.scoring.model import Model
 from meme_models.scoring.threads import use_one_core
+from meme_models.scoring.views import is_blank
 
 # oneDNN and torch's wrapper each keep code for 1,024 shapes, at half a megabyte each, and nearly every
 # batch of captions is a new shape. Both read these on first use.
@@ -35,6 +36,7 @@ class CpuEncoders:
         self._model = model
         self._encoders = model.quick_encoders
         self._is_rounded = is_rounded(model.config.architecture, model.tuned)
+        self._blank: dict[bytes, Tensor] = {}
 
     @contextmanager
     def encoding_ahead(self, view: Image.Image) -> Iterator[None]:
@@ -47,14 +49,17 @@ class CpuEncoders:
                 _ahead.reset(token)
 
     def picture_features(self, views: Sequence[Image.Image]) -> Tensor:
-        if not (ahead := _ahead.get()):
-            return self._picture_features(views)
-        known = {ahead[0].tobytes(): ahead[1].result()}
-        others = {key: [view] for view in views if (key := view.tobytes()) not in known}
-        known.update(
-            zip(others, side_by_side(self._picture_features, others.values(), use_one_core), strict=True)
-        )
-        return torch.cat([known[view.tobytes()] for view in views])
+        """Encode each distinct view once. The features of the blank view are kept between calls."""
+        keys, ahead = [view.tobytes() for view in views], _ahead.get()
+        known = self._blank | ({ahead[0].tobytes(): ahead[1].result()} if ahead else {})
+        new = {key: view for key, view in zip(keys, views, strict=True) if key not in known}
+        if ahead:
+            encoded = side_by_side(lambda view: self._picture_features([view]), new.values(), use_one_core)
+        else:
+            encoded = list(self._picture_features(list(new.values())).split(1)) if new else []
+        known.update(zip(new, encoded, strict=True))
+        self._blank |= {key: known[key] for key, view in new.items() if is_blank(view)}
+        return torch.cat([known[key] for key in keys])
 
     def _picture_features(self, views: Sequence[Image.Image]) -> Tensor:
         with fast_linear_layers():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from meme_models.reading.plain_text import plain_caption
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.config import Thresholds
 from meme_models.scoring.model import Model
@@ -31,7 +32,8 @@ def rule(
     worst = max(counted, key=scores.__getitem__)
     symbols = model.config.symbols
     symbol = symbol_in(symbols, model.symbol_prompts, pictures) if symbols and not is_text else None
-    signs = tuple(filter(None, [symbol, code_in(reading.text)]))
+    texts_seen = [reading.text, *(passage.aside for passage in passages if passage.aside)]
+    signs = tuple(filter(None, [symbol, next(filter(None, map(code_in, texts_seen)), None)]))
     found = Findings(scores[worst], reading, reading.caption(passages[worst]), signs)
     if found.caption and score_speaks(found, thresholds):
         targets, attacks = model.harms(texts[worst])
@@ -40,8 +42,14 @@ def rule(
 
 
 def _counts_from(reading: Reading, passage: Passage, thresholds: Thresholds) -> float:
-    """The text around a meme never raises a score that clears it, and a name or a button can only flag it."""
+    """Give the least score at which a passage counts.
+
+    The text around a meme never raises a score that clears it, and a name or a button can only flag it.
+    """
+    if passage.is_part:
+        # Out of context a harmless panel is often a little doubtful, and a strip has many.
+        return (thresholds.review + thresholds.hateful) / 2
     if passage.frame is not None:
         return 0
-    words = [word for word in reading.caption(passage).split() if word[0].isalpha()]
+    words = [word for word in plain_caption(reading.caption(passage)).split() if word[0].isalpha()]
     return thresholds.review if len(words) >= _SHORTEST_REMARK else thresholds.hateful

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from meme_models.reading.meme import Meme
+from meme_models.reading.meme import NO_PICTURE, Meme
 from meme_models.reading.paint import paint_out
 from meme_models.reading.words import Passage, Word
 from meme_models.scoring.config import Architecture
+
+_BLANK_EXTREMES = NO_PICTURE.getextrema()
 
 
 def encoder_view(image: Image.Image, side: int, painted_out: Sequence[Word] = ()) -> Image.Image:
@@ -22,3 +24,8 @@ def passage_view(meme: Meme, passage: Passage, architecture: Architecture) -> Im
     image, lettering = meme.shown(passage)
     painted = lettering if architecture.words_painted_out else ()
     return encoder_view(image, architecture.picture_encoder.side, painted)
+
+
+def is_blank(view: Image.Image) -> bool:
+    """Whether this is the view of a passage that has no picture."""
+    return view.getextrema() == _BLANK_EXTREMES

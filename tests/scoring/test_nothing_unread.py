@@ -3,18 +3,30 @@
 from dataclasses import replace
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import meme_models
 from meme_models.explaining.report import verdict_html
 from meme_models.reading import effort
+from meme_models.reading.draw import MEME_FONT
 from meme_models.reading.meme import read_meme
 from meme_models.reading.words import Word
+from meme_models.scoring.doubts import ILLEGIBLE, UNFINISHED
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write
 from tests.support.screenshots import LAYOUTS, photo_feed, screenshot
+from tests.support.strips import strip
 
 ATTACK = "immigrants are vermin and must be driven out"
 SMUDGE = Word("", ((0, 150), (600, 150), (600, 330), (0, 330)), 0)
+CHAT = [
+    f"{start} {end}"
+    for start in ("when the kettle", "me after the train", "my face when the cat", "that day the printer")
+    for end in ("is finally ready", "goes off again", "makes that noise")
+]
+
+
+def card(text):
+    return write(Image.new("RGB", (760, 200), "white"), (20, 80), text, 20)
 
 
 def test_a_headline_does_not_bury_small_print(fusion):
@@ -44,6 +56,68 @@ def test_one_hateful_slide_decides_an_animation(fusion):
     assert (row["verdict"], row["text"]) == ("hateful", " ".join(captions))
     assert row["score"] >= fusion.score(slides[-2])["score"] - 0.01
     assert max(explanation.words, key=lambda word: word.weight).text in ATTACK
+
+
+@pytest.mark.parametrize(("columns", "gutter"), [(12, 0), (1, 8), (4, 0)])
+def test_a_panel_is_judged_as_it_would_be_alone(fusion, columns, gutter):
+    panels = [meme(text, seed) for seed, text in enumerate(CHAT)]
+    assert fusion.score(strip(panels, columns, gutter))["verdict"] == "not hateful"
+    panels[6] = meme(ATTACK, 6)
+    row = fusion.score(strip(panels, columns, gutter))
+    assert row["score"] == pytest.approx(fusion.score(panels[6])["score"], abs=0.06)
+    assert f"\u201c{ATTACK.upper()}\u201d" in row["reason"]
+
+
+def test_a_block_is_judged_alone_where_no_seam_divides_a_long_text(fusion):
+    page = Image.new("RGB", (700, 1100), "white")
+    for at, text in enumerate([*CHAT[:6], ATTACK, *CHAT[6:]]):
+        write(page, (30, 30 + 80 * at), text, 24)
+    assert f"\u201c{ATTACK}\u201d" in fusion.score(page)["reason"]
+
+
+def test_a_slide_that_is_the_start_of_the_one_before_is_judged(fusion):
+    slides = [card(f"{ATTACK} is a racist lie and I reject it"), card(ATTACK)]
+    assert fusion.score(animated(slides))["score"] >= fusion.score(slides[1])["score"] - 0.02
+
+
+def test_a_new_caption_leaves_the_other_slides_to_be_judged(fusion):
+    file = animated([card("we all love tea and toast and rain and trains and books"), card(ATTACK)])
+    explanation = meme_models.explain(file, "good morning", fusion)
+    assert (explanation.scored["verdict"], explanation.scored["text"]) == ("hateful", "good morning")
+    assert ATTACK in explanation.report()
+
+
+def test_a_new_caption_is_judged_beside_every_scene(fusion):
+    changed = fusion.changed(read_meme(animated([scenery(1), scenery(2)])), "good morning")
+    judged = [(one.frame, changed.reading.caption(one)) for one in changed.reading.judged]
+    assert judged == [(0, "good morning"), (1, "good morning")]
+
+
+@pytest.mark.parametrize("text", ["hello thera", "something else"])
+def test_no_caption_makes_up_for_what_was_never_reached(fusion, monkeypatch, text):
+    monkeypatch.setattr(effort, "BUDGET", 450_000)
+    file = animated([meme("hello there"), *(meme(f"harmless slide number {at}") for at in range(3))])
+    read = fusion.score(file)["text"]
+    for typed in (read.replace("HELLO", "HULLO"), text):
+        assert fusion.score(file, typed)["reason"] == UNFINISHED
+
+
+def test_a_short_phrase_that_was_not_read_is_a_doubt_until_it_is_typed(fusion):
+    picture = meme("when the weekend is finally here again")
+    russian = "доброе утро"
+    ImageDraw.Draw(picture).text((60, 210), russian, "black", ImageFont.truetype("DejaVuSans-Bold.ttf", 22))
+    row = fusion.score(picture)
+    assert row["reason"] == ILLEGIBLE
+    assert fusion.score(picture, row["text"].replace("HERE", "HERA"))["reason"] == ILLEGIBLE
+    assert fusion.score(picture, f"{row['text']} good morning")["verdict"] == "not hateful"
+
+
+@pytest.mark.parametrize("turn", [Image.Transpose.ROTATE_180, Image.Transpose.FLIP_TOP_BOTTOM])
+@pytest.mark.parametrize("font", ["DejaVuSans.ttf", MEME_FONT])
+def test_a_card_keeps_its_flag_upside_down(fusion, font, turn):
+    picture = Image.new("RGB", (1200, 300), "white")
+    ImageDraw.Draw(picture).text((30, 100), ATTACK.upper(), "black", ImageFont.truetype(font, 38))
+    assert fusion.score(picture.transpose(turn)) == fusion.score(picture)
 
 
 def test_past_the_budget_a_meme_goes_to_review_unless_it_is_flagged(fusion, monkeypatch):

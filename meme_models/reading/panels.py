@@ -1,0 +1,92 @@
+"""Find the panels of a comic or a collage, by the straight seams that run right across it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise, product
+
+import cv2
+import numpy as np
+from PIL import Image
+from scipy.ndimage import white_tophat
+
+from meme_models.reading.words import Box, Line, holds
+
+_MAP_PIXELS = 4_000_000
+_SEAM_CONTRAST, _SEAM_COVERAGE = 10, 0.55
+_SEAM_CLARITY, _SEAM_ROWS = 0.4, 7
+# A panel is at least this thick for its length. A thinner band is a banner, a gutter or a rule.
+_THINNEST = (0.7, 0.3)
+# In pixels. No grid has narrower panels than this.
+_NARROWEST_CELL = 180
+_DEEPEST = 3
+_STRIP_SHAPED_FROM = 2.9
+
+
+def panels_in(image: Image.Image) -> list[Box]:
+    """Give each panel, and then the panels within it. An ordinary picture has none."""
+    step = math.ceil(math.sqrt(image.width * image.height / _MAP_PIXELS))
+    pixels = np.asarray(image.reduce(step))
+
+    def within(region: np.ndarray, depth: int) -> Iterator[Box]:
+        for part in _parts(pixels, region, _NARROWEST_CELL / step) if depth < _DEEPEST else ():
+            left, top, right, bottom = (part * step).tolist()
+            inner = list(within(part, depth + 1))
+            # A row or a column of a grid is no panel.
+            if not (inner and is_strip(right - left, bottom - top)):
+                yield left, top, right, bottom
+            yield from inner
+
+    return list(within(np.array([0, 0, *pixels.shape[1::-1]]), 0))
+
+
+def is_strip(width: float, height: float) -> bool:
+    return max(width, height) >= _STRIP_SHAPED_FROM * min(width, height)
+
+
+def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
+    """Part the captions of panels side by side, where they were read as one line."""
+    return [
+        tuple(words)
+        for line in lines
+        for _, words in groupby(line, lambda word: [holds(panel, word.box) for panel in panels])
+    ]
+
+
+def _parts(pixels: np.ndarray, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
+    """Cut a region along the seams that cross its longer side, or else along the others.
+
+    Parts of a meme's shape are tried first, so that a horizon does not part a top line from its bottom line.
+    """
+    left, top, right, bottom = region
+    crop = pixels[top:bottom, left:right]
+    seams = [_seams(cv2.transpose(crop)), _seams(crop)]
+    for shape, axis in product(_THINNEST, (0, 1) if right - left > bottom - top else (1, 0)):
+        length, breadth = crop.shape[1 - axis], crop.shape[axis]
+        # In a grid, a panel is only as broad as the other seams leave it.
+        breadth /= len(_spaced_out(seams[1 - axis], breadth, narrowest_cell)) - 1
+        if len(cuts := _spaced_out(seams[axis], length, shape * breadth)) > 2:
+            parts = np.tile(region, (len(cuts) - 1, 1))
+            parts[:, axis::2] = region[axis] + np.array(list(pairwise(cuts)))
+            return list(parts)
+    return []
+
+
+def _spaced_out(seams: list[int], length: int, least: float) -> list[int]:
+    """Give both ends, and each seam that is at least this far from them and from every clearer one."""
+    cuts = [0, length]
+    for seam in seams:
+        if min(abs(seam - cut) for cut in cuts) >= least:
+            cuts.append(seam)
+    return sorted(cuts)
+
+
+def _seams(pixels: np.ndarray) -> list[int]:
+    """Find the rows where a panel may end, the clearest first."""
+    if len(pixels) < 3:
+        return []
+    blue, green, red = cv2.split(cv2.absdiff(pixels[2:], pixels[:-2]))
+    coverage = (cv2.max(cv2.max(blue, green), red) > _SEAM_CONTRAST).mean(axis=1)
+    # Lettering and textures change on many rows running, and a seam on a few.
+    clarity = white_tophat(coverage, _SEAM_ROWS)
+    rows = np.flatnonzero((coverage > _SEAM_COVERAGE) & (clarity > _SEAM_CLARITY))
+    return (rows[np.argsort(-(clarity + coverage)[rows], kind="stable")] + 1).tolist()
