@@ -62,7 +62,10 @@ class PoolMemory:
         itself = next((one.id for one in shown if one.is_exact), id_of_file(picture.digest))
         if is_taken_down(store, itself, fingerprint):
             return KnownMatch(None)
-        return match(harmless, NOT_HATEFUL, harmless.changes.watermarks, hateful) if harmless else None
+        if harmless:
+            return match(harmless, NOT_HATEFUL, harmless.changes.watermarks, hateful)
+        is_quoted = any(one.has_its_caption(itself, fingerprint) for one in store.log.of_kind(Takedown))
+        return KnownMatch(None) if is_quoted else None
 
 
 def _outranks(harmless: Repost, hateful: Repost) -> bool:

@@ -20,6 +20,7 @@ VERSION = 2
 _SAME_PICTURE_ALONE = (12, 14)
 _SAME_PICTURE = (MATCH_DISTANCE, 30)
 _ENOUGH_WORDS = 3
+_ENOUGH_WORDS_ALONE, _HELD_ALONE = 5, 0.8
 _MOST_LOST = 0.45
 _NEGATIONS = frozenset({"not", "no", "never", "dont", "cant", "isnt", "arent", "wont", "doesnt"})
 
@@ -61,6 +62,23 @@ def covers(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool
     return any(
         view.distance(bytes.fromhex(signs)) <= most_signs for view in new.views for signs in stone["signs"]
     )
+
+
+def has_its_caption(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
+    """Whether a meme has the caption in one stretch of its words, whatever its picture.
+
+    That finds the meme beside another picture. It is enough to ask a person, and too little to refuse it.
+    """
+    said = set(stone.get("said") or ())
+    if len(said) < _ENOUGH_WORDS_ALONE or meme in stone["spared"]:
+        return False
+    words, length = _words(new.rows), 2 * len(stone["seen"])
+    if len(said & _marks(words)) < _HELD_ALONE * len(said):
+        return False
+    found = (said & _marks(words[at : at + length]) for at in range(len(words)))
+    best = max(found, key=len)
+    lost = (said - best) & set(stone["sure"])
+    return len(best) >= _HELD_ALONE * len(said) and not _is_edited(new.rows, set(stone["seen"]), lost)
 
 
 def _is_edited(rows: Sequence[Row], seen: set[int], lost: set[int]) -> bool:

@@ -133,14 +133,15 @@ def test_a_watermark_is_excused_only_if_its_words_are_cleared_alone(score_all):
 
 def test_a_meme_that_was_taken_down_is_never_cleared(score_all, tmp_path):
     image, rng = meme("time for a nice cup of tea", seed=5), random.Random(0)
-    copies = [encoded(kind(image, rng)) for kind in (*reposts.PLAIN, reposts.phone, additions.banner)]
+    copies = [encoded(kind(image, rng)) for kind in (*reposts.PLAIN, reposts.phone, *additions.KINDS)]
     (original := tmp_path / "original.png").write_bytes(copies[0])
     assert main(["import", str(original), "--label", "not-hateful"]) == 0
     (row,) = score_all(copies[:1], "--known")
     with Pool() as pool:
         take_down(pool.store, *pool.store.states_of([row["known"]["id"]]), pool.store.record)
-    for row in score_all(copies, "--known"):
-        assert row["verdict"] == "review" and "taken down" in row["reason"]
+    *rows, other = score_all([*copies, encoded(meme("time for a nice long walk", seed=5))], "--known")
+    assert all(row["verdict"] == "review" and "taken down" in row["reason"] for row in rows)
+    assert other["verdict"] == "not hateful"
 
 
 def test_a_ruling_on_a_remark_about_a_hateful_meme_is_its_own_and_is_pointed_out(score, tmp_path, capfd):

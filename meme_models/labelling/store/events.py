@@ -184,6 +184,9 @@ class Takedown(MemeEvent):
     def covers(self, meme: str, new: Fingerprint) -> bool:
         return self.has_tombstone and takedowns.covers(self.to_data(), meme, new)
 
+    def has_its_caption(self, meme: str, new: Fingerprint) -> bool:
+        return self.has_tombstone and takedowns.has_its_caption(self.to_data(), meme, new)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Vote(AnswerEvent):
