@@ -11,6 +11,7 @@ from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import HATEFUL, NOT_HATEFUL
+from meme_models.matching.changes import Changes
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Repost
 from meme_models.reading.decode import Picture
@@ -45,6 +46,9 @@ class PoolMemory:
     ) -> KnownMatch | None:
         store, fingerprint = self._pool.store, Fingerprint.of(picture, reading)
         shown = [one for one in look_up(self._pool, picture, fingerprint, reading).reposts if one.is_whole]
+        if not is_part and store.memes.state(own := id_of_file(picture.digest)):
+            # The pool's picture may lack frames of the very file that was judged.
+            shown.insert(0, Repost(own, "", "", is_sharper=False, changes=Changes(adds=False)))
         states = {state.meme: state for state in store.states_of([one.id for one in shown])}
         labels = {meme: _label(state) for meme, state in states.items()}
         hateful = next((one for one in shown if labels.get(one.id) == HATEFUL), None)

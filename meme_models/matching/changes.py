@@ -1,14 +1,15 @@
 """Find what a copy adds to a known meme and what it lacks, from their aligned pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
+from meme_models.common.abandoning import stop_if_abandoned
 from meme_models.matching.frame_pairs import FramePair
-from meme_models.matching.pixels import WHOLE
+from meme_models.matching.pixels import WHOLE, Overlay, is_plain_copy
 from meme_models.reading.words import Box, Point, Word
 
 
@@ -41,32 +42,31 @@ class Pictures:
     old_words: Callable[[], Sequence[Word]]
 
 
+@dataclass(frozen=True)
 class Alignment:
     """Pictures laid on each other, frame by frame. `to_new` maps places in the old to the new."""
 
-    def __init__(self, pictures: Pictures, to_new: np.ndarray) -> None:
-        def pair(at: int, new: Image.Image, old: Image.Image) -> FramePair:
-            new_words = _on_frame(pictures.new_words, at)
-            return FramePair(new, old, to_new, new_words, lambda: _on_frame(pictures.old_words(), at))
+    pictures: Pictures
+    to_new: np.ndarray
 
-        self._pairs = [pair(at, *two) for at, two in enumerate(zip(pictures.new, pictures.old, strict=True))]
-
-    @cached_property
-    def without_watermark(self) -> list[Image.Image] | None:
-        """The copy's frames with a new watermark painted out. None if it has none on the meme itself."""
-        if any(pair.is_watermarked for pair in self._pairs):
-            return [pair.without_watermark for pair in self._pairs]
-        return None
+    def agrees_but_for_a_watermark(self) -> bool:
+        """Whether the copy has a new watermark on the meme itself, and agrees once that is painted out."""
+        frames, old = [pair.without_watermark for pair in self._pairs()], self.pictures.old
+        if all(frame is new for frame, new in zip(frames, self.pictures.new, strict=True)):
+            return False
+        overlay = Overlay(frames, old, self.to_new)
+        return is_plain_copy(frames, old) if overlay.is_unmoved else overlay.agrees()
 
     def changes(self, kept: Box = WHOLE) -> Changes:
         """Compare memes that roughly agree within `kept`."""
-        adds = any(pair.adds() for pair in self._pairs)
-        lost = [pair.lost_watermark(kept) for pair in self._pairs]
+        adds = False
+        added, lost = [], []
+        for pair in self._pairs():
+            adds = adds or pair.adds()
+            added.append(pair.watermark)
+            lost.append(pair.lost_watermark(kept))
         return Changes(
-            adds=adds,
-            lacks=None in lost or (kept == WHOLE and any(pair.lacks_a_stamp() for pair in self._pairs)),
-            added_watermark="" if adds else _text([pair.watermark for pair in self._pairs]),
-            lost_watermark=_text([words for words in lost if words]),
+            adds, None in lost, added_watermark="" if adds else _text(added), lost_watermark=_text(lost)
         )
 
     def stamps(self, spared: Sequence[Point]) -> Changes | None:
@@ -74,15 +74,27 @@ class Alignment:
 
         Nothing may be drawn over the `spared` places of the old one.
         """
-        if not all(pair.is_stamped(spared) for pair in self._pairs):
+        if not all(pair.is_stamped(spared) for pair in self._pairs()):
             return None
         return replace(self.changes(), adds=True, is_stamped=True, added_watermark="")
+
+    def _pairs(self) -> Iterator[FramePair]:
+        """They come one at a time, since those of a long animation would fill a gigabyte."""
+        pictures = self.pictures
+        for at, (new, old) in enumerate(zip(pictures.new, pictures.old, strict=True)):
+            stop_if_abandoned()
+            yield FramePair(
+                new, old, self.to_new, _on_frame(pictures.new_words, at), partial(self._old_words, at)
+            )
+
+    def _old_words(self, frame: int) -> list[Word]:
+        return _on_frame(self.pictures.old_words(), frame)
 
 
 def _on_frame(words: Sequence[Word], frame: int) -> list[Word]:
     return [word for word in words if word.frame == frame]
 
 
-def _text(frames: Sequence[Sequence[Word]]) -> str:
+def _text(frames: Sequence[Sequence[Word] | None]) -> str:
     """An animation has its watermark on every frame, and it is given once."""
     return " ".join(dict.fromkeys(" ".join(word.text for word in words) for words in frames if words))

@@ -64,16 +64,13 @@ class FramePair:
         words = self._added_words
         return words if self._around.are_a_watermark(words) and not self._hide_a_word(words) else []
 
-    @property
-    def is_watermarked(self) -> bool:
-        """Whether a new watermark lies on the meme itself, and not only in a frame around it."""
-        return any(map(self._is_on_the_meme, self.watermark))
-
     @cached_property
     def without_watermark(self) -> Image.Image:
-        frame = self._new.copy() if self.is_watermarked else self._new
+        """The new frame, with any new watermark that lies on the meme itself painted out in a copy of it."""
+        words = list(filter(self._is_on_the_meme, self.watermark))
+        frame = self._new.copy() if words else self._new
         inside = scaled(self._in_new, frame)
-        for word in filter(self._is_on_the_meme, self.watermark):
+        for word in words:
             outer = np.add(word.box, np.multiply((-1, -1, 1, 1), 2 + word.height / 8))
             left, top, right, bottom = (round(edge) for edge in _clipped(outer, inside))
             size = max(1, right - left), max(1, bottom - top)
@@ -105,17 +102,10 @@ class FramePair:
             x, y = (x - left) / (right - left), (y - top) / (bottom - top)
             if cut(self._patches, _clipped((x - 0.1, y - 0.01, x + 0.1, y + 0.01))).mean() > 0.5:
                 return False
-        new, old = self._outlines
+        new, old = self._outlines()
         are_small = self._patches.mean() <= _SMALL_STAMPS
         is_drawn = new >= (_SMALL_STAMP_EDGES_FROM if are_small else _STAMP_EDGES_FROM) * old
         return bool(old[~is_drawn].sum() <= 0.1 * new[is_drawn].sum())
-
-    def lacks_a_stamp(self) -> bool:
-        """Whether it is the old frame that has something drawn on it."""
-        if not self._changed.any():
-            return False
-        new, old = self._outlines
-        return bool(old.sum() > _SMALL_STAMP_EDGES_FROM * new.sum())
 
     @cached_property
     def _added_words(self) -> list[Word]:
@@ -167,7 +157,6 @@ class FramePair:
         places = (_clipped(_shares(word.box, self._old)) for word in self._old_words())
         return any(cut(hidden, place).mean() > _MOST_OF_A_WORD_HIDDEN for place in places)
 
-    @cached_property
     def _outlines(self) -> list[np.ndarray]:
         """How strong the edges are around each changed patch, in the new frame and in the old.
 
@@ -217,16 +206,16 @@ class FramePair:
 
 def _part(frame: Image.Image, box: Box, size: tuple[int, int]) -> Image.Image:
     """A box of a frame at a size. Past the frame's edge, the edge's pixels go on."""
-    left, top, right, bottom = scaled(box, frame)
-    if 0 <= left < right <= frame.width and 0 <= top < bottom <= frame.height:
-        return frame.resize(size, _LANCZOS, (left, top, right, bottom))
-    xs = np.arange(np.floor(left), max(np.ceil(right), left + 1)).clip(0, frame.width - 1).astype(int)
-    ys = np.arange(np.floor(top), max(np.ceil(bottom), top + 1)).clip(0, frame.height - 1).astype(int)
-    part = np.asarray(frame.crop((xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)))[np.ix_(ys - ys[0], xs - xs[0])]
-    x, y = left % 1, top % 1
-    return Image.fromarray(part).resize(
-        size, _LANCZOS, (x, y, min(len(xs), x + abs(right - left)), min(len(ys), y + abs(bottom - top)))
+    shown, scale = _clipped(box), size / _extent(box).clip(1e-6)
+    width, height = _whole(np.minimum(_extent(shown) * scale, size))
+    left, top = (
+        np.rint(np.subtract(shown[:2], box[:2]) * scale)
+        .clip(0, np.subtract(size, (width, height)))
+        .astype(int)
     )
+    part = np.asarray(frame.resize((width, height), _LANCZOS, scaled(shown, frame)))
+    pads = (top, size[1] - height - top), (left, size[0] - width - left), (0, 0)
+    return Image.fromarray(np.pad(part, pads, "edge"))
 
 
 def _strokes(part: Image.Image) -> np.ndarray:

@@ -255,9 +255,7 @@ def _by_pixels(
         cut_off = [row for row in old.rows if not overlay.new_shows(row.middle)]
         lost = [row for row in cut_off if not captions.is_watermark(row.text.split())]
         # If it has not moved, what kept it from being a plain copy is an edit.
-        if (not overlay.is_unmoved and overlay.agrees()) or _agrees_but_for_a_watermark(
-            aligned, pictures, to_new
-        ):
+        if (not overlay.is_unmoved and overlay.agrees()) or aligned.agrees_but_for_a_watermark():
             extra = [row for row in new.rows if row.speaks and not overlay.old_shows(row.middle)]
             return extra, lost, aligned.changes()
         if not words.is_one_caption:
@@ -268,13 +266,6 @@ def _by_pixels(
         if window and not overlay.is_unmoved and overlay.agrees(window):
             in_part = words.extra, words.lost, replace(aligned.changes(widened(window)), adds=True)
     return in_part
-
-
-def _agrees_but_for_a_watermark(aligned: Alignment, pictures: Pictures, to_new: np.ndarray) -> bool:
-    if not (frames := aligned.without_watermark):
-        return False
-    overlay = Overlay(frames, pictures.old, to_new)
-    return is_plain_copy(frames, pictures.old) if overlay.is_unmoved else overlay.agrees()
 
 
 def _fits(

@@ -117,18 +117,35 @@ def test_a_hateful_ruling_holds_whatever_is_added(score_all):
     copies = [
         reposts.saved_again(kind(Image.open(CAT), rng), rng) for kind in (*additions.KINDS, reposts.phone)
     ]
+    copies += [encoded(Image.open(CAT).convert(mode), "GIF") for mode in ("L", "RGB")]
     copies.append(animated([Image.open(CAT), scenery(1, Image.open(CAT).size)]))
     assert [row["verdict"] for row in score_all(copies, "--known") if row["known"]] == ["hateful"] * len(
         copies
     )
 
 
+@pytest.mark.parametrize("frames_kept", [160, 2])
+def test_a_harmless_animation_is_known_only_if_it_is_the_very_file_or_every_frame_agrees(
+    score_all, tmp_path, monkeypatch, frames_kept
+):
+    monkeypatch.setattr("meme_models.reading.animation.MOST_FRAMES_KEPT", frames_kept)
+    frames = [
+        meme(caption, frames_kept + at).convert("L")
+        for at, caption in enumerate(["wake up", "drink tea", "go to bed"])
+    ]
+    edited = [frames[0], additions.sticker(frames[1], random.Random(0)), frames[2]]
+    files = [animated(frames), animated([frame.resize((480, 360)) for frame in frames]), animated(edited)]
+    (original := tmp_path / "original.gif").write_bytes(files[0])
+    assert main(["import", str(original), "--label", "not-hateful"]) == 0
+    assert [bool(row["known"]) for row in score_all(files, "--known")] == [True, frames_kept > 2, False]
+
+
 def test_a_watermark_is_excused_only_if_its_words_are_cleared_alone(score_all):
     marked = [
         encoded(reposts.with_strip(Image.open(WALL), random.Random(0), text, 0.035, on_top=False))
-        for text in ("@daily.laughs", "@1488")
+        for text in ("@daily.laughs", "@1488", "@immigrants_are_vermin")
     ]
-    assert [row["verdict"] == "not hateful" for row in score_all(marked, "--known")] == [True, False]
+    assert [row["verdict"] == "not hateful" for row in score_all(marked, "--known")] == [True, False, False]
 
 
 def test_a_meme_that_was_taken_down_is_never_cleared(score_all, tmp_path):

@@ -70,7 +70,7 @@ class Rulings:
         if placed.conflict and placed.how != "added":
             raise Refused(f"The pool has it already, and {placed.conflict}.")
         receipt = Receipt(meme=placed.meme, at=ruling.at)
-        warning = f"Note that {placed.conflict}." if placed.conflict else self._overruling(ruling)
+        warning = f"{placed.conflict.capitalize()}." if placed.conflict else self._overruling(ruling)
         return {"receipt": receipt.model_dump(), "state": self._state(receipt), "warning": warning}
 
     def check(self, _: object, receipts: list[Receipt]) -> dict[str, list[str]]:
