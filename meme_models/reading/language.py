@@ -55,7 +55,7 @@ def foreign_share(caption: str) -> float:
     """About how much of the caption is not English: 0 for none, or for a caption with no words."""
     # These honorifics are one sign each, which normalising would spell out in Arabic.
     caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
-    caption = plain_spelling(caption).replace("\u0130", "I")
+    caption = plain_spelling(caption, is_english=False).replace("\u0130", "I")
     caption = _JOIN.sub(" ", HANDLE.sub(" ", caption))
     in_other_script = _other_script_share(caption)
     # The "von" or "de la" between two capitalised words is part of the name.
@@ -72,7 +72,7 @@ def has_english(caption: str) -> bool:
     is_english = [
         all_english().get(word, -1) + _BORROWED_UP_TO
         > max(other.get(word, 0) for other in _other_languages())
-        for word in _WORD.findall(plain_spelling(caption).casefold())
+        for word in _WORD.findall(plain_spelling(caption, is_english=False).casefold())
         if len(word) > 2
     ]
     return any(english and len(list(run)) >= _ENGLISH_RUN for english, run in itertools.groupby(is_english))

@@ -34,27 +34,35 @@ _SPACED = re.compile(rf"(?<![^\s\"(]){_LONE_LETTER}(?: {_LONE_LETTER}){{2,}}")
 _DOTTED = re.compile(rf"(?<!{_LETTER}){_LETTER}([^\w\s']|_){_LETTER}(?:\1{_LETTER})+(?!{_LETTER})")
 _BRACKETED = re.compile(rf"[(\[{{<\u27e6\u300e\u3010]({_LETTER})[)\]}}>\u27e7\u300f\u3011]")
 _BROKEN_WORD = re.compile(r"\b([A-Za-z]{1,20})[._*-]([A-Za-z]{1,20})\b")
+_RUN_OF_WORDS = re.compile(r"(?<![^\s\"(,!?])[A-Za-z']+(?: [A-Za-z']+)+(?![\w@/-])")
+_ONE_ACCENT = re.compile(r"[A-Za-z]*[\u00c0-\u017f][A-Za-z]*")
 _DRAWN_OUT = re.compile(r"([A-Za-z])\1{2,}")
 _QUANTITY = re.compile(r"[$\u20ac\u00a3]?\d+(?:st|nd|rd|th|[ap]m|'s|[a-z])", re.IGNORECASE)
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MOST_SPELLINGS = 32
-_LONGEST_WORD = 24
+_SHORTEST_PHRASE, _LONGEST_WORD = 15, 24
 _FEWEST_BRACKETED = 4
 # A short word with a star in it fits many words, and the commonest is seldom the one that was meant.
 _SHORTEST_STARRED = 6
 # In Zipf units.
 _RARE, _COMMON, _VERY_COMMON, _LIKELIER_BY = 2, 3, 5.5, 1
-_UNLIKE_ENGLISH = 1.5
+# As costs for each letter.
+_LIKE_ENGLISH, _UNLIKE_ENGLISH = 1.2, 1.5
+_CHEAPER_BY = 0.75
 
 
-def plain_spelling(text: str) -> str:
-    """Respell the text in ordinary letters, with single spaces. Letter case is kept."""
+def plain_spelling(text: str, is_english: bool = True) -> str:
+    """Respell the text in ordinary letters, with single spaces. Letter case is kept.
+
+    Unless it `is_english`, a word's one accent is taken for a sign of its language, and stays.
+    """
     text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
     if not text.isascii():
         text = "".join(letter for letter in _DECORATION.sub("", text) if unicodedata.category(letter) != "Cf")
     text = _BROKEN_WORD.sub(_mended, _with_letters_joined(" ".join(text.split())))
     plain = {word: _likeliest(word) for word in set(_WORD.findall(text)) if not _is_plain(word)}
-    sure = {word for word in plain if _is_surely_respelled(word, plain[word])}
+    suspect = (word for word in plain if is_english or not _ONE_ACCENT.fullmatch(word))
+    sure = {word for word in suspect if _is_surely_respelled(word, plain[word])}
     # Where the writer has plainly respelled some words, short and rare ones are read the same way.
     disguised = [word for word in sure if len(word) > 2]
     substitutes = set("".join(disguised)) if len(disguised) > 1 else set()
@@ -65,7 +73,7 @@ def plain_spelling(text: str) -> str:
             return plain[word]
         return _shortened(word)
 
-    return _WORD.sub(respelled, text)
+    return _RUN_OF_WORDS.sub(_respaced, _WORD.sub(respelled, text))
 
 
 def _with_letters_joined(text: str) -> str:
@@ -73,13 +81,22 @@ def _with_letters_joined(text: str) -> str:
     if len(_BRACKETED.findall(text)) >= _FEWEST_BRACKETED:
         text = _BRACKETED.sub(r"\1", text)
     signs = Counter(run[1] for run in _DOTTED.finditer(text) if _closed_up(run) != run[0])
-    # Where several words are so written, two-letter words and punctuation are too.
-    habits = {sign for sign, count in signs.items() if count > 1}
-    words = (
-        word[::2] if len(word) % 2 and len(set(word[1::2])) == 1 and word[1] in habits else word
-        for word in text.split()
-    )
-    return _SPACED.sub(_closed_up, _DOTTED.sub(_closed_up, " ".join(words)))
+    # Where several words are so written, the sign is also taken out of short words and misread ones.
+    for sign in (sign for sign, count in signs.items() if count > 1):
+        text = re.sub(rf"(?<=\S){re.escape(sign)}(?=\S)", "", text)
+    return _SPACED.sub(_closed_up, _DOTTED.sub(_closed_up, text))
+
+
+def _respaced(run: re.Match[str]) -> str:
+    """Find the words again where the spaces are in the wrong places, as OCR leaves letters set far apart."""
+    written = run[0].split()
+    lone = sum(len(word) == 1 and word.lower() not in "aeiouy'" for word in written)
+    longest = max((len(word) for word in written if not word_zipf(word)), default=0)
+    if lone < 2 and longest < (_SHORTEST_PHRASE / 2 if lone else _SHORTEST_PHRASE):
+        return run[0]
+    words = split_into_words("".join(written))
+    is_better = cost_per_letter(words) < min(_LIKE_ENGLISH, _CHEAPER_BY * cost_per_letter(written))
+    return " ".join(words) if is_better else run[0]
 
 
 def _mended(broken: re.Match[str]) -> str:

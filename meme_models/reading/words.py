@@ -85,6 +85,11 @@ class Reading:
         return " ".join(word.text for word in self.words)
 
     @property
+    def texts(self) -> list[str]:
+        """The caption, and then each passage's `aside`."""
+        return [self.text, *(passage.aside for passage in self.passages if passage.aside)]
+
+    @property
     def judged(self) -> list[Passage]:
         """The passages, less any later one whose words have all been taken out."""
         first, *later = self.passages

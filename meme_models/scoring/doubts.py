@@ -12,7 +12,7 @@ DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE)
 def doubt_about(reading: Reading) -> str | None:
     if reading.unfinished:
         return UNFINISHED
-    if foreign_share(reading.text):
+    if any(map(foreign_share, reading.texts)):
         return FOREIGN
     return ILLEGIBLE if reading.illegible else None
 

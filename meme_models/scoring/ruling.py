@@ -32,8 +32,7 @@ def rule(
     worst = max(counted, key=scores.__getitem__)
     symbols = model.config.symbols
     symbol = symbol_in(symbols, model.symbol_prompts, pictures) if symbols and not is_text else None
-    texts_seen = [reading.text, *(passage.aside for passage in passages if passage.aside)]
-    signs = tuple(filter(None, [symbol, next(filter(None, map(code_in, texts_seen)), None)]))
+    signs = tuple(filter(None, [symbol, next(filter(None, map(code_in, reading.texts)), None)]))
     found = Findings(scores[worst], reading, reading.caption(passages[worst]), signs)
     if found.caption and score_speaks(found, thresholds):
         targets, attacks = model.harms(texts[worst])

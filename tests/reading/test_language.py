@@ -61,6 +61,7 @@ def test_english_passes(caption):
         "odio_los_lunes",
         "malditos vecinos",
         "Ausländer raus",
+        "Feliz día de San Valentín",
         "mujhe bhook lagi hai",
         "habari za asubuhi rafiki yangu mpendwa",
         "ya nenavizhu ponedelniki ochen silno",
