@@ -54,7 +54,13 @@ def time_scores(service, data, cases, reader, size):
     """The pool is filled with other captions on its own pictures, which is the hard case."""
     states = add(service, list(dict.fromkeys(first for _, first, _ in cases)), reader)
     bases = {state.meme: state.facts.decoded() for state in states}
-    service.store.merge(imported(at, fingerprint=one) for at, (_, one) in enumerate(crowd(data, bases, size)))
+    others = [
+        (imported(at, fingerprint=one), base) for at, (base, one) in enumerate(crowd(data, bases, size))
+    ]
+    service.store.merge(event for event, _ in others)
+    # They borrow their pictures, which would take gigabytes to store.
+    lenders, picture_of = {event.meme: base for event, base in others}, service.pool.picture
+    service.pool.picture = lambda meme: picture_of(lenders.get(meme, meme))
     scorer, memory, rng = meme_models.load(), PoolMemory(service.pool), random.Random(0)
     scorer.model.encoders  # noqa: B018 (A close call would load them while it is timed.)
     streams = {

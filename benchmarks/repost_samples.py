@@ -49,7 +49,7 @@ def pairs(data: Path, sample: str):
 
 def copies_of_real_memes(data: Path, sample: str):
     """Each is a kind, a real meme and its copy. Three copies of each are reposts, and two add to it."""
-    half, rng = list(SIZES).index(sample), random.Random(f"{sample} copies")
+    half, rng = list(SIZES).index(sample), random.Random(f"copies of {sample}")
     plain, added = cycle(reposts.PLAIN), cycle([*additions.KINDS, reposts.phone])
     for original in _real(data, half, (25, 50)[half], rng):
         for kind in (*islice(plain, 3), *islice(added, 2)):

@@ -12,7 +12,7 @@ from meme_models.matching.margins import COMPARED_SIDE, SEAM, Margins
 from meme_models.matching.pixels import WHOLE, colours, in_pixels, moved, scaled, square
 from meme_models.matching.regions import lettered
 from meme_models.matching.views import cut
-from meme_models.reading.words import Box, Point, Word
+from meme_models.reading.words import Box, Point, Word, holds
 
 _LANCZOS = Image.Resampling.LANCZOS
 # Each is a blur in pixels, the difference that compression causes on flat ground in Y, Cb and Cr, and the
@@ -122,11 +122,10 @@ class FramePair:
         """Print that is blurred or cut by an edge loses its strokes, though OCR still reads it."""
         if not self._is_on_the_meme(word):
             return False
-        left, top, right, bottom = scaled(moved(self._to_old, _shares(word.box, self._new)), self._old)
+        place = self._place_in_old(word)
         return any(
-            left < x < right and top < y < bottom and fuzz.ratio(word.text, old.text) >= _SAME_SPELLING_FROM
+            holds(place, old.box) and fuzz.ratio(word.text, old.text) >= _SAME_SPELLING_FROM
             for old in self._old_words()
-            for x, y in [np.mean(old.corners, axis=0)]
         )
 
     def _likeness(self, word: Word) -> float:
@@ -143,17 +142,16 @@ class FramePair:
         return float(cv2.matchTemplate(theirs, ours[inside], cv2.TM_CCORR_NORMED).max())
 
     def _is_on_the_meme(self, word: Word) -> bool:
-        x, y = np.mean(word.corners, axis=0)
-        left, top, right, bottom = scaled(self._in_new, self._new)
-        return bool(left < x < right and top < y < bottom)
+        return holds(scaled(self._in_new, self._new), word.box)
+
+    def _place_in_old(self, word: Word) -> Box:
+        return scaled(moved(self._to_old, _shares(word.box, self._new)), self._old)
 
     def _hide_a_word(self, words: Sequence[Word]) -> bool:
-        boxes = [
-            moved(self._to_old, _shares(word.box, self._new)) for word in filter(self._is_on_the_meme, words)
-        ]
+        boxes = [self._place_in_old(word) for word in words if self._is_on_the_meme(word)]
         if not boxes:
             return False
-        hidden = lettered(self._old.size[::-1], [scaled(box, self._old) for box in boxes])
+        hidden = lettered(self._old.size[::-1], boxes)
         places = (_clipped(_shares(word.box, self._old)) for word in self._old_words())
         return any(cut(hidden, place).mean() > _MOST_OF_A_WORD_HIDDEN for place in places)
 

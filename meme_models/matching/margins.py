@@ -9,7 +9,7 @@ from PIL import Image
 from meme_models.matching.captions import is_watermark
 from meme_models.matching.pixels import colours, scaled, square
 from meme_models.matching.regions import lettered
-from meme_models.reading.words import Box, Word
+from meme_models.reading.words import Box, Word, holds
 
 # The pixels at an edge that are a blend of both sides, in a picture of `COMPARED_SIDE`.
 SEAM = 3
@@ -67,8 +67,8 @@ class Margins:
 
     def words_in(self, sides: Collection[str], words: Sequence[Word]) -> list[Word]:
         """Those of the words whose middles lie in these strips."""
-        strips = [self._strips[side] for side in sides]
-        return [word for word in words if any(_holds(strip, word) for strip in strips)]
+        boxes = [self._box(side) for side in sides]
+        return [word for word in words if any(holds(box, word.box) for box in boxes)]
 
     def more_than_crops(self) -> list[str]:
         """The sides that are no thin crop: their content runs deep, or is a lone mark on plain ground."""
@@ -84,13 +84,11 @@ class Margins:
                 found.append(side)
         return found
 
+    def _box(self, side: str) -> Box:
+        rows, columns = self._strips[side]
+        return columns.start, rows.start, columns.stop, rows.stop
+
     def _off_colour(self, side: str) -> np.ndarray:
         """How far each pixel of a strip is from its usual colour."""
-        rows, columns = self._strips[side]
-        strip = colours(self._frame.crop((columns.start, rows.start, columns.stop, rows.stop)))
+        strip = colours(self._frame.crop(self._box(side)))
         return abs(cv2.GaussianBlur(strip, (0, 0), 1) - np.median(strip[::3, ::3], axis=(0, 1))).max(axis=2)
-
-
-def _holds(strip: tuple[slice, slice], word: Word) -> bool:
-    x, y = np.mean(word.corners, axis=0)
-    return bool(strip[0].start <= y < strip[0].stop and strip[1].start <= x < strip[1].stop)

@@ -65,20 +65,18 @@ def covers(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool
 
 
 def has_its_caption(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
-    """Whether a meme has the caption in one stretch of its words, whatever its picture.
+    """Whether a meme has most of the caption in one stretch of its words, whatever its picture.
 
-    That finds the meme beside another picture. It is enough to ask a person, and too little to refuse it.
+    That finds a copy that is misread, or beside another picture. It is enough to ask a person, and too
+    little to refuse an import.
     """
     said = set(stone.get("said") or ())
     if len(said) < _ENOUGH_WORDS_ALONE or meme in stone["spared"]:
         return False
-    words, length = _words(new.rows), 2 * len(stone["seen"])
-    if len(said & _marks(words)) < _HELD_ALONE * len(said):
+    words, length, least = _words(new.rows), 2 * len(stone["seen"]), _HELD_ALONE * len(said)
+    if len(said & _marks(words)) < least:
         return False
-    found = (said & _marks(words[at : at + length]) for at in range(len(words)))
-    best = max(found, key=len)
-    lost = (said - best) & set(stone["sure"])
-    return len(best) >= _HELD_ALONE * len(said) and not _is_edited(new.rows, set(stone["seen"]), lost)
+    return any(len(said & _marks(words[at : at + length])) >= least for at in range(len(words)))
 
 
 def _is_edited(rows: Sequence[Row], seen: set[int], lost: set[int]) -> bool:

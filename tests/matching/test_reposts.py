@@ -178,6 +178,15 @@ def test_what_the_first_release_stored_still_matches(kind):
     assert takedowns.covers(takedowns.tombstone(fingerprint(original), []), "new", old)
 
 
+def test_a_tombstone_knows_its_caption_with_a_word_misread_and_not_scattered_in_a_long_text():
+    made = fingerprint(ORIGINALS["macro"])
+    stone = takedowns.tombstone(made, ["spared"])
+    misread, scattered = CAPTION.replace("are", "aren't"), CAPTION.replace(" ", " la la la la ")
+    assert takedowns.has_its_caption(stone, "new", made.captioned(misread))
+    assert not takedowns.has_its_caption(stone, "new", made.captioned(scattered))
+    assert not takedowns.has_its_caption(stone, "spared", made)
+
+
 def test_a_tombstone_is_small_and_holds_no_word():
     stone = json.dumps(takedowns.tombstone(fingerprint(ORIGINALS["macro"]), [])).casefold()
     assert len(stone) < 500 and "teachers" not in stone
