@@ -16,6 +16,7 @@ from meme_models.training.breakdowns import by_target, by_threshold
 from meme_models.training.comparison import Comparison, compare
 from meme_models.training.evaluation import Predictions, measure, predict, too_few_notes
 from meme_models.training.examples import Example
+from meme_models.training.metrics import FEWEST_OF_A_CLASS
 from meme_models.training.overlap import seen_by
 from meme_models.training.sets import SPLITS, LabelledSet
 
@@ -101,6 +102,8 @@ def report_on(
         comparison = compare(names, got, theirs, ~(seen | seen_by_rival | leaked))
     measures = measure(got)
     notes += too_few_notes(measures)
+    # Copies would lend a handful of memes the intervals of many.
+    has_intervals = len(memes) >= FEWEST_OF_A_CLASS and not too_few_notes(measures)
     if copies := len(examples) - len(memes):
         notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
     if data.unreadable:
@@ -112,7 +115,7 @@ def report_on(
         "captions": "given" if given_captions else ocr,
         **measures,
         "copies": copies,
-        "with_copies": measure(every_file) if copies else None,
+        "with_copies": measure(every_file) if copies and has_intervals else None,
         "unreadable": data.unreadable,
         "duplicates": int(leaked.sum()),
         "without_duplicates": measure(got[~leaked]) if 0 < leaked.sum() < len(leaked) else None,

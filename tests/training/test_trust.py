@@ -183,3 +183,12 @@ def test_evaluate_counts_copies_once(data, tmp_path):
     assert report["targets"][0]["memes"] == report.comparison.measures[0]["memes"] == 20
     assert (report["copies"], report["with_copies"]["memes"], len(report.predictions)) == (6, 26, 26)
     assert report.comparison.left_out == 0 and "6 files are copies" in str(report)
+
+
+def test_copies_of_two_memes_get_no_interval(data, tmp_path):
+    copies = [
+        row | {"file_name": shutil.copy(row["file_name"], str(tmp_path / f"{at}.jpg"))}
+        for at, row in enumerate(rows_of(data)[:2] * 12)
+    ]
+    report = meme_models.evaluate(write_rows(tmp_path / "rows.jsonl", copies))
+    assert (report["memes"], report["copies"], report["with_copies"]) == (2, 22, None)
