@@ -6,33 +6,16 @@ A word is changed only where English comes of it, so other languages, numbers an
 import re
 import unicodedata
 from collections import Counter
-from functools import lru_cache
 from itertools import islice, product
 
-from anyascii import anyascii
-
 from meme_models.reading.lexicon import all_english, cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.look_alikes import DECORATION, LETTER, is_latin, letters_like
 
-_LEET = {
-    "0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b", "9": "g",
-    "@": "a", "$": "s", "!": "il", "|": "il", "+": "t", "\u20ac": "e", "\u00a3": "el", "*": "aeiou",
-}  # fmt: skip
-# "Fancy text" generators use these, though they are too unlike to be in Unicode's list of confusables.
-_FAUX_LETTERS = {
-    "ε": "e", "є": "e", "κ": "k", "к": "k", "м": "m", "ω": "w",
-    "ш": "w", "я": "r", "и": "n", "д": "a", "ц": "u",
-    "∂": "d", "ł": "li", "₳": "a", "฿": "b", "₵": "c", "₣": "f", "₲": "g", "₭": "k", "₥": "m", "₦": "n",
-    "₱": "p", "₴": "s", "₮": "t", "₩": "w",
-}  # fmt: skip
-# Marks that strike, underline or box a letter. Those of Indic and other scripts are part of their spelling.
-_DECORATION = re.compile("[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe2f]")
-# Currency signs and boxed, circled and flag letters are symbols to Unicode, and not word characters.
-_LETTER = r"(?:[^\W_]|[@$\u00a3\u0e3f\u20a0-\u20bf\u2202\U0001f130-\U0001f189\U0001f1e6-\U0001f1ff])"
-_WORD = re.compile(rf"(?:[!|](?={_LETTER}))?{_LETTER}(?:[!|+*']{{0,3}}{_LETTER})*")
-_LONE_LETTER = rf"(?:{_LETTER}|[!|'](?= {_LETTER}(?!{_LETTER})))(?!{_LETTER}|'\w)"
+_WORD = re.compile(rf"(?:[!|](?={LETTER}))?{LETTER}(?:[!|+*']{{0,3}}{LETTER})*")
+_LONE_LETTER = rf"(?:{LETTER}|[!|'](?= {LETTER}(?!{LETTER})))(?!{LETTER}|'\w)"
 _SPACED = re.compile(rf"(?<![^\s\"(]){_LONE_LETTER}(?: {_LONE_LETTER}){{2,}}")
-_DOTTED = re.compile(rf"(?<!{_LETTER}){_LETTER}([^\w\s']|_){_LETTER}(?:\1{_LETTER})+(?!{_LETTER})")
-_BRACKETED = re.compile(rf"[(\[{{<\u27e6\u300e\u3010]({_LETTER})[)\]}}>\u27e7\u300f\u3011]")
+_DOTTED = re.compile(rf"(?<!{LETTER}){LETTER}([^\w\s']|_){LETTER}(?:\1{LETTER})+(?!{LETTER})")
+_BRACKETED = re.compile(rf"[(\[{{<\u27e6\u300e\u3010]({LETTER})[)\]}}>\u27e7\u300f\u3011]")
 _BROKEN_WORD = re.compile(r"\b([A-Za-z]{1,20})[._*-]([A-Za-z]{1,20})\b")
 _RUN_OF_WORDS = re.compile(r"(?<![^\s\"(,!?])[A-Za-z']+(?: [A-Za-z']+)+(?![\w@/-])")
 _ONE_ACCENT = re.compile(r"[A-Za-z]*[\u00c0-\u017f][A-Za-z]*")
@@ -58,7 +41,7 @@ def plain_spelling(text: str, is_english: bool = True) -> str:
     """
     text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
     if not text.isascii():
-        text = "".join(letter for letter in _DECORATION.sub("", text) if unicodedata.category(letter) != "Cf")
+        text = "".join(letter for letter in DECORATION.sub("", text) if unicodedata.category(letter) != "Cf")
     text = _BROKEN_WORD.sub(_mended, _with_letters_joined(" ".join(text.split())))
     plain = {word: _likeliest(word) for word in set(_WORD.findall(text)) if not _is_plain(word)}
     suspect = (word for word in plain if is_english or not _ONE_ACCENT.fullmatch(word))
@@ -118,7 +101,7 @@ def _is_plain(word: str) -> bool:
 
 
 def _is_surely_respelled(word: str, plain: str) -> bool:
-    if _QUANTITY.fullmatch(word) or not any(map(_is_latin, word)) or _is_flag(word):
+    if _QUANTITY.fullmatch(word) or not any(map(is_latin, word)) or _is_flag(word):
         return False
     if any(map(str.isdigit, word)) and word_zipf(word) >= _RARE:
         return False
@@ -135,13 +118,13 @@ def _follows_suit(word: str, plain: str, substitutes: set[str]) -> bool:
         return word_zipf(plain) >= least and set(word) <= substitutes | {"1", "4"}
     if word_zipf(plain) >= (_VERY_COMMON if _QUANTITY.fullmatch(word) else _COMMON):
         return True
-    return any(map(_is_latin, word)) and not _QUANTITY.fullmatch(word)
+    return any(map(is_latin, word)) and not _QUANTITY.fullmatch(word)
 
 
 def _closed_up(run: re.Match[str]) -> str:
     """Join letters that were set apart. The gaps between words look the same, so the words are found anew."""
     letters = run[0][::2].replace("'", "")
-    if not any(map(_is_latin, letters)):
+    if not any(map(is_latin, letters)):
         return run[0]
     words = min((split_into_words(_spelling(letters, choice)) for choice in (0, -1)), key=cost_per_letter)
     if len(letters) == 3:
@@ -150,12 +133,12 @@ def _closed_up(run: re.Match[str]) -> str:
 
 
 def _spelling(word: str, choice: int) -> str:
-    return _in_case_of(word, "".join((_letters_like(letter) or letter)[choice] for letter in word))
+    return _in_case_of(word, "".join((letters_like(letter) or letter)[choice] for letter in word))
 
 
 def _likeliest(word: str) -> str:
     """Give the commonest word that this can stand for, unless a letter of it is like no Latin one."""
-    choices = [_letters_like(letter) or (letter if letter.isascii() else "") for letter in word]
+    choices = [letters_like(letter) or (letter if letter.isascii() else "") for letter in word]
     if not all(choices) or "**" in word or ("*" in word and len(word) < _SHORTEST_STARRED):
         return word
     spellings = islice(product(*choices), _MOST_SPELLINGS if len(word) <= _LONGEST_WORD else 1)
@@ -166,24 +149,5 @@ def _in_case_of(word: str, plain: str) -> str:
     return plain.upper() if word.isupper() and sum(map(str.isupper, word)) > 1 else plain
 
 
-def _is_latin(character: str) -> bool:
-    return bool(re.search("(LATIN|REGIONAL INDICATOR) .*LETTER", unicodedata.name(character, "")))
-
-
 def _is_flag(word: str) -> bool:
     return len(word) == 2 and all("\U0001f1e6" <= letter <= "\U0001f1ff" for letter in word)
-
-
-@lru_cache(4096)
-def _letters_like(character: str) -> str:
-    """The ASCII letters that a character can stand for, the likeliest first."""
-    if character in _LEET or character.isascii():
-        return _LEET.get(character, character if character.isalpha() or character == "'" else "")
-    if faux := _FAUX_LETTERS.get(character.lower()):
-        return faux.upper() if character.isupper() else faux
-    from confusable_homoglyphs.confusables import confusables_data
-
-    alike = [character, *(one["c"] for one in confusables_data.get(character, ()))]
-    glyphs = (_DECORATION.sub("", glyph) for glyph in alike)
-    letters = (anyascii(glyph) for glyph in glyphs if len(glyph) == 1 and _is_latin(glyph))
-    return "".join(dict.fromkeys(letter for letter in letters if len(letter) == 1 and letter.isalpha()))
