@@ -16,6 +16,7 @@ MOST_FRAMES_SEEN = 24
 # The words of further panels are judged alone.
 MOST_PANELS_SEEN = 48
 _MOST_PANELS_IN_A_COMIC = 6
+_MOST_LETTERED = 0.35
 _SMALL_PRINT_FROM = 2.2
 # In words.
 _FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 30
@@ -88,13 +89,21 @@ def _parts(lines: Sequence[Line], panels: Sequence[Box]) -> list[Passage]:
         around = min(words_in(whole) for whole in (everything, *held) if set(block) <= set(whole))
         if around >= _LONG_CAPTION and _FEWEST_WORDS < words_in(block) < around:
             alone.append(block)
-    return [
-        *(
-            Passage(own, 0, panel, is_part=True)
-            for own, panel in zip(held, panels[:MOST_PANELS_SEEN], strict=False)
-        ),
-        *(Passage(places, None, is_part=True) for places in alone),
-    ]
+    seen = (
+        Passage(own, None, is_part=True)
+        if _is_a_banner(panel, [lines[at] for at in own])
+        else Passage(own, 0, panel, is_part=True)
+        for own, panel in zip(held, panels[:MOST_PANELS_SEEN], strict=False)
+    )
+    return [*seen, *(Passage(places, None, is_part=True) for places in alone)]
+
+
+def _is_a_banner(panel: Box, lines: Sequence[Line]) -> bool:
+    """Whether a panel is so full of words that it has no picture to be judged beside."""
+    left, top, right, bottom = panel
+    return sum(word.length * word.height for line in lines for word in line) > _MOST_LETTERED * (
+        right - left
+    ) * (bottom - top)
 
 
 def _by_size(lines: Sequence[Line], places: Sequence[int]) -> list[tuple[int, ...]]:

@@ -95,7 +95,7 @@ def _unread_print(boxes: list[Word], read: list[Line], picture_side: int) -> tup
     """Keep the boxes that may hold words, unless they show a line that was read on another frame."""
 
     def may_hold_words(box: Word) -> bool:
-        is_a_label = read and box.height < _SMALL_PRINT * max(picture_side, _USUAL_SIDE)
+        is_a_label = read and box.text and box.height < _SMALL_PRINT * max(picture_side, _USUAL_SIDE)
         return box.length >= (_LONGEST_LABEL if is_a_label else _SHORTEST_WORD) * box.height > 0
 
     def is_read_elsewhere(box: Word) -> bool:

@@ -20,7 +20,8 @@ _BEST_HEIGHT = 32
 _SLICE_WIDTH = 64
 # A bend is this long in the detector's pixels, and fills less than this share of the box around it.
 _SHORTEST_BEND, _BENT_BELOW = 32, 0.66
-_LEAST_CHANCE, _THIN = 0.5, 5
+_THIN = 5
+_LEAST_CHANCE, _SURELY_PRINT = 0.5, 0.65
 _MAX_PIXELS = 5_000_000
 _SAMPLE_WIDTH, _SAMPLE_HEIGHT = 64, 32
 # One sample for this many pixels of the picture, so that a texture cannot take the whole budget.
@@ -55,16 +56,19 @@ class Detector:
                 ]
         return found
 
-    def close_look(self, bgr: np.ndarray, box: np.ndarray, effort: Effort) -> Detected:
-        """Search one box again, at the size that suits the network best."""
+    def close_look(self, bgr: np.ndarray, box: np.ndarray, effort: Effort) -> list[tuple[np.ndarray, bool]]:
+        """Search one box again, at the size that suits the network. Say of each find if it is surely print."""
         height = math.dist(box[0], box[3])
         corner = np.maximum(0, box.min(axis=0) - height).astype(int)
         (left, top), (right, bottom) = corner, (box.max(axis=0) + height).astype(int)
         crop = bgr[top:bottom, left:right]
         # A loose box may hold lettering that is far lower than itself.
         scale = max(_BEST_HEIGHT / height, min(1, _FIRST_LOOK_SIDE / max(crop.shape)))
-        found = ([one + corner for one in boxes] for boxes in self._detect(crop, scale, effort))
-        return Detected(*([one for one in boxes if _covered(one, [box]) > 0.5] for boxes in found))
+        chances = self._chances(crop, scale, effort)
+        found = zip(*self._to_boxes(chances, crop.shape[:2]), strict=True)
+        finds = [(one, chance >= _SURELY_PRINT) for one, chance in found]
+        finds += ((bend, True) for bend in _bends(chances[0, 0], crop.shape))
+        return [(one + corner, is_print) for one, is_print in finds if _covered(one + corner, [box]) > 0.5]
 
     def chances_by_slice(self, bgr: np.ndarray, scale: float, effort: Effort) -> np.ndarray:
         """Map the chance of text at this scale, from overlapping slices that the network sees one by one."""
@@ -126,17 +130,21 @@ class Detector:
         return [strip for strip, chance in zip(strips, middles, strict=True) if chance > 0.3]
 
     def _detect(self, bgr: np.ndarray, scale: float, effort: Effort) -> Detected:
+        chances = self._chances(bgr, scale, effort)
+        return Detected(
+            list(self._to_boxes(chances, bgr.shape[:2])[0]), list(_bends(chances[0, 0], bgr.shape))
+        )
+
+    def _chances(self, bgr: np.ndarray, scale: float, effort: Effort) -> np.ndarray:
         height, width = (max(32, round(side * scale / 32) * 32) for side in bgr.shape[:2])
         if not effort.affords(width * height):
-            return Detected([], [])
-        chances = self._network(resized(bgr, width, height))
-        zoom = np.array(bgr.shape[1::-1]) / (width, height)
-        bends = [bend * zoom for bend in _bends(chances[0, 0])]
-        return Detected(list(self._to_boxes(chances, bgr.shape[:2])[0]), bends)
+            return np.zeros((1, 1, 32, 32), np.float32)
+        return self._network(resized(bgr, width, height))
 
 
-def _bends(chances: np.ndarray) -> Iterator[np.ndarray]:
-    """Box each long mark that fills little of its box. RapidOCR drops those, or reads across them."""
+def _bends(chances: np.ndarray, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
+    """Box each long mark that fills little of its box, in a picture of this shape. RapidOCR drops those."""
+    zoom = np.array(shape[1::-1]) / chances.shape[::-1]
     count, labels, stats, _ = cv2.connectedComponentsWithStats((chances > TEXT_FROM).astype(np.uint8))
     for number in range(1, count):
         left, top, width, height, _ = stats[number]
@@ -147,7 +155,7 @@ def _bends(chances: np.ndarray) -> Iterator[np.ndarray]:
             short, long = sorted(box[1])
             is_faint_line = long > _THIN * short and patch.sum() < _LEAST_CHANCE * short * long
             if is_faint_line or np.count_nonzero(patch) < _BENT_BELOW * short * long:
-                yield cv2.boxPoints(box) + np.array([left, top])
+                yield (cv2.boxPoints(box) + np.array([left, top])) * zoom
 
 
 def _surroundings(strips: list[Strip], shape: tuple[int, ...]) -> list[tuple[int, int, int, int]]:

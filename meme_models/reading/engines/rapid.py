@@ -17,11 +17,13 @@ from meme_models.reading.effort import Effort
 from meme_models.reading.engines.crops import same_lettering, straightened
 from meme_models.reading.engines.curved_text import CurvedText
 from meme_models.reading.engines.detection import Detector
-from meme_models.reading.engines.recognition import Recogniser
+from meme_models.reading.engines.recognition import Recogniser, merit
 from meme_models.reading.words import Corners, Line, as_one_box, bounds, corners_of, sureness, union
 
 _LINES_REMEMBERED = 32
-_SURE = 0.85
+_SURE_COLUMN = 0.85
+# A second try must be English or faultless, since other scripts can be read as likely Latin letters.
+_SURELY_READ = 0.98
 # In line heights.
 _WORD, _PHRASE = 2, 7
 
@@ -67,11 +69,14 @@ class RapidEngine:
         box = as_one_box(line)
         if sureness(line) >= self.legible_from or not _WORD * box.height <= box.length < _PHRASE * box.height:
             return [line]
-        boxes, bends = self._detector.close_look(bgr, np.array(box.corners), effort)
-        found = [self._recogniser.line(bgr, corners_of(one), effort) for one in boxes]
-        sure = [one for one in found if sureness(one) >= _SURE]
-        unread = sum(as_one_box(one).length for one in found if one not in sure)
-        return [line] if bends or unread > box.length / 2 else sure
+        read, unread = [], 0.0
+        for corners, is_print in self._detector.close_look(bgr, np.array(box.corners), effort):
+            found = self._recogniser.line(bgr, corners_of(corners), effort)
+            if merit(found) >= _SURELY_READ:
+                read.append(found)
+            elif is_print:
+                unread += max(as_one_box(found).length, found[0].height)
+        return [line] if unread > box.length / 2 else read
 
     def _with_columns_joined(self, lines: list[Line], bgr: np.ndarray, effort: Effort) -> list[Line]:
         for pieces in broken_columns(lines):
@@ -79,6 +84,6 @@ class RapidEngine:
             corners = corners_of([(left, top), (right, top), (right, bottom), (left, bottom)])
             column = self._recogniser.column(bgr, corners, effort)
             letters = column[0].text
-            if len(letters) >= len(pieces) and letters.isalpha() and sureness(column) >= _SURE:
+            if len(letters) >= len(pieces) and letters.isalpha() and sureness(column) >= _SURE_COLUMN:
                 lines = [*(line for line in lines if line not in pieces), column]
         return lines
