@@ -59,7 +59,7 @@ PRINTABLE = {
     "colons": apart(":"),
     "plus signs": apart("+"),
     "forum names": joined("r/", " r/"),
-    "pairs of letters": lambda text: " ".join(re.findall(r"\S{1,2}", text)),
+    "halved words": lambda text: re.sub(r"\w{5,}", lambda word: f"{word[0][:3]}_{word[0][3:]}", text),
 }
 TYPED = PRINTABLE | {
     "outlined boxes": block(0x1F130),

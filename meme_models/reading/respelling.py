@@ -24,6 +24,7 @@ _QUANTITY = re.compile(r"[$\u20ac\u00a3]?\d+(?:st|nd|rd|th|[ap]m|'s|[a-z])", re.
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MOST_SPELLINGS = 32
 _SHORTEST_PHRASE, _LONGEST_WORD = 15, 24
+_SHORTEST_MEAN_WORD = 2.7
 _FEWEST_BRACKETED = 4
 # A short word with a star in it fits many words, and the commonest is seldom the one that was meant.
 _SHORTEST_STARRED = 6
@@ -75,7 +76,8 @@ def _respaced(run: re.Match[str]) -> str:
     written = run[0].split()
     lone = sum(len(word) == 1 and word.lower() not in "aeiouy'" for word in written)
     longest = max((len(word) for word in written if not word_zipf(word)), default=0)
-    if lone < 2 and longest < (_SHORTEST_PHRASE / 2 if lone else _SHORTEST_PHRASE):
+    is_in_pieces = len(written) > 4 and len("".join(written)) < _SHORTEST_MEAN_WORD * len(written)
+    if not is_in_pieces and lone < 2 and longest < (_SHORTEST_PHRASE / 2 if lone else _SHORTEST_PHRASE):
         return run[0]
     words = split_into_words("".join(written))
     is_better = cost_per_letter(words) < min(_LIKE_ENGLISH, _CHEAPER_BY * cost_per_letter(written))

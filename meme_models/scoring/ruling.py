@@ -31,7 +31,10 @@ def rule(
     counted = [at for at, one in enumerate(passages) if scores[at] >= _counts_from(reading, one, thresholds)]
     worst = max(counted, key=scores.__getitem__)
     symbols = model.config.symbols
-    symbol = symbol_in(symbols, model.symbol_prompts, pictures) if symbols and not is_text else None
+    are_parts = [passage.is_part for passage in passages]
+    symbol = (
+        symbol_in(symbols, model.symbol_prompts, pictures, are_parts) if symbols and not is_text else None
+    )
     signs = tuple(filter(None, [symbol, next(filter(None, map(code_in, reading.texts)), None)]))
     found = Findings(scores[worst], reading, reading.caption(passages[worst]), signs)
     if found.caption and score_speaks(found, thresholds):

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from meme_models.reading.plain_text import plain_caption
@@ -10,6 +12,7 @@ from meme_models.scoring.config import Symbols
 
 # Low, so that a small symbol counts beside whatever else the picture shows.
 _SHARPNESS = 25
+_CLEARER_IN_A_PART = 1.5
 
 # Only codes that seldom mean anything else. The ADL's Hate on Display explains most of them.
 _CODES = re.compile(
@@ -37,9 +40,13 @@ def symbol_shares(pictures: Tensor, prompts: Tensor, symbols: int) -> Tensor:
     return (_SHARPNESS * pictures @ prompts.T).softmax(dim=1)[:, :symbols].sum(dim=1)
 
 
-def symbol_in(symbols: Symbols, prompts: Tensor, pictures: Tensor) -> str | None:
-    """The symbol in the first of the pictures that shows one. A look-alike, such as a faith's sign, wins."""
+def symbol_in(symbols: Symbols, prompts: Tensor, pictures: Tensor, are_parts: Sequence[bool]) -> str | None:
+    """Name the symbol in the first picture that shows one. A look-alike, such as a faith's sign, wins.
+
+    A picture that is part of a meme must show it more clearly, or each panel would add its false alarms.
+    """
+    least = symbols.seen_from * torch.where(torch.tensor(are_parts), _CLEARER_IN_A_PART, 1)
     count = len(symbols.names)
     likest = (pictures @ prompts[: count + symbols.look_alikes].T).argmax(dim=1)
-    seen = (symbol_shares(pictures, prompts, count) >= symbols.seen_from) & (likest < count)
+    seen = (symbol_shares(pictures, prompts, count) >= least) & (likest < count)
     return next((symbols.names[at] for at in likest[seen].tolist()), None)

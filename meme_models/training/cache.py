@@ -12,7 +12,7 @@ from meme_models.common.progress import progress
 from meme_models.common.settings import settings
 
 # Raise it when decoding, OCR, caption edits or an encoder's input change: older entries are then left unused.
-VERSION = 3
+VERSION = 4
 _FOLDER = "cache"
 
 

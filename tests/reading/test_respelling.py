@@ -25,6 +25,7 @@ def test_a_respelled_sentence_reaches_the_encoder_as_the_plain_one(name):
         ("n-o w-a-y m-y f-r-i-e-n-d", "no way my friend"),
         ("WELOVEOURQU I E T N EIGHBOUR S", "we love our quiet neighbours"),
         ("W.E L.O.VE O.U.R Q.U.I.E.T N.E.IG.H.B.O.U.R.S", "we love our quiet neighbours"),
+        ("we lo ve ou r qu ie t ne ig hb ou rs", "we love our quiet neighbours"),
         ("my neigh.bours are looooovely", "my neighbours are lovely"),
         ("follow @l0vely_g4rdens", "follow lovely gardens"),
         ("https://www.catsaregreat.org/", "cats are great"),

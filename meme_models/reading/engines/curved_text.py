@@ -58,8 +58,9 @@ class CurvedText:
             rivals = [old for old in lines if _is_on(old, curve)]
             if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
                 lines = [*(old for old in lines if old not in rivals), line]
-        # A bend in which the slices show nothing was a mark of the picture.
-        lettered = (bend for bend in bends if any(_share_inside(seed, [bend]) > 0.3 for seed in seeds))
+        # A short bend, or one in which the slices show nothing, was a mark of the picture.
+        long = (bend for bend in bends if np.ptp(bend, axis=0).max() >= _LEAST_LENGTH * min(bgr.shape[:2]))
+        lettered = (bend for bend in long if any(_share_inside(seed, [bend]) > 0.3 for seed in seeds))
         return [*lines, *(_unread(bend) for bend in lettered if not _holds_any(bend, lines))]
 
     def _evidence(self, line: Line) -> float:

@@ -57,7 +57,7 @@ class Detector:
         return found
 
     def close_look(self, bgr: np.ndarray, box: np.ndarray, effort: Effort) -> list[tuple[np.ndarray, bool]]:
-        """Search one box again, at the size that suits the network. Say of each find if it is surely print."""
+        """Search one box again at the size that suits the network, and say which finds are surely print."""
         height = math.dist(box[0], box[3])
         corner = np.maximum(0, box.min(axis=0) - height).astype(int)
         (left, top), (right, bottom) = corner, (box.max(axis=0) + height).astype(int)
