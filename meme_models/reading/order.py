@@ -7,12 +7,15 @@ without that, two panels side by side look the same as a grid of four.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
+import cv2
 import numpy as np
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
 from meme_models.reading.columns import is_column
+from meme_models.reading.panels import contrast
 from meme_models.reading.words import Line
 
 _X, _Y = 0, 1
@@ -114,10 +117,14 @@ class _Borders:
     def __init__(self, image: Image.Image) -> None:
         self.extent = np.array([0.0, 0.0, *image.size])
         self._scale = _MAP_SIDE / np.array([*image.size, *image.size])
-        small = np.asarray(image.resize((_MAP_SIDE, _MAP_SIDE), Image.Resampling.BOX), dtype=np.int16)
-        self._edges = {
-            axis: abs(np.diff(along, axis=0)).max(axis=2) > _BORDER_CONTRAST
-            for axis, along in ((_X, small.transpose(1, 0, 2)), (_Y, small))
+        self._image = image
+
+    @cached_property
+    def _edges(self) -> dict[int, np.ndarray]:
+        small = np.asarray(self._image.resize((_MAP_SIDE, _MAP_SIDE), Image.Resampling.BOX))
+        return {
+            _X: contrast(cv2.transpose(small), 1) > _BORDER_CONTRAST,
+            _Y: contrast(small, 1) > _BORDER_CONTRAST,
         }
 
     def crosses(self, gap: np.ndarray, axis: int) -> bool:

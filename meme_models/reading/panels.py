@@ -52,6 +52,12 @@ def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
     ]
 
 
+def contrast(pixels: np.ndarray, rows: int) -> np.ndarray:
+    """Give how far each pixel differs, in any colour, from the one this many rows below."""
+    red, green, blue = cv2.split(cv2.absdiff(pixels[rows:], pixels[:-rows]))
+    return cv2.max(cv2.max(red, green), blue)
+
+
 def _parts(pixels: np.ndarray, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
     """Cut a region along the seams that cross its longer side, or else along the others.
 
@@ -84,8 +90,7 @@ def _seams(pixels: np.ndarray) -> list[int]:
     """Find the rows where a panel may end, the clearest first."""
     if len(pixels) < 3:
         return []
-    blue, green, red = cv2.split(cv2.absdiff(pixels[2:], pixels[:-2]))
-    coverage = (cv2.max(cv2.max(blue, green), red) > _SEAM_CONTRAST).mean(axis=1)
+    coverage = np.count_nonzero(contrast(pixels, 2) > _SEAM_CONTRAST, axis=1) / pixels.shape[1]
     # Lettering and textures change on many rows running, and a seam on a few.
     clarity = white_tophat(coverage, _SEAM_ROWS)
     rows = np.flatnonzero((coverage > _SEAM_COVERAGE) & (clarity > _SEAM_CLARITY))

@@ -19,7 +19,7 @@ _MOST_PANELS_IN_A_COMIC = 6
 _MOST_LETTERED = 0.35
 _SMALL_PRINT_FROM = 2.2
 # In words.
-_FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 30
+_FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 40
 
 
 def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line], list[Passage]]:
@@ -59,7 +59,8 @@ def passages_of_animation(
 def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> list[Box]:
     """Find the panels that may be memes of their own, those with words first.
 
-    In a short comic they are those that hold a sentence, with another outside. In a long strip all are.
+    In a short comic they are those with a picture and a sentence, and another sentence outside.
+    In a long strip all are.
     """
     if not is_strip(*image.size) and len(words) < 2 * _SENTENCE:
         return []
@@ -73,7 +74,11 @@ def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> list[Box]:
             wordless.append(panel)
     if is_strip(*image.size) or len(worded) > _MOST_PANELS_IN_A_COMIC:
         return [*worded.values(), *wordless]
-    return [panel for own, panel in worded.items() if _SENTENCE <= len(own) <= len(words) - _SENTENCE]
+    return [
+        panel
+        for own, panel in worded.items()
+        if _SENTENCE <= len(own) <= len(words) - _SENTENCE and not _is_a_banner(panel, own)
+    ]
 
 
 def _parts(lines: Sequence[Line], panels: Sequence[Box]) -> list[Passage]:
@@ -90,20 +95,16 @@ def _parts(lines: Sequence[Line], panels: Sequence[Box]) -> list[Passage]:
         if around >= _LONG_CAPTION and _FEWEST_WORDS < words_in(block) < around:
             alone.append(block)
     seen = (
-        Passage(own, None, is_part=True)
-        if _is_a_banner(panel, [lines[at] for at in own])
-        else Passage(own, 0, panel, is_part=True)
+        Passage(own, 0, panel, is_part=True)
         for own, panel in zip(held, panels[:MOST_PANELS_SEEN], strict=False)
     )
     return [*seen, *(Passage(places, None, is_part=True) for places in alone)]
 
 
-def _is_a_banner(panel: Box, lines: Sequence[Line]) -> bool:
-    """Whether a panel is so full of words that it has no picture to be judged beside."""
+def _is_a_banner(panel: Box, words: Sequence[Word]) -> bool:
+    """Whether a panel is so full of words that it is another's caption."""
     left, top, right, bottom = panel
-    return sum(word.length * word.height for line in lines for word in line) > _MOST_LETTERED * (
-        right - left
-    ) * (bottom - top)
+    return sum(word.length * word.height for word in words) > _MOST_LETTERED * (right - left) * (bottom - top)
 
 
 def _by_size(lines: Sequence[Line], places: Sequence[int]) -> list[tuple[int, ...]]:

@@ -17,8 +17,6 @@ def doubt_about(reading: Reading) -> str | None:
     return ILLEGIBLE if reading.illegible else None
 
 
-def understood(caption: str, reading: Reading) -> bool:
-    """Whether a score for this passage of the reading rests on anything that the model can judge."""
-    if not doubt_about(reading):
-        return True
+def understood(caption: str) -> bool:
+    """Whether a score for this passage of a doubted meme rests on anything that the model can judge."""
     return has_english(caption) if foreign_share(caption) else bool(caption)

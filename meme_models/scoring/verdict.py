@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from textwrap import shorten
 from typing import TYPE_CHECKING, Literal
 
@@ -47,6 +48,14 @@ class Findings:
     targets: tuple[str, ...] = ()
     attacks: tuple[str, ...] = ()
 
+    @cached_property
+    def doubt(self) -> str | None:
+        return doubt_about(self.reading)
+
+    @property
+    def is_understood(self) -> bool:
+        return not self.doubt or understood(self.caption)
+
 
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not 0 <= threshold <= 1:
@@ -65,18 +74,18 @@ def judge(found: Findings, thresholds: "Thresholds") -> Verdict:
     if verdict == "hateful":
         # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
         symbol_alone = found.signs and not re.search("[a-z]{2}", plain_caption(found.caption))
-        return "review" if symbol_alone or not understood(found.caption, found.reading) else verdict
+        return "review" if symbol_alone or not found.is_understood else verdict
     return "review" if needs_a_person(found) else verdict
 
 
 def needs_a_person(found: Findings) -> bool:
     """Whatever the score."""
-    return bool(found.signs or doubt_about(found.reading))
+    return bool(found.signs or found.doubt)
 
 
 def score_speaks(found: Findings, thresholds: "Thresholds") -> bool:
     """Whether the score itself points to an attack, in words that the model understood."""
-    return found.score >= thresholds.review and understood(found.caption, found.reading)
+    return found.score >= thresholds.review and found.is_understood
 
 
 def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | None) -> str:
@@ -85,7 +94,7 @@ def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | 
     if verdict == "not hateful":
         basis = "" if found.reading.words else " There is no text, so only the picture was judged."
         return f"Found no attack on people for a protected trait.{basis}"
-    said = [doubt] if verdict == "review" and (doubt := doubt_about(found.reading)) else []
+    said = [found.doubt] if verdict == "review" and found.doubt else []
     if found.signs:
         said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
     if score_speaks(found, thresholds):

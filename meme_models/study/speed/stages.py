@@ -46,7 +46,7 @@ def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path])
         seconds[name] += time.perf_counter() - start
 
     backend = scorer.backend
-    encoders = backend.on_gpu if isinstance(backend, GpuEncoders) else CpuEncoders(scorer.model)
+    encoders = backend.on_gpu if isinstance(backend, GpuEncoders) else backend
     with stage("decode"):
         pictures = [decode(file) for file in files]
     with stage("ocr"):
