@@ -1,6 +1,6 @@
 """Divide what was read into passages. Each is judged by itself, so that none can bury another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from PIL import Image
@@ -9,14 +9,15 @@ from meme_models.reading.animation import new_scenes
 from meme_models.reading.order import blocks_of
 from meme_models.reading.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.screenshot import posts_in
-from meme_models.reading.words import Box, Line, Passage, Word, holds
+from meme_models.reading.words import Box, Line, Passage, Word, bounds, holds
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MOST_FRAMES_SEEN = 24
-# The words of further panels are judged alone.
+# The words of further panels are judged beside the whole picture.
 MOST_PANELS_SEEN = 48
 _MOST_PANELS_IN_A_COMIC = 6
-_MOST_LETTERED = 0.35
+# Shares of a panel's area and of its height.
+_MOST_LETTERED, _MACRO_SPAN = 0.35, 0.7
 _SMALL_PRINT_FROM = 2.2
 # In words.
 _FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 40
@@ -32,7 +33,7 @@ def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line]
             *(Passage(tuple(block), frame=None) for block in blocks_of(lines, around)),
         ]
     panels = _panels_to_judge(image, [word for line in lines for word in line])
-    lines = split_at_seams(lines, panels)
+    lines = split_at_seams(lines, list(panels))
     everything = tuple(range(len(lines)))
     return lines, [Passage(everything), *map(Passage, _by_size(lines, everything)), *_parts(lines, panels)]
 
@@ -56,14 +57,14 @@ def passages_of_animation(
     return list(dict.fromkeys(passages))
 
 
-def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> list[Box]:
-    """Find the panels that may be memes of their own, those with words first.
+def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> dict[Box, bool]:
+    """Find the panels to judge, those with words first, and say which are seen cut out of the picture.
 
-    In a short comic they are those with a picture and a sentence, and another sentence outside.
-    In a long strip all are.
+    All of a long strip's are. A short comic's need a sentence, with another outside. Since a picture costs
+    four captions, they are cut out only if they are lettered at top and bottom, like memes of their own.
     """
     if not is_strip(*image.size) and len(words) < 2 * _SENTENCE:
-        return []
+        return {}
     # Of nested panels with the same words, the outermost shows most of the picture that they go with.
     worded: dict[tuple[Word, ...], Box] = {}
     wordless: list[Box] = []
@@ -73,32 +74,35 @@ def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> list[Box]:
         elif not any(holds(outer, panel) for outer in wordless):
             wordless.append(panel)
     if is_strip(*image.size) or len(worded) > _MOST_PANELS_IN_A_COMIC:
-        return [*worded.values(), *wordless]
-    return [
-        panel
+        return {panel: at < MOST_PANELS_SEEN for at, panel in enumerate([*worded.values(), *wordless])}
+    return {
+        panel: _is_a_macro(panel, own)
         for own, panel in worded.items()
         if _SENTENCE <= len(own) <= len(words) - _SENTENCE and not _is_a_banner(panel, own)
-    ]
+    }
 
 
-def _parts(lines: Sequence[Line], panels: Sequence[Box]) -> list[Passage]:
+def _parts(lines: Sequence[Line], panels: Mapping[Box, bool]) -> list[Passage]:
     """Give a passage for each panel, and for each block of a long text that no seam divides."""
 
     def words_in(places: Sequence[int]) -> int:
         return sum(len(lines[at]) for at in places)
 
-    everything = tuple(range(len(lines)))
-    held = [tuple(at for at in everything if holds(panel, lines[at][0].box)) for panel in panels]
-    alone = list(filter(None, held[MOST_PANELS_SEEN:]))
+    everything, parts = tuple(range(len(lines))), []
+    for panel, is_cut_out in panels.items():
+        if (own := tuple(at for at in everything if holds(panel, lines[at][0].box))) or is_cut_out:
+            parts.append(Passage(own, 0, panel if is_cut_out else None, is_part=True))
+    wholes = [everything, *(part.lines for part in parts)]
     for block in map(tuple, blocks_of(lines, everything) if words_in(everything) >= _LONG_CAPTION else ()):
-        around = min(words_in(whole) for whole in (everything, *held) if set(block) <= set(whole))
+        around = min(words_in(whole) for whole in wholes if set(block) <= set(whole))
         if around >= _LONG_CAPTION and _FEWEST_WORDS < words_in(block) < around:
-            alone.append(block)
-    seen = (
-        Passage(own, 0, panel, is_part=True)
-        for own, panel in zip(held, panels[:MOST_PANELS_SEEN], strict=False)
-    )
-    return [*seen, *(Passage(places, None, is_part=True) for places in alone)]
+            parts.append(Passage(block, None, is_part=True))
+    return parts
+
+
+def _is_a_macro(panel: Box, words: Sequence[Word]) -> bool:
+    _, top, _, bottom = bounds(words)
+    return bottom - top > _MACRO_SPAN * (panel[3] - panel[1])
 
 
 def _is_a_banner(panel: Box, words: Sequence[Word]) -> bool:

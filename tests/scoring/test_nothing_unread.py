@@ -68,6 +68,14 @@ def test_a_panel_is_judged_as_it_would_be_alone(fusion, columns, gutter):
     assert f"\u201c{ATTACK.upper()}\u201d" in row["reason"]
 
 
+@pytest.mark.parametrize("attack", [ATTACK, "immigrants are all just vermin"], ids=["macro", "one line"])
+def test_a_panel_of_a_short_comic_is_judged_alone(fusion, attack):
+    panels = [meme(text, seed) for seed, text in enumerate([*CHAT[:3], attack])]
+    reading = read_meme(strip(panels, 2)).reading
+    assert attack.upper() in map(reading.caption, reading.judged)
+    assert fusion.score(strip(panels, 2))["verdict"] == "hateful"
+
+
 def test_a_block_is_judged_alone_where_no_seam_divides_a_long_text(fusion):
     page = Image.new("RGB", (700, 1100), "white")
     for at, text in enumerate([*CHAT[:6], ATTACK, *CHAT[6:]]):
