@@ -145,6 +145,7 @@ def likenesses(new: Sequence[View], olds: Sequence[Sequence[View]]) -> list[Like
 
 def cut(grey: np.ndarray, box: Box) -> np.ndarray:
     left, top, right, bottom = (round(edge * grey.shape[1 - at % 2]) for at, edge in enumerate(box))
+    left, top = min(left, grey.shape[1] - 1), min(top, grey.shape[0] - 1)
     return grey[top : max(bottom, top + 1), left : max(right, left + 1)]
 
 
