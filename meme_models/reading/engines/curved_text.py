@@ -21,9 +21,10 @@ _MOST_CURVES, _MOST_STEPS = 16, 6
 _SURE_MARK = 0.8
 # In line heights.
 _SEARCHED_HEIGHT, _STEP, _SHORTEST_LINE = 2.7, 3, 3
-_LOOSE_BOX = 1.5
-# A straight box over a curved line is read with less confidence than `_POOR`.
-_FAIR, _POOR, _SURE = 0.85, 0.92, 0.95
+# A straight box over a curved line is long and high, and is read with less confidence than this.
+_FAIR, _LOOSE_BOX = 0.85, 1.5
+_POOR = 0.92
+_SURE = 0.95
 # Shares of the picture's shorter side.
 _LEAST_LENGTH, _LEAST_HEIGHT, _MARGIN = 0.25, 0.05, 0.08
 
@@ -41,13 +42,11 @@ class CurvedText:
         """
         poor = [line for line in lines if line not in settled and _may_be_curved(line, min(bgr.shape[:2]))]
         places = [*bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]
-        boxed = list(lines)
+        legible = [line for line in lines if sureness(line) >= _FAIR]
         done: list[Curve] = []
         seeds = list(self._seeds(bgr, _regions(places, bgr.shape), effort))
         for seed in seeds:
-            # A line that is straight, or was read fairly, gains nothing if it already has a box that fits.
-            fair = (line for line in boxed if seed.is_straight or sureness(line) >= _FAIR)
-            fitting = [line for line in fair if line[0].height < _LOOSE_BOX * seed.height]
+            fitting = [line for line in legible if line[0].height < _LOOSE_BOX * seed.height]
             if _share_under(seed, fitting) > 0.9 or any(old.covers(seed.points) > 0.7 for old in done):
                 continue
             done.append(seed)
