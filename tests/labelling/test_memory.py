@@ -148,6 +148,17 @@ def test_a_watermark_is_excused_only_if_its_words_are_cleared_alone(score_all):
     assert [row["verdict"] == "not hateful" for row in score_all(marked, "--known")] == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("text", "outcome"), [("@tea.daily", "1 merged"), ("@muslims_are_vermin", "1 added")]
+)
+def test_an_import_merges_a_watermarked_copy_only_if_the_model_clears_it(tmp_path, capfd, text, outcome):
+    reposts.with_strip(Image.open(CAT), random.Random(0), text, 0.035, False).save(
+        copy := tmp_path / "copy.png"
+    )
+    assert main(["import", str(copy)]) == 0
+    assert outcome in capfd.readouterr().out
+
+
 def test_a_meme_that_was_taken_down_is_never_cleared(score_all, tmp_path):
     image, rng = meme("time for a nice cup of tea", seed=5), random.Random(0)
     copies = [encoded(kind(image, rng)) for kind in (*reposts.PLAIN, reposts.phone, *additions.KINDS)]
