@@ -101,7 +101,7 @@ class Explanation:
 
     @property
     def judged_in_part(self) -> bool:
-        return len(self._kept_words) < len(self._changed.reading.words)
+        return self._kept_words != self._changed.reading.text.split()
 
     @cached_property
     def words(self) -> list[CaptionWord]:

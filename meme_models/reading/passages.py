@@ -9,15 +9,15 @@ from meme_models.reading.animation import new_scenes
 from meme_models.reading.order import blocks_of
 from meme_models.reading.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.screenshot import posts_in
-from meme_models.reading.words import Box, Line, Passage, Word, bounds, holds
+from meme_models.reading.words import Box, Line, Passage, Word, holds, middle
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MOST_FRAMES_SEEN = 24
 # The words of further panels are judged beside the whole picture.
 MOST_PANELS_SEEN = 48
 _MOST_PANELS_IN_A_COMIC = 6
-# Shares of a panel's area and of its height.
-_MOST_LETTERED, _MACRO_SPAN = 0.35, 0.7
+# A share of a panel's area.
+_MOST_LETTERED = 0.35
 _SMALL_PRINT_FROM = 2.2
 # In words.
 _FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 40
@@ -101,8 +101,9 @@ def _parts(lines: Sequence[Line], panels: Mapping[Box, bool]) -> list[Passage]:
 
 
 def _is_a_macro(panel: Box, words: Sequence[Word]) -> bool:
-    _, top, _, bottom = bounds(words)
-    return bottom - top > _MACRO_SPAN * (panel[3] - panel[1])
+    """Whether a panel has words in its top third and its bottom third, and none between."""
+    _, top, _, bottom = panel
+    return {int(3 * (middle(word.box)[1] - top) / (bottom - top)) for word in words} == {0, 2}
 
 
 def _is_a_banner(panel: Box, words: Sequence[Word]) -> bool:
