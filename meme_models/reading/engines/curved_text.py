@@ -20,13 +20,15 @@ _REGION_SIDE, _LINE_HEIGHT = 384, 36
 _MOST_CURVES, _MOST_STEPS = 16, 6
 _SURE_MARK = 0.8
 # In line heights.
-_SEARCHED_HEIGHT, _STEP, _SHORTEST_LINE = 2.7, 3, 3
+_SEARCHED_HEIGHT, _STEP, _SHORTEST_LINE, _SHORTEST_SEED = 2.6, 3, 3, 2
 # A straight box over a curved line is long and high, and is read with less confidence than this.
 _FAIR, _LOOSE_BOX = 0.85, 1.5
 _POOR = 0.92
 _SURE = 0.95
 # Shares of the picture's shorter side.
-_LEAST_LENGTH, _LEAST_HEIGHT, _MARGIN = 0.25, 0.05, 0.08
+_LEAST_LENGTH, _LEAST_HEIGHT, _LEAST_SEED, _MARGIN = 0.25, 0.05, 0.1, 0.08
+# In pixels. Lower print is read poorly because it is small.
+_LOWEST_BOX = 26
 
 
 class CurvedText:
@@ -46,15 +48,16 @@ class CurvedText:
         done: list[Curve] = []
         seeds = list(self._seeds(bgr, _regions(places, bgr.shape), effort))
         for seed in seeds:
-            fitting = [line for line in legible if line[0].height < _LOOSE_BOX * seed.height]
-            if _share_under(seed, fitting) > 0.9 or any(old.covers(seed.points) > 0.7 for old in done):
+            if _is_boxed(seed, legible) or any(old.covers(seed.points) > 0.7 for old in done):
                 continue
             done.append(seed)
             curve = self._followed(bgr, seed, effort)
             if not curve or curve.length < _SHORTEST_LINE * curve.height:
                 continue
-            line = self._read(bgr, curve, effort)
             done.append(curve)
+            if curve.is_straight and _is_boxed(curve, lines):
+                continue
+            line = self._read(bgr, curve, effort)
             rivals = [old for old in lines if _is_on(old, curve)]
             if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
                 lines = [*(old for old in lines if old not in rivals), line]
@@ -73,6 +76,8 @@ class CurvedText:
             chances = self._detector.chances_by_slice(bgr[top:, left:][:height, :width], scale, effort)
             # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
             roughs = [*curves_in(chances > _SURE_MARK), *curves_in(chances > TEXT_FROM)]
+            least = _LEAST_SEED * min(bgr.shape[:2]) * scale
+            roughs = [one for one in roughs if one.length >= max(least, _SHORTEST_SEED * one.height)]
             for rough in sorted(roughs, key=lambda one: -one.length)[:_MOST_CURVES]:
                 yield Curve.through(rough.points / scale + complex(left, top), rough.height / scale)
 
@@ -88,7 +93,9 @@ class CurvedText:
             before = curve.length
             points = wider.at((columns + 0.5) / scale, (rows + 0.5) / scale - len(strip) / 2)
             curve = Curve.through(points, height / scale)
-            if step and curve.length < before + curve.height / 2:
+            if curve.length < _SHORTEST_SEED * curve.height:
+                return None
+            if (step or curve.is_straight) and curve.length < before + curve.height / 2:
                 break
         return curve
 
@@ -104,9 +111,14 @@ class CurvedText:
                 # The ends of a ring meet, so a box from end to end would have no length.
                 line = (Word("", along(whole, 0.25, 0.75), 0.0),)
             lines.append(tuple(curve.placed(word, rows, upright) for word in line))
-            if sureness(line) >= _SURE:
+            if sureness(line) >= _SURE or curve.is_straight:
                 break
         return max(lines, key=merit)
+
+
+def _is_boxed(curve: Curve, lines: Sequence[Line]) -> bool:
+    """Whether the curve lies within boxes that are not much higher than itself."""
+    return _share_under(curve, [line for line in lines if line[0].height < _LOOSE_BOX * curve.height]) > 0.9
 
 
 def _holds_any(bend: np.ndarray, lines: Sequence[Line]) -> bool:
@@ -128,9 +140,8 @@ def _unread(bend: np.ndarray) -> Line:
 
 def _may_be_curved(line: Line, picture_side: int) -> bool:
     length, height = sum(word.length for word in line), line[0].height
-    is_large = (
-        length >= max(_LEAST_LENGTH * picture_side, 1.5 * height) and height >= _LEAST_HEIGHT * picture_side
-    )
+    is_large = length >= max(_LEAST_LENGTH * picture_side, 1.5 * height)
+    is_large &= height >= max(_LEAST_HEIGHT * picture_side, _LOWEST_BOX)
     return is_large and sureness(line) < _POOR
 
 

@@ -15,7 +15,7 @@ _SHORTEST_CORE = 4
 # In radians for each line height.
 _SHARPEST_TURN = 1.5
 # In line heights.
-_SMOOTHING, _WIDEST_GAP = 0.35, 1.2
+_SMOOTHING, _WIDEST_GAP, _LEAST_SAG = 0.35, 1.2, 0.2
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Curve:
     @property
     def length(self) -> int:
         return len(self.points)
+
+    @property
+    def is_straight(self) -> bool:
+        heading = np.angle(self.points[-1] - self.points[0])
+        return bool(np.ptp((self.points * np.exp(-1j * heading)).imag) < _LEAST_SAG * self.height)
 
     def extended(self, heights: float) -> "Curve":
         """Continue straight on from both ends."""
