@@ -15,7 +15,7 @@ from meme_models.reading.words import Box, Line, Passage, Word, holds, middle
 MOST_FRAMES_SEEN = 24
 # The words of further panels are judged beside the whole picture.
 MOST_PANELS_SEEN = 48
-_MOST_PANELS_IN_A_COMIC = 6
+_MOST_PANELS_IN_A_COMIC = 9
 # A share of a panel's area.
 _MOST_LETTERED = 0.35
 _SMALL_PRINT_FROM = 2.2
