@@ -57,6 +57,7 @@ def test_a_newcomer_labels_the_examples_and_adds_a_meme(new_page, server):
     second = person.meme([first])
     person.press("z")
     assert person.meme([second]) == first
+    person.sees("Your last answer is undone")
     person.press("Space h Enter")
     person.sees("Choose who is attacked")
     person.press("1 3 a t m j o")
