@@ -128,6 +128,13 @@ def test_a_card_keeps_its_flag_upside_down(fusion, font, turn):
     assert fusion.score(picture.transpose(turn)) == fusion.score(picture)
 
 
+def test_a_long_line_upside_down_is_not_taken_for_a_few_letters():
+    text = "NOISY FROM THE NOT NEWS WITH HOUSE BURNT\nTHE BE THOSE TOWN"
+    picture = Image.new("RGB", (1200, 300), "white")
+    ImageDraw.Draw(picture).multiline_text((30, 100), text, "black", ImageFont.truetype("DejaVuSans.ttf", 32))
+    assert read_meme(picture.rotate(180)).reading.text.split() == text.split()
+
+
 def test_past_the_budget_a_meme_goes_to_review_unless_it_is_flagged(fusion, monkeypatch):
     monkeypatch.setattr(effort, "BUDGET", 450_000)
     later = [meme(f"harmless slide number {at}") for at in range(3)]
