@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from meme_models.reading.columns import is_column
 from meme_models.reading.panels import contrast
-from meme_models.reading.words import Line
+from meme_models.reading.words import Line, as_one_box
 
 _X, _Y = 0, 1
 _BORDER_CONTRAST = 12
@@ -47,7 +47,7 @@ def blocks_of(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
 
 def _quads(lines: Sequence[Line]) -> np.ndarray:
     """A column of letters counts as its first letter, level with those of the columns beside it."""
-    quads = np.array([[line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]] for line in lines])
+    quads = np.array([as_one_box(line).corners for line in lines])
     # A curved line counts as lying where its middle is, so that arcs within arcs keep their order.
     middles = np.array([np.mean(line[len(line) // 2].corners, axis=0) for line in lines])
     runs = (quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]) @ [1, 1j]

@@ -128,7 +128,8 @@ def _closed_up(run: re.Match[str]) -> str:
     letters = run[0][::2].replace("'", "")
     if not any(map(is_latin, letters)):
         return run[0]
-    words = min((split_into_words(_spelling(letters, choice)) for choice in (0, -1)), key=cost_per_letter)
+    spellings = dict.fromkeys(_spelling(letters, choice) for choice in (0, -1))
+    words = min(map(split_into_words, spellings), key=cost_per_letter)
     if len(letters) == 3:
         return words[0] if len(words) == 1 and word_zipf(words[0]) else run[0]
     return " ".join(words) if letters.isalpha() or cost_per_letter(words) < _UNLIKE_ENGLISH else run[0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines.curves import TEXT_FROM, Curve, curves_in, middle_line
-from meme_models.reading.engines.detection import Detector
+from meme_models.reading.engines.detection import Detector, covered
 from meme_models.reading.engines.recognition import Recogniser, merit
 from meme_models.reading.words import Line, Word, along, bounds, corners_of, sureness
 
@@ -21,10 +21,9 @@ _MOST_CURVES, _MOST_STEPS = 16, 6
 _SURE_MARK = 0.8
 # In line heights.
 _SEARCHED_HEIGHT, _STEP, _SHORTEST_LINE, _SHORTEST_SEED = 2.6, 3, 3, 2
-# A straight box over a curved line is long and high, and is read with less confidence than this.
-_FAIR, _LOOSE_BOX = 0.85, 1.5
-_POOR = 0.92
-_SURE = 0.95
+_LOOSE_BOX = 1.5
+# Mean confidences. A straight box over a curved line is read with less than `_POOR`.
+_FAIR, _POOR, _SURE = 0.85, 0.92, 0.95
 # Shares of the picture's shorter side.
 _LEAST_LENGTH, _LEAST_HEIGHT, _LEAST_SEED, _MARGIN = 0.25, 0.05, 0.1, 0.08
 # In pixels. Lower print is read poorly because it is small.
@@ -122,11 +121,10 @@ def _is_boxed(curve: Curve, lines: Sequence[Line]) -> bool:
 
 
 def _holds_any(bend: np.ndarray, lines: Sequence[Line]) -> bool:
-    """Whether a line, read or not, lies on a bend. A box far higher than the bend is not a line."""
-    outline = bend.astype(np.float32)
-    boxes = (np.array(word.corners, np.float32) for line in lines for word in line if len(word.text) > 1)
-    return sum(max(0, cv2.intersectConvexConvex(outline, box)[0]) for box in boxes) > 0.05 * cv2.contourArea(
-        outline
+    """Whether a line, read or not, lies on a bend. A lone letter is not a line."""
+    return (
+        covered(bend, [np.array(word.corners) for line in lines for word in line if len(word.text) > 1])
+        > 0.05
     )
 
 

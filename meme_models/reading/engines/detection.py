@@ -68,7 +68,7 @@ class Detector:
         found = zip(*self._to_boxes(chances, crop.shape[:2]), strict=True)
         finds = [(one, chance >= _SURELY_PRINT) for one, chance in found]
         finds += ((bend, True) for bend in _bends(chances[0, 0], crop.shape))
-        return [(one + corner, is_print) for one, is_print in finds if _covered(one + corner, [box]) > 0.5]
+        return [(one + corner, is_print) for one, is_print in finds if covered(one + corner, [box]) > 0.5]
 
     def chances_by_slice(self, bgr: np.ndarray, scale: float, effort: Effort) -> np.ndarray:
         """Map the chance of text at this scale, from overlapping slices that the network sees one by one."""
@@ -111,9 +111,9 @@ class Detector:
         for left, top, right, bottom in _surroundings(self._lettered(bgr, strips, effort), bgr.shape):
             for found in self._detect(bgr[top:bottom, left:right], 1, effort).boxes:
                 box = found + np.array([left, top])
-                if _covered(box, boxes) < 0.6:
-                    boxes = [*(known for known in boxes if _covered(known, [box]) < 0.6), box]
-        return boxes + [box for box in rough if _covered(box, boxes) < 0.3 or not _is_line(box, 0)]
+                if covered(box, boxes) < 0.6:
+                    boxes = [*(known for known in boxes if covered(known, [box]) < 0.6), box]
+        return boxes + [box for box in rough if covered(box, boxes) < 0.3 or not _is_line(box, 0)]
 
     def _lettered(self, bgr: np.ndarray, strips: list[Strip], effort: Effort) -> list[Strip]:
         """The detector is shown a sample from the middle of each strip, all on one sheet."""
@@ -175,7 +175,7 @@ def _is_line(box: np.ndarray, least_height: int) -> bool:
     return long >= 1.5 * short and short >= least_height
 
 
-def _covered(box: np.ndarray, others: list[np.ndarray]) -> float:
+def covered(box: np.ndarray, others: list[np.ndarray]) -> float:
     """The share of the box that lies under the others."""
     ours = box.astype(np.float32)
     under = sum(max(0, cv2.intersectConvexConvex(ours, other.astype(np.float32))[0]) for other in others)
