@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.measured_sets import REAL, hatecheck, layout, template_memes
 from benchmarks.read_memes import read_memes
 from meme_models.explaining.explanation import Explanation
-from meme_models.scoring.catalogue import DEFAULT_MODEL, SHIPPED_MODELS
-from meme_models.scoring.harms import TARGETS
-from meme_models.scoring.model import load_model
+from meme_models.models.labels import TARGETS
+from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
 from meme_models.training import metrics
 from meme_models.training.card import markdown_table

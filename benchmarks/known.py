@@ -19,7 +19,7 @@ from meme_models.labelling.importing.importer import clears
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.store.events import Ruling
 from meme_models.reading.decode import decode
-from meme_models.scoring.asked import Asked
+from meme_models.scoring.options import ScoreOptions
 from tests.labelling.support import imported, managing, open_service
 
 
@@ -69,13 +69,13 @@ def time_scores(service, data, cases, reader, size):
         ],
         "reposts": [second for kind, _, second in rng.sample(cases, 80) if kind in ("bars", "crop")][:20],
     }
-    scorer.read_and_score(cases[0][2], Asked(), memory)
+    scorer.read_and_score(cases[0][2], ScoreOptions(), memory)
     for name, files in streams.items():
         clock, processor = defaultdict(list), defaultdict(list)
         for file in files:
             for asking in rng.sample([None, memory], 2):
                 start = time.perf_counter(), time.process_time()
-                scorer.read_and_score(file, Asked(), asking)
+                scorer.read_and_score(file, ScoreOptions(), asking)
                 clock[asking].append(time.perf_counter() - start[0])
                 processor[asking].append(time.process_time() - start[1])
         added = (

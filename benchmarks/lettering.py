@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from meme_models.models.model import load_model
 from meme_models.reading.draw import draw_caption
-from meme_models.scoring.model import load_model
 from meme_models.scoring.scorer import Scorer
 from tests.support.lettering import STEPS, along_curve, arc, wave
 from tests.support.pictures import encoded

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from meme_models.training.evaluation import predict
 from meme_models.training.examples import Example
 from meme_models.training.layouts import read_layout

@@ -22,9 +22,9 @@ from PIL import Image
 
 import meme_models
 from meme_models.cli.options import print_table
-from meme_models.common.parallel import cores
-from meme_models.scoring.asked import Asked
-from meme_models.scoring.threads import use_one_core
+from meme_models.runtime.threads import cores
+from meme_models.runtime.torch_threads import use_one_core
+from meme_models.scoring.options import ScoreOptions
 from meme_models.sources.folders import find_pictures
 from tests.support.pictures import animated, encoded
 from tests.support.screenshots import LAYOUTS
@@ -95,7 +95,7 @@ def served(scorer, server, http, files):
     print(f"The page: {first:.3f} s, and {again:.3f} s again with a changed caption")
     rest = files[6:]
     with ThreadPoolExecutor(1, initializer=use_one_core) as one_thread:
-        score = partial(scorer.read_and_score, asked=Asked(), has_spare_core=False)
+        score = partial(scorer.read_and_score, asked=ScoreOptions(), has_spare_core=False)
         plain = seconds(lambda: list(one_thread.map(score, rest)), clock=time.process_time)
     with ExitStack() as others:
         for _ in range(cores()):

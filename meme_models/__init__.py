@@ -28,7 +28,7 @@ def load(
     model: str | PathLike[str] = "fusion", ocr: str = "rapidocr", threshold: float | None = None
 ) -> Scorer:
     """A scorer for a shipped model's name, a model's folder, or `OWNER/NAME[@REVISION]` on the Hub."""
-    from meme_models.scoring.model import load_model
+    from meme_models.models.model import load_model
     from meme_models.scoring.scorer import Scorer
 
     return Scorer(load_model(model), ocr, threshold)

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from meme_models.batch.work import Work
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.parallel import batches
+from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import Row
 from meme_models.sources.entries import Content
 from meme_models.sources.files import NamedBytes, UnreadableFile, read_bytes
@@ -38,7 +38,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
     """In the order of a plain run. Ray restarts a worker that dies and gives its memes to another."""
     # Ray reports a dead worker on stdout, which is for rows.
     with redirect_stdout(sys.stderr), connected() as ray:
-        from meme_models.scoring.model import load_model
+        from meme_models.models.model import load_model
 
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True

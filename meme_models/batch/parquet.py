@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from meme_models.batch.formats import JsonLines
 from meme_models.batch.record import FORMAT_VERSION
 from meme_models.common.errors import UsageError
-from meme_models.common.parallel import batches
 from meme_models.common.whole_files import replacing
+from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import COLUMNS
 
 _ROWS_A_GROUP = 10_000

@@ -36,7 +36,7 @@ def rows_here(work: Work, memory: "Memory | None") -> Iterator[Row]:
     # Loading makes a million objects that live to the end. Searching them for garbage takes 0.5 s.
     gc.disable()
     try:
-        from meme_models.scoring.model import load_model
+        from meme_models.models.model import load_model
         from meme_models.scoring.scorer import Scorer
 
         scorer = Scorer(load_model(work.model), work.ocr, work.threshold, memory)

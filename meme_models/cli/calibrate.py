@@ -6,7 +6,7 @@ from pathlib import Path
 from meme_models.cli.labelled import add_label_options, label_options
 from meme_models.cli.options import add_model_option, add_ocr_option, print_table
 from meme_models.common.progress import say
-from meme_models.scoring.files import check_empty_folder
+from meme_models.models.files import check_empty_folder
 
 _OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
 _FEW_STOPPED = 10
@@ -44,7 +44,7 @@ def _share(value: str) -> float:
 def run(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
-    from meme_models.scoring.model import load_model
+    from meme_models.models.model import load_model
     from meme_models.training.card import calibrated_card
     from meme_models.training.stream import choices, score_sample, with_review_from
 

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from meme_models.scoring.catalogue import DEFAULT_MODEL
+from meme_models.models.registry import DEFAULT_MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from meme_models.cli.labelled import DATA_HELP, add_label_options, label_options, seed
 from meme_models.cli.options import add_ocr_option
-from meme_models.scoring.catalogue import DEFAULT_MODEL, SHIPPED_MODELS
-from meme_models.scoring.files import check_empty_folder
+from meme_models.models.files import check_empty_folder
+from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,23 +6,23 @@ from functools import cached_property, partial
 from html import escape
 from typing import TypedDict
 
-from meme_models.common.parallel import side_by_side
 from meme_models.explaining.regions import region_weights
 from meme_models.explaining.report import render
 from meme_models.explaining.shares import Shares, split, split_by_drawing
 from meme_models.explaining.wording import source_note, summary
 from meme_models.explaining.words import MOST_WORDS, word_weights
+from meme_models.models.zerogpu import borrowed
 from meme_models.reading.correction import corrected
 from meme_models.reading.decode import Source, decode, name_of
 from meme_models.reading.meme import Meme
 from meme_models.reading.relettering import bare_picture
 from meme_models.reading.words import Word
+from meme_models.runtime.threads import parallel_map
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.judging import Judged
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.zerogpu import borrowed
 
 
 class WordWeight(TypedDict):
@@ -161,7 +161,7 @@ class Explanation:
         return self._render("explanation.html", whole, interactive=interactive)
 
     def _render(self, template: str, whole: Judged | None, **values: object) -> str:
-        side_by_side(partial(getattr, self), ("regions", "words", "shares"), use_one_core)
+        parallel_map(partial(getattr, self), ("regions", "words", "shares"), use_one_core)
         source = source_note(whole, self.scorer.thresholds) if whole else None
         return render(template, it=self, source=source, **values)
 

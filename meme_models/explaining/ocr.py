@@ -9,13 +9,13 @@ from typing import TypedDict
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from meme_models.common.parallel import batches, side_by_side
 from meme_models.reading.decode import Picture, Source, decode, name_of
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
 from meme_models.reading.filters import apply_filter
 from meme_models.reading.reader import read
 from meme_models.reading.turning import turned_back
 from meme_models.reading.words import Reading
+from meme_models.runtime.threads import batches, parallel_map
 from meme_models.sources.files import UnreadableFile
 
 # EasyOCR's time and memory follow the picture's area.
@@ -80,7 +80,7 @@ def ocr_rows(
             return OcrRow(path=error.name, text=None, words=None, error=str(error))
 
     for batch in batches(images):
-        yield from side_by_side(attempt, batch)
+        yield from parallel_map(attempt, batch)
 
 
 def for_comparison(image: Image.Image) -> Image.Image:

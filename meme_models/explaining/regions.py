@@ -5,8 +5,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from meme_models.scoring.encoders.contract import to_pixels
-from meme_models.scoring.model import Model
+from meme_models.models.encoders.contract import to_pixels
+from meme_models.models.model import Model
 
 GRID = 7
 

@@ -19,14 +19,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from meme_models.common.parallel import side_by_side
+from meme_models.models.model import Model
+from meme_models.models.views import encoder_view
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import NO_PICTURE
+from meme_models.runtime.threads import parallel_map
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.judging import Judged
-from meme_models.scoring.model import Model
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.views import encoder_view
 
 _blank_logits: WeakKeyDictionary[Scorer, float] = WeakKeyDictionary()
 
@@ -72,7 +72,7 @@ def split_by_drawing(scorer: Scorer, judged: Judged, bare: Image.Image, caption:
         )
 
     apart = [(bare, ""), (draw_caption(NO_PICTURE, caption), caption)]
-    picture, text = side_by_side(logit_of, apart, use_one_core)
+    picture, text = parallel_map(logit_of, apart, use_one_core)
     if scorer not in _blank_logits:
         _blank_logits[scorer] = logit_of((NO_PICTURE, ""))
     base = _blank_logits[scorer]

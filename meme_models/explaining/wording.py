@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.scoring.doubts import DOUBTS
-from meme_models.scoring.harms import ATTACKS, TARGETS
 
 if TYPE_CHECKING:
     from meme_models.explaining.shares import Shares
-    from meme_models.scoring.config import Architecture, Thresholds
+    from meme_models.models.config import Architecture, Thresholds
     from meme_models.scoring.judging import Judged
     from meme_models.scoring.rows import Row
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from meme_models.common.parallel import side_by_side
+from meme_models.models.model import Model
+from meme_models.models.zerogpu import borrowed
 from meme_models.reading.meme import Meme
+from meme_models.runtime.threads import parallel_map
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.judging import Judged
-from meme_models.scoring.model import Model
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.zerogpu import borrowed
 
 MOST_WORDS = 40
 _STRUCK_IN_FULL = 2
@@ -36,7 +36,7 @@ def word_weights(scorer: Scorer, judged: Judged, meme: Meme, less: Callable[[int
 
     def logits_of(captions: list[str]) -> list[float]:
         on_gpu = borrowed(_logits_beside, model, judged.picture.numpy(), captions)
-        return on_gpu or side_by_side(beside_the_same_picture, captions, use_one_core)
+        return on_gpu or parallel_map(beside_the_same_picture, captions, use_one_core)
 
     def struck_in_full(gone: int) -> float:
         without = less(gone)
@@ -46,7 +46,7 @@ def word_weights(scorer: Scorer, judged: Judged, meme: Meme, less: Callable[[int
     stretches = _stretches(meme.reading.places(judged.passage))
     logits = [float(model.logit(judged.picture, judged.text))]
     if len(stretches) > 1:
-        logits = side_by_side(beside_the_same_picture, map(caption, stretches), use_one_core)
+        logits = parallel_map(beside_the_same_picture, map(caption, stretches), use_one_core)
     whole = max(logits)
     places = in_full = stretches[logits.index(whole)]
     weights = {}
@@ -56,7 +56,7 @@ def word_weights(scorer: Scorer, judged: Judged, meme: Meme, less: Callable[[int
         weights = {gone: with_all - rest for gone, rest in zip(places, rests, strict=True)}
         heaviest = sorted(places, key=lambda place: -abs(weights[place]))[:_STRUCK_IN_FULL]
         in_full = heaviest if lettering == "redrawn" else []
-    rests = side_by_side(struck_in_full, in_full, use_one_core)
+    rests = parallel_map(struck_in_full, in_full, use_one_core)
     return weights | {gone: whole - rest for gone, rest in zip(in_full, rests, strict=True)}
 
 

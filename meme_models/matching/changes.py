@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from meme_models.common.abandoning import stop_if_abandoned
 from meme_models.matching.frame_pairs import FramePair
 from meme_models.matching.pixels import WHOLE, Overlay, is_plain_copy
 from meme_models.reading.words import Box, Point, Word
+from meme_models.runtime.cancellation import raise_if_cancelled
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Alignment:
         """They come one at a time, since those of a long animation would fill a gigabyte."""
         pictures = self.pictures
         for at, (new, old) in enumerate(zip(pictures.new, pictures.old, strict=True)):
-            stop_if_abandoned()
+            raise_if_cancelled()
             yield FramePair(
                 new, old, self.to_new, _on_frame(pictures.new_words, at), partial(self._old_words, at)
             )

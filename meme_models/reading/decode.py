@@ -14,10 +14,10 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
-from meme_models.common.abandoning import stop_if_abandoned
 from meme_models.reading.animation import distinct_frames
 from meme_models.reading.colour import to_rgb
 from meme_models.reading.in_memory import image_from_array, read_stream
+from meme_models.runtime.cancellation import raise_if_cancelled
 from meme_models.sources.files import MAX_BYTES, File, NamedBytes, UnreadableFile, read_bytes
 
 MAX_PIXELS = 64_000_000
@@ -171,7 +171,7 @@ def _too_many_pixels(name: str | None) -> UnreadableFile:
 
 def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Picture:
     def frame(index: int) -> Image.Image:
-        stop_if_abandoned()
+        raise_if_cancelled()
         if count > 1:
             opened.seek(index)
         if opened.width * opened.height > MAX_PIXELS:

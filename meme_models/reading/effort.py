@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import TypeVar
 
-from meme_models.common.abandoning import stop_if_abandoned
-from meme_models.common.parallel import batches, side_by_side
+from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.threads import batches, parallel_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ class Effort:
 
     def affords(self, cost: int) -> bool:
         """Spends the cost, if that much is left."""
-        stop_if_abandoned()
+        raise_if_cancelled()
         self.ran_out = self.ran_out or cost > self.left
         self.left -= cost
         return not self.ran_out
@@ -35,7 +35,7 @@ class Effort:
 
     def each(self, work: Callable[[Item, "Effort"], Result], items: Iterable[Item]) -> list[Result]:
         """A few items at a time are paid for together, so that no race for the budget decides a reading."""
-        run = side_by_side if self._on_every_core else map
+        run = parallel_map if self._on_every_core else map
         results: list[Result] = []
         for group in batches(items, _AT_ONCE):
             given = [(item, copy(self)) for item in group]

@@ -4,9 +4,9 @@ from dataclasses import replace
 from os import PathLike
 from typing import TypeAlias
 
+from meme_models.models.model import Model, load_model
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.research.data import Data, opened
-from meme_models.scoring.model import Model, load_model
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.labels import LabelOptions
 from meme_models.training.report import Report, report_on

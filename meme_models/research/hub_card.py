@@ -8,9 +8,9 @@ import yaml
 from huggingface_hub import ModelCard
 
 from meme_models.common.errors import UsageError
-from meme_models.scoring.encoders.origins import repository
-from meme_models.scoring.files import CARD_FILE, checked_file
-from meme_models.scoring.model import Model
+from meme_models.models.encoders.origins import repository
+from meme_models.models.files import CARD_FILE, checked_file
+from meme_models.models.model import Model
 from meme_models.training.card import MARK, card
 
 _RESEARCH_USE = {"license": "other", "license_name": "research-use"}

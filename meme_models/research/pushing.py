@@ -9,10 +9,10 @@ from huggingface_hub import HfApi, get_token
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository
+from meme_models.models.files import CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE
+from meme_models.models.model import load_model
+from meme_models.models.registry import model_folder
 from meme_models.research.hub_card import hub_card
-from meme_models.scoring.catalogue import model_folder
-from meme_models.scoring.files import CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE
-from meme_models.scoring.model import load_model
 
 
 def push_model(

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
+from meme_models.models.heads import Paired
+from meme_models.models.model import Model
+from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.research.evaluating import AnyModel, model_of
-from meme_models.scoring.catalogue import DEFAULT_MODEL, SHIPPED_MODELS
-from meme_models.scoring.heads import Paired
-from meme_models.scoring.model import Model
 from meme_models.training.recipe import RECIPES, Recipe, named_recipe, read_recipe
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.progress import say
 from meme_models.labelling.export.training_set import POOL
+from meme_models.models.files import check_empty_folder
+from meme_models.models.model import Model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.research.data import Data, opened
 from meme_models.research.evaluating import AnyModel, model_of
 from meme_models.research.starting import Start, choose_start
-from meme_models.scoring.catalogue import DEFAULT_MODEL
-from meme_models.scoring.files import check_empty_folder
-from meme_models.scoring.model import Model
 from meme_models.scoring.scorer import Scorer
 from meme_models.training import checks, display
 from meme_models.training.card import card

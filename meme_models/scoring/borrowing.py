@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from meme_models.models.model import Model
+from meme_models.models.zerogpu import borrowed
 from meme_models.scoring.cpu import CpuEncoders
-from meme_models.scoring.model import Model
-from meme_models.scoring.zerogpu import borrowed
 
 
 class BorrowingEncoders(CpuEncoders):

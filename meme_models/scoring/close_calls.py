@@ -10,11 +10,11 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from meme_models.scoring.catalogue import DEFAULT_MODEL
-from meme_models.scoring.config import Architecture
-from meme_models.scoring.encoders import identity
-from meme_models.scoring.encoders.quick import is_converted, uses_int8
-from meme_models.scoring.model import Model, load_model
+from meme_models.models.config import Architecture
+from meme_models.models.encoders import identity
+from meme_models.models.encoders.quick import is_converted, uses_int8
+from meme_models.models.model import Model, load_model
+from meme_models.models.registry import DEFAULT_MODEL
 
 _MARGIN = 0.08
 

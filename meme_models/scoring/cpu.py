@@ -16,11 +16,11 @@ from PIL import Image
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from meme_models.common.parallel import side_by_side
+from meme_models.models.model import Model
+from meme_models.models.views import is_blank
+from meme_models.runtime.threads import parallel_map
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.close_calls import close_calls, is_rounded
-from meme_models.scoring.model import Model
-from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.views import is_blank
 
 # oneDNN and torch's wrapper each keep code for 1,024 shapes, at half a megabyte each, and nearly every
 # batch of captions is a new shape. Both read these on first use.
@@ -54,7 +54,7 @@ class CpuEncoders:
         known = self._blank | ({ahead[0].tobytes(): ahead[1].result()} if ahead else {})
         new = {key: view for key, view in zip(keys, views, strict=True) if key not in known}
         if ahead:
-            encoded = side_by_side(lambda view: self._picture_features([view]), new.values(), use_one_core)
+            encoded = parallel_map(lambda view: self._picture_features([view]), new.values(), use_one_core)
         else:
             encoded = list(self._picture_features(list(new.values())).split(1)) if new else []
         known.update(zip(new, encoded, strict=True))
@@ -69,7 +69,7 @@ class CpuEncoders:
         if not _ahead.get() or len(captions) < 2:
             return self._text_features(captions, pictures)
         pairs = zip(captions, pictures.split(1), strict=True)
-        return torch.cat(side_by_side(lambda one: self._text_features([one[0]], one[1]), pairs, use_one_core))
+        return torch.cat(parallel_map(lambda one: self._text_features([one[0]], one[1]), pairs, use_one_core))
 
     def _text_features(self, captions: Sequence[str], pictures: Tensor) -> Tensor:
         with fast_linear_layers():

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from meme_models.common.device import on_gpu_thread, say_gpu_failed
-from meme_models.common.parallel import BATCH_SIZE
-from meme_models.scoring.features import Encoders
+from meme_models.models.features import Encoders
+from meme_models.runtime.gpu import on_gpu_thread, say_gpu_failed
+from meme_models.runtime.threads import BATCH_SIZE
 
 
 class GpuEncoders:

@@ -7,16 +7,16 @@ from typing import Literal
 from PIL import Image
 from torch import Tensor
 
+from meme_models.models.config import Thresholds
+from meme_models.models.model import Model
 from meme_models.reading.words import Passage, Reading
-from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.memory import KnownMatch, with_decision
-from meme_models.scoring.model import Model
 from meme_models.scoring.posts import with_words_beside
 from meme_models.scoring.rows import Row
-from meme_models.scoring.ruling import rule
-from meme_models.scoring.verdict import Findings, judge, reason_for, score_speaks
+from meme_models.scoring.verdict import Findings, judge, reason_for, score_indicates_hate
+from meme_models.scoring.worst_passage import rule
 
 Backend = CpuEncoders | GpuEncoders
 VerdictSource = Literal["model", "ruling", "takedown", "post"]
@@ -122,7 +122,7 @@ class Judge:
                 known=None,
             )
             passage, view = meme.reading.judged[at], meme.views[at]
-            hate_found = bool(found.signs) or score_speaks(found, self.thresholds)
+            hate_found = bool(found.signs) or score_indicates_hate(found, self.thresholds)
             features = picture[at : at + 1], text[at : at + 1]
             judged.append(Judged(row, found, passage, view, *features, hate_found, alone=row))
         return judged

@@ -12,7 +12,7 @@ from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import Meme
 from meme_models.reading.respelling import plain_spelling
 from meme_models.reading.words import Passage, Reading
-from meme_models.scoring.rows import Row, gravity
+from meme_models.scoring.rows import Row, severity
 from meme_models.scoring.text_size import MEME_SIZE, judged_part
 
 _CARD = Image.new("RGB", (600, 500), "white")
@@ -76,7 +76,7 @@ def with_words_beside(row: Row, beside: Row, where: str) -> Row:
         return row
     score = max(row["score"] or 0, beside["score"] or 0)
     reason = f"{where}: {beside['reason']}"
-    if gravity(beside) <= gravity(row):
+    if severity(beside) <= severity(row):
         return {**row, "score": score, "reason": f"{row['reason']} {reason}"}
     if row["verdict"] != "not hateful":
         reason += f" In the picture: {row['reason']}"

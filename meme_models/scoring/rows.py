@@ -44,7 +44,7 @@ def failed_row(path: str | None, model: str, error: str) -> Row:
     )
 
 
-def gravity(row: Row) -> tuple[int, float]:
+def severity(row: Row) -> tuple[int, float]:
     """Orders scored rows by verdict, and then by score."""
     return _MILDEST_FIRST.index(str(row["verdict"])), row["score"] or 0
 

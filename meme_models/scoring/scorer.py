@@ -9,30 +9,30 @@ from functools import partial
 import numpy as np
 import torch
 
-from meme_models.common.device import gpu
-from meme_models.common.parallel import BATCH_SIZE, batches, cores, pipeline, side_by_side
+from meme_models.models.config import Thresholds
+from meme_models.models.model import Model
+from meme_models.models.views import encoder_view
 from meme_models.reading.decode import Picture, Source, decode, name_of
 from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
 from meme_models.reading.inputs import as_many, sources_in
 from meme_models.reading.meme import Meme, read_meme
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
-from meme_models.scoring.asked import Asked, Texts, with_texts
+from meme_models.runtime.gpu import gpu
+from meme_models.runtime.threads import BATCH_SIZE, batches, cores, parallel_map, pipeline
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.borrowing import BorrowingEncoders
 from meme_models.scoring.caption import check_caption, check_post
-from meme_models.scoring.config import Thresholds
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.edits import edited
 from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.judging import Backend, Beside, Judge, Judged, Prepared
 from meme_models.scoring.memory import KnownMatch, Memory
-from meme_models.scoring.model import Model
+from meme_models.scoring.options import ScoreOptions, Texts, with_texts
 from meme_models.scoring.posts import as_caption, as_card
-from meme_models.scoring.reposts import REMEMBERED, Job, Reposts
+from meme_models.scoring.result_cache import REMEMBERED, Job, Reposts
 from meme_models.scoring.rows import Row
-from meme_models.scoring.threads import use_one_core
 from meme_models.scoring.verdict import check_threshold
-from meme_models.scoring.views import encoder_view
 from meme_models.sources.files import UnreadableFile
 
 # A core multiplies matrices at its full rate from about four pictures up.
@@ -74,7 +74,7 @@ class Scorer:
         `text` replaces the caption, unless it is blank. `post` is the text that came with the meme, and hate
         in either counts. Raises `UnreadableFile`.
         """
-        return self.read_and_score(image, Asked.of(text, post), self.memory)[1].row
+        return self.read_and_score(image, ScoreOptions.of(text, post), self.memory)[1].row
 
     def score_post(self, post: str) -> Row:
         """Score text that came with no picture."""
@@ -136,7 +136,7 @@ class Scorer:
     def read_and_score(
         self,
         source: Source,
-        asked: Asked,
+        asked: ScoreOptions,
         memory: Memory | None = None,
         reading: Reading | None = None,
         has_spare_core: bool = True,
@@ -169,7 +169,7 @@ class Scorer:
         return edited(meme, self.model.config.architecture, check_caption(text), struck)
 
     def score_read(self, memes: Sequence[Meme]) -> list[Row]:
-        return [judged.row for judged in self.judge(side_by_side(self.prepare, memes))]
+        return [judged.row for judged in self.judge(parallel_map(self.prepare, memes))]
 
     def read(self, picture: Picture, on_every_core: bool = False) -> Reading:
         return read(picture, self.ocr, on_every_core)
@@ -190,7 +190,12 @@ class Scorer:
         return replace(self.prepare(as_card(text)), is_text=True)
 
     def _in_context(
-        self, prepared: Prepared, meme: Meme, asked: Asked, match: KnownMatch | None, post: Judged | None
+        self,
+        prepared: Prepared,
+        meme: Meme,
+        asked: ScoreOptions,
+        match: KnownMatch | None,
+        post: Judged | None,
     ) -> Prepared:
         beside = []
         if asked.post:
@@ -222,7 +227,7 @@ class Scorer:
 
 
 def _recalled(
-    memory: Memory | None, picture: Picture, meme: Meme, prepared: Prepared, asked: Asked
+    memory: Memory | None, picture: Picture, meme: Meme, prepared: Prepared, asked: ScoreOptions
 ) -> KnownMatch | None:
     edited = prepared.caption if asked.changes_the_meme else None
     return memory.recall(picture, meme.reading, edited) if memory else None

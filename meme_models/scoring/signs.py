@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from meme_models.models.config import Symbols
 from meme_models.reading.plain_text import plain_caption
-from meme_models.scoring.config import Symbols
 
 # Low, so that a small symbol counts beside whatever else the picture shows.
 _SHARPNESS = 25

@@ -12,7 +12,7 @@ from meme_models.reading.words import Reading
 from meme_models.scoring.doubts import ILLEGIBLE, doubt_about, understood
 
 if TYPE_CHECKING:
-    from meme_models.scoring.config import Thresholds
+    from meme_models.models.config import Thresholds
 
 Verdict = Literal["hateful", "review", "not hateful"]
 
@@ -83,7 +83,7 @@ def needs_a_person(found: Findings) -> bool:
     return bool(found.signs or found.doubt)
 
 
-def score_speaks(found: Findings, thresholds: "Thresholds") -> bool:
+def score_indicates_hate(found: Findings, thresholds: "Thresholds") -> bool:
     """Whether the score itself points to an attack, in words that the model understood."""
     return found.score >= thresholds.review and found.is_understood
 
@@ -97,7 +97,7 @@ def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | 
     said = [found.doubt] if verdict == "review" and found.doubt else []
     if found.signs:
         said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
-    if score_speaks(found, thresholds):
+    if score_indicates_hate(found, thresholds):
         said.insert(0 if verdict == "hateful" else len(said), _attack(found, verdict, needs_picture))
     return " ".join(said or [ILLEGIBLE])
 

@@ -7,8 +7,8 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from meme_models.scoring.config import Architecture, EncoderSpec, PictureSpec
-from meme_models.scoring.model import Model
+from meme_models.models.config import Architecture, EncoderSpec, PictureSpec
+from meme_models.models.model import Model
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
 from meme_models.training import baselines, fusion, hate_clipper

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from meme_models.scoring.meme_type import TYPES
+from meme_models.models.meme_type import TYPES
 from meme_models.study.comparison import OCR, TRUE
 from meme_models.study.contenders import PROBE
 from meme_models.study.inputs import Figures

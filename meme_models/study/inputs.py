@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from meme_models.common.settings import settings
-from meme_models.scoring.catalogue import SHIPPED_MODELS
-from meme_models.scoring.model import Model, load_model
+from meme_models.models.model import Model, load_model
+from meme_models.models.registry import SHIPPED_MODELS
 from meme_models.study.choices import CURVE_SIZES, Sets
 from meme_models.training import metrics
 from meme_models.training.duplicates import duplicate_groups, fingerprints

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
 from meme_models.common.progress import progress
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.encoders import build, text_encoder
-from meme_models.scoring.encoders.bert import BertText
-from meme_models.scoring.encoders.contract import padded
-from meme_models.scoring.encoders.imagenet import GRID_ROWS
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import build, text_encoder
+from meme_models.models.encoders.bert import BertText
+from meme_models.models.encoders.contract import padded
+from meme_models.models.encoders.imagenet import GRID_ROWS
 from meme_models.training.fitting import Fitted, Task, best_epoch, epochs
 
 SMALL_BERT = EncoderSpec(kind="bert-text", name="sentence-transformers/all-MiniLM-L6-v2")

@@ -8,8 +8,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.heads import ConcatMlp, PictureLinear
+from meme_models.models.config import EncoderSpec
+from meme_models.models.heads import ConcatMlp, PictureLinear
 from meme_models.training.features import Features, text_features
 from meme_models.training.fitting import (
     Fitted,

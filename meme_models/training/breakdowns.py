@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from meme_models.scoring.config import Thresholds
+from meme_models.models.config import Thresholds
 from meme_models.training import metrics
 from meme_models.training.evaluation import Predictions
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from meme_models.scoring.config import Calibration, Thresholds
+from meme_models.models.config import Calibration, Thresholds
 
 # Each sits inside what we promise (10% and 15%), since a threshold is itself an estimate.
 HARMLESS_FLAGGED = 0.08

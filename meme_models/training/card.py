@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from meme_models.scoring.config import ModelConfig
+from meme_models.models.config import ModelConfig
 from meme_models.training.evaluation import measure_rows
 
 MARK = "A meme-models model"

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from rapidfuzz import fuzz, utils
 from scipy.cluster.hierarchy import DisjointSet
 
-from meme_models.common.parallel import side_by_side
 from meme_models.common.progress import progress, say
 from meme_models.matching.captions import letters
 from meme_models.matching.fingerprint import VERSION, Fingerprint
 from meme_models.matching.index import Index
+from meme_models.runtime.threads import parallel_map
 from meme_models.sources.files import UnreadableFile
 from meme_models.training.cache import cached
 from meme_models.training.examples import Example
@@ -37,7 +37,7 @@ def fingerprints(examples: Sequence[Example]) -> list[str | None]:
         except UnreadableFile as error:
             return b"!" + error.cause.encode()
 
-    found = cached("Looking for duplicates", [*map(key, examples)], lambda at: side_by_side(fingerprint, at))
+    found = cached("Looking for duplicates", [*map(key, examples)], lambda at: parallel_map(fingerprint, at))
     for example, value in zip(examples, found, strict=True):
         if value.startswith(b"!"):
             say(f"Left out {example.name}: {value[1:].decode()}")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from meme_models.models.model import Model
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.scoring.model import Model
-from meme_models.scoring.ruling import rule
 from meme_models.scoring.verdict import judge
+from meme_models.scoring.worst_passage import rule
 from meme_models.training import metrics
 from meme_models.training.examples import Example
 from meme_models.training.features import ReadExample, passage_features, read_examples

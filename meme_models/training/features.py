@@ -11,22 +11,22 @@ from PIL import Image
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from meme_models.common.parallel import batches, cores, side_by_side
+from meme_models.models.config import Architecture, EncoderSpec, PictureSpec
+from meme_models.models.encoders import PICTURED_KIND, identity, picture_encoder, text_encoder
+from meme_models.models.encoders.quick import quick_identity, quick_picture_encoder, quick_text_encoder
+from meme_models.models.features import encode_captions, encode_pictures
+from meme_models.models.views import encoder_view, passage_view
 from meme_models.reading.correction import retyped
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
 from meme_models.reading.words import Passage, Reading
+from meme_models.runtime.threads import batches, cores, parallel_map
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.caption import check_caption
 from meme_models.scoring.close_calls import close_calls, is_rounded
-from meme_models.scoring.config import Architecture, EncoderSpec, PictureSpec
 from meme_models.scoring.cpu import fast_linear_layers
 from meme_models.scoring.edits import edited
-from meme_models.scoring.encoders import PICTURED_KIND, identity, picture_encoder, text_encoder
-from meme_models.scoring.encoders.quick import quick_identity, quick_picture_encoder, quick_text_encoder
-from meme_models.scoring.features import encode_captions, encode_pictures
-from meme_models.scoring.threads import use_one_core
-from meme_models.scoring.views import encoder_view, passage_view
 from meme_models.training.cache import cached
 from meme_models.training.examples import Example
 
@@ -67,7 +67,7 @@ class ReadExample:
 
 def readings(examples: Sequence[Example], ocr: str = DEFAULT_ENGINE) -> list[Reading]:
     def compute(positions: list[int]) -> list[bytes]:
-        return side_by_side(lambda at: _READING.dump_json(read(examples[at].picture(), ocr)), positions)
+        return parallel_map(lambda at: _READING.dump_json(read(examples[at].picture(), ocr)), positions)
 
     keys = [f"reading {ocr} {example.digest}" for example in examples]
     return [_READING.validate_json(value) for value in cached("Reading captions", keys, compute)]
@@ -108,7 +108,7 @@ def _a_core_each(encode: Callable[[list[int]], Tensor], positions: list[int]) ->
             return encode(some)
 
     shares = batches(positions, math.ceil(len(positions) / cores()))
-    return _as_bytes(torch.cat(side_by_side(work, shares, use_one_core)))
+    return _as_bytes(torch.cat(parallel_map(work, shares, use_one_core)))
 
 
 def text_features(
@@ -140,7 +140,7 @@ def text_features(
 
 def prompt_features(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
     """Descriptions of pictures, in the space of SigLIP's picture features."""
-    from meme_models.scoring.encoders.siglip import encode_prompts
+    from meme_models.models.encoders.siglip import encode_prompts
 
     def compute(positions: list[int]) -> list[bytes]:
         return _as_bytes(encode_prompts(spec, [prompts[at] for at in positions]))
@@ -182,7 +182,7 @@ def read_examples(
         return memes
 
     def compute(positions: list[int]) -> list[bytes]:
-        return side_by_side(lambda at: _READING.dump_json(memes[at].meme().reading), positions)
+        return parallel_map(lambda at: _READING.dump_json(memes[at].meme().reading), positions)
 
     keys = [f"edited {architecture.lettering} {ocr} {one.digest} {one.text!r}" for one in examples]
     return [

@@ -11,9 +11,9 @@ import torch
 from sklearn.model_selection import GroupKFold
 from torch import Tensor, nn
 
-from meme_models.scoring.config import Blocks
-from meme_models.scoring.heads import BothLinear, Paired
-from meme_models.scoring.model import Model
+from meme_models.models.config import Blocks
+from meme_models.models.heads import BothLinear, Paired
+from meme_models.models.model import Model
 from meme_models.training.features import Features
 from meme_models.training.fitting import FOLDS, Fitted, Task, best_of, cross_validated, logits_of
 from meme_models.training.logistic import block_freedom, logistic

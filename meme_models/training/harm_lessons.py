@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.training.lessons import Lesson, sample, sentences, template_captions
 from meme_models.training.recipe import Supplements
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from meme_models.common.progress import say
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.training.groups import ADJECTIVES, GROUPS
 
 HARM_COLUMNS = {

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from meme_models.scoring.harms import ATTACKS, TARGETS
-from meme_models.scoring.heads import Paired
+from meme_models.models.heads import Paired
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.training.examples import Example
 from meme_models.training.lessons import Lesson
 from meme_models.training.logistic import minimise

@@ -2,7 +2,7 @@
 
 import torch
 
-from meme_models.scoring.heads import HateClipper
+from meme_models.models.heads import HateClipper
 from meme_models.training.fitting import Fitted, Task, best_epoch, epochs
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from meme_models.common.tables import read_table
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.reading.plain_text import plain_caption
-from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.training.groups import GROUPS, groups_in
 from meme_models.training.labels import parse_label
 from meme_models.training.recipe import Sentences, Templates

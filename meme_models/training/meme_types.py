@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from torch import Tensor, nn
 
 from meme_models.common.tables import read_table
-from meme_models.scoring.meme_type import ENCODER, FOLDER, TYPES, WEIGHTS, type_network
+from meme_models.models.meme_type import ENCODER, FOLDER, TYPES, WEIGHTS, type_network
 from meme_models.sources.files import read_bytes
 from meme_models.training import metrics
 from meme_models.training.duplicates import duplicate_groups, fingerprints

@@ -11,7 +11,7 @@ import numpy as np
 
 from meme_models.matching.fingerprint import heads
 from meme_models.matching.tombstones import sketch
-from meme_models.scoring.model import Model
+from meme_models.models.model import Model
 from meme_models.training.duplicates import fingerprints
 from meme_models.training.examples import Example
 from meme_models.training.features import captions_of

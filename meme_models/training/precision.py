@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from meme_models.common.device import native_bfloat16
+from meme_models.runtime.gpu import native_bfloat16
 
 
 def fast_precision(network: nn.Module) -> torch.autocast:

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_va
 
 from meme_models.common.errors import UsageError
 from meme_models.common.validation import first_problem
-from meme_models.scoring.catalogue import SHIPPED_FOLDER, SHIPPED_MODELS
-from meme_models.scoring.config import Architecture, Share, architecture_from_format_1
-from meme_models.scoring.encoders import PICTURE_KINDS, PICTURED_KIND, TEXT_KINDS, TUNED_KINDS
-from meme_models.scoring.encoders.contract import HATE_LOGITS
-from meme_models.scoring.harms import TARGETS
+from meme_models.models.config import Architecture, Share, architecture_from_format_1
+from meme_models.models.encoders import PICTURE_KINDS, PICTURED_KIND, TEXT_KINDS, TUNED_KINDS
+from meme_models.models.encoders.contract import HATE_LOGITS
+from meme_models.models.labels import TARGETS
+from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
 from meme_models.training.groups import GROUPS
 
 RECIPE_FILE = "recipe.json"

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from meme_models.common.errors import UsageError
+from meme_models.models.model import Model
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.scoring.model import Model
 from meme_models.training import display
 from meme_models.training.breakdowns import by_target, by_threshold
 from meme_models.training.comparison import Comparison, compare

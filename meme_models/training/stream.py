@@ -8,8 +8,8 @@ import numpy as np
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.progress import progress, say
-from meme_models.scoring.config import Thresholds
-from meme_models.scoring.model import Model
+from meme_models.models.config import Thresholds
+from meme_models.models.model import Model
 from meme_models.scoring.scorer import Scorer
 from meme_models.scoring.verdict import needs_a_person
 from meme_models.sources.archives import open_archive

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meme_models.models.config import Architecture, Calibration, Symbols, Thresholds
+from meme_models.models.features import Encoders
+from meme_models.models.views import encoder_view
 from meme_models.reading.meme import NO_PICTURE
-from meme_models.scoring.config import Architecture, Calibration, Symbols, Thresholds
-from meme_models.scoring.features import Encoders
-from meme_models.scoring.views import encoder_view
 from meme_models.training import fusion
 from meme_models.training.calibration import calibrate, scores_of
 from meme_models.training.drawn import drawn_lessons

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from meme_models.scoring.config import PictureSpec, Symbols
+from meme_models.models.config import PictureSpec, Symbols
 from meme_models.scoring.signs import symbol_shares
 from meme_models.training.features import prompt_features
 from meme_models.training.recipe import SymbolPrompts

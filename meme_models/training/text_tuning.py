@@ -11,15 +11,15 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
-from meme_models.common.abandoning import stop_if_abandoned
-from meme_models.common.device import gpu, uses_gpu
-from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.encoders import adapters, build
-from meme_models.scoring.encoders.hate import HateText
-from meme_models.scoring.encoders.windows import WINDOW
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import adapters, build
+from meme_models.models.encoders.hate import HateText
+from meme_models.models.encoders.windows import WINDOW
+from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.gpu import gpu, uses_gpu
+from meme_models.runtime.threads import batches
 from meme_models.training.cache import cached
 from meme_models.training.harms import harm_loss
 from meme_models.training.lessons import Lesson
@@ -61,7 +61,7 @@ def _tune(
     optimiser = torch.optim.AdamW(trained.values(), tuning.learning_rate, betas=(0.9, 0.98), fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 40, len(steps))
     for batch in progress(steps, "Tuning the text encoder", unit="batch"):
-        stop_if_abandoned()
+        raise_if_cancelled()
         tokens, taught = zip(*batch, strict=True)
         with precision:
             features = encoder.features(tokens, torch.tensor([lesson.scene for lesson in taught]))

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.models.config import Architecture, ModelConfig, Thresholds
+from meme_models.models.encoders.quick import quick_picture_encoder
+from meme_models.models.features import Encoders
+from meme_models.models.heads import Paired
+from meme_models.models.model import Model, load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.engines import DEFAULT_ENGINE
-from meme_models.scoring.catalogue import DEFAULT_MODEL
-from meme_models.scoring.config import Architecture, ModelConfig, Thresholds
-from meme_models.scoring.encoders.quick import quick_picture_encoder
-from meme_models.scoring.features import Encoders
-from meme_models.scoring.heads import Paired
-from meme_models.scoring.model import Model, load_model
 from meme_models.scoring.verdict import verdict_of
 from meme_models.training import baselines, fusion, supplements, wide_mlp
 from meme_models.training.calibration import calibrate, choose_thresholds, scores_of

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from meme_models.scoring.config import Architecture, EncoderSpec
-from meme_models.scoring.encoders import build
-from meme_models.scoring.encoders.contract import prompt_shares
+from meme_models.models.config import Architecture, EncoderSpec
+from meme_models.models.encoders import build
+from meme_models.models.encoders.contract import prompt_shares
 from meme_models.sources.files import read_bytes
 from meme_models.training.examples import Example
 from meme_models.training.features import captions_of, features, picture_features, prompt_features

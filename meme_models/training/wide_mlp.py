@@ -6,7 +6,7 @@ from itertools import islice
 import torch
 from torch import nn
 
-from meme_models.scoring.heads import WideMlp
+from meme_models.models.heads import WideMlp
 from meme_models.training.features import Features
 from meme_models.training.fitting import Fitted, Task, cross_validated, epochs
 from meme_models.training.logistic import block_freedom

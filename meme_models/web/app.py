@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute
 
 from meme_models.common.settings import settings
 from meme_models.labelling.memory import PoolMemory
-from meme_models.scoring import zerogpu
-from meme_models.scoring.catalogue import DEFAULT_MODEL
+from meme_models.models import zerogpu
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.routes import page as page_routes
 from meme_models.web.routes.api.endpoints import api_routes

@@ -5,26 +5,26 @@ from contextvars import ContextVar
 
 import pytest
 
-from meme_models.common.abandoning import Abandoned, abandonable, stop_if_abandoned
-from meme_models.common.parallel import pipeline, side_by_side
+from meme_models.runtime.cancellation import Cancelled, cancellable, raise_if_cancelled
+from meme_models.runtime.threads import parallel_map, pipeline
 
 STEPS = 3000
 
 
 def long_work(steps_done):
     for step in range(STEPS):
-        stop_if_abandoned()
+        raise_if_cancelled()
         time.sleep(0.01)
         steps_done.append(step)
 
 
 def test_work_that_is_abandoned_before_it_starts_never_runs():
     abandoned, ran = threading.Event(), []
-    work = abandonable(lambda: ran.append(True), abandoned)
+    work = cancellable(lambda: ran.append(True), abandoned)
     abandoned.set()
-    with pytest.raises(Abandoned):
+    with pytest.raises(Cancelled):
         work()
-    stop_if_abandoned()
+    raise_if_cancelled()
     assert not ran
 
 
@@ -38,19 +38,19 @@ def test_abandoning_reaches_other_threads_and_passes_handlers_of_errors():
         except Exception:
             return "damaged"
 
-    with pytest.raises(Abandoned):
-        abandonable(lambda: side_by_side(guarded, [[], []]), abandoned)()
+    with pytest.raises(Cancelled):
+        cancellable(lambda: parallel_map(guarded, [[], []]), abandoned)()
 
 
 def test_threads_see_the_callers_context():
     visitor = ContextVar("visitor")
     visitor.set("a")
-    assert side_by_side(lambda _: visitor.get(), range(3)) == ["a"] * 3
+    assert parallel_map(lambda _: visitor.get(), range(3)) == ["a"] * 3
     assert list(pipeline(lambda _: visitor.get(), lambda got: [*got, visitor.get()], [[1]])) == [["a", "a"]]
 
 
 @pytest.mark.parametrize(
-    "run", [side_by_side, lambda work, items: list(pipeline(work, list, [items]))], ids=["side", "pipeline"]
+    "run", [parallel_map, lambda work, items: list(pipeline(work, list, [items]))], ids=["side", "pipeline"]
 )
 def test_ctrl_c_stops_the_work_in_hand(run):
     steps_done, ended = [], threading.Event()

@@ -10,7 +10,7 @@ import spaces.zero.torch
 import torch
 
 from meme_models.cli import main
-from meme_models.scoring import zerogpu
+from meme_models.models import zerogpu
 
 move = torch.nn.Module.to
 torch.nn.Module.to = lambda self, *to, **named: self if to == ("cuda",) else move(self, *to, **named)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import RepoCard
 
-from meme_models.scoring.catalogue import SHIPPED_MODELS
+from meme_models.models.registry import SHIPPED_MODELS
 from tests.deploy.support import files_in
 
 CHECKOUT = Path(__file__).parents[2]
@@ -29,7 +29,7 @@ def test_it_holds_the_models_and_engines_and_little_else(bundle):
         *("LICENSE", "README.md", "app.py", "examples", "meme_models", "packages.txt", "requirements.txt")
     }
     for model in SHIPPED_MODELS:
-        assert (bundle / "meme_models/scoring/shipped" / model / "weights.safetensors").is_file()
+        assert (bundle / "meme_models/models/shipped" / model / "weights.safetensors").is_file()
     installed = (bundle / "requirements.txt").read_text() + (bundle / "packages.txt").read_text()
     assert all(engine in installed for engine in ("rapidocr", "easyocr", "pytesseract", "tesseract-ocr"))
 

@@ -11,7 +11,7 @@ import meme_models
 from meme_models.cli import main
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from meme_models.web.server.served import ServedModels, served_models
 from tests.support.hub import OTHER_TOKEN
 from tests.support.models import model_copy

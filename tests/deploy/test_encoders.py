@@ -9,9 +9,9 @@ from safetensors.torch import save
 
 import meme_models
 from meme_models.common.examples import example_paths
-from meme_models.scoring.catalogue import SHIPPED_MODELS, model_folder
-from meme_models.scoring.config import PictureSpec, read_config
-from meme_models.scoring.encoders import build
+from meme_models.models.config import PictureSpec, read_config
+from meme_models.models.encoders import build
+from meme_models.models.registry import SHIPPED_MODELS, model_folder
 from tests.deploy.support import preload, signed_out_vote, space_variables
 from tests.labelling.support import wait_until
 from tests.support.confined import confined_environment

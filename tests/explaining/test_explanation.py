@@ -13,11 +13,11 @@ from meme_models.common.errors import UsageError
 from meme_models.explaining.drawing import heat_map, region_marks
 from meme_models.explaining.explanation import Explanation
 from meme_models.explaining.regions import GRID, region_weights
+from meme_models.models.registry import SHIPPED_MODELS
+from meme_models.models.views import encoder_view
 from meme_models.reading.meme import read_meme
 from meme_models.reading.words import Word
-from meme_models.scoring.catalogue import SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.views import encoder_view
 from tests.support import pictures
 
 

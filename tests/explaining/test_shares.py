@@ -9,9 +9,9 @@ from PIL import Image
 import meme_models
 from meme_models.explaining.shares import Shares, split
 from meme_models.explaining.wording import summary
-from meme_models.scoring.config import Calibration
-from meme_models.scoring.encoders.contract import to_pixels
-from meme_models.scoring.model import load_model
+from meme_models.models.config import Calibration
+from meme_models.models.encoders.contract import to_pixels
+from meme_models.models.model import load_model
 from tests.support import pictures
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)

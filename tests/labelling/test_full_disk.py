@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from meme_models.training.evaluation import Predictions
 from meme_models.training.train import Trained
 from tests.labelling.support import add_memes

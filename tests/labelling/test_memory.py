@@ -12,7 +12,7 @@ from meme_models.common.settings import settings
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.reposts import take_down
 from meme_models.reading.draw import draw_caption
-from meme_models.scoring.rows import gravity
+from meme_models.scoring.rows import severity
 from tests.support import additions, reposts
 from tests.support.pictures import animated, encoded, meme, scenery
 
@@ -109,7 +109,7 @@ def test_no_addition_to_a_harmless_meme_gets_a_milder_verdict_for_being_known(sc
     alone, known = score_all(copies), score_all(copies, "--known")
     assert sum(row["verdict"] != "not hateful" for row in alone) > len(copies) / 2
     for without, row in zip(alone, known, strict=True):
-        assert gravity(row) >= gravity(without) and row["known"] is None, row["path"]
+        assert severity(row) >= severity(without) and row["known"] is None, row["path"]
 
 
 def test_a_hateful_ruling_holds_whatever_is_added(score_all):

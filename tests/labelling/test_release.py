@@ -6,7 +6,7 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.consensus.results import add_verdicts, read_results
 from meme_models.labelling.export.training_set import pool_examples
 from meme_models.labelling.sync.saver import sync_fully
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from tests.labelling.support import (
     DATASET,
     Annotator,

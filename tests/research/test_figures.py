@@ -9,7 +9,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import meme_models
 from meme_models.cli import main
-from meme_models.scoring.config import Thresholds
+from meme_models.models.config import Thresholds
 from meme_models.training.breakdowns import by_target, by_threshold
 from meme_models.training.comparison import compare
 from meme_models.training.evaluation import Predictions

@@ -9,8 +9,8 @@ from huggingface_hub import constants, snapshot_download
 
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
-from meme_models.scoring.catalogue import SHIPPED_FOLDER, SPACE_FOLDER
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
+from meme_models.models.registry import SHIPPED_FOLDER, SPACE_FOLDER
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 

@@ -13,7 +13,7 @@ from huggingface_hub import ModelCard, constants
 import meme_models
 from meme_models.cli import main
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 

@@ -11,11 +11,11 @@ from safetensors.torch import load_file, save_file
 from transformers import BertConfig, BertModel
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.scoring.catalogue import SHIPPED_FOLDER
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.encoders import ModelUnavailable, build
-from meme_models.scoring.encoders.adapters import merge
-from meme_models.scoring.model import load_model
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import ModelUnavailable, build
+from meme_models.models.encoders.adapters import merge
+from meme_models.models.model import load_model
+from meme_models.models.registry import SHIPPED_FOLDER
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 

@@ -7,8 +7,8 @@ from tests.support.hub import Hub
 SCRIPT = """
 import sys
 from huggingface_hub.utils import disable_progress_bars
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.encoders.download import transformers_folder
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders.download import transformers_folder
 
 disable_progress_bars()  # As silencing transformers does.
 transformers_folder(EncoderSpec(kind="bert", name="owner/encoder", revision=sys.argv[1]))

@@ -6,12 +6,12 @@ from PIL import Image
 from transformers import AutoModel
 
 from meme_models.common.errors import UsageError
+from meme_models.models.encoders import build
+from meme_models.models.encoders.download import transformers_folder
+from meme_models.models.encoders.hate import SCENE_WORDS
+from meme_models.models.encoders.windows import WINDOW
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
-from meme_models.scoring.encoders import build
-from meme_models.scoring.encoders.download import transformers_folder
-from meme_models.scoring.encoders.hate import SCENE_WORDS
-from meme_models.scoring.encoders.windows import WINDOW
 from tests.support import signs
 from tests.support.pictures import animated, encoded, meme, scenery
 

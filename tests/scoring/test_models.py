@@ -12,9 +12,9 @@ from PIL import Image
 
 import meme_models
 from meme_models.common.errors import MemeModelsError
-from meme_models.scoring.catalogue import SHIPPED_FOLDER, SHIPPED_MODELS
-from meme_models.scoring.meme_type import meme_type
-from meme_models.scoring.model import load_model
+from meme_models.models.meme_type import meme_type
+from meme_models.models.model import load_model
+from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
 from meme_models.training.recipe import RECIPES, read_recipe
 from tests.support.pictures import write
 from tests.support.server import PATIENCE_SECONDS

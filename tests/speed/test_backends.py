@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from meme_models.common.parallel import BATCH_SIZE
+from meme_models.runtime.threads import BATCH_SIZE
 from meme_models.scoring.cpu import OneDnnLinear
 from meme_models.scoring.gpu import GpuEncoders
 

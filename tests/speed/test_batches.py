@@ -5,9 +5,9 @@ import time
 import pytest
 
 from meme_models.common.examples import example_paths
-from meme_models.common.parallel import batches, pipeline, side_by_side
-from meme_models.scoring.asked import Asked
-from meme_models.scoring.reposts import Reposts
+from meme_models.runtime.threads import batches, parallel_map, pipeline
+from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.result_cache import Reposts
 from meme_models.sources.files import NamedBytes
 from tests.support.rows import nearly
 
@@ -28,7 +28,7 @@ def test_a_repost_gets_the_first_result_under_its_own_name(scorer):
 
 def test_only_the_latest_files_are_remembered():
     reposts = Reposts(remembered=2)
-    scored = [reposts.job(bytes([letter]), Asked()).source for letter in b"abacab"]
+    scored = [reposts.job(bytes([letter]), ScoreOptions()).source for letter in b"abacab"]
     assert scored == [b"a", b"b", None, b"c", None, b"b"]
 
 
@@ -60,10 +60,10 @@ def test_work_within_work_shares_the_same_cores(threads, monkeypatch):
         return 1 / number
 
     def large(numbers):
-        return side_by_side(small, numbers)
+        return parallel_map(small, numbers)
 
     groups = list(batches(range(1, 41), 10))
-    assert side_by_side(large, groups) == [[1 / number for number in group] for group in groups]
+    assert parallel_map(large, groups) == [[1 / number for number in group] for group in groups]
     assert max(counts) <= threads
     with pytest.raises(ZeroDivisionError):
-        side_by_side(large, batches(range(-15, 25), 10))
+        parallel_map(large, batches(range(-15, 25), 10))

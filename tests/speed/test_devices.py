@@ -14,10 +14,10 @@ from PIL import Image
 from torch.overrides import TorchFunctionMode
 
 import meme_models
-from meme_models.common import device
-from meme_models.common.abandoning import Abandoned, abandonable
 from meme_models.common.examples import example_paths
-from meme_models.common.onnx_session import OnnxSession
+from meme_models.runtime import gpu as device
+from meme_models.runtime.cancellation import Cancelled, cancellable
+from meme_models.runtime.onnx_session import OnnxSession
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.gpu import GpuEncoders
 
@@ -84,8 +84,8 @@ def test_work_on_the_gpus_thread_can_be_nested_and_abandoned():
         left.set()
         device.on_gpu_thread(lambda: pytest.fail("It was not abandoned"))
 
-    with pytest.raises(Abandoned):
-        abandonable(leave_and_go_on, left)()
+    with pytest.raises(Cancelled):
+        cancellable(leave_and_go_on, left)()
 
 
 @pytest.mark.parametrize("failing", ["_create_inference_session", "run"])

@@ -7,8 +7,8 @@ import torch
 from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
+from meme_models.models.encoders import download
 from meme_models.scoring.close_calls import close_calls, is_rounded
-from meme_models.scoring.encoders import download
 
 
 def test_the_default_model_is_rounded_and_stays_close_to_full_precision(scorer, batch):

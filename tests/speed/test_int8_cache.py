@@ -16,9 +16,9 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
-from meme_models.scoring.config import EncoderSpec
-from meme_models.scoring.encoders import ModelUnavailable, download, identity, quick
-from meme_models.scoring.model import load_model
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import ModelUnavailable, download, identity, quick
+from meme_models.models.model import load_model
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.features import text_features
 from meme_models.web.server.models import LoadedModels
@@ -105,7 +105,7 @@ def test_a_damaged_encoder_is_rebuilt_while_fp32_scores(cache, scorer, capfd, pa
 
 
 def test_a_network_that_will_not_load_is_found_before_the_first_score(cache, scorer, monkeypatch):
-    monkeypatch.setattr("meme_models.scoring.encoders.int8.OnnxSession", Mock(side_effect=RuntimeError))
+    monkeypatch.setattr("meme_models.models.encoders.int8.OnnxSession", Mock(side_effect=RuntimeError))
     assert_scores_as(start(), scorer)
 
 
@@ -209,5 +209,5 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
 
 
 def test_a_server_is_not_ready_without_the_encoders_that_close_calls_need(monkeypatch):
-    monkeypatch.setattr("meme_models.scoring.features.text_encoder", Mock(side_effect=ModelUnavailable))
+    monkeypatch.setattr("meme_models.models.features.text_encoder", Mock(side_effect=ModelUnavailable))
     assert LoadedModels(ServedModels("fusion")).scorer().exception(PATIENCE_SECONDS)

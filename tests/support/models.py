@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from meme_models.scoring.catalogue import model_folder
+from meme_models.models.registry import model_folder
 
 
 def model_copy(folder, of="fusion", **changes):

@@ -5,7 +5,7 @@ import torch
 
 import meme_models
 from meme_models.cli import main
-from meme_models.scoring.model import load_model
+from meme_models.models.model import load_model
 from meme_models.training.evaluation import predict
 from meme_models.training.features import features
 from meme_models.training.layouts import read_layout

@@ -12,8 +12,8 @@ import meme_models
 from meme_models.cli import main
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.settings import settings
+from meme_models.models.model import load_model
 from meme_models.research.starting import choose_start
-from meme_models.scoring.model import load_model
 from meme_models.training import metrics
 from meme_models.training.checks import drift_objections
 from meme_models.training.evaluation import Predictions, measure, measure_rows

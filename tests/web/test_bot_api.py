@@ -95,7 +95,7 @@ def test_one_call_gives_the_row_and_the_post_counts(http, as_documented):
         ({"files": {"file": CAT}, "data": {"text": "x" * 5_001}}, 400, "5,000 characters"),
         ({"files": {"file": CAT}, "data": {"text": LIGATURE * 300}}, 400, "5,000 characters"),
         (
-            {"files": {"file": CAT}, "data": {"model": "meme_models/scoring/shipped/fusion"}},
+            {"files": {"file": CAT}, "data": {"model": "meme_models/models/shipped/fusion"}},
             400,
             "no such model",
         ),

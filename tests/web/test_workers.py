@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 import pytest
 
-from meme_models.common.abandoning import stop_if_abandoned
+from meme_models.runtime.cancellation import raise_if_cancelled
 from meme_models.web.server.workers import Workers
 
 
@@ -24,7 +24,7 @@ class Jobs:
         def work():
             self.started.append(name)
             self.gates[name].wait(60)
-            stop_if_abandoned()
+            raise_if_cancelled()
             self.finished.append(name)
 
         return work

@@ -9,7 +9,7 @@ from meme_models.labelling.store import meme_state
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.store.voters import memes_without_voters
 from meme_models.labelling.vocabulary import CLASSES, SKIP
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.labels import ATTACKS, TARGETS
 
 
 def open_disputes(store: Store, results: list[Result]) -> list[str]:

@@ -11,7 +11,6 @@ import pyarrow as pa
 from filelock import FileLock
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
 from meme_models.labelling import splits
 from meme_models.labelling.consensus.results import Result, add_verdicts, read_results
@@ -22,6 +21,7 @@ from meme_models.labelling.reposts import kept_from_training
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.shards import IMAGE, TEXT, TEXTS
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, UNSURE
+from meme_models.runtime.threads import batches
 from meme_models.sources.exports import CARD, EXPORT, FORMAT, MANIFEST, RELEASE
 
 # A release has these columns and no others: a new field stays private until it is listed here.

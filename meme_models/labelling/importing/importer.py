@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 
 from filelock import FileLock
 
-from meme_models.common.parallel import batches, pipeline
 from meme_models.labelling.importing.arrivals import Arrival, sighting_of
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, MAX_KEYWORD, Find, Skipped, clean_text
 from meme_models.labelling.importing.keywords import noisy_label_of
@@ -21,6 +20,7 @@ from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
+from meme_models.runtime.threads import batches, pipeline
 from meme_models.sources.files import UnreadableFile
 
 BATCH = 4

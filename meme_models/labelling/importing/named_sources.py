@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
 from meme_models.labelling.export import release
 from meme_models.labelling.export.training_set import export_on_the_hub
@@ -22,6 +21,7 @@ from meme_models.labelling.sync.repository import HubTrouble, Repository
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.matching.hashes import MATCH_DISTANCE, distance, picture_hash
 from meme_models.reading.decode import decode
+from meme_models.runtime.threads import batches
 from meme_models.sources import pinterest
 from meme_models.sources.exports import MANIFEST, RELEASE, holds, open_export
 from meme_models.sources.files import UnreadableFile

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.parallel import batches
 from meme_models.labelling.consensus.vote_files import TableVote, read_votes_on_memes
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import Undo, Vote
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL
+from meme_models.runtime.threads import batches
 from meme_models.training.file_names import FileNames, Match
 from meme_models.training.harm_names import HarmReader
 from meme_models.training.labels import LabelOptions, parse_label

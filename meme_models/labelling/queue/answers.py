@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from meme_models.labelling import vocabulary as words
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.labels import ATTACKS, TARGETS
 
 MAX_TEXT = 2000
 MAX_REVISIONS = 50

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from meme_models.scoring.harms import TARGETS
+from meme_models.models.labels import TARGETS
 
 TOPICS = {name: words for name, words in TARGETS.items() if name != "other"}
 

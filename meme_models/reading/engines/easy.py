@@ -15,12 +15,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from meme_models.common.device import gpu, uses_gpu
-from meme_models.common.parallel import cores
 from meme_models.common.settings import settings
 from meme_models.reading.effort import Effort
 from meme_models.reading.engines import DEFAULT_ENGINE, EngineMissing
 from meme_models.reading.words import Line, corners_of, spread
+from meme_models.runtime.gpu import gpu, uses_gpu
+from meme_models.runtime.threads import cores
 
 _WEIGHTS = ("craft_mlt_25k.pth", "english_g2.pth")
 

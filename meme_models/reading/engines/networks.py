@@ -5,7 +5,7 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
-from meme_models.common.onnx_session import OnnxSession
+from meme_models.runtime.onnx_session import OnnxSession
 
 
 class Network:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from meme_models.scoring.model import Model
+from meme_models.models.model import Model
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import FUSION

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meme_models.scoring.meme_type import ENCODER, TYPES, type_probabilities
+from meme_models.models.meme_type import ENCODER, TYPES, type_probabilities
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Study, measured

@@ -8,14 +8,14 @@ import pytesseract
 import torch
 from PIL import Image
 
-from meme_models.common.device import gpu, uses_gpu
+from meme_models.models.encoders import build
+from meme_models.models.features import encode_captions, encode_pictures
+from meme_models.models.model import load_model
+from meme_models.models.views import encoder_view
 from meme_models.reading.decode import decode
 from meme_models.reading.engines import load_engine
 from meme_models.reading.engines.easy import open_reader
-from meme_models.scoring.encoders import build
-from meme_models.scoring.features import encode_captions, encode_pictures
-from meme_models.scoring.model import load_model
-from meme_models.scoring.views import encoder_view
+from meme_models.runtime.gpu import gpu, uses_gpu
 
 Ocr = Callable[[Image.Image], str]
 

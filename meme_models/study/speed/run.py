@@ -11,13 +11,13 @@ from typing import TypedDict
 import numpy as np
 import torch
 
-from meme_models.common.device import gpu
 from meme_models.common.examples import example_paths
-from meme_models.common.parallel import cores
 from meme_models.common.progress import progress, say
+from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.engines import EngineMissing
-from meme_models.scoring.catalogue import DEFAULT_MODEL
-from meme_models.scoring.model import load_model
+from meme_models.runtime.gpu import gpu
+from meme_models.runtime.threads import cores
 from meme_models.scoring.scorer import Scorer
 from meme_models.study.speed.baselines import PaperModel, easyocr_caption, no_caption, tesseract_caption
 from meme_models.study.speed.memes import labels_of, sample

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TypedDict
 
 from meme_models.common.examples import example_paths
-from meme_models.common.parallel import batches
 from meme_models.common.progress import progress
 from meme_models.reading.decode import decode
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
+from meme_models.runtime.threads import batches
+from meme_models.runtime.torch_threads import use_one_core
 from meme_models.scoring.cpu import CpuEncoders
 from meme_models.scoring.gpu import GpuEncoders
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.threads import use_one_core
 
 
 class Stage(TypedDict):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rapidocr import RapidOCR
 
-from meme_models.common.parallel import cores
+from meme_models.models.model import Model
+from meme_models.models.views import encoder_view
 from meme_models.reading.decode import decode
 from meme_models.reading.order import reading_order
 from meme_models.reading.words import corners_of, spread
-from meme_models.scoring.model import Model
-from meme_models.scoring.views import encoder_view
+from meme_models.runtime.threads import cores
 
 
 class Untuned:

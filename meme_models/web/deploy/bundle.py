@@ -8,8 +8,8 @@ import yaml
 
 from meme_models.common.errors import UsageError
 from meme_models.common.examples import example_folder, example_paths
-from meme_models.scoring.catalogue import SHIPPED_MODELS, SPACE_FOLDER, model_folder, model_on_hub
-from meme_models.scoring.files import CONFIG_FILE, WEIGHTS_FILE
+from meme_models.models.files import CONFIG_FILE, WEIGHTS_FILE
+from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_folder, model_on_hub
 from meme_models.web.deploy.preload import preloaded
 
 _PACKAGE = Path(__file__).parents[2]
@@ -59,8 +59,8 @@ def write_bundle(folder: Path, model: str | None = None) -> None:
 
 def _add_model(folder: Path, model: str) -> None:
     """Add only what scoring needs, and nothing of a Hub model, since the files may become public."""
-    from meme_models.scoring.encoders.origins import is_ours
-    from meme_models.scoring.model import load_model
+    from meme_models.models.encoders.origins import is_ours
+    from meme_models.models.model import load_model
 
     config = load_model(model).config  # A damaged one is refused here, not by a Space that no longer starts.
     if not model_on_hub(model):

@@ -1,7 +1,7 @@
 """The encoders that a Space's builder fetches, so that no start depends on downloading them."""
 
-from meme_models.scoring.catalogue import SHIPPED_MODELS, model_folder
-from meme_models.scoring.config import read_config
+from meme_models.models.config import read_config
+from meme_models.models.registry import SHIPPED_MODELS, model_folder
 
 # An encoder's name: its repository, and the files that it opens.
 _FILES = {

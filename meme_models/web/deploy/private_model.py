@@ -4,7 +4,7 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.sync.repository import BLANK_FILES, NoRepository, Repository
-from meme_models.scoring.catalogue import SPACE_LINK
+from meme_models.models.registry import SPACE_LINK
 
 # It tells this repository from one that `push` wrote, whose latest model must not be replaced.
 _MARK = "deployed.txt"

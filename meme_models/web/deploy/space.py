@@ -13,8 +13,8 @@ from huggingface_hub.errors import HfHubHTTPError
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.progress import say
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository, answer_in, is_storage_full
-from meme_models.scoring.catalogue import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
-from meme_models.scoring.files import WEIGHTS_FILE
+from meme_models.models.files import WEIGHTS_FILE
+from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
 from meme_models.sources.hub_names import check_hub_name
 from meme_models.web.deploy.bundle import name_on_space, write_bundle
 from meme_models.web.deploy.dataset import checked_fingerprint, key_for

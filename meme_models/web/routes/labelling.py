@@ -33,7 +33,7 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue import guidance
 from meme_models.labelling.queue.answers import MAX_TEXT, Form
 from meme_models.labelling.store.topics import TOPICS
-from meme_models.scoring.harms import ATTACKS, TARGETS
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Receipts, Ruled, Rulings, receive_ruled
 from meme_models.web.server.bodies import bounded_body

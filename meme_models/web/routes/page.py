@@ -107,7 +107,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
         }
 
     def kind() -> dict[str, object]:
-        from meme_models.scoring.meme_type import meme_type
+        from meme_models.models.meme_type import meme_type
 
         return {"type": type_in_words(*meme_type(scored.meme.image))}
 

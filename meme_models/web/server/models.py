@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from meme_models.common.progress import say
 from meme_models.common.refusals import Failed
-from meme_models.scoring import zerogpu
+from meme_models.models import zerogpu
 from meme_models.web.server.served import ServedModels
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class LoadedModels:
     def _load(self, name: str, future: Future[Scorer]) -> None:
         try:
             with self._loading:
-                from meme_models.scoring.model import load_model
+                from meme_models.models.model import load_model
                 from meme_models.scoring.scorer import Scorer
 
                 scorer = Scorer(load_model(self.served.folder_of(name)))

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from meme_models.common.parallel import cores
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Failed
-from meme_models.scoring.asked import Asked
+from meme_models.runtime.threads import cores
+from meme_models.scoring.options import ScoreOptions
 from meme_models.sources.files import NamedBytes
 from meme_models.web.server.admission import Admission
 from meme_models.web.server.api_keys import ApiKeys
@@ -95,7 +95,7 @@ class ScoringService:
         `known` is for those who may learn what the pool has settled. `post` is from `judge_post`.
         """
         scorer = await self.scorer(options.model, visitor)
-        asked = await asyncio.to_thread(Asked.of, options.text, options.post, options.struck)
+        asked = await asyncio.to_thread(ScoreOptions.of, options.text, options.post, options.struck)
         key = await asyncio.to_thread(self._readings.key, file, visitor)
         memory, reading = self.memory if known else None, self._readings.get(key)
         work = partial(scorer.read_and_score, file, asked, memory, reading, self._scorers.idle, post)
@@ -118,6 +118,6 @@ class ScoringService:
 
 
 def _use_one_core() -> None:
-    from meme_models.scoring.threads import use_one_core
+    from meme_models.runtime.torch_threads import use_one_core
 
     use_one_core()

@@ -5,8 +5,8 @@ from pathlib import Path
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.refusals import Refused
 from meme_models.common.settings import settings
-from meme_models.scoring.catalogue import SHIPPED_MODELS, model_folder
-from meme_models.scoring.config import read_config
+from meme_models.models.config import read_config
+from meme_models.models.registry import SHIPPED_MODELS, model_folder
 
 
 class ServedModels:
@@ -27,7 +27,7 @@ class ServedModels:
     def check_weights(self) -> None:
         """Raises if they are damaged. A shipped model is trusted, which saves the page a wait for torch."""
         if not self._is_shipped:
-            from meme_models.scoring.model import load_model
+            from meme_models.models.model import load_model
 
             load_model(self.folder)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from meme_models.common.abandoning import Abandoned, abandonable
+from meme_models.runtime.cancellation import Cancelled, cancellable
 
 Result = TypeVar("Result")
 
@@ -40,7 +40,7 @@ class Workers:
         The work runs in the caller's context, where ZeroGPU finds the visitor whose quota to spend.
         """
         left = threading.Event()
-        job = _Job(visitor, abandonable(work, left))
+        job = _Job(visitor, cancellable(work, left))
         with self._lock:
             self._waiting.append(job)
             self._start_what_may()
@@ -65,7 +65,7 @@ class Workers:
     def _do(self, job: _Job) -> None:
         try:
             job.result.set_result(job.work())
-        except Abandoned:
+        except Cancelled:
             pass
         except Exception as error:
             job.result.set_exception(error)

@@ -24,4 +24,4 @@ def write_encoder(part, folder):
     shutil.copytree(sound, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("checksum"))
 
 
-sys.modules["meme_models.scoring.converting.networks"] = SimpleNamespace(write_encoder=write_encoder)
+sys.modules["meme_models.models.converting.networks"] = SimpleNamespace(write_encoder=write_encoder)

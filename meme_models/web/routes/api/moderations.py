@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
-from meme_models.scoring.rows import gravity
+from meme_models.scoring.rows import severity
 from meme_models.web.routes.api.moderation_request import Message
 from meme_models.web.server.callers import Caller
 from meme_models.web.server.replies import json_reply
@@ -36,7 +36,7 @@ async def moderate(service: ScoringService, messages: list[Message], caller: Cal
 
 def _severity(judged: Judged) -> tuple[int, bool, float]:
     """Order results by verdict, then by whether hate is the cause, and then by score."""
-    verdict, score = gravity(judged.row)
+    verdict, score = severity(judged.row)
     return verdict, judged.hate_found, score
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.scoring.caption import MAX_POST_SIZE
-from meme_models.scoring.harms import ATTACKS, TARGETS
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.routes.api.moderation_request import MAX_ITEMS, MAX_LIST_LENGTH
 from meme_models.web.routes.api.moderations import CATEGORIES, FROM_THE_ROW

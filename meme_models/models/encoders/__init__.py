@@ -1,0 +1,98 @@
+"""Encoders by kind. Each is downloaded on first use, loaded once, and shared between models."""
+
+import hashlib
+import importlib
+import logging
+import threading
+from collections.abc import Mapping
+from typing import Any, cast
+
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from meme_models.common.errors import MemeModelsError, first_line
+from meme_models.common.progress import say
+from meme_models.models.config import EncoderSpec, PictureSpec
+from meme_models.models.encoders.contract import PictureEncoder, TextEncoder
+from meme_models.models.encoders.origins import pinned
+
+PICTURED_KIND = "pictured-hate-text"
+TUNED_KINDS = ("hate-text", PICTURED_KIND)
+# kind: (module, class). Those that encode pictures take a `PictureSpec`.
+PICTURE_KINDS = {
+    "siglip-picture": ("siglip", "SiglipPicture"),
+    "clip-picture": ("clip", "ClipPicture"),
+    "large-clip-picture": ("clip", "LargeClipPicture"),
+    "imagenet-picture": ("imagenet", "ImageNetPicture"),
+    "imagenet-grid": ("imagenet", "ImageNetGrid"),
+}
+TEXT_KINDS = {
+    "clip-text": ("clip", "ClipText"),
+    "bert-text": ("bert", "BertText"),
+    "hate-text": ("hate", "HateText"),
+    PICTURED_KIND: ("hate", "PicturedHateText"),
+}
+
+_loaded: dict[str, nn.Module] = {}
+_loading = threading.Lock()
+
+
+class ModelUnavailable(MemeModelsError):
+    """An encoder's weights could not be fetched."""
+
+
+def identity(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> str:
+    """Equal for encoders that give equal features."""
+    named = ":".join(map(str, spec.model_dump().values()))
+    if spec.kind not in TUNED_KINDS or not tuned:
+        return named
+    return f"{named}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"
+
+
+def picture_encoder(spec: PictureSpec) -> PictureEncoder:
+    return cast(PictureEncoder, _shared(spec, None))
+
+
+def text_encoder(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> TextEncoder:
+    return cast(TextEncoder, _shared(spec, tuned))
+
+
+def _shared(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None) -> nn.Module:
+    key = identity(spec, tuned)
+    with _loading:
+        if key not in _loaded:
+            _loaded[key] = build(spec, tuned)
+        return _loaded[key]
+
+
+def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
+    """A frozen encoder of the caller's own."""
+    kinds = PICTURE_KINDS if isinstance(spec, PictureSpec) else TEXT_KINDS
+    if spec.kind not in kinds:
+        raise MemeModelsError(f"This model needs a '{spec.kind}' encoder. Upgrade meme-models to open it.")
+    module, encoder = kinds[spec.kind]
+    make = getattr(importlib.import_module(f"{__name__}.{module}"), encoder)
+    import transformers
+
+    # These warn of unused pre-training layers and of anonymous downloads, neither of which is a fault.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    say(f"Loading {spec.name}")
+    try:
+        built = make(pinned(spec))
+    except MemeModelsError:
+        raise
+    except Exception as error:  # Each library wraps a failed download in a type of its own.
+        raise ModelUnavailable(
+            f"Could not get {spec.name} from the Hugging Face Hub. It is downloaded once, on first use: "
+            f"check the connection and the free disk space, then try again. ({first_line(error)})"
+        ) from error
+    if tuned and spec.kind in TUNED_KINDS:
+        try:
+            built.take(tuned)
+        except (KeyError, ValueError) as error:
+            raise MemeModelsError(
+                f"This model's weights do not fit its encoder {spec.name}: {error}"
+            ) from error
+    return built.eval().requires_grad_(False)

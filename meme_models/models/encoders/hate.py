@@ -1,0 +1,121 @@
+"""A text transformer fine-tuned on hate speech."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import adapters
+from meme_models.models.encoders.bert import BertText, mean_state
+from meme_models.models.encoders.contract import HATE_LOGITS, padded, prompt_shares, zero_linear
+from meme_models.models.encoders.windows import WINDOW, Windowed
+from meme_models.models.labels import ATTACKS, TARGETS
+
+SCENE_WORDS = 2
+_POSITIONS = "encoder.rel_embeddings.weight"
+
+
+def _with_near_positions(network: PreTrainedModel) -> PreTrainedModel:
+    """DeBERTa projects 512 relative positions in every layer of every call. A window can reach only 134.
+
+    Near positions are not bucketed, so a model configured for that reach gives the same numbers.
+    """
+    reach, config, weights = WINDOW + SCENE_WORDS + 3, deepcopy(network.config), network.state_dict()
+    config.update({"position_buckets": -1, "max_relative_positions": reach})
+    middle = len(weights[_POSITIONS]) // 2
+    weights[_POSITIONS] = weights[_POSITIONS][middle - reach : middle + reach]
+    return type(network).from_pretrained(None, config=config, state_dict=weights)
+
+
+class HateText(Windowed, BertText):
+    """Sets draw the line of hate in different places, so each has a logit: a shared one plus its offset.
+
+    It is built with its outputs at zero. `take` gives it what tuning found.
+    """
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
+        if self.network.config.model_type == "deberta-v2":
+            self.network = _with_near_positions(self.network)
+        self.width = self.network.config.hidden_size
+        self.shared, self.offsets = zero_linear(self.width, 1), zero_linear(self.width, HATE_LOGITS)
+        self.blocks = {"hate-logits": HATE_LOGITS, "hate-embedding": self.width}
+
+    def plain_tokens(self, text: str) -> list[int]:
+        return BertText.tokens(self, text)
+
+    def take(self, tuned: Mapping[str, Tensor]) -> None:
+        for key, parameter in self.named_parameters():
+            if not key.startswith("network."):
+                if parameter.numel() and parameter.shape != tuned[key].shape:
+                    raise ValueError(f"{key} has the wrong shape")
+                parameter.data = tuned[key].float()
+        adapters.merge(self, tuned)
+
+    def scenes(self, pictures: Tensor) -> Tensor:
+        return pictures[:, :0]
+
+    def features(self, captions: Sequence[list[int]], scenes: Tensor) -> Tensor:
+        start, end = self.marks()
+        rows = [[*start, *tokens, *end] for tokens in captions]
+        return self.features_of_ids(*padded(rows, self.tokenizer.pad_token_id, self.network.device), scenes)
+
+    def marks(self) -> tuple[list[int], list[int]]:
+        """The tokens before and after a caption's own."""
+        return [self.tokenizer.cls_token_id], [self.tokenizer.sep_token_id]
+
+    def features_of_ids(self, ids: Tensor, mask: Tensor, scenes: Tensor) -> Tensor:
+        states = self.network(inputs_embeds=self._words(ids, scenes), attention_mask=mask)
+        embedding = nn.functional.layer_norm(mean_state(states, mask), [self.width])
+        return torch.cat([self._outputs(embedding), embedding], dim=1)
+
+    def _words(self, ids: Tensor, scenes: Tensor) -> Tensor:
+        return self.network.get_input_embeddings()(ids)
+
+    def _outputs(self, embedding: Tensor) -> Tensor:
+        return self.shared(embedding) + 0.3 * self.offsets(embedding)
+
+
+class PicturedHateText(HateText):
+    """Reads "<what the picture shows>: <caption>", and also says whom the caption attacks, and how.
+
+    What the picture shows is two made-up words: the embeddings of each scene's own two, blended by how
+    much the picture looks like that scene. It goes nowhere but into the transformer.
+    """
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
+        self.harms = zero_linear(self.width, len(TARGETS) + len(ATTACKS))
+        self.scene_prompts = nn.Parameter(torch.empty(0))
+        self.scene_words = nn.Parameter(torch.empty(0))
+        self.blocks = {
+            "hate-logits": HATE_LOGITS,
+            "targets": len(TARGETS),
+            "attacks": len(ATTACKS),
+            "hate-embedding": self.width,
+        }
+        self._colon = self.tokens("a: b")[1]
+
+    def take(self, tuned: Mapping[str, Tensor]) -> None:
+        prompts, words = tuned["scene_prompts"], tuned["scene_words"]
+        if prompts.ndim != 2 or words.shape != (len(prompts), SCENE_WORDS, self.width):
+            raise ValueError("the scenes have the wrong shape")
+        super().take(tuned)
+
+    def scenes(self, pictures: Tensor) -> Tensor:
+        return prompt_shares(pictures.to(self.scene_prompts.device), self.scene_prompts)
+
+    def marks(self) -> tuple[list[int], list[int]]:
+        start, end = super().marks()
+        return [*start, *[self.tokenizer.pad_token_id] * SCENE_WORDS, self._colon], end
+
+    def _words(self, ids: Tensor, scenes: Tensor) -> Tensor:
+        words = super()._words(ids, scenes)
+        shown = torch.einsum("ns,swd->nwd", scenes.to(words), self.scene_words).to(words)
+        return torch.cat([words[:, :1], shown, words[:, 1 + SCENE_WORDS :]], dim=1)
+
+    def _outputs(self, embedding: Tensor) -> Tensor:
+        return torch.cat([super()._outputs(embedding), self.harms(embedding)], dim=1)
