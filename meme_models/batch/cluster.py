@@ -21,8 +21,7 @@ from meme_models.batch.work import Work
 from meme_models.common.errors import MemeModelsError
 from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import Row
-from meme_models.sources.entries import Content
-from meme_models.sources.files import NamedBytes, UnreadableFile, read_bytes
+from meme_models.sources.files import Content, NamedBytes, UnreadableFile, read_bytes
 
 _MEMES_A_TASK = 16
 _WORKER_MEMORY = 1.5 * 2**30

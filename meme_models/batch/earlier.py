@@ -11,11 +11,10 @@ from pathlib import Path, PurePath
 
 from meme_models.batch.formats import ReadableFormat
 from meme_models.common.errors import UsageError
-from meme_models.common.progress import say
-from meme_models.common.whole_files import replacing
+from meme_models.common.terminal import say
+from meme_models.common.whole_files import atomic_write
 from meme_models.reading.decode import decode
-from meme_models.sources.entries import Entry
-from meme_models.sources.files import UnreadableFile
+from meme_models.sources.files import Entry, UnreadableFile
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class EarlierRows:
         if not (outdated := self._outdated(entries)):
             return
         file = self.file.resolve()
-        with replacing(file, file.stat().st_mode) as kept, file.open("rb") as rows, file.open("rb") as raw:
+        with atomic_write(file, file.stat().st_mode) as kept, file.open("rb") as rows, file.open("rb") as raw:
             kept.write(raw.read(len(self.format.header)))
             for row, end in self.format.rows(rows):
                 line = raw.read(end - raw.tell())

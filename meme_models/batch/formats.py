@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 from meme_models.common.tables import spreadsheet_text
-from meme_models.common.terminal import harmless
+from meme_models.common.terminal import escape_controls
 from meme_models.scoring.rows import COLUMNS, Row, as_cell
 
 # Far more than a row with the longest caption takes.
@@ -66,7 +66,7 @@ class Csv(ReadableFormat):
     def cell(self, value: Any) -> Any:
         if not isinstance(value := as_cell(value), str):
             return value
-        return spreadsheet_text(_CONTROL_CODE.sub(lambda code: harmless(code[0]), valid_text(value)))
+        return spreadsheet_text(_CONTROL_CODE.sub(lambda code: escape_controls(code[0]), valid_text(value)))
 
     def line(self, row: Row) -> bytes:
         text = io.StringIO()
@@ -101,7 +101,7 @@ class Table(Format):
         else:
             caption = f'"{row["text"]}"' if row["text"] else "(no text)"
             notes = [row["path"], caption, *([row["reason"]] if row["verdict"] != "not hateful" else [])]
-        shown = "  ".join(harmless(valid_text(note)) for note in notes)
+        shown = "  ".join(escape_controls(valid_text(note)) for note in notes)
         return f"{score:6}  {row['verdict'] or 'failed':11}  {shown}\n".encode()
 
 

@@ -14,7 +14,7 @@ from meme_models.batch.formats import LINE_FORMATS, Format, ReadableFormat
 from meme_models.batch.record import RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row
-from meme_models.sources.entries import Entry
+from meme_models.sources.files import Entry
 
 _ROWS_A_SYNC = 32
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from meme_models.batch.formats import JsonLines
 from meme_models.batch.record import FORMAT_VERSION
 from meme_models.common.errors import UsageError
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import COLUMNS
 
@@ -28,7 +28,7 @@ _SCHEMA = pa.schema(
 def to_parquet(lines: Path, parquet: Path) -> None:
     with (
         lines.open("rb") as source,
-        replacing(parquet) as target,
+        atomic_write(parquet) as target,
         pq.ParquetWriter(target, _SCHEMA) as writer,
     ):
         for rows in batches((row for row, _ in JsonLines().rows(source)), _ROWS_A_GROUP):
@@ -37,7 +37,7 @@ def to_parquet(lines: Path, parquet: Path) -> None:
 
 def from_parquet(parquet: Path, lines: Path) -> None:
     try:
-        with parquet.open("rb") as source, pq.ParquetFile(source) as table, replacing(lines) as target:
+        with parquet.open("rb") as source, pq.ParquetFile(source) as table, atomic_write(lines) as target:
             if not table.schema_arrow.equals(_SCHEMA):
                 raise pa.ArrowInvalid("other columns")
             for group in table.iter_batches(_ROWS_A_GROUP):

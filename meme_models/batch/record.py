@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from meme_models.common.errors import UsageError
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 
 FORMAT_VERSION = 2
 
@@ -21,7 +21,7 @@ class RunRecord:
     format_version: int = FORMAT_VERSION
 
     def save(self, file: Path) -> None:
-        with replacing(file) as opened:
+        with atomic_write(file) as opened:
             opened.write(json.dumps(asdict(self)).encode())
 
     def check_continues(self, file: Path, output: Path) -> None:

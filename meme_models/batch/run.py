@@ -15,7 +15,7 @@ from meme_models.batch.output import Output, file_output, stream_output
 from meme_models.batch.record import RunRecord, fingerprint
 from meme_models.batch.work import Work, rows_here
 from meme_models.common.errors import UsageError
-from meme_models.common.progress import progress, say
+from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
 from meme_models.models.registry import DEFAULT_MODEL, model_folder
 from meme_models.reading.engines import DEFAULT_ENGINE
@@ -23,7 +23,7 @@ from meme_models.scoring.caption import check_caption, check_post
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import check_threshold
 from meme_models.sources.archives import open_archive
-from meme_models.sources.entries import Archive, entries_of
+from meme_models.sources.files import Archive, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.memory import Memory

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from meme_models.batch.earlier import EarlierRows
 from meme_models.scoring.rows import Row
-from meme_models.sources.entries import Archive, Content, Entry, entries_of
+from meme_models.sources.files import Archive, Content, Entry, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.memory import Memory

@@ -11,9 +11,8 @@ import sys
 from collections.abc import Sequence
 
 from meme_models import __version__
-from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.full_disk import full_disk_message
-from meme_models.common.terminal import harmless
+from meme_models.common.errors import MemeModelsError, UsageError, full_disk_message
+from meme_models.common.terminal import escape_controls
 
 # name: (module, summary)
 COMMANDS = {
@@ -66,7 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = full_disk_message(error)
         if not message and not isinstance(error, MemeModelsError | OSError):
             raise
-        print(*map(harmless, f"meme-models: {message or error}".split("\n")), sep="\n", file=sys.stderr)
+        print(
+            *map(escape_controls, f"meme-models: {message or error}".split("\n")), sep="\n", file=sys.stderr
+        )
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from meme_models.cli.labelled import add_label_options, label_options
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 
 _VALUE = rb'("([^"\\]|\\.)*"|[\w.+-]+)'
 _VERDICT = re.compile(rb'\{"task": %b, "label": %b, "confidence": [\d.e-]+\}\r?\n' % (_VALUE, _VALUE))
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.output.exists() and (not args.output.is_file() or args.output.is_relative_to("/dev")):
         args.output.write_text(lines)
     else:
-        with replacing(args.output.resolve()) as file:
+        with atomic_write(args.output.resolve()) as file:
             file.write(lines.encode())
     return 0
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from meme_models.cli.labelled import add_label_options, label_options
 from meme_models.cli.options import add_model_option, add_ocr_option, print_table
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.models.files import check_empty_folder
 
 _OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from meme_models.common.progress import say
+    from meme_models.common.terminal import say
     from meme_models.web.deploy.bundle import name_on_space, write_bundle
     from meme_models.web.deploy.space import MODEL, Deployment, deploy
 

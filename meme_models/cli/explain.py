@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import meme_models
 from meme_models.cli.options import add_model_option, add_ocr_option, pictures_in
-from meme_models.common.terminal import harmless
+from meme_models.common.terminal import escape_controls
 from meme_models.scoring.caption import check_caption
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         args.report.mkdir(parents=True, exist_ok=True)
     scorer = meme_models.load(args.model, args.ocr)
 
-    from meme_models.common.progress import progress, say
+    from meme_models.common.terminal import progress, say
     from meme_models.explaining.explanation import failed_explain_row
     from meme_models.explaining.report import save_report
     from meme_models.sources.files import UnreadableFile
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         except UnreadableFile as error:
             failed = True
             row = failed_explain_row(str(path), scorer.name, str(error))
-            print(json.dumps(row) if args.format == "jsonl" else f"{harmless(error)}\n", flush=True)
+            print(json.dumps(row) if args.format == "jsonl" else f"{escape_controls(error)}\n", flush=True)
             continue
         print(json.dumps(explanation.row()) if args.format == "jsonl" else _table(explanation), flush=True)
         if args.report:
@@ -64,7 +64,7 @@ def _table(explanation: "Explanation") -> str:
         "words": "  ".join(f"{word.text} {word.weight:+.2f}" for word in heaviest) or "(none)",
     }
     return (
-        harmless(row["path"])
-        + "".join(f"\n  {name:8} {harmless(line)}" for name, line in lines.items())
+        escape_controls(row["path"])
+        + "".join(f"\n  {name:8} {escape_controls(line)}" for name, line in lines.items())
         + "\n"
     )

@@ -9,8 +9,7 @@ import meme_models
 from meme_models.cli.labelled import add_label_options, label_options
 from meme_models.cli.options import add_model_option, add_ocr_option, positive_integer
 from meme_models.common.errors import UsageError
-from meme_models.common.progress import progress, say
-from meme_models.common.terminal import harmless
+from meme_models.common.terminal import escape_controls, progress, say
 from meme_models.labelling.importing.keywords import PRESETS
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.sources import pinterest
@@ -87,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         if args.votes:
             votes = import_votes(pool, args.votes, choices.labels)
             for cause, count in votes.left_out.items():
-                print(harmless(f"Left out {count} of the votes: {cause}"))
+                print(escape_controls(f"Left out {count} of the votes: {cause}"))
             print(votes)
         if pool.mirror and pool.unsynced():
             say(f"Run `meme-models sync` to send them to {pool.mirror.name}.")
@@ -96,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_outcome(outcome: "Outcome") -> None:
     for skip in outcome.skipped:
-        print(harmless(f"{'Failed' if skip.failed else 'Skipped'} {skip.name}: {skip.reason}"))
+        print(escape_controls(f"{'Failed' if skip.failed else 'Skipped'} {skip.name}: {skip.reason}"))
     for conflict in outcome.conflicts:
-        print(harmless(f"Conflict: {conflict}"))
+        print(escape_controls(f"Conflict: {conflict}"))
     print(outcome)

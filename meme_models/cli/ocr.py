@@ -4,7 +4,7 @@ import argparse
 import json
 
 from meme_models.cli.options import add_ocr_option, pictures_in
-from meme_models.common.terminal import harmless
+from meme_models.common.terminal import escape_controls
 from meme_models.reading.filters import FILTERS
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from meme_models.common.progress import progress
+    from meme_models.common.terminal import progress
     from meme_models.explaining.ocr import ocr_rows
 
     paths = pictures_in(args.paths)
@@ -31,5 +31,7 @@ def run(args: argparse.Namespace) -> int:
         if args.format == "jsonl":
             print(json.dumps(row), flush=True)
         else:
-            print(harmless(row["error"] or f"{row['path']}  {row['text'] or '(no words)'}"), flush=True)
+            print(
+                escape_controls(row["error"] or f"{row['path']}  {row['text'] or '(no words)'}"), flush=True
+            )
     return int(failed)

@@ -3,7 +3,7 @@
 import argparse
 
 from meme_models.cli.options import print_table
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

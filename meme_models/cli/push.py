@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from meme_models.common.progress import say
+    from meme_models.common.terminal import say
     from meme_models.research.pushing import push_model
 
     print(push_model(args.model, args.repository, args.public, args.license, args.with_digests))

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     from dataclasses import fields
 
     from meme_models.batch.run import Request, score_archives
-    from meme_models.common.progress import say
+    from meme_models.common.terminal import say
 
     args.format = args.format or _FORMAT_BY_SUFFIX.get(args.output and args.output.suffix.lower(), "table")
     request = Request(**{field.name: getattr(args, field.name) for field in fields(Request)})

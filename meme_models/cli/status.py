@@ -4,7 +4,7 @@ import argparse
 import json
 
 from meme_models.cli.options import print_table
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

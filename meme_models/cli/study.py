@@ -82,7 +82,7 @@ def _existing(name: str) -> Path:
 
 
 def run(args: argparse.Namespace) -> int:
-    from meme_models.common.progress import say
+    from meme_models.common.terminal import say
     from meme_models.labelling.export.training_set import open_set
     from meme_models.reading.inputs import only_readable
     from meme_models.sources.folders import find_pictures

@@ -1,5 +1,13 @@
 """Failures whose message is written for the user, and is shown without a trace."""
 
+import errno
+import os
+import sqlite3
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class MemeModelsError(Exception):
     """Something that the user can put right; the message says what and how."""
@@ -12,3 +20,33 @@ class UsageError(MemeModelsError):
 def first_line(error: BaseException) -> str:
     """The start of a library's error, to quote as a cause."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def first_problem(error: "ValidationError") -> str:
+    """One line, without the input that caused it."""
+    problem = error.errors(include_input=False)[0]
+    place = ".".join(str(part)[:40] for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
+
+
+# safetensors and Arrow keep only the system's words, and tempfile has words of its own.
+_SIGNS = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    "No usable temporary directory",
+    "Not enough disk space",
+)
+
+
+def full_disk_message(error: BaseException | None) -> str | None:
+    """None unless that is what caused the error."""
+    while error:
+        # SQLite takes a quota, or no room for its shared memory, for a "disk I/O error".
+        in_sqlite = isinstance(error, sqlite3.OperationalError) and "disk" in str(error)
+        if in_sqlite or any(sign in str(error) for sign in _SIGNS):
+            return (
+                f"The disk is full, or cannot be written to ({error}). Make room for the output, "
+                "MEME_MODELS_HOME and the temporary folder, and run the command again."
+            )
+        error = error.__cause__
+    return None

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 
 MAX_BYTES = 256 * 2**20
 MAX_TITLE_LINES = 20

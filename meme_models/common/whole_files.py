@@ -1,7 +1,10 @@
 """Write a file so that a crash leaves the old one or the new one, never a part."""
 
 import os
-from collections.abc import Iterator
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,7 +12,7 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{path.name}.new")
     try:
         with open(draft, "wb", opener=partial(os.open, mode=permissions)) as file:
@@ -31,3 +34,33 @@ def all_or_none(folder: Path) -> Iterator[None]:
         for path in set(folder.iterdir()) - earlier:
             path.unlink()
         raise
+
+
+class Spool:
+    def __init__(self, folder: Path | None = None) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
+        self._ends = [0]
+        self._lock = threading.Lock()
+        self.close = weakref.finalize(self, self._file.close)
+
+    def keep(self, content: bytes) -> Callable[[], bytes]:
+        """Returns what reads it back."""
+        with self._lock:
+            start = self._file.seek(self._ends[-1])
+            rest = memoryview(content)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            self._ends.append(start + len(content))
+        return partial(self._read, start, len(content))
+
+    def pop(self) -> bytes:
+        """The last that was kept. Its room is given back."""
+        end = self._ends.pop()
+        content = self._read(self._ends[-1], end - self._ends[-1])
+        self._file.truncate(self._ends[-1])
+        return content
+
+    def _read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from meme_models.common.offline_head import OFFLINE_HEAD
 from meme_models.explaining import drawing, wording
 from meme_models.scoring.rows import Row
 
@@ -14,6 +13,13 @@ if TYPE_CHECKING:
     from meme_models.scoring.scorer import Scorer
 
 _FOLDER = Path(__file__).parent / "templates"
+# The start of a report's <head>. Its policy lets the page run no script and fetch nothing.
+OFFLINE_HEAD = (
+    '<meta charset="utf-8">\n'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+    '<meta http-equiv="Content-Security-Policy" '
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+)
 
 
 def signed(value: float, digits: int = 2) -> str:

@@ -10,7 +10,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from filelock import FileLock
 from itsdangerous import BadData, URLSafeSerializer
 
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 
 MIN_LENGTH = 16
 FINGERPRINT_LENGTH = 12
@@ -52,5 +52,5 @@ class Key:
 def create_key_file(path: Path) -> None:
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            with replacing(path, permissions=0o600) as file:
+            with atomic_write(path, permissions=0o600) as file:
                 file.write(secrets.token_urlsafe(32).encode())

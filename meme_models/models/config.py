@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
-from meme_models.common.errors import MemeModelsError
-from meme_models.common.validation import first_problem
+from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.models.files import CONFIG_FILE, checked_file
 from meme_models.models.registry import SPACE_FOLDER, is_linked, model_name
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from meme_models.common.errors import MemeModelsError
-from meme_models.common.validation import first_problem
+from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.models.files import DIGESTS_FILE, checked_file
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.sources.kinds import is_litter
+from meme_models.sources.kinds import is_system_file
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -27,5 +27,7 @@ def checked_file(folder: Path, file: str) -> Path:
 
 
 def check_empty_folder(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or not all(is_litter(path.name) for path in folder.iterdir())):
+    if folder.exists() and (
+        folder.is_file() or not all(is_system_file(path.name) for path in folder.iterdir())
+    ):
         raise UsageError(f"{folder} is not empty, and a model there would be lost. Name a new folder.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError, first_line
 from meme_models.models.files import CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, check_size
-from meme_models.sources.hub_names import HubName
+from meme_models.sources.hub import HubName
 
 _CACHED_REPOSITORY = re.compile(r"(models|datasets|spaces)--.+")
 _HUB_REMOTE = re.compile(rb"url\s*=\s*\S*(@|://)(huggingface|hf)\.co[:/]")

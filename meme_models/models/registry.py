@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from meme_models.common.errors import UsageError
-from meme_models.common.terminal import harmless
+from meme_models.common.terminal import escape_controls
 from meme_models.models.files import CONFIG_FILE
 from meme_models.models.hub import downloaded, repository_of
-from meme_models.sources.hub_names import HubName, hub_name_in
+from meme_models.sources.hub import HubName, hub_name_in
 
 DEFAULT_MODEL = "fusion"
 SHIPPED_MODELS = {
@@ -61,4 +61,4 @@ def _linked_model() -> HubName | None:
 def model_name(folder: Path) -> str:
     """Its repository, or the last part of its path."""
     folder = folder.resolve()
-    return harmless(repository_of(folder) or folder.name)
+    return escape_controls(repository_of(folder) or folder.name)

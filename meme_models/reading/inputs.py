@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.reading.decode import Source, decode
 from meme_models.sources.files import UnreadableFile
 from meme_models.sources.folders import find_pictures
-from meme_models.sources.kinds import is_litter
+from meme_models.sources.kinds import is_system_file
 
 
 def sources_in(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[Source | UnreadableFile]:
@@ -22,7 +22,7 @@ def sources_in(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[S
             yield source
         elif os.path.isdir(source):  # noqa: PTH112 (To pathlib, "" is the current folder.)
             yield from find_pictures([source])
-        elif not is_litter(Path(source).name):
+        elif not is_system_file(Path(source).name):
             yield source
 
 

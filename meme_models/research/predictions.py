@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from meme_models.batch.formats import Csv, valid_text
 from meme_models.common.errors import UsageError
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ def write_predictions(predictions: "pd.DataFrame", file: Path) -> None:
     else:
         text.writelines(json.dumps({key: valid_text(row[key]) for key in row}) + "\n" for row in rows)
     _check_new(file)
-    with replacing(file) as opened:
+    with atomic_write(file) as opened:
         opened.write(text.getvalue().encode(errors="replace"))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.labelling.export.training_set import POOL
 from meme_models.models.files import check_empty_folder
 from meme_models.models.model import Model

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from meme_models.common.errors import first_line
-from meme_models.common.progress import say
 from meme_models.common.settings import settings
+from meme_models.common.terminal import say
 from meme_models.runtime.cancellation import cancellable
 
 Arguments = ParamSpec("Arguments")

@@ -6,19 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from meme_models.common.errors import UsageError
-from meme_models.sources.entries import Archive, Content, Entry
 from meme_models.sources.exports import open_export
-from meme_models.sources.files import NamedBytes, UnreadableFile
-from meme_models.sources.hub_names import hub_name_in
-from meme_models.sources.walking import DiskFile, Found, is_meme, walk
+from meme_models.sources.files import Archive, Content, Entry, NamedBytes, UnreadableFile
+from meme_models.sources.folders import DiskFile, Found, is_meme, walk
+from meme_models.sources.hub import HubDataset, hub_name_in
 
 
 def open_archive(address: str, subset: str | None = None, split: str | None = None) -> Archive:
     if not address:
         raise UsageError("A PATH is empty.")
     if on_hub := hub_name_in(address):
-        from meme_models.sources.hub_datasets import HubDataset
-
         return HubDataset.pinned(on_hub.name, on_hub.revision, subset, split)
     if not subset and (export := open_export(Path(address))):
         return export.only(split) if split else export

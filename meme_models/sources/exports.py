@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.sources.entries import Entry
-from meme_models.sources.files import NamedBytes
+from meme_models.sources.files import Entry, NamedBytes
 
 MANIFEST, CARD, DATA = "meme-models.json", "README.md", "data"
 RELEASE, EXPORT = "release", "export"
 FORMAT = 1
 
 
-def holds(manifest: bytes, where: str) -> object:
+def manifest_kind(manifest: bytes, where: str) -> object:
     try:
         content = dict(json.loads(manifest))
     except (ValueError, TypeError, RecursionError) as error:
@@ -58,7 +57,7 @@ class Export:
 
     @classmethod
     def of(cls, address: str, names: Collection[str], read: Callable[[str], bytes]) -> "Export":
-        if holds(read(MANIFEST), address) == RELEASE:
+        if manifest_kind(read(MANIFEST), address) == RELEASE:
             raise UsageError(
                 f"{address} is a release, which has labels and no pictures. "
                 f"`meme-models import {address}` fetches those that are still up into your pool."

@@ -2,8 +2,10 @@
 
 import os
 import stat
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.sources.kinds import SIGNATURE_BYTES, why_not_read
@@ -60,3 +62,29 @@ def _read_file(path: Path, name: str | None) -> bytes:
         raise UnreadableFile(name, (error.strerror or str(error)).lower()) from error
     except ValueError as error:
         raise UnreadableFile(name, f"not a file's name ({error})") from error
+
+
+Content = File | UnreadableFile
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    content: Callable[[], Content]
+
+
+class Archive(Protocol):
+    @property
+    def address(self) -> str:
+        """The PATH that gives these same entries again."""
+
+    def entries(self) -> Iterator[Entry]:
+        """Always in the same order."""
+
+    def count(self) -> int | None:
+        """None where only reading it all would tell."""
+
+
+def entries_of(archives: Iterable[Archive]) -> Iterator[Entry]:
+    for archive in archives:
+        yield from archive.entries()

@@ -65,7 +65,7 @@ _CAUSES = {
 }
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """What operating systems and version control leave beside the real files. `name` has no folder."""
     return bool(_LITTER.fullmatch(name))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import contenders

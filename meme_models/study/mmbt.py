@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.models.config import EncoderSpec
 from meme_models.models.encoders import build, text_encoder
 from meme_models.models.encoders.bert import BertText

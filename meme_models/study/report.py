@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader
 
-from meme_models.common.offline_head import OFFLINE_HEAD
+from meme_models.explaining.report import OFFLINE_HEAD
 from meme_models.study import findings
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures

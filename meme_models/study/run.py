@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import UsageError
-from meme_models.common.progress import say
 from meme_models.common.settings import settings
-from meme_models.common.whole_files import replacing
+from meme_models.common.terminal import say
+from meme_models.common.whole_files import atomic_write
 from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, measured
 from meme_models.study.parts import PARTS
 from meme_models.study.parts.ocr import installed_engines
@@ -103,5 +103,5 @@ def _summary(data: LabelledSet) -> Figures:
 
 
 def _replace(path: Path, text: str) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(text.encode(errors="replace"))

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from meme_models.common.progress import progress
 from meme_models.common.settings import settings
+from meme_models.common.terminal import progress
 from meme_models.runtime.threads import batches
 
 # Raise it when decoding, OCR, caption edits or an encoder's input change: older entries are then left unused.

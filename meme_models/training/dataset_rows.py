@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
 from meme_models.common.tables import Record, locate
+from meme_models.common.terminal import say
 from meme_models.sources.files import read_bytes
 from meme_models.training.labels import NO_LABEL
 from meme_models.training.listing import UNSPLIT, Listing, label_spellings, split_named

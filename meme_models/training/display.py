@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Template
 
-from meme_models.common.terminal import aligned, harmless
+from meme_models.common.terminal import aligned, escape_controls
 from meme_models.training.comparison import Comparison
 from meme_models.training.evaluation import measure_rows
 from meme_models.training.metrics import written
@@ -73,13 +73,13 @@ def comparison_parts(comparison: Comparison, headings: Sequence[str]) -> list[Pa
 
 def as_text(parts: Iterable[Part]) -> str:
     """Safe to print."""
-    blocks = [harmless(part) if isinstance(part, str) else _text_of(part) for part in parts]
+    blocks = [escape_controls(part) if isinstance(part, str) else _text_of(part) for part in parts]
     return "\n\n".join(blocks)
 
 
 def _text_of(table: Table) -> str:
-    return "\n".join([harmless(table.title), *aligned(table.headings, table.rows)])
+    return "\n".join([escape_controls(table.title), *aligned(table.headings, table.rows)])
 
 
 def as_html(parts: Iterable[Part]) -> str:
-    return Template(_HTML, autoescape=True, finalize=harmless).render(parts=parts)
+    return Template(_HTML, autoescape=True, finalize=escape_controls).render(parts=parts)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rapidfuzz import fuzz, utils
 from scipy.cluster.hierarchy import DisjointSet
 
-from meme_models.common.progress import progress, say
+from meme_models.common.terminal import progress, say
 from meme_models.matching.captions import letters
 from meme_models.matching.fingerprint import VERSION, Fingerprint
 from meme_models.matching.index import Index

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.training.groups import ADJECTIVES, GROUPS
 

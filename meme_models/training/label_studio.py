@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import UsageError
-from meme_models.common.progress import say
 from meme_models.common.tables import (
     Columns,
     Line,
@@ -26,6 +25,7 @@ from meme_models.common.tables import (
     read_lines,
     read_records,
 )
+from meme_models.common.terminal import say
 from meme_models.sources.kinds import PICTURE
 from meme_models.training.file_names import path_in
 from meme_models.training.harm_names import ATTACK_NAMES

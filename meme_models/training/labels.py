@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
 from meme_models.common.tables import plain_name, read_records
+from meme_models.common.terminal import say
 
 NO_LABEL = -1
 MEANINGS = {"hateful": 1, "not-hateful": 0, "skip": NO_LABEL}

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
-from meme_models.common.spool import Spool
 from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, locate, read_lines
+from meme_models.common.terminal import say
+from meme_models.common.whole_files import Spool
 from meme_models.sources.exports import Export, open_export
 from meme_models.sources.files import UnreadableFile, read_bytes
 from meme_models.sources.folders import files_under, find_pictures, start_of
-from meme_models.sources.hub_names import hub_name_in
-from meme_models.sources.kinds import is_litter, looks_like_meme
+from meme_models.sources.hub import hub_name_in
+from meme_models.sources.kinds import is_system_file, looks_like_meme
 from meme_models.training.dataset_rows import add_dataset, add_in_memory
 from meme_models.training.examples import Example
 from meme_models.training.file_names import FileNames, Match, is_address
@@ -127,7 +127,9 @@ def _only_labelled(listed: BySplit, source: str) -> BySplit:
 
 
 def _has_parquet(folder: Path) -> bool:
-    return any(not any(map(is_litter, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet"))
+    return any(
+        not any(map(is_system_file, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet")
+    )
 
 
 def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
@@ -135,7 +137,7 @@ def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
     entries = sorted(
         entry
         for entry in folder.iterdir()
-        if not is_litter(entry.name) and not entry.name.startswith((".", "~$"))
+        if not is_system_file(entry.name) and not entry.name.startswith((".", "~$"))
     )
     folders = [entry for entry in entries if entry.is_dir()]
     tables = [entry for entry in entries if entry.suffix.lower() in TABLE_SUFFIXES and entry not in folders]
@@ -198,7 +200,7 @@ def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) ->
     for row, written in zip(rows, files, strict=True):
         file, content = _picture(table.parent, written, addressed.get(written))
         path = table.parent / file
-        if is_litter(path.name):
+        if is_system_file(path.name):
             continue
         named = split_named(row.cells["split"]) if has_splits else split
         if named is None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
 from meme_models.common.tables import Columns, Record, name_unused_columns, plain_name
+from meme_models.common.terminal import say
 from meme_models.training.examples import Example
 from meme_models.training.harm_names import HARM_COLUMNS, HarmReader, targets_as_written
 from meme_models.training.labels import NO_LABEL, LabelOptions, is_no_class, label_word, parse_label

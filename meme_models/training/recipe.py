@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
-from meme_models.common.errors import UsageError
-from meme_models.common.validation import first_problem
+from meme_models.common.errors import UsageError, first_problem
 from meme_models.models.config import Architecture, Share, architecture_from_format_1
 from meme_models.models.encoders import PICTURE_KINDS, PICTURED_KIND, TEXT_KINDS, TUNED_KINDS
 from meme_models.models.encoders.contract import HATE_LOGITS

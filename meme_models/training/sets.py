@@ -9,7 +9,7 @@ from itertools import compress
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.sources.exports import export_folder
 from meme_models.training.duplicates import duplicate_groups, fingerprints
 from meme_models.training.examples import Example

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import progress, say
+from meme_models.common.terminal import progress, say
 from meme_models.models.config import Thresholds
 from meme_models.models.model import Model
 from meme_models.scoring.scorer import Scorer
 from meme_models.scoring.verdict import needs_a_person
 from meme_models.sources.archives import open_archive
-from meme_models.sources.entries import Content
-from meme_models.sources.files import NamedBytes, UnreadableFile
+from meme_models.sources.files import Content, NamedBytes, UnreadableFile
 from meme_models.training.examples import Example
 from meme_models.training.labels import NO_LABEL, LabelOptions
 from meme_models.training.layouts import is_labelled_set, read_layout

@@ -11,7 +11,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.models.config import EncoderSpec
 from meme_models.models.encoders import adapters, build
 from meme_models.models.encoders.hate import HateText

@@ -15,7 +15,7 @@ from meme_models.batch.output import file_output
 from meme_models.batch.record import RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row, failed_row
-from meme_models.sources.entries import Entry
+from meme_models.sources.files import Entry
 
 RECORD = RunRecord(["memes"], {"--threshold": None}, "abc")
 NAMES = ["a.jpg", '=1+1,"b"\r\n.png', os.fsdecode(b"caf\xe9.jpg"), "\x1b[2J\u202e\u00e9.gif", "a.jpg"]

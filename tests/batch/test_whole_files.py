@@ -1,14 +1,14 @@
 import pytest
 
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 from meme_models.labelling.keys import create_key_file
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     path = tmp_path / "rows"
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(b"old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as file:
         file.write(b"new")
         raise KeyboardInterrupt
     assert {one.name: one.read_bytes() for one in tmp_path.iterdir()} == {"rows": b"old"}

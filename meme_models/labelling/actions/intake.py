@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Closed, Forbidden, Refused
-from meme_models.common.validation import first_problem
 from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.actions.tokens import Lease, Tokens
 from meme_models.labelling.queue.answers import MAX_REVISIONS, Answer

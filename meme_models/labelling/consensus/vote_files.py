@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import say
 from meme_models.common.tables import Columns, NoHeader, Record, name_unused_columns, plain_name
+from meme_models.common.terminal import say
 from meme_models.labelling.consensus.verdicts import Vote
 from meme_models.labelling.vocabulary import SKIP
 from meme_models.training.harm_names import HARM_COLUMNS

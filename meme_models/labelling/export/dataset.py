@@ -11,7 +11,7 @@ import pyarrow as pa
 from filelock import FileLock
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.labelling import splits
 from meme_models.labelling.consensus.results import Result, add_verdicts, read_results
 from meme_models.labelling.export.card import export_card

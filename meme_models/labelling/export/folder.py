@@ -11,10 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from meme_models.common.errors import UsageError
-from meme_models.common.spool import Spool
-from meme_models.common.whole_files import replacing
-from meme_models.sources.exports import CARD, DATA, MANIFEST, RELEASE, data_files, holds, tables_in
-from meme_models.sources.kinds import is_litter
+from meme_models.common.whole_files import Spool, atomic_write
+from meme_models.sources.exports import CARD, DATA, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
+from meme_models.sources.kinds import is_system_file
 
 _PLAIN, _NEW, _EITHER = (f"{DATA}/{start}" for start in ("", "new-", "*"))
 _TABLE = re.compile(rf"{DATA}/(new-)?((train|validation|test|unsettled)-\d{{5}}|votes)\.parquet")
@@ -27,10 +26,12 @@ def check_folder(folder: Path) -> None:
         raise UsageError(f"{folder} is a file. Name a new or empty folder.")
     is_export = (folder / MANIFEST).is_file()
     if is_export:
-        holds((folder / MANIFEST).read_bytes(), str(folder))
+        manifest_kind((folder / MANIFEST).read_bytes(), str(folder))
     for path in (*folder.glob("*"), *folder.glob(f"{DATA}/*")):
         name = path.relative_to(folder).as_posix()
-        if not (path.name.startswith(".") or is_litter(path.name) or (is_export and _is_ours(path, name))):
+        if not (
+            path.name.startswith(".") or is_system_file(path.name) or (is_export and _is_ours(path, name))
+        ):
             raise UsageError(
                 f"{folder} holds other files, or ones that you changed, such as {name}. "
                 "Move them, or name a new or empty folder."
@@ -49,7 +50,7 @@ def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
         check_folder(folder)
         _settle(folder)
         # A folder that may hold a picture never calls itself a release.
-        if not (folder / MANIFEST).exists() or holds(manifest, str(folder)) != RELEASE:
+        if not (folder / MANIFEST).exists() or manifest_kind(manifest, str(folder)) != RELEASE:
             _write(folder / MANIFEST, manifest)
         (folder / DATA).mkdir(exist_ok=True)
         try:
@@ -118,5 +119,5 @@ def _settle(folder: Path) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(content)

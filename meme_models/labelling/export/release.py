@@ -6,14 +6,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, field_validator
 
-from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.validation import first_problem
+from meme_models.common.errors import MemeModelsError, UsageError, first_problem
 from meme_models.labelling.export.dataset import contents
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.answers import Attacks, Label, Targets
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository
-from meme_models.sources.exports import CARD, MANIFEST, RELEASE, data_files, holds, tables_in
+from meme_models.sources.exports import CARD, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
 from meme_models.sources.pinterest import is_pin
 
 _Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{24}$")]
@@ -80,7 +79,7 @@ def read_memes(source: str) -> list[ReleasedMeme]:
 
 
 def _holds(manifest: bytes, where: str) -> bool:
-    return holds(manifest, where) == RELEASE
+    return manifest_kind(manifest, where) == RELEASE
 
 
 def _memes(source: str, names: Collection[str], read: Callable[[str], bytes]) -> list[ReleasedMeme]:

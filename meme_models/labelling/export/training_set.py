@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import progress
 from meme_models.common.settings import Settings, settings
-from meme_models.common.spool import Spool
+from meme_models.common.terminal import progress
+from meme_models.common.whole_files import Spool
 from meme_models.labelling.export.dataset import by_split
 from meme_models.labelling.pool import FILE, FOLDER, Pool
 from meme_models.labelling.splits import UNSETTLED
@@ -20,7 +20,7 @@ from meme_models.labelling.sync import mirror, shards
 from meme_models.labelling.sync.repository import HubTrouble, Repository
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.sources import exports
-from meme_models.sources.hub_names import hub_name_in
+from meme_models.sources.hub import hub_name_in
 from meme_models.training.cache import forget
 from meme_models.training.examples import Example
 from meme_models.training.labels import AS_WRITTEN, LabelOptions

@@ -7,7 +7,7 @@ from zipfile import ZipInfo
 
 from meme_models.labelling.importing.finds import MAX_SIDECAR_BYTES, Find, Skipped, find
 from meme_models.sources.files import UnreadableFile
-from meme_models.sources.walking import walk
+from meme_models.sources.folders import walk
 
 MAX_ZIP_BYTES = 4 * 2**30
 MAX_ZIP_FILES = 100_000

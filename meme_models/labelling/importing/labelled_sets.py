@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 from zipfile import ZipFile
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.labelling.importing.finds import IMPORTED, Find, Given, Skipped, names_a_table
 from meme_models.labelling.importing.folders import over_the_limit
 from meme_models.labelling.splits import TEST
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.sources.folders import find_pictures
-from meme_models.sources.kinds import is_litter
+from meme_models.sources.kinds import is_system_file
 from meme_models.training.labels import NO_LABEL, LabelOptions, are_classes
 from meme_models.training.layouts import is_labelled_set
 from meme_models.training.listing import BySplit
@@ -91,12 +91,12 @@ def _unpack_if_a_set(path: Path, folder: Path, options: LabelOptions) -> bool:
 def _set_under(folder: Path, options: LabelOptions) -> Path | None:
     if is_labelled_set(folder, options):
         return folder
-    inside = [entry for entry in folder.iterdir() if not is_litter(entry.name)]
+    inside = [entry for entry in folder.iterdir() if not is_system_file(entry.name)]
     return _set_under(inside[0], options) if len(inside) == 1 and inside[0].is_dir() else None
 
 
 def _may_be_a_set(names: list[str], options: LabelOptions) -> bool:
-    files = [file for file in map(PurePosixPath, names) if not any(map(is_litter, file.parts))]
+    files = [file for file in map(PurePosixPath, names) if not any(map(is_system_file, file.parts))]
     folders = defaultdict(set)
     for folder in {folder for file in files for folder in file.parents if folder.name}:
         folders[folder.parent].add(folder.name)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.labelling.export import release
 from meme_models.labelling.export.training_set import export_on_the_hub
 from meme_models.labelling.importing.finds import IMPORTED, MAX_KEYWORD, Find, Given, Skipped, clean_text
@@ -23,11 +23,10 @@ from meme_models.matching.hashes import MATCH_DISTANCE, distance, picture_hash
 from meme_models.reading.decode import decode
 from meme_models.runtime.threads import batches
 from meme_models.sources import pinterest
-from meme_models.sources.exports import MANIFEST, RELEASE, holds, open_export
+from meme_models.sources.exports import MANIFEST, RELEASE, manifest_kind, open_export
 from meme_models.sources.files import UnreadableFile
-from meme_models.sources.hub_names import hub_name_in
-from meme_models.sources.pin_download import download
-from meme_models.sources.pin_report import Report
+from meme_models.sources.hub import hub_name_in
+from meme_models.sources.pinterest import Report, download
 from meme_models.training.labels import AS_WRITTEN, LabelOptions
 from meme_models.training.layouts import is_labelled_set, read_export, read_layout
 
@@ -78,7 +77,10 @@ def _is_release(source: str) -> bool:
     repository = Repository(on_hub.name)
     try:
         sha = repository.head().sha
-        return MANIFEST in repository.files(sha) and holds(repository.read(MANIFEST, sha), source) == RELEASE
+        return (
+            MANIFEST in repository.files(sha)
+            and manifest_kind(repository.read(MANIFEST, sha), source) == RELEASE
+        )
     except HubTrouble as error:
         raise MemeModelsError(f"There is no file or folder {source}. {error}") from error
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from meme_models.common.whole_files import replacing
+from meme_models.common.whole_files import atomic_write
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Spool:
     def keep(self, upload: Upload) -> None:
         with self.path_of(upload).open("ab") as content:
             os.fsync(content.fileno())
-        with replacing(self._ticket_of(upload)) as ticket:
+        with atomic_write(self._ticket_of(upload)) as ticket:
             ticket.write(json.dumps(asdict(upload)).encode())
 
     def remove(self, upload: Upload) -> None:

@@ -18,7 +18,7 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, parse_ratelimit_headers
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.sources.hub_names import check_hub_name
+from meme_models.sources.hub import check_hub_name
 
 TIMEOUT_SECONDS = 60.0
 # What the Hub itself puts in a new repository.

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.progress import say
 from meme_models.common.rates import Limiter, Rate
+from meme_models.common.terminal import say
 from meme_models.labelling.sync.mirror import Mirror
 from meme_models.labelling.sync.repository import HubTrouble
 

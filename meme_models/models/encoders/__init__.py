@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from meme_models.common.errors import MemeModelsError, first_line
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.models.config import EncoderSpec, PictureSpec
 from meme_models.models.encoders.contract import PictureEncoder, TextEncoder
 from meme_models.models.encoders.origins import pinned

@@ -12,7 +12,7 @@ from huggingface_hub import HfFileSystem, cached_assets_path, snapshot_download,
 from huggingface_hub.utils import enable_progress_bars
 from safetensors import SafetensorError, safe_open
 
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.models.config import EncoderSpec
 from meme_models.models.encoders.origins import WEIGHTS
 

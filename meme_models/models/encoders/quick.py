@@ -15,8 +15,8 @@ from huggingface_hub import cached_assets_path
 from torch import Tensor
 
 from meme_models.common.errors import first_line
-from meme_models.common.progress import say
 from meme_models.common.settings import settings
+from meme_models.common.terminal import say
 from meme_models.models.config import EncoderSpec, PictureSpec
 from meme_models.models.encoders import identity, picture_encoder, text_encoder
 from meme_models.models.encoders.contract import PictureEncoder, TextEncoder

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import precision_recall_curve
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
 from meme_models.study import plots

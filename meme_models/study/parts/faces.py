@@ -5,7 +5,7 @@ from PIL import ImageOps
 from skimage import data as bundled
 from skimage.feature import Cascade
 
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Study

@@ -1,6 +1,6 @@
 """Memes in the Wild's main question: do models that learnt from synthetic memes carry over to real ones?"""
 
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import PROBE, contenders

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.reading.inputs import only_readable
 from meme_models.sources.folders import find_pictures
 from meme_models.training.layouts import read_layout

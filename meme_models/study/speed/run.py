@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from meme_models.common.examples import example_paths
-from meme_models.common.progress import progress, say
+from meme_models.common.terminal import progress, say
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.engines import EngineMissing

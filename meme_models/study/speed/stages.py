@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from meme_models.common.examples import example_paths
-from meme_models.common.progress import progress
+from meme_models.common.terminal import progress
 from meme_models.reading.decode import decode
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
 from meme_models.common.settings import settings
+from meme_models.common.terminal import say
 from meme_models.labelling.keys import MIN_LENGTH, Key, create_key_file
 from meme_models.labelling.sync.mirror import MANIFEST
 from meme_models.labelling.sync.repository import BLANK_FILES, NoRepository, Repository

@@ -11,11 +11,11 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Sp
 from huggingface_hub.errors import HfHubHTTPError
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.progress import say
+from meme_models.common.terminal import say
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository, answer_in, is_storage_full
 from meme_models.models.files import WEIGHTS_FILE
 from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
-from meme_models.sources.hub_names import check_hub_name
+from meme_models.sources.hub import check_hub_name
 from meme_models.web.deploy.bundle import name_on_space, write_bundle
 from meme_models.web.deploy.dataset import checked_fingerprint, key_for
 from meme_models.web.deploy.owners import checked_owners, inherited_owners

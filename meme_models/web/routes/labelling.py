@@ -18,9 +18,9 @@ from starlette.routing import Route
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.examples import example_paths
-from meme_models.common.progress import say
 from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Closed, Forbidden, NotFound, Refused, SignedOut, TooFast
+from meme_models.common.terminal import say
 from meme_models.labelling import vocabulary
 from meme_models.labelling.actions.annotator import AnnotatorActions
 from meme_models.labelling.actions.owner import OwnerActions

@@ -6,8 +6,8 @@ import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from meme_models.common.progress import say
 from meme_models.common.refusals import Failed
+from meme_models.common.terminal import say
 from meme_models.models import zerogpu
 from meme_models.web.server.served import ServedModels
 

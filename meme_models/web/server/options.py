@@ -4,9 +4,8 @@ import json
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from meme_models.common.errors import UsageError
+from meme_models.common.errors import UsageError, first_problem
 from meme_models.common.refusals import Refused
-from meme_models.common.validation import first_problem
 from meme_models.scoring.caption import check_caption, check_post
 
 # Lower than the command's limit: a caption's cost follows its length, and other visitors wait behind it.

@@ -6,9 +6,8 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from meme_models.common.errors import MemeModelsError
+from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.common.refusals import Refused
-from meme_models.common.validation import first_problem
 
 NO_STORE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 # What a route catches and hands to `refusal`. Anything else is a bug, and gets a 500.

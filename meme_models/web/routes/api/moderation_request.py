@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Discriminator, Field, Tag, ValidationError
 from starlette.requests import Request
 
+from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Refused, TooLarge
-from meme_models.common.validation import first_problem
 from meme_models.scoring.caption import MAX_POST_SIZE, check_post
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.server.bodies import whole_body

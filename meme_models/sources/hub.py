@@ -1,18 +1,48 @@
-"""A dataset on the Hugging Face Hub, streamed from one revision and never stored."""
+"""Names on the Hugging Face Hub, and how they are told from paths."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import datasets
-from datasets.utils.file_utils import xopen
-from huggingface_hub import HfApi
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.sources.files import MAX_BYTES, Entry, NamedBytes, UnreadableFile
+from meme_models.sources.kinds import looks_like_meme
 
-from meme_models.common.errors import MemeModelsError
-from meme_models.sources.entries import Entry
-from meme_models.sources.files import MAX_BYTES, NamedBytes, UnreadableFile
+_NAME = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?", re.ASCII)
+_OTHER_FILES = (".zip", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
+
+
+class HubName(NamedTuple):
+    name: str
+    revision: str | None
+
+
+def hub_name_in(text: str, scheme: str = "hf://datasets/") -> HubName | None:
+    """`OWNER/NAME[@REVISION]`, unless it could be a path: a mistyped file's name is never sent to the Hub.
+
+    After the `scheme` it is never a path.
+    """
+    match, path = _NAME.fullmatch(text.removeprefix(scheme)), Path(text)
+    if not match:
+        return None
+    is_local = path.parent.exists() or path.suffix.lower() in _OTHER_FILES or looks_like_meme(path.name)
+    return None if is_local and not text.startswith(scheme) else HubName(match["name"], match["revision"])
+
+
+def check_hub_name(name: str, kind: str) -> None:
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils import validate_repo_id
+
+    try:
+        validate_repo_id(name)
+    except HFValidationError as error:
+        raise UsageError(f"{name!r} is not the name of a {kind}: {error}") from None
+    if "/" not in name:
+        raise UsageError(f"Give the {kind} as OWNER/NAME, not {name!r}")
 
 
 @dataclass(frozen=True)
@@ -25,6 +55,8 @@ class HubDataset:
     @classmethod
     def pinned(cls, name: str, revision: str | None, subset: str | None, split: str | None) -> "HubDataset":
         """Rows are named by their place, which holds only within one commit."""
+        from huggingface_hub import HfApi
+
         with _explained(
             f"There is no file or folder {name}, and no Hub dataset of that name could be opened"
         ):
@@ -58,6 +90,8 @@ class HubDataset:
         return total or None
 
     def _splits(self) -> dict[str, Any]:
+        import datasets
+
         splits = datasets.load_dataset(self.name, self.subset, revision=self.revision, streaming=True)
         if self.split and self.split not in splits:
             raise ValueError(f"it has no split '{self.split}', only {', '.join(splits)}")
@@ -65,12 +99,16 @@ class HubDataset:
 
     @staticmethod
     def _picture_columns(rows: Any) -> list[str]:
+        import datasets
+
         features = rows.features or {}
         if columns := [name for name, kind in features.items() if isinstance(kind, datasets.Image)]:
             return columns
         raise ValueError("it has no image column")
 
     def _content(self, name: str, stored: dict[str, Any]) -> NamedBytes | UnreadableFile:
+        from datasets.utils.file_utils import xopen
+
         if stored.get("bytes") or not stored.get("path"):
             return NamedBytes(name, stored.get("bytes") or b"")
         # A stranger's dataset must not make us open a local file or another address.
