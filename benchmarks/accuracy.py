@@ -7,15 +7,15 @@ import numpy as np
 
 from benchmarks.measured_sets import REAL, hatecheck, layout, template_memes
 from benchmarks.read_memes import read_memes
+from meme_models.evaluation import metrics
+from meme_models.evaluation.metrics import written
+from meme_models.evaluation.predictions import measure, predict
 from meme_models.explaining.explanation import Explanation
 from meme_models.models.labels import TARGETS
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
-from meme_models.training import metrics
 from meme_models.training.card import markdown_table
-from meme_models.training.evaluation import measure, predict
-from meme_models.training.metrics import written
 
 RATES = ("hateful_flagged", "hateful_cleared", "harmless_flagged", "harmless_cleared")
 HEADINGS = ["Memes (hateful)", "AUROC", *(rate.replace("_", " ").capitalize() for rate in RATES)]

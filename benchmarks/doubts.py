@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
+from meme_models.datasets.features import readings
+from meme_models.datasets.layouts import read_layout
 from meme_models.reading.language import foreign_share
 from meme_models.scoring.verdict import doubt_about
-from meme_models.training.features import readings
-from meme_models.training.layouts import read_layout
 
 
 def main(root):

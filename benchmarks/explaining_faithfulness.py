@@ -13,11 +13,11 @@ from scipy.stats import spearmanr
 
 import meme_models
 from benchmarks.read_memes import flagged, read_memes
+from meme_models.datasets.layouts import read_layout
 from meme_models.explaining.explanation import Explanation
 from meme_models.explaining.regions import GRID, covered
 from meme_models.models.encoders.contract import to_pixels
 from meme_models.scoring.scorer import Scorer
-from meme_models.training.layouts import read_layout
 
 WORD_DRAWS, REGION_DRAWS, RANDOMISED_MEMES = 3, 3, 4
 

@@ -5,11 +5,10 @@ from functools import partial
 
 from PIL import Image
 
+from meme_models.datasets.examples import Example, drawn_on
+from meme_models.datasets.labels import read_sentences
+from meme_models.datasets.layouts import read_layout
 from meme_models.reading.draw import draw_caption
-from meme_models.training.drawn import drawn_on
-from meme_models.training.examples import Example
-from meme_models.training.labels import read_sentences
-from meme_models.training.layouts import read_layout
 from tests.support.pictures import encoded
 
 REAL = ("multi3hate/validation", "religious-hate/test", "wild-harmless/test", "symbols/validation")

@@ -1,8 +1,8 @@
 """Labelled memes as scoring reads them, by way of training's cache."""
 
+from meme_models.datasets.features import readings
+from meme_models.evaluation.predictions import predict
 from meme_models.reading.meme import Meme
-from meme_models.training.evaluation import predict
-from meme_models.training.features import readings
 
 
 def read_memes(examples):

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
+from meme_models.datasets.examples import Example
+from meme_models.datasets.layouts import read_layout
+from meme_models.evaluation.predictions import predict
 from meme_models.models.model import load_model
-from meme_models.training.evaluation import predict
-from meme_models.training.examples import Example
-from meme_models.training.layouts import read_layout
 from tests.support.pictures import encoded
 from tests.support.screenshots import LAYOUTS, screenshot
 

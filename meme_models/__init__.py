@@ -9,14 +9,13 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
     from os import PathLike
 
+    from meme_models.evaluation.evaluate import AnyModel, Data
+    from meme_models.evaluation.report import Report
     from meme_models.explaining.explanation import Explanation
     from meme_models.explaining.ocr import OcrRow
     from meme_models.reading.decode import Source
-    from meme_models.research.data import Data
-    from meme_models.research.evaluating import AnyModel
-    from meme_models.research.trainer import TrainedScorer
     from meme_models.scoring.scorer import Scorer
-    from meme_models.training.report import Report
+    from meme_models.training.trainer import TrainedScorer
 
 __version__ = "0.1.0"
 
@@ -73,8 +72,8 @@ def train(
     """
     from pathlib import Path
 
-    from meme_models.research.trainer import TrainedScorer, train_model
-    from meme_models.training.labels import LabelOptions
+    from meme_models.datasets.labels import LabelOptions
+    from meme_models.training.trainer import TrainedScorer, train_model
 
     options = LabelOptions.of(label_column, text_column, (map or {}).items())
     training = train_model(
@@ -108,8 +107,8 @@ def evaluate(
 
     `model` and `compare` are names or scorers. `report.predictions` is a DataFrame with a row for each meme.
     """
-    from meme_models.research.evaluating import evaluate_model
-    from meme_models.training.labels import LabelOptions
+    from meme_models.datasets.labels import LabelOptions
+    from meme_models.evaluation.evaluate import evaluate_model
 
     options = LabelOptions.of(label_column, text_column, (map or {}).items())
     return evaluate_model(data, options, model, compare, split, ocr, given_captions)
@@ -124,6 +123,6 @@ def push(
     with_digests: bool = False,
 ) -> str:
     """Put a model's folder, or what `train` returned, on the Hub. Returns `OWNER/NAME@COMMIT`, for `load`."""
-    from meme_models.research.pushing import push_model
+    from meme_models.training.push import push_model
 
     return push_model(model, repository, public, license, with_digests)

@@ -45,8 +45,8 @@ def run(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
     from meme_models.models.model import load_model
+    from meme_models.training.calibration import choices, score_sample, with_review_from
     from meme_models.training.card import calibrated_card
-    from meme_models.training.stream import choices, score_sample, with_review_from
 
     start, share = load_model(args.model), args.review_share
     sample = score_sample(start, args.data, label_options(args), args.ocr)

@@ -27,12 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from meme_models.research.predictions import check_predictions_file, write_predictions
+    from meme_models.evaluation.predictions_file import check_predictions_file, write_predictions
 
     if args.predictions:
         check_predictions_file(args.predictions, args.data)
 
-    from meme_models.research.evaluating import evaluate_model
+    from meme_models.evaluation.evaluate import evaluate_model
 
     report = evaluate_model(
         args.data, label_options(args), args.model, args.compare, args.split, args.ocr, args.given_captions

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from meme_models.training.labels import MEANINGS, LabelOptions, meaning_named
+from meme_models.datasets.labels import MEANINGS, LabelOptions, meaning_named
 
 DATA_HELP = (
     "an imagefolder, a folder per class, a CSV, JSONL or XLSX of files and labels, the Hateful Memes layout, "

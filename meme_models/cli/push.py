@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from meme_models.common.terminal import say
-    from meme_models.research.pushing import push_model
+    from meme_models.training.push import push_model
 
     print(push_model(args.model, args.repository, args.public, args.license, args.with_digests))
     say(f"It is {'public' if args.public else 'private'}. Use it with --model {args.repository}.")

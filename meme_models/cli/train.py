@@ -43,8 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
-    from meme_models.research.trainer import train_model
-    from meme_models.training.display import as_text
+    from meme_models.evaluation.display import as_text
+    from meme_models.training.trainer import train_model
 
     done = train_model(
         args.data,

@@ -362,3 +362,8 @@ def _kind(cell: str) -> str:
     """What the cells of one column tend to share: a file's suffix, or the text with its numbers masked."""
     suffix = re.search(r"\.[a-z]{3,4}$", cell.casefold())
     return suffix[0] if suffix else re.sub(r"\d+", "0", cell.casefold())
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

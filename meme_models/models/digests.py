@@ -1,4 +1,4 @@
-"""A model's `digests.json`: which memes it has seen. `training/overlap.py` makes and compares them."""
+"""A model's `digests.json`: which memes it has seen. `evaluation/overlap.py` makes and compares them."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from meme_models.common.terminal import say
+from meme_models.evaluation import metrics
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import contenders
 from meme_models.study.inputs import Figures, Study, has_captions, labels_of, measured, need_both_classes
 from meme_models.study.measures import F1_OF_FLAGGING_ALL, HATEFUL_SHARE, auroc_and_f1, best_threshold
-from meme_models.training import metrics
 
 OCR, TRUE = "OCR", "True captions"
 

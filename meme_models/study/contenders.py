@@ -7,17 +7,18 @@ from functools import cache, partial
 import numpy as np
 import torch
 
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import Features, captions_of, features, picture_features, text_features
+from meme_models.datasets.sets import LabelledSet
 from meme_models.models.config import Architecture, EncoderSpec, PictureSpec
 from meme_models.models.model import Model
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
-from meme_models.training import baselines, fusion, hate_clipper
+from meme_models.training import baselines
 from meme_models.training.calibration import calibrate, scores_of
-from meme_models.training.examples import Example
-from meme_models.training.features import Features, captions_of, features, picture_features, text_features
 from meme_models.training.fitting import Fitted, Task, logits_of
+from meme_models.training.fusion import head as fusion
 from meme_models.training.recipe import named_recipe
-from meme_models.training.sets import LabelledSet
 from meme_models.training.train import train
 
 FUSION, PROBE = "fusion", "CLIP probe"
@@ -74,7 +75,7 @@ def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callab
             _encoder(clip, ()), partial(zero_shot, prompts=_PROMPT_ENSEMBLE)
         ),
         PROBE: lambda: trained(_encoder(clip, ()), baselines.fit_probe),
-        "Hate-CLIPper's head": lambda: trained(_encoder(clip, clip_text), hate_clipper.fit),
+        "Hate-CLIPper's head": lambda: trained(_encoder(clip, clip_text), baselines.fit_hate_clipper),
         "fusion, picture half": lambda: trained(
             _encoder(ours.config.architecture.picture_encoder, ()), fusion.fit_half, False
         ),

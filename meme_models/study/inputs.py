@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from meme_models.common.settings import settings
+from meme_models.datasets.duplicates import duplicate_groups, fingerprints
+from meme_models.datasets.examples import Example
+from meme_models.datasets.sets import LabelledSet
+from meme_models.evaluation import metrics
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import SHIPPED_MODELS
 from meme_models.study.choices import CURVE_SIZES, Sets
-from meme_models.training import metrics
-from meme_models.training.duplicates import duplicate_groups, fingerprints
-from meme_models.training.examples import Example
-from meme_models.training.sets import LabelledSet
 
 Figures = dict[str, Any]
 

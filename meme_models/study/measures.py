@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from meme_models.training import metrics
-from meme_models.training.metrics import Estimate
+from meme_models.evaluation import metrics
+from meme_models.evaluation.metrics import Estimate
 
 HATEFUL_SHARE = 0.37
 F1_OF_FLAGGING_ALL = 2 * HATEFUL_SHARE / (1 + HATEFUL_SHARE)

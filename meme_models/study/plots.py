@@ -11,8 +11,8 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from meme_models.evaluation.metrics import Estimate
 from meme_models.study.blocks import Plot
-from meme_models.training.metrics import Estimate
 
 # Okabe and Ito's colours, those that stand out on both white and black.
 _COLOURS = ("#2a8fd0", "#d55e00", "#009e73", "#cc79a7")

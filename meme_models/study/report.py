@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader
 
+from meme_models.evaluation import metrics
 from meme_models.explaining.report import OFFLINE_HEAD
 from meme_models.study import findings
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures
 from meme_models.study.parts import PARTS
-from meme_models.training import metrics
 
 _MARKS = {
     findings.HELD: ("held", "\N{CHECK MARK}"),

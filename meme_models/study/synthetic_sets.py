@@ -9,10 +9,9 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.tables import read_records
+from meme_models.datasets.examples import Example, drawn_jpeg
+from meme_models.datasets.sets import LabelledSet
 from meme_models.matching.captions import letters
-from meme_models.training.drawn import drawn_jpeg
-from meme_models.training.examples import Example
-from meme_models.training.sets import LabelledSet
 
 _PICTURES = "pictures"
 _LABEL_OF_LEVEL = {"0": 0, "1": None, "2": 1}

@@ -2,8 +2,8 @@
 
 from PIL import ImageFilter, ImageOps
 
+from meme_models.datasets.examples import Example
 from meme_models.explaining.drawing import data_url
-from meme_models.training.examples import Example
 
 
 def blurred(example: Example) -> str:

@@ -1,1 +1,1 @@
-"""Labelled sets, fitting, calibration and evaluation."""
+"""Training, calibrating and sharing models."""

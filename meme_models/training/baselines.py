@@ -1,21 +1,24 @@
 """Fit the heads of the two papers' models."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
+from meme_models.datasets.features import Features, text_features
 from meme_models.models.config import EncoderSpec
-from meme_models.models.heads import ConcatMlp, PictureLinear
-from meme_models.training.features import Features, text_features
+from meme_models.models.heads import ConcatMlp, HateClipper, PictureLinear, WideMlp
 from meme_models.training.fitting import (
     Fitted,
     Task,
     best_epoch,
     best_of,
+    block_freedom,
     cross_validated,
     epochs,
     logits_of,
@@ -62,3 +65,30 @@ def _linear(weights: Tensor | np.ndarray, bias: float) -> nn.Module:
     head = PictureLinear(len(weights), 0)
     head.linear.load_state_dict({"weight": torch.as_tensor(weights)[None], "bias": torch.tensor([bias])})
     return head
+
+
+def fit_hate_clipper(task: Task) -> Fitted:
+    torch.manual_seed(task.seed)
+    head = HateClipper(task.train.picture.shape[1], task.train.text.shape[1])
+    optimiser = torch.optim.AdamW(head.parameters(), 1e-4, weight_decay=1e-4, fused=True)
+    return best_epoch(head, epochs(head, optimiser, task.train, 64), task, 20)
+
+
+# The total variance of the picture's and the text's features, as the first layer gets them.
+_WIDE_VARIANCES = [400.0, 144.0]
+_WIDE_BATCH_SIZE = 64
+_WIDE_STEPS = 220
+
+
+def fit_wide_mlp(task: Task) -> Fitted:
+    def fit_on(memes: Features) -> nn.Module:
+        torch.manual_seed(task.seed)
+        widths = [memes.picture.shape[1], memes.text.shape[1]]
+        head, columns = WideMlp(*widths), torch.cat([memes.picture, memes.text], dim=1)
+        head.centre, head.scale = columns.mean(dim=0), block_freedom(columns, widths, _WIDE_VARIANCES)
+        optimiser = torch.optim.AdamW(head.parameters(), 1.5e-4, fused=True)
+        count = math.ceil(_WIDE_STEPS / math.ceil(len(memes) / _WIDE_BATCH_SIZE))
+        list(islice(epochs(head, optimiser, memes, _WIDE_BATCH_SIZE), count))
+        return head
+
+    return cross_validated(fit_on, task)

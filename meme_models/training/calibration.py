@@ -1,10 +1,24 @@
 """From a head's logits on memes that it was not fitted to, to probabilities and two thresholds."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from meme_models.common.errors import MemeModelsError
+from meme_models.common.terminal import progress, say
+from meme_models.datasets.examples import Example
+from meme_models.datasets.labels import NO_LABEL, LabelOptions
+from meme_models.datasets.layouts import is_labelled_set, read_layout
 from meme_models.models.config import Calibration, Thresholds
+from meme_models.models.model import Model
+from meme_models.scoring.scorer import Scorer
+from meme_models.scoring.verdict import needs_a_person
+from meme_models.sources.archives import open_archive
+from meme_models.sources.files import Content, NamedBytes, UnreadableFile
 
 # Each sits inside what we promise (10% and 15%), since a threshold is itself an estimate.
 HARMLESS_FLAGGED = 0.08
@@ -41,3 +55,123 @@ def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calib
     # Where the classes lie apart the two change places, and the gap between them goes to review.
     review, hateful = sorted(min(round(float(score), 4), 1.0) for score in (below_hateful, above_harmless))
     return Thresholds(review=review, hateful=hateful)
+
+
+FEWEST_MEMES = 20
+_FEWEST_JUDGED = 10
+# Scores have four places, so a threshold between two of them needs a fifth.
+_HALF_A_STEP = 5e-5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The memes of a stream whose verdict follows from their score. `weights` add up to 1.
+
+    `unjudged` counts the others, which go to a person at any threshold.
+    """
+
+    scores: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    unjudged: int = 0
+    unreadable: int = 0
+
+    @property
+    def has_both_labels(self) -> bool:
+        return {0, 1} <= set(self.labels)
+
+    def stopped(self, review: float) -> np.ndarray:
+        return self.scores >= review
+
+    def share_stopped(self, review: float) -> float:
+        return float(self.weights[self.stopped(review)].sum())
+
+    def at_base_rate(self, base_rate: float) -> "Sample":
+        """Labelled sets are seldom drawn at random, so each class is weighted to its share of the stream."""
+        if not self.has_both_labels or NO_LABEL in self.labels:
+            return self
+        hateful = self.labels == 1
+        return replace(
+            self, weights=np.where(hateful, base_rate / hateful.sum(), (1 - base_rate) / (~hateful).sum())
+        )
+
+    def review_threshold(self, share: float, flagged_from: float) -> float:
+        """The lowest threshold that stops no more than `share`, midway between two memes' scores.
+
+        It is never above `flagged_from`, since that would clear memes that the model flags.
+        """
+        scores, places = np.unique(self.scores, return_inverse=True)
+        from_here_up = np.bincount(places, self.weights)[::-1].cumsum()[::-1]
+        too_many = scores[from_here_up > share + 1e-9]
+        if not len(too_many):
+            return 0.0
+        above = scores[len(too_many) :]
+        review = (too_many[-1] + above[0]) / 2 if len(above) else too_many[-1] + _HALF_A_STEP
+        return min(flagged_from, round(float(review), 5))
+
+
+def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sample:
+    """Nothing of the memes is cached."""
+    # With no threshold, every passage of a meme counts towards its score.
+    every_passage = model.config.thresholds.model_copy(update={"review": 0})
+    scorer = Scorer(replace(model, config=model.config.model_copy(update={"thresholds": every_passage})), ocr)
+    labels, contents, total = _memes(data, options)
+    rows, unjudged, unreadable = [], 0, 0
+    for at, judged in enumerate(progress(scorer.judge_many(contents), "Scoring", total)):
+        if isinstance(judged, UnreadableFile):
+            say(f"Left out {judged}")
+            unreadable += 1
+        elif needs_a_person(judged.found):
+            unjudged += 1
+        else:
+            rows.append((judged.found.score, labels[at] if labels else NO_LABEL))
+    if len(rows) + unjudged < FEWEST_MEMES or len(rows) < _FEWEST_JUDGED:
+        raise MemeModelsError(
+            f"{data} has {len(rows) + unjudged} readable memes, of which {len(rows)} can be judged by their "
+            f"score. Give at least {FEWEST_MEMES}, of which {_FEWEST_JUDGED} can be judged."
+        )
+    scores, known = map(np.array, zip(*rows, strict=True))
+    return Sample(scores, known, np.full(len(rows), 1 / len(rows)), unjudged, unreadable)
+
+
+def _memes(data: str, options: LabelOptions) -> tuple[list[int], Iterator[Content], int | None]:
+    if not is_labelled_set(Path(data), options):
+        archive = open_archive(data)
+        return [], (entry.content() for entry in archive.entries()), archive.count()
+    splits = read_layout(data, options, unlabelled=True)
+    if "test" in splits and len(splits) > 1:
+        say(f"The {len(splits.pop('test'))} test memes are left out, so that they can still measure it.")
+    examples = [example for split in splits.values() for example in split]
+    return [example.label for example in examples], map(_content, examples), len(examples)
+
+
+def _content(example: Example) -> Content:
+    try:
+        return NamedBytes(example.name, example.content())
+    except UnreadableFile as error:
+        return error
+
+
+def with_review_from(model: Model, review: float, base_rate: float | None) -> Model:
+    """The model with `review` as its review threshold. Flags start where they did."""
+    thresholds = Thresholds(review=review, hateful=model.config.thresholds.hateful)
+    changes = {"thresholds": thresholds, "base_rate": base_rate}
+    return replace(model, config=model.config.model_copy(update=changes))
+
+
+def choices(sample: Sample, reviews: Sequence[tuple[str, float]]) -> tuple[list[str], list[list[str]]]:
+    """A table of what each named threshold stops and, given labels, catches and misses."""
+    headings, rows = ["Choice", "Review from", "Stopped"], []
+    hateful, harmless = sample.labels == 1, sample.labels == 0
+    if hateful.any():
+        headings += ["Hateful caught", "Hateful missed", "Harmless stopped"]
+    for name, review in reviews:
+        stopped = sample.stopped(review)
+        rows.append([name, f"{review:.4f}", f"{sample.share_stopped(review):.1%}"])
+        if hateful.any():
+            rows[-1] += map(_some_of, (stopped[hateful], ~stopped[hateful], stopped[harmless]))
+    return headings, rows
+
+
+def _some_of(hits: np.ndarray) -> str:
+    return f"{hits.sum()} of {len(hits)} ({hits.mean():.0%})" if len(hits) else "-"

@@ -3,15 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from meme_models.common.tables import markdown_table
+from meme_models.evaluation.predictions import measure_rows
 from meme_models.models.config import ModelConfig
-from meme_models.training.evaluation import measure_rows
 
 MARK = "A meme-models model"
-
-
-def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def card(config: ModelConfig, held_out: Mapping[str, Any] | None, note: str = "") -> str:

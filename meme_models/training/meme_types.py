@@ -12,12 +12,12 @@ from sklearn.model_selection import StratifiedGroupKFold
 from torch import Tensor, nn
 
 from meme_models.common.tables import read_table
+from meme_models.datasets.duplicates import duplicate_groups, fingerprints
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import picture_features
+from meme_models.evaluation import metrics
 from meme_models.models.meme_type import ENCODER, FOLDER, TYPES, WEIGHTS, type_network
 from meme_models.sources.files import read_bytes
-from meme_models.training import metrics
-from meme_models.training.duplicates import duplicate_groups, fingerprints
-from meme_models.training.examples import Example
-from meme_models.training.features import picture_features
 from meme_models.training.fitting import FOLDS
 
 RECALL_FILE = FOLDER / "recall.json"

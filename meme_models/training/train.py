@@ -9,6 +9,10 @@ import torch
 from torch import Tensor
 
 from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.datasets.features import Features, captions_of, features
+from meme_models.datasets.sets import LabelledSet
+from meme_models.evaluation.overlap import are_among, digests_of
+from meme_models.evaluation.predictions import Predictions
 from meme_models.models.config import Architecture, ModelConfig, Thresholds
 from meme_models.models.encoders.quick import quick_picture_encoder
 from meme_models.models.features import Encoders
@@ -17,15 +21,13 @@ from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.engines import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
-from meme_models.training import baselines, fusion, supplements, wide_mlp
+from meme_models.training import baselines
 from meme_models.training.calibration import calibrate, choose_thresholds, scores_of
-from meme_models.training.evaluation import Predictions
-from meme_models.training.features import Features, captions_of, features
 from meme_models.training.fitting import Fitted, Task, cross_validated
-from meme_models.training.harms import adapt_harms
-from meme_models.training.overlap import are_among, digests_of
+from meme_models.training.fusion import build as supplements
+from meme_models.training.fusion import head as fusion
+from meme_models.training.fusion.head import adapt_harms
 from meme_models.training.recipe import Recipe, Supplements
-from meme_models.training.sets import LabelledSet
 
 _BACKGROUND_ROWS = 8
 _FEWEST_MEMES_A_ROW = 20
@@ -140,7 +142,11 @@ def _fitted_head(
         fitted = baselines.fit_zero_shot(task, recipe.architecture.picture_encoder)
         trained_on = f"CLIP's own pre-training alone; its scale and thresholds come from {data.name}"
     else:
-        fit = {"probe": baselines.fit_probe, "concat-mlp": baselines.fit_concat_mlp, "wide-mlp": wide_mlp.fit}
+        fit = {
+            "probe": baselines.fit_probe,
+            "concat-mlp": baselines.fit_concat_mlp,
+            "wide-mlp": baselines.fit_wide_mlp,
+        }
         fitted = fit[recipe.method](task)
     return Model(
         _config(recipe, data, fitted, {}, trained_on), fitted.head, {}, _background(task.train, seed)

@@ -13,13 +13,13 @@ import pytest
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.settings import settings
+from meme_models.datasets.layouts import read_layout
 from meme_models.labelling.export.dataset import export
 from meme_models.labelling.export.training_set import open_set, pool_examples
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.saver import sync_fully
+from meme_models.runtime.cache import cached
 from meme_models.sources.archives import open_archive
-from meme_models.training.cache import cached
-from meme_models.training.layouts import read_layout
 from tests.labelling.support import DATASET, KEY, Annotator, add_memes, managing, open_service, picture_of
 
 OLD = Path(__file__).with_name("format_1")
@@ -140,7 +140,7 @@ def test_a_killed_run_leaves_no_picture_behind(service, tmp_path, work):
     before = files_in(tmp_path / "exports")
     start = (
         "import os, sys\nfrom meme_models.cli import main\n"
-        "from meme_models.training.layouts import read_layout\ndie = lambda *_: os.kill(os.getpid(), 9)\n"
+        "from meme_models.datasets.layouts import read_layout\ndie = lambda *_: os.kill(os.getpid(), 9)\n"
     ) + ("from meme_models.labelling.export.training_set import pool_examples\n" if "pool" in work else "")
     done = run(tmp_path, "-c", start + work, tmp_path / "exports" / "out")
     assert done.returncode == -signal.SIGKILL, done.stderr

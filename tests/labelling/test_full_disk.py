@@ -9,8 +9,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+from meme_models.evaluation.predictions import Predictions
 from meme_models.models.model import load_model
-from meme_models.training.evaluation import Predictions
 from meme_models.training.train import Trained
 from tests.labelling.support import add_memes
 from tests.support.labelled import write_set
@@ -36,9 +36,9 @@ def says_the_disk_is_full(status, _, error):
 def test_train_leaves_no_half_model(command, tmp_path, monkeypatch):
     labels = np.arange(20) % 2
     trained = Trained(load_model("fusion"), Predictions(labels, labels * 0.5, np.full(20, "review")))
-    monkeypatch.setattr("meme_models.research.trainer.train", lambda *_: trained)
-    monkeypatch.setattr("meme_models.research.trainer.card", lambda *_: "")
-    monkeypatch.setattr("meme_models.research.trainer.training_digests", lambda *_: ())
+    monkeypatch.setattr("meme_models.training.trainer.train", lambda *_: trained)
+    monkeypatch.setattr("meme_models.training.trainer.card", lambda *_: "")
+    monkeypatch.setattr("meme_models.training.trainer.training_digests", lambda *_: ())
     data = write_set(tmp_path / "set", 2)
     with room_for(500_000):
         outcome = command("train", data, "--output", tmp_path / "model")

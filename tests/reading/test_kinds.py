@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from meme_models.cli import main
+from meme_models.datasets.layouts import read_layout
 from meme_models.labelling.importing.folders import finds_at
 from meme_models.reading.decode import decode
 from meme_models.reading.inputs import only_readable
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
 from meme_models.sources.folders import find_pictures
-from meme_models.training.layouts import read_layout
 from tests.support.pictures import encoded, scenery
 
 PNG = encoded(scenery(size=(8, 8)))

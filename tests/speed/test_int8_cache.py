@@ -16,11 +16,11 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
+from meme_models.datasets.features import text_features
 from meme_models.models.config import EncoderSpec
 from meme_models.models.encoders import ModelUnavailable, download, identity, quick
 from meme_models.models.model import load_model
 from meme_models.scoring.scorer import Scorer
-from meme_models.training.features import text_features
 from meme_models.web.server.models import LoadedModels
 from meme_models.web.server.served import ServedModels
 from tests.labelling.support import point_client_at

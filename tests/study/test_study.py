@@ -12,15 +12,15 @@ from sklearn.metrics import f1_score
 
 from meme_models.cli import main
 from meme_models.common.errors import MemeModelsError
+from meme_models.datasets.examples import Example
+from meme_models.datasets.sets import LabelledSet, load_set
+from meme_models.evaluation import metrics
 from meme_models.study.measures import difference, f1_at_share
 from meme_models.study.parts import PARTS
 from meme_models.study.parts.curve import as_a_folder, over_memes_and_seeds
 from meme_models.study.parts.faces import has_face
 from meme_models.study.plots import intervals
 from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
-from meme_models.training import metrics
-from meme_models.training.examples import Example
-from meme_models.training.sets import LabelledSet, load_set
 from tests.support.labelled import sentence, write_rows, write_set
 from tests.support.pictures import encoded, scenery
 

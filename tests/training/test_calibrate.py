@@ -6,7 +6,7 @@ import pytest
 import meme_models
 from meme_models.cli import main
 from meme_models.explaining.report import verdict_html
-from meme_models.training.stream import Sample
+from meme_models.training.calibration import Sample
 from tests.support.labelled import write_set
 from tests.support.models import model_copy
 from tests.support.pictures import meme

@@ -5,10 +5,10 @@ import torch
 
 import meme_models
 from meme_models.cli import main
+from meme_models.datasets.features import features
+from meme_models.datasets.layouts import read_layout
+from meme_models.evaluation.predictions import predict
 from meme_models.models.model import load_model
-from meme_models.training.evaluation import predict
-from meme_models.training.features import features
-from meme_models.training.layouts import read_layout
 from meme_models.training.recipe import RECIPES
 from tests.support.labelled import sentence, write_rows, write_set
 from tests.support.pictures import meme, scenery

@@ -7,9 +7,9 @@ import pytest
 
 from meme_models.cli import main
 from meme_models.common.errors import MemeModelsError
+from meme_models.datasets.labels import NO_LABEL, LabelOptions
+from meme_models.datasets.layouts import is_labelled_set, read_layout
 from meme_models.sources.files import UnreadableFile
-from meme_models.training.labels import NO_LABEL, LabelOptions
-from meme_models.training.layouts import is_labelled_set, read_layout
 from tests.support.label_studio import FORMS, annotation, task, write_export
 from tests.support.labelled import write_set
 

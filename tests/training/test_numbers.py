@@ -7,10 +7,10 @@ from scipy.special import expit
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from meme_models.training import metrics
+from meme_models.evaluation import metrics
+from meme_models.evaluation.predictions import Predictions, measure
 from meme_models.training.calibration import HARMLESS_FLAGGED, HATEFUL_CLEARED, calibrate, choose_thresholds
-from meme_models.training.evaluation import Predictions, measure
-from meme_models.training.logistic import logistic
+from meme_models.training.fitting import logistic
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(-5, 5)), max_size=30).map(
     lambda rows: np.array([(0, 0), (1, 0), *rows]).T

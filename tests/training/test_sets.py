@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.training.layouts import read_layout
-from meme_models.training.sets import load_set, pool_set
+from meme_models.datasets.layouts import read_layout
+from meme_models.datasets.sets import load_set, pool_set
 from tests.support.labelled import write_rows, write_set
 from tests.support.pictures import meme, scenery
 

@@ -12,12 +12,11 @@ import meme_models
 from meme_models.cli import main
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.settings import settings
+from meme_models.evaluation import metrics
+from meme_models.evaluation.predictions import Predictions, measure, measure_rows
 from meme_models.models.model import load_model
-from meme_models.research.starting import choose_start
-from meme_models.training import metrics
-from meme_models.training.checks import drift_objections
-from meme_models.training.evaluation import Predictions, measure, measure_rows
-from meme_models.training.fusion import adapt
+from meme_models.training.fusion.head import adapt
+from meme_models.training.trainer import choose_start, drift_objections
 from tests.support.labelled import write_rows, write_set
 from tests.support.models import model_copy
 
@@ -87,7 +86,7 @@ def test_thresholds_that_would_stop_many_more_harmless_memes_stop_the_run(data, 
         fitted = adapt(start, task)
         return replace(fitted, logits=fitted.logits + 10)
 
-    monkeypatch.setattr("meme_models.training.fusion.adapt", raising_every_score)
+    monkeypatch.setattr("meme_models.training.fusion.head.adapt", raising_every_score)
     with pytest.raises(MemeModelsError, match=r"stops 8 and flags 8, .* before training that was 0, 0"):
         meme_models.train(data, tmp_path / "new", model=model_copy(tmp_path / "ours", **OURS))
 

@@ -9,20 +9,23 @@ from typing import NamedTuple
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.tables import Columns, NoHeader, Record, name_unused_columns, plain_name
 from meme_models.common.terminal import say
-from meme_models.labelling.consensus.verdicts import Vote
-from meme_models.labelling.vocabulary import SKIP
-from meme_models.training.harm_names import HARM_COLUMNS
-from meme_models.training.label_studio import read_labels
-from meme_models.training.labels import (
+from meme_models.datasets.harm_names import HARM_COLUMNS
+from meme_models.datasets.label_studio import read_labels
+from meme_models.datasets.labels import (
     AS_WRITTEN,
     FILE_COLUMNS,
     UNSEEN,
+    WHOLE_NUMBER,
     LabelOptions,
+    as_typed,
     is_no_class,
     label_word,
     plain_meaning,
+    voter_columns,
+    voter_named,
 )
-from meme_models.training.voters import WHOLE_NUMBER, as_typed, voter_columns, voter_named
+from meme_models.labelling.consensus.verdicts import Vote
+from meme_models.labelling.vocabulary import SKIP
 
 _FILE = ("file_name", "file", "image", "img", "picture", *FILE_COLUMNS)
 _TASK = ("task", "task_id", "meme", "item", "item_id")

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from meme_models.common.tables import markdown_table
 from meme_models.labelling.consensus.results import Result, agreement
 from meme_models.labelling.export import history
 from meme_models.labelling.export.history import counted
@@ -13,7 +14,6 @@ from meme_models.labelling.store.events import Guidelines, Vote
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.sync.cards import WARNING, card
 from meme_models.labelling.vocabulary import HATEFUL
-from meme_models.training.card import markdown_table
 
 
 def export_card(

@@ -12,6 +12,11 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.common.settings import Settings, settings
 from meme_models.common.terminal import progress
 from meme_models.common.whole_files import Spool
+from meme_models.datasets.examples import Example
+from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.layouts import read_export
+from meme_models.datasets.listing import BySplit
+from meme_models.datasets.sets import LabelledSet, load_set, pool_set
 from meme_models.labelling.export.dataset import by_split
 from meme_models.labelling.pool import FILE, FOLDER, Pool
 from meme_models.labelling.splits import UNSETTLED
@@ -19,14 +24,9 @@ from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.sync import mirror, shards
 from meme_models.labelling.sync.repository import HubTrouble, Repository
 from meme_models.labelling.vocabulary import CLASSES
+from meme_models.runtime.cache import forget
 from meme_models.sources import exports
 from meme_models.sources.hub import hub_name_in
-from meme_models.training.cache import forget
-from meme_models.training.examples import Example
-from meme_models.training.labels import AS_WRITTEN, LabelOptions
-from meme_models.training.layouts import read_export
-from meme_models.training.listing import BySplit
-from meme_models.training.sets import LabelledSet, load_set, pool_set
 
 POOL = "pool"
 

@@ -9,15 +9,15 @@ from zipfile import ZipFile
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import say
+from meme_models.datasets.labels import NO_LABEL, LabelOptions, are_classes
+from meme_models.datasets.layouts import is_labelled_set
+from meme_models.datasets.listing import BySplit
 from meme_models.labelling.importing.finds import IMPORTED, Find, Given, Skipped, names_a_table
 from meme_models.labelling.importing.folders import over_the_limit
 from meme_models.labelling.splits import TEST
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.sources.folders import find_pictures
 from meme_models.sources.kinds import is_system_file
-from meme_models.training.labels import NO_LABEL, LabelOptions, are_classes
-from meme_models.training.layouts import is_labelled_set
-from meme_models.training.listing import BySplit
 
 
 def finds_in(listed: BySplit, origin: str, label: str | None) -> list[Find]:

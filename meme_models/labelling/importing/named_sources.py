@@ -10,6 +10,8 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import progress
+from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.layouts import is_labelled_set, read_export, read_layout
 from meme_models.labelling.export import release
 from meme_models.labelling.export.training_set import export_on_the_hub
 from meme_models.labelling.importing.finds import IMPORTED, MAX_KEYWORD, Find, Given, Skipped, clean_text
@@ -27,8 +29,6 @@ from meme_models.sources.exports import MANIFEST, RELEASE, manifest_kind, open_e
 from meme_models.sources.files import UnreadableFile
 from meme_models.sources.hub import hub_name_in
 from meme_models.sources.pinterest import Report, download
-from meme_models.training.labels import AS_WRITTEN, LabelOptions
-from meme_models.training.layouts import is_labelled_set, read_export, read_layout
 
 _PINS_AT_ONCE = 100
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
+from meme_models.datasets.file_names import FileNames, Match
+from meme_models.datasets.harm_names import HarmReader
+from meme_models.datasets.labels import LabelOptions, as_typed, parse_label, voter_named
 from meme_models.labelling.consensus.vote_files import TableVote, read_votes_on_memes
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
@@ -14,10 +17,6 @@ from meme_models.labelling.store.events import Undo, Vote
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL
 from meme_models.runtime.threads import batches
-from meme_models.training.file_names import FileNames, Match
-from meme_models.training.harm_names import HarmReader
-from meme_models.training.labels import LabelOptions, parse_label
-from meme_models.training.voters import as_typed, voter_named
 
 _VOTES_AT_ONCE = 200
 

@@ -17,7 +17,7 @@ from meme_models.labelling.store.notes import Notes
 from meme_models.labelling.store.open_memes import OpenMemes
 from meme_models.labelling.store.pictures import Pictures
 from meme_models.labelling.store.shard_ledger import ShardLedger
-from meme_models.training.cache import forget
+from meme_models.runtime.cache import forget
 
 
 class Store:

@@ -10,15 +10,15 @@ from sklearn.metrics import precision_recall_curve
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from meme_models.common.terminal import progress
+from meme_models.datasets.features import Features, features
+from meme_models.evaluation import metrics
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Gallery, Table
 from meme_models.study.inputs import Figures, Study, measured, need_both_classes
 from meme_models.study.thumbnails import blurred
-from meme_models.training import metrics
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
-from meme_models.training.features import Features, features
 from meme_models.training.fitting import Loss, Task, epochs, logits_of
 from meme_models.training.train import task_for
 

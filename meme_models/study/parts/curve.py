@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from meme_models.common.terminal import say
+from meme_models.datasets.examples import Example
+from meme_models.datasets.sets import SPLITS, LabelledSet, hold_out
+from meme_models.evaluation import metrics
+from meme_models.evaluation.predictions import predict
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of, measured, need_both_classes
-from meme_models.training import metrics
-from meme_models.training.evaluation import predict
-from meme_models.training.examples import Example
 from meme_models.training.recipe import named_recipe
-from meme_models.training.sets import SPLITS, LabelledSet, hold_out
 from meme_models.training.train import train
 
 _RECIPES = (FUSION, "clip-probe")

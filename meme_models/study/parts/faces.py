@@ -6,11 +6,11 @@ from skimage import data as bundled
 from skimage.feature import Cascade
 
 from meme_models.common.terminal import progress
+from meme_models.datasets.examples import Example
+from meme_models.evaluation import metrics
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Study
-from meme_models.training import metrics
-from meme_models.training.examples import Example
 
 _MEMES_A_CLASS = 150
 _SIDE = 400

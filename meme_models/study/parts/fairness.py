@@ -7,17 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from meme_models.datasets.examples import Example, drawn_on
+from meme_models.datasets.features import without_ocr
+from meme_models.datasets.labels import LabelledSentence, read_sentences
+from meme_models.evaluation import metrics
+from meme_models.evaluation.predictions import Predictions, predict, predict_read
 from meme_models.models.model import Model
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study
-from meme_models.training import metrics
-from meme_models.training.drawn import drawn_on
-from meme_models.training.evaluation import Predictions, predict, predict_read
-from meme_models.training.examples import Example
-from meme_models.training.features import without_ocr
-from meme_models.training.labels import LabelledSentence, read_sentences
 
 AS_TEXT, DRAWN = "As text", "Drawn"
 _MOST_REDRAWN = 150

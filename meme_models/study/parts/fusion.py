@@ -1,10 +1,10 @@
 """Our model and its two halves, beside the second paper's best."""
 
+from meme_models.evaluation import metrics
 from meme_models.study import comparison
 from meme_models.study.blocks import Block
 from meme_models.study.contenders import FUSION, OURS, PROBE
 from meme_models.study.inputs import Figures, Study, labels_of, measured
-from meme_models.training import metrics
 
 
 def run(study: Study) -> Figures:

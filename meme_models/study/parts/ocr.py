@@ -7,6 +7,9 @@ from functools import partial
 
 from PIL import Image, ImageOps
 
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import captions_of
+from meme_models.evaluation import metrics
 from meme_models.reading.engines import DEFAULT_ENGINE, ENGINES, EngineMissing, load_engine
 from meme_models.reading.filters import FILTERS, apply_filter
 from meme_models.reading.similarity import caption_cosine
@@ -14,9 +17,6 @@ from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.east import East
 from meme_models.study.inputs import Figures, Skipped, Study, has_captions, measured
-from meme_models.training import metrics
-from meme_models.training.examples import Example
-from meme_models.training.features import captions_of
 
 SAMPLE = 30
 _MOST_MEMES = 200

@@ -1,6 +1,7 @@
 """Memes in the Wild's main question: do models that learnt from synthetic memes carry over to real ones?"""
 
 from meme_models.common.terminal import say
+from meme_models.evaluation import metrics
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.contenders import PROBE, contenders
@@ -21,7 +22,6 @@ from meme_models.study.measures import (
     best_threshold,
     difference,
 )
-from meme_models.training import metrics
 
 _MODELS = ("Image-Grid", "Text BERT", "Concat BERT", "Late Fusion", "CLIP zero-shot", PROBE)
 

@@ -2,14 +2,14 @@
 
 import re
 
+from meme_models.datasets.features import features
+from meme_models.datasets.sets import LabelledSet
+from meme_models.evaluation import metrics
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of, lack, measured, without_copies
-from meme_models.training import metrics
 from meme_models.training.baselines import fit_probe
-from meme_models.training.features import features
 from meme_models.training.fitting import logits_of
-from meme_models.training.sets import LabelledSet
 from meme_models.training.train import task_for
 
 # A set's name: what its label 1 means.

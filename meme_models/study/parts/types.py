@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import picture_features
+from meme_models.evaluation import metrics
+from meme_models.evaluation.predictions import predict
 from meme_models.models.meme_type import ENCODER, TYPES, type_probabilities
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Study, measured
-from meme_models.training import metrics
-from meme_models.training.evaluation import predict
-from meme_models.training.examples import Example
-from meme_models.training.features import picture_features
 from meme_models.training.meme_types import RECALL_FILE
 
 _MOST_MEMES = 2000

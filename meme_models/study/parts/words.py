@@ -11,13 +11,13 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import MultinomialNB
 
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import readings, text_features
+from meme_models.evaluation import metrics
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of
 from meme_models.study.mmbt import SMALL_BERT
-from meme_models.training import metrics
-from meme_models.training.examples import Example
-from meme_models.training.features import readings, text_features
 
 _CLASSES = ("Label 0", "Label 1")
 _CONFIDENT_FROM = 0.5

@@ -13,6 +13,7 @@ import torch
 
 from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress, say
+from meme_models.evaluation.metrics import auroc
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.engines import EngineMissing
@@ -23,7 +24,6 @@ from meme_models.study.speed.baselines import PaperModel, easyocr_caption, no_ca
 from meme_models.study.speed.memes import labels_of, sample
 from meme_models.study.speed.stages import Stage, time_stages
 from meme_models.study.speed.untuned import Untuned
-from meme_models.training.metrics import auroc
 
 FORMAT_VERSION = 1
 

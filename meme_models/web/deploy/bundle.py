@@ -14,7 +14,7 @@ from meme_models.web.deploy.preload import preloaded
 
 _PACKAGE = Path(__file__).parents[2]
 _BESIDE_THE_PACKAGE = ("app.py", "requirements.txt", "packages.txt", "LICENSE", "examples/README.md")
-_NOT_SERVED = ("batch/", "cli/", "research/predictions.py", "study/speed/", "web/deploy/")
+_NOT_SERVED = ("batch/", "cli/", "evaluation/predictions_file.py", "study/speed/", "web/deploy/")
 _SERVE_COMMAND = ("cli/__init__.py", "cli/serve.py")
 _CARD = """
 # meme-models

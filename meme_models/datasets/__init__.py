@@ -1,0 +1,1 @@
+"""Labelled sets: their layouts, label files, splits and duplicates."""

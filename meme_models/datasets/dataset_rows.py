@@ -1,0 +1,94 @@
+"""Labelled memes from Parquet files, Hub datasets and `datasets` objects."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.tables import Record, locate
+from meme_models.common.terminal import say
+from meme_models.datasets.labels import NO_LABEL
+from meme_models.datasets.listing import UNSPLIT, Listing, label_spellings, split_named
+from meme_models.sources.files import read_bytes
+
+_ROWS_AT_ONCE = 256
+
+
+def add_dataset(listing: Listing, needs_labels: bool, name: str, **options: str | None) -> None:
+    import datasets
+
+    source = options.get("data_files") or name
+    try:
+        loaded = datasets.load_dataset(name, **options)
+    except Exception as error:  # datasets, pyarrow and the Hub client each have their own types.
+        raise MemeModelsError(f"Could not open the dataset {source}: {error}") from error
+    _add_splits(listing, needs_labels, source, loaded)
+
+
+def add_in_memory(listing: Listing, source: str, data: object) -> None:
+    import datasets
+
+    if not isinstance(data, datasets.Dataset | datasets.DatasetDict):
+        raise UsageError(
+            f"Give a path, a name on the Hub, a Dataset or a DatasetDict, not a {type(data).__name__}."
+        )
+    splits = {UNSPLIT: data} if isinstance(data, datasets.Dataset) else data
+    _add_splits(listing, True, source, {split: rows.with_format(None) for split, rows in splits.items()})
+
+
+def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mapping[str, Any]) -> None:
+    import datasets
+
+    for split, rows in loaded.items():
+        if not split_named(split) and any(map(split_named, loaded)):
+            say(f"Not read: the split {split!r} of {source}, which is not train, validation or test.")
+            continue
+        pictures = [column for column, kind in rows.features.items() if isinstance(kind, datasets.Image)]
+        if not pictures:
+            raise MemeModelsError(f"{source} needs an image column; it has {rows.column_names}.")
+        stored = rows.select_columns(pictures[0]).cast_column(pictures[0], datasets.Image(decode=False))
+        # The table itself has the rows as they were before any shuffle or filter.
+        tables = stored.with_format("arrow").iter(_ROWS_AT_ONCE)
+        files = [file for table in tables for file in table.column(0).flatten()[1].to_pylist()]
+        own, part = split_named(split) or UNSPLIT, source if split == UNSPLIT else f"{source} {split}"
+        splits = _split_column(rows) if len(loaded) == 1 and own != "test" else None
+        records = _records(listing, rows, {"picture": pictures[0]} | ({"split": "split"} if splits else {}))
+        listing.check_columns(part, records, needs_labels)
+        for at, record in enumerate(records):
+            row = f"{part} {record.where}"
+            content = partial(_content, stored, at, row)
+            listing.add_row(splits[at] if splits else own, part, record, row, content, files[at])
+
+
+def _split_column(rows: Any) -> list[str] | None:
+    """Each row's split, where a column names them all."""
+    named = [split_named(cell) for cell in _cells(rows, "split")] if "split" in rows.column_names else [None]
+    return None if None in named else list(map(str, named))
+
+
+def _cells(rows: Any, heading: str) -> list[Any]:
+    """With names in place of a `ClassLabel`'s numbers, in a list or alone."""
+    kind = rows.features[heading]
+    names = dict(enumerate(getattr(getattr(kind, "feature", kind), "names", ())))
+    if not names:
+        return list(rows[heading])
+    return [[*map(names.get, cell)] if isinstance(cell, list) else names.get(cell) for cell in rows[heading]]
+
+
+def _records(listing: Listing, rows: Any, read_apart: Mapping[str, str]) -> list[Record]:
+    headings = rows.column_names
+    found = {name: headings[at] for name, at in locate(headings, label_spellings(listing.options)).items()}
+    columns = {name: _cells(rows, heading) for name, heading in found.items()}
+    if "label" in columns:
+        blank = (None, "") if str(NO_LABEL) in listing.options.meanings else (None, "", NO_LABEL)
+        columns["label"] = [None if one in blank else one for one in columns["label"]]
+    found |= read_apart
+    return [
+        Record(f"row {at}", {name: cells[at] for name, cells in columns.items()}, found, headings)
+        for at in range(len(rows))
+    ]
+
+
+def _content(pictures: Any, at: int, name: str) -> bytes:
+    (stored,) = pictures[at].values()
+    return read_bytes(stored["bytes"] or stored["path"] or b"" if stored else b"", name)

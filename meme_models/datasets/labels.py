@@ -1,0 +1,203 @@
+"""The ways that people write "hateful" and "not hateful", and tables of sentences labelled so."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.tables import plain_name, read_records
+from meme_models.common.terminal import say
+
+NO_LABEL = -1
+MEANINGS = {"hateful": 1, "not-hateful": 0, "skip": NO_LABEL}
+FILE_COLUMNS = (
+    "file_name",
+    "file",
+    "path",
+    "image",
+    "img",
+    "image_path",
+    "image_name",
+    "file_path",
+    "picture",
+)
+
+_HATE = ("hateful", "hate", "hatespeech")
+# Sets are labelled for these too. Whether they count as hate is for the user to say.
+_NEAR_HATE = (
+    *("offensive", "offense", "offence", "harmful", "harm", "toxic", "toxicity", "abusive", "abuse"),
+    *("misogynous", "misogynistic", "misogyny", "sexist", "sexism", "racist", "racism", "homophobic"),
+    *("antisemitic", "unsafe", "nsfw", "inappropriate", "insult", "bully", "bullying", "troll", "aggressive"),
+)
+UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b-\u200f\ufeff]")
+_WHOLE = r"([.,]0+)?(e[+-]?0+)?"
+_YES, _NO = re.compile(rf"\+?1{_WHOLE}|true|yes|y"), re.compile(rf"0{_WHOLE}|false|no|n")
+_HARMLESS = re.compile(
+    rf"harmless|benign|normal|safe|inoffensive|(no|not|non)({'|'.join(_HATE + _NEAR_HATE)})"
+)
+_NO_CLASS = re.compile(
+    r"[-?.\N{EN DASH}\N{EM DASH}]*|#\S+[!?]|#?n[/.]?a|<na>|nan|null|none|\\n|skip(ped)?|pass|abstain"
+    r"|maybe|idk|un(sure|certain|clear|known|decided)|not(sure|certain|applicable)|noanswer"
+    r"|i?(do|can)(no?|n?['\N{RIGHT SINGLE QUOTATION MARK}])?t(know|tell|say|decide)"
+)
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """What the user says of a set. `meanings` has, for the `label_word` of a label, one of `MEANINGS`."""
+
+    label_column: str | None = None
+    text_column: str | None = None
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    voter_column: str | None = None
+
+    @classmethod
+    def of(
+        cls, label_column: str | None, text_column: str | None, said: Iterable[tuple[object, str]]
+    ) -> "LabelOptions":
+        """`said` pairs each label with its meaning, both as the user wrote them."""
+        meanings: dict[str, str] = {}
+        for label, words in said:
+            if not (meaning := meaning_named(words)):
+                raise UsageError(f"{label!r} can mean {', '.join(MEANINGS)}; not {words!r}.")
+            if meanings.setdefault(label_word(label), meaning) != meaning:
+                raise UsageError(f"--map gives {label_word(label)!r} two meanings.")
+        return cls(label_column, text_column, meanings)
+
+    def label_columns(self, *usual: str) -> tuple[str, ...]:
+        """The headings that the labels may have, best first."""
+        if self.label_column:
+            return (self.label_column,)
+        words = (*_HATE, *(word for word in self.meanings if not word.isdecimal()), *_NEAR_HATE)
+        return ("label", *usual, *(start + word for word in words for start in ("", "is")))
+
+    def text_columns(self, *usual: str) -> tuple[str, ...]:
+        return (self.text_column,) if self.text_column else ("text", *usual)
+
+
+AS_WRITTEN = LabelOptions()
+
+
+def label_word(value: object) -> str:
+    """One spelling for "Not hateful." and not_hateful, and one for 1, 1.0, true and yes."""
+    text = UNSEEN.sub("", unicodedata.normalize("NFKC", str(value))).strip().casefold()
+    word = re.sub(r"(?<=[^\W\d])[\s_-]+|(?<=\w)\.$|[.,]0+$(?<!,000)", "", text)
+    return "1" if _YES.fullmatch(word) else "0" if _NO.fullmatch(word) else word
+
+
+def meaning_named(words: str) -> str | None:
+    return next((name for name in MEANINGS if label_word(name) == label_word(words)), None)
+
+
+def plain_meaning(word: str) -> int | None:
+    """Of a `label_word`, where it leaves no doubt."""
+    return 1 if word in ("1", *_HATE) else 0 if word == "0" or _HARMLESS.fullmatch(word) else None
+
+
+def is_no_class(word: str) -> bool:
+    """Whether a `label_word` is a voter's way not to answer, as "unsure" and "n/a" are."""
+    return bool(_NO_CLASS.fullmatch(word))
+
+
+def are_classes(folders: Collection[str], options: LabelOptions) -> bool:
+    """Folders that are only numbered are classes when they are just 0 and 1."""
+    words = set(map(label_word, folders))
+    return words == {"0", "1"} or any(
+        word in options.meanings or word in _NEAR_HATE or (word.isalpha() and plain_meaning(word) is not None)
+        for word in words
+    )
+
+
+def parse_label(value: object, where: str, options: LabelOptions = AS_WRITTEN, column: str = "label") -> int:
+    """1, 0, or `NO_LABEL` for one that the user skips. A yes means what its `column` is named for."""
+    word, subject = label_word(value), plain_name(column).removeprefix("is")
+    if word in options.meanings:
+        return MEANINGS[options.meanings[word]]
+    if word in ("0", "1") and _HARMLESS.fullmatch(subject):
+        raise MemeModelsError(
+            f"{where}: in the column {column!r} a yes is not hate. "
+            "If a no is, add --map 0=hateful --map 1=not-hateful."
+        )
+    if word == "1":
+        if said := options.meanings.get(plain_name(column)) or options.meanings.get(subject):
+            return MEANINGS[said]
+        if any(near in subject for near in _NEAR_HATE):
+            raise MemeModelsError(f"{where}: the column {column!r} is not about hate as such. {_how(column)}")
+    if (meaning := plain_meaning(word)) is not None:
+        return meaning
+    if any(near in word for near in _NEAR_HATE):
+        raise MemeModelsError(f"{where}: {str(value)!r} is not the same as hateful. {_how(value)}")
+    raise MemeModelsError(
+        f"{where}: {str(value)!r} is no label. Use 1 or hateful, and 0 or not hateful. {_how(value)}"
+    )
+
+
+def _how(label: object) -> str:
+    flag = "--map=" if str(label).startswith("-") else "--map "
+    ways = [flag + shlex.quote(f"{str(label).strip()}={meaning}") for meaning in MEANINGS]
+    return f"Say what it means with {ways[0]} or {ways[1]}, or leave it out with {ways[2]}"
+
+
+class LabelledSentence(NamedTuple):
+    """HateCheck also says what each sentence tests, and which group it is about."""
+
+    text: str
+    label: int
+    functionality: str
+    target: str
+
+
+def read_sentences(path: Path, options: LabelOptions = AS_WRITTEN) -> list[LabelledSentence]:
+    spellings = {
+        "text": options.text_columns("sentence", "test_case"),
+        "label": options.label_columns("label_gold"),
+        "functionality": ("functionality",),
+        "target": ("target", "target_ident"),
+    }
+    records = read_records(path, spellings, ("text", "functionality", "target"))
+    if not any(record.cells["text"] for record in records):
+        raise MemeModelsError(f"{path} has no sentences. Put them in a column named text.")
+    if blank := sum(not record.cells["text"] for record in records):
+        say(f"{path}: {blank} rows have no sentence and are left out.")
+    targets: dict[str, str] = {}
+    sentences = (
+        LabelledSentence(
+            str(cells["text"]),
+            parse_label(cells["label"], f"{path}, {where}", options, found["label"]),
+            str(cells["functionality"] or ""),
+            targets.setdefault(label_word(cells["target"]), str(cells["target"] or "")),
+        )
+        for where, cells, found, _ in records
+        if cells["text"]
+    )
+    return [sentence for sentence in sentences if sentence.label != NO_LABEL]
+
+
+_FIRST = ("worker", "worker_id", "annotator", "annotator_id", "rater")
+_ROLES = ("annotator", "worker", "rater", "voter", "labeller", "labeler", "coder")
+_VOTERS = (
+    *_FIRST,
+    *(f"{role}{detail}" for detail in ("", "_id", "_name", "_email") for role in _ROLES),
+    *(f"{done}_by" for done in ("annotated", "labelled", "labeled", "rated", "completed")),
+)
+WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,2})?", re.ASCII)
+
+
+def voter_columns(options: LabelOptions, *last_resorts: str) -> tuple[str, ...]:
+    """The headings that the voters may have, best first."""
+    return (options.voter_column,) if options.voter_column else (*_VOTERS, *last_resorts)
+
+
+def as_typed(cell: object) -> str:
+    """A name or an id as text. A spreadsheet writes the number 7 as 7.0, but 007 is a name of its own."""
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
+    return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def voter_named(cell: object) -> str:
+    """One spelling for a person's name, whatever its letter case and spacing."""
+    return as_typed(" ".join(UNSEEN.sub("", as_typed(cell)).casefold().split()))

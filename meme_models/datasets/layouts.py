@@ -1,0 +1,244 @@
+"""The layouts that labelled memes come in, each read to examples by split."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, locate, read_lines
+from meme_models.common.terminal import say
+from meme_models.common.whole_files import Spool
+from meme_models.datasets.dataset_rows import add_dataset, add_in_memory
+from meme_models.datasets.examples import Example
+from meme_models.datasets.file_names import FileNames, Match, is_address
+from meme_models.datasets.label_studio import is_export, read_labels
+from meme_models.datasets.labels import (
+    AS_WRITTEN,
+    FILE_COLUMNS,
+    NO_LABEL,
+    LabelOptions,
+    are_classes,
+    parse_label,
+    voter_columns,
+)
+from meme_models.datasets.listing import UNSPLIT, BySplit, Listing, label_spellings, split_named
+from meme_models.sources.exports import Export, open_export
+from meme_models.sources.files import UnreadableFile, read_bytes
+from meme_models.sources.folders import files_under, find_pictures, start_of
+from meme_models.sources.hub import hub_name_in
+from meme_models.sources.kinds import is_system_file, looks_like_meme
+
+_SPLIT = ("split", "set", "subset")
+
+
+def read_layout(data: str | Path, options: LabelOptions = AS_WRITTEN, unlabelled: bool = False) -> BySplit:
+    """Memes that are listed with no label are left out aloud. With `unlabelled` they come with `NO_LABEL`."""
+    path, listing = Path(data), Listing(options)
+    needs_labels = not unlabelled or bool(options.label_column)
+    if export := open_export(path):
+        return read_export(export, unlabelled)
+    if path.is_file() and path.suffix == ".parquet":
+        add_dataset(listing, needs_labels, "parquet", data_files=str(path))
+    elif path.is_file():
+        _add_table(listing, path, UNSPLIT, needs_labels)
+    elif path.is_dir() and _has_parquet(path):
+        add_dataset(listing, needs_labels, str(path))
+    elif path.is_dir():
+        _add_folder(listing, path, UNSPLIT, needs_labels)
+    elif on_hub := hub_name_in(str(data)):
+        add_dataset(listing, needs_labels, on_hub.name, revision=on_hub.revision)
+    else:
+        raise UsageError(f"There is no file or folder {data}. A Hub dataset is named as owner/name.")
+    return listing.by_split() if unlabelled else _only_labelled(listing.by_split(), str(data))
+
+
+def read_in_memory(data: object, name: str, options: LabelOptions) -> BySplit:
+    """Of a `datasets.Dataset` or `DatasetDict`."""
+    listing = Listing(options)
+    add_in_memory(listing, name, data)
+    return _only_labelled(listing.by_split(), name)
+
+
+def read_export(export: Export, unlabelled: bool = False) -> BySplit:
+    """Its unsettled memes have no label. One that its pool held out is in `test`, wherever it was put."""
+    spool, splits = Spool(), defaultdict(list)
+    for split, row in export.rows("meme", "image", "label", "text", "targets", "attacks", "held_out"):
+        label = NO_LABEL if row["label"] is None else row["label"]
+        content = spool.keep(row["image"]["bytes"] if unlabelled or label != NO_LABEL else b"")
+        harms = tuple(row["targets"]), tuple(row["attacks"])
+        example = Example(export.name_of(split, row["meme"]), content, label, row["text"] or None, *harms)
+        splits["test" if row["held_out"] else split_named(split) or UNSPLIT].append(example)
+    return dict(splits) if unlabelled else _only_labelled(splits, export.address)
+
+
+def is_labelled_set(path: Path, options: LabelOptions = AS_WRITTEN) -> bool:
+    """Whether a file or folder is laid out as one. No picture is opened."""
+    if not path.is_dir():
+        return path.is_file() and (path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet") or _is_array(path))
+    tables, folders, others = _contents(path)
+    return (
+        any(
+            table.stem.lower() == "metadata" or split_named(table.stem) or _lists_files(table)
+            for table in tables
+        )
+        or bool(_json_exports(others))
+        or any(file.suffix == ".parquet" for file in (*others, *path.glob("data/*.parquet")))
+        or are_classes([folder.name for folder in folders], options)
+        or any(split_named(folder.name) and is_labelled_set(folder, options) for folder in folders)
+    )
+
+
+def _lists_files(table: Path) -> bool:
+    try:
+        spellings = {"file_name": FILE_COLUMNS}
+        lines = read_lines(table, spellings, optional=spellings)
+        return is_export(table) or any(locate(list(line.cells), spellings) for line in lines)
+    except MemeModelsError as error:
+        return not isinstance(error, NoHeader)  # Reading it as a set will say what else is wrong.
+
+
+def _is_array(file: Path) -> bool:
+    """Whether it is a JSON list of objects, which the sidecar of a download is not."""
+    return file.suffix.lower() == ".json" and bool(
+        re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", start_of(file, 256))
+    )
+
+
+def _json_exports(files: Sequence[Path]) -> list[Path]:
+    """Those that Label Studio wrote. The JSON that other programs leave among pictures is no table."""
+    exports = []
+    for file in filter(_is_array, files):
+        try:
+            exports += [file] * is_export(file)
+        except MemeModelsError as error:
+            say(f"Not read: {error}")
+    return exports
+
+
+def _only_labelled(listed: BySplit, source: str) -> BySplit:
+    splits = {split: [one for one in examples if one.label != NO_LABEL] for split, examples in listed.items()}
+    for split, examples in listed.items():
+        if left_out := len(examples) - len(splits[split]):
+            which = "memes" if split == UNSPLIT else f"of the {len(examples)} {split} memes"
+            say(f"{source}: {left_out} {which} have no label and are left out.")
+    return {split: examples for split, examples in splits.items() if examples}
+
+
+def _has_parquet(folder: Path) -> bool:
+    return any(
+        not any(map(is_system_file, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet")
+    )
+
+
+def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """Its tables, folders and other files. Excel's lock on an open workbook starts with ~$."""
+    entries = sorted(
+        entry
+        for entry in folder.iterdir()
+        if not is_system_file(entry.name) and not entry.name.startswith((".", "~$"))
+    )
+    folders = [entry for entry in entries if entry.is_dir()]
+    tables = [entry for entry in entries if entry.suffix.lower() in TABLE_SUFFIXES and entry not in folders]
+    return tables, folders, [entry for entry in entries if entry not in tables and entry not in folders]
+
+
+def _name_unread(found: Sequence[Path], read: Sequence[Path], why: str) -> None:
+    if unread := [path for path in found if path not in read]:
+        more = f" and {len(unread) - 10} more" if len(unread) > 10 else ""
+        say(f"Not read in {unread[0].parent}: {', '.join(path.name for path in unread[:10])}{more}. {why}")
+
+
+def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) -> None:
+    found, folders, others = _contents(folder)
+    pictures = [file for file in others if looks_like_meme(file.name)]
+    split_folders = [within for within in folders if split_named(within.name)]
+    exports = _json_exports(others)
+    tables = [table for table in found if table.stem.lower() == "metadata"] or found
+    if tables or not (split_folders or are_classes([within.name for within in folders], listing.options)):
+        tables, found = tables or exports, found + exports
+    else:
+        _name_unread(exports, [], "The labels are taken from the folders.")
+    # Sets are often handed out with a test split whose labels are withheld.
+    if split_tables := [table for table in tables if split_named(table.stem)]:
+        _name_unread(found, split_tables, "To read a table, name it for its split, as train_part2.csv is.")
+        for table in split_tables:
+            named = str(split_named(table.stem))
+            _add_table(listing, table, named, needs_labels and (named != "test" or len(split_tables) == 1))
+    elif len(tables) > 1:
+        raise UsageError(f"{folder} holds several tables ({', '.join(t.name for t in tables)}). Name one.")
+    elif tables:
+        _name_unread(found, tables, f"The labels are taken from {tables[0].name}.")
+        _add_table(listing, tables[0], split, needs_labels)
+    elif split_folders:
+        _name_unread(folders + pictures, split_folders, "Only train, validation and test are.")
+        for within in split_folders:
+            named = str(split_named(within.name))
+            _add_folder(listing, within, named, needs_labels and (named != "test" or len(split_folders) == 1))
+    elif not folders and needs_labels:
+        raise UsageError(f"{folder} has no labels: add a metadata.csv, or a folder for each class.")
+    else:
+        for within in (*folders, *pictures):
+            where = f"The class folder {within}"
+            label = parse_label(within.name, where, listing.options) if within in folders else NO_LABEL
+            for path in find_pictures([within]):
+                file = path.relative_to(folder).as_posix()
+                listing.add(
+                    split, Example(str(path), partial(read_bytes, path), label, file_name=file), where
+                )
+
+
+def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) -> None:
+    options = listing.options
+    optional = {**label_spellings(options), "split": _SPLIT, "worker": voter_columns(options)}
+    rows = read_labels(table, {"file_name": FILE_COLUMNS, **optional}, optional, options)
+    listing.check_columns(str(table), rows, needs_labels)
+    has_splits = any(row.cells["split"] is not None for row in rows)
+    files = [str(row.cells["file_name"]).strip().replace("\\", "/") for row in rows]
+    addressed = _match_addresses(table.parent, files)
+    for row, written in zip(rows, files, strict=True):
+        file, content = _picture(table.parent, written, addressed.get(written))
+        path = table.parent / file
+        if is_system_file(path.name):
+            continue
+        named = split_named(row.cells["split"]) if has_splits else split
+        if named is None:
+            raise MemeModelsError(
+                f"{table}, {row.where}: the split {row.cells['split'] or ''!r} "
+                "is not train, validation or test."
+            )
+        # What a file's name holds out stays held out, whatever its column says.
+        named = split if split == "test" else named
+        listing.add_row(named, str(table), row, str(path), content, file)
+
+
+def _match_addresses(folder: Path, files: list[str]) -> dict[str, Match]:
+    """Nothing is fetched: the picture of an address is looked for under the table's folder."""
+    addresses = [
+        file for file in files if is_address(file) and ("://" in file or not (folder / file).exists())
+    ]
+    if not addresses:
+        return {}
+    names = (path.relative_to(folder).as_posix() for path in files_under(folder, lambda _: None))
+    return FileNames((name, name) for name in names).match(addresses)
+
+
+def _picture(folder: Path, written: str, match: Match | None) -> tuple[str, Callable[[], bytes]]:
+    """Its name within the folder, and what reads it or says why it cannot be read."""
+    if match is None or (len(match.files) == 1 and not match.contested):
+        file = min(match.files) if match else written
+        return file, partial(read_bytes, folder / file)
+    if len(match.files) > 1:
+        cause = f"{len(match.files)} files could be this one, such as {' and '.join(sorted(match.files)[:2])}"
+    elif match.files:
+        cause = (
+            f"{min(match.files)} fits another name in the table too; give each file the table's name for it"
+        )
+    else:
+        cause = "no file here has this name. An export holds no pictures, so put them in or under its folder"
+
+    def refuse() -> bytes:
+        raise UnreadableFile(written, cause)
+
+    return written.lstrip("/"), refuse

@@ -1,0 +1,158 @@
+"""A set's rows as examples, whichever kind of table or dataset they come from."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.tables import Columns, Record, name_unused_columns, plain_name
+from meme_models.common.terminal import say
+from meme_models.datasets.examples import Example
+from meme_models.datasets.harm_names import HARM_COLUMNS, HarmReader, targets_as_written
+from meme_models.datasets.labels import (
+    NO_LABEL,
+    LabelOptions,
+    is_no_class,
+    label_word,
+    parse_label,
+    voter_named,
+)
+
+UNSPLIT = "all"
+BySplit = dict[str, list[Example]]
+
+_SPLIT_NAMES = {
+    "train": r"train(ing)?",
+    "validation": r"val(id(ation)?)?|dev(elopment)?",
+    "test": r"test(ing)?|h[eo]ldout",
+}
+_FILLER = r"(\d|set|data|split|part|(un)?seen|labels?|memes?)*"
+
+
+def split_named(name: object) -> str | None:
+    """`val_set` and `train_part2` name a split. `train_old` and `test_predictions` do not."""
+    plain = plain_name(label_word(name))
+    found = (
+        split for split, names in _SPLIT_NAMES.items() if re.fullmatch(f"{_FILLER}({names}){_FILLER}", plain)
+    )
+    return next(found, None)
+
+
+def label_spellings(options: LabelOptions) -> Columns:
+    return {
+        "label": options.label_columns("labels", "class", "choice"),
+        "text": options.text_columns(
+            "caption", "sentence", "text_transcription", "transcription", "ocr_text"
+        ),
+        **HARM_COLUMNS,
+    }
+
+
+class Listing:
+    """Collects examples. A picture that is listed again counts once, and has no label if it is given two.
+
+    Rows that say who gave the label are votes. Each person's last one counts, and the majority decides.
+    """
+
+    def __init__(self, options: LabelOptions) -> None:
+        self.options = options
+        self._splits: dict[str, dict[str, Example]] = defaultdict(dict)
+        self._labels: dict[str, dict[int, str]] = defaultdict(dict)
+        self._votes: dict[tuple[str, str], dict[str, tuple[Example, str]]] = defaultdict(dict)
+        self._replaced_votes = 0
+        self._no_class: Counter[str] = Counter()
+        self._harms = HarmReader()
+
+    def add(self, split: str, example: Example, where: str) -> None:
+        listed = self._splits[split]
+        if example.label != NO_LABEL:
+            self._labels[example.name].setdefault(example.label, where)
+        if example.name not in listed or listed[example.name].label == NO_LABEL:
+            listed[example.name] = example
+
+    def add_row(
+        self, split: str, source: str, row: Record, name: str, content: Callable[[], bytes], file: str | None
+    ) -> None:
+        cells, label = row.cells, NO_LABEL
+        where = f"{source}, {row.where}" + (f", at {file}" if file else "")
+        voter = None if cells.get("worker") is None else voter_named(cells["worker"])
+        if cells.get("label") is not None:
+            word = label_word(cells["label"])
+            if voter and is_no_class(word) and word not in self.options.meanings:
+                self._no_class[str(cells["label"])] += 1
+            else:
+                label = parse_label(cells["label"], where, self.options, row.found["label"])
+        text = None if cells.get("text") is None else str(cells["text"])
+        targets, attacks = cells.get("targets"), cells.get("attacks")
+        harms = self._harms.read(targets, attacks) if label == 1 else ((), ())
+        example = Example(name, content, label, text, *harms, file, targets_as_written(targets))
+        if voter:
+            self._replaced_votes += voter in self._votes[split, name]
+            self._votes[split, name][voter] = example, where
+        self.add(split, replace(example, label=NO_LABEL) if voter else example, where)
+
+    def check_columns(self, source: str, rows: Sequence[Record], needs_labels: bool) -> None:
+        found = {name: heading for row in rows for name, heading in row.found.items()}
+        headings = list(dict.fromkeys(heading for row in rows for heading in row.headings if heading))
+        columns = f"Its columns are {', '.join(headings)}."
+        if rows and self.options.text_column and "text" not in found:
+            raise UsageError(f"{source} has no column {self.options.text_column!r}. {columns}")
+        if rows and needs_labels and "label" not in found:
+            raise MemeModelsError(
+                f"{source} has no column {self.options.label_column or 'label'!r}. {columns} "
+                "Name the one that holds the labels with --label-column."
+            )
+        mapped = [heading for heading in headings if plain_name(heading) in self.options.meanings]
+        rivals = sorted({*mapped, found["label"]}) if "label" in found else []
+        if len(rivals) > 1 and not self.options.label_column:
+            raise UsageError(f"{source} has the columns {' and '.join(rivals)}. Choose with --label-column.")
+        name_unused_columns(source, rows)
+
+    def by_split(self) -> BySplit:
+        self._count_votes()
+        disputed = {name: places for name, places in self._labels.items() if len(places) > 1}
+        for name, places in disputed.items():
+            say(f"{name} has two labels, and gets neither: hateful in {places[1]}; not in {places[0]}.")
+        self._harms.report()
+        return {
+            split: [replace(one, label=NO_LABEL) if name in disputed else one for name, one in listed.items()]
+            for split, listed in self._splits.items()
+        }
+
+    def _count_votes(self) -> None:
+        majorities = ties = 0
+        for (split, _), votes in self._votes.items():
+            sides = ([vote for vote in votes.values() if vote[0].label == label] for label in (0, 1))
+            fewer, more = sorted(sides, key=len)
+            if len(more) > len(fewer):
+                agreed = _agreed([example for example, _ in more])
+                self.add(split, replace(agreed, disputed=bool(fewer)), more[0][1])
+            majorities += 0 < len(fewer) < len(more)
+            ties += 0 < len(fewer) == len(more)
+        if self._replaced_votes:
+            say(f"{self._replaced_votes} labels were replaced by the same annotator's later one.")
+        if self._no_class:
+            counts = ", ".join(f"{count} {label!r}" for label, count in self._no_class.most_common())
+            say(f"Left out answers that are no class: {counts}. If one is a class, say which with --map.")
+        if majorities or ties:
+            say(
+                f"Annotators disagree on {majorities + ties} memes: {majorities} have a majority, "
+                f"and {ties} are tied and get no label."
+            )
+
+
+def _agreed(votes: list[Example]) -> Example:
+    """One example for votes of one label, with what at least half of those who named anything named."""
+
+    def by_half(answers: list[tuple[str, ...]]) -> tuple[str, ...]:
+        counts = Counter(name for answer in answers for name in answer)
+        return tuple(name for name, count in counts.items() if 2 * count >= sum(map(bool, answers)))
+
+    return replace(
+        votes[0],
+        text=next((vote.text for vote in votes if vote.text), None),
+        targets=by_half([vote.targets for vote in votes]),
+        attacks=by_half([vote.attacks for vote in votes]),
+        about=by_half([vote.about for vote in votes]),
+    )

@@ -1,0 +1,135 @@
+"""A labelled set in splits, with its duplicates known."""
+
+import hashlib
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+from meme_models.common.errors import MemeModelsError
+from meme_models.common.terminal import say
+from meme_models.datasets.duplicates import duplicate_groups, fingerprints
+from meme_models.datasets.examples import Example
+from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.layouts import read_in_memory, read_layout
+from meme_models.datasets.listing import UNSPLIT, BySplit
+from meme_models.sources.exports import export_folder
+
+SPLITS = ("train", "validation", "test")
+_HELD_OUT_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """`splits` has a list, perhaps empty, for each of `SPLITS`. Copies share a number in `groups`."""
+
+    name: str
+    splits: dict[str, list[Example]]
+    groups: dict[Example, int]
+    came_unsplit: bool = False
+    unreadable: int = 0
+
+    @property
+    def examples(self) -> list[Example]:
+        return list(self.groups)
+
+    @property
+    def digest(self) -> str:
+        """Names the set's pictures as a whole, and reveals none of them."""
+        return hashlib.sha256("".join(sorted(example.digest for example in self.groups)).encode()).hexdigest()
+
+    @property
+    def measured_split(self) -> str:
+        return "test" if self.splits["test"] else "validation"
+
+    def leaked(self, split: str) -> list[bool]:
+        """For each meme of the split, whether an earlier split holds a copy."""
+        earlier = {
+            self.groups[example] for name in SPLITS[: SPLITS.index(split)] for example in self.splits[name]
+        }
+        return [self.groups[example] in earlier for example in self.splits[split]]
+
+    def unleaked(self, split: str) -> list[Example]:
+        return [
+            example for example, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak
+        ]
+
+    def counted(self, examples: Sequence[Example]) -> list[bool]:
+        """Mark one example of each meme, whatever their order, so that a figure counts copies once.
+
+        Look-alikes with opposite labels both count, since one word may be all that makes a meme hateful.
+        """
+        ordered = sorted(examples, key=lambda example: example.digest)
+        chosen = set({(self.groups[one], one.label): one for one in ordered}.values())
+        return [one in chosen for one in examples]
+
+    @property
+    def validation_memes(self) -> list[Example]:
+        """The validation split, with copies counted once, and none of a training meme."""
+        unleaked = self.unleaked("validation")
+        return list(compress(unleaked, self.counted(unleaked)))
+
+
+def load_set(data: str | Path, options: LabelOptions = AS_WRITTEN) -> LabelledSet:
+    """Missing validation memes are taken from train; a set of one split is divided into all three."""
+    name = Path(data).resolve().name if Path(data).exists() else str(data)
+    given = read_layout(data, options)
+    return pool_set(name, given) if export_folder(Path(data)) else _divided(name, given)
+
+
+def set_in_memory(data: object, options: LabelOptions) -> LabelledSet:
+    return _divided("a dataset", read_in_memory(data, "a dataset", options))
+
+
+def pool_set(name: str, given: BySplit) -> LabelledSet:
+    """Of a pool or its export. Nothing that is a copy of a held-out meme is trained on."""
+    # In a small pool the hash may leave validation with one class, so it is drawn again.
+    if len({example.label for example in given.get("validation", ())}) == 1:
+        given = given | {"train": given.get("train", []) + given["validation"], "validation": []}
+    return _divided(name, given, copies_of_test_join_it=True)
+
+
+def _divided(name: str, given: BySplit, copies_of_test_join_it: bool = False) -> LabelledSet:
+    listed = [example for examples in given.values() for example in examples]
+    hashes = {one: got for one, got in zip(listed, fingerprints(listed), strict=True) if got is not None}
+    if not hashes:
+        raise MemeModelsError(f"{name} holds no labelled picture that could be read.")
+    groups = dict(zip(hashes, duplicate_groups(list(hashes), list(hashes.values())), strict=True))
+    splits = {split: [one for one in given.get(split, ()) if one in groups] for split in SPLITS}
+    splits["train"] += [one for one in given.get(UNSPLIT, ()) if one in groups]
+    if copies_of_test_join_it:
+        held_out = {groups[one] for one in splits["test"]}
+        splits = {split: [one for one in splits[split] if groups[one] not in held_out] for split in SPLITS}
+        splits["test"] = [one for one in groups if groups[one] in held_out]
+    hateful = {one.digest: one for one in groups if one.label}
+    if both := [one for one in groups if not one.label and one.digest in hateful]:
+        first = f"{hateful[both[0].digest].name} and {both[0].name}"
+        say(f"{name}: {len(both)} pictures are there twice with different labels, such as {first}.")
+    came_unsplit = not splits["validation"] and not splits["test"]
+    if not splits["validation"]:
+        splits.update(hold_out(splits["train"], groups, SPLITS[1:] if came_unsplit else SPLITS[1:2]))
+    labelled = LabelledSet(name, splits, groups, came_unsplit, len(listed) - len(hashes))
+    for split in SPLITS[1:]:
+        if leaks := sum(labelled.leaked(split)):
+            say(f"{name}: {leaks} of the {len(splits[split])} {split} memes are also in an earlier split.")
+    return labelled
+
+
+def hold_out(
+    examples: list[Example], groups: dict[Example, int], names: tuple[str, ...]
+) -> dict[str, list[Example]]:
+    """Stratified, with copies together. The order of the rows and the files' names do not matter."""
+    copies = defaultdict(list)
+    for example in sorted(examples, key=lambda example: example.digest):
+        copies[groups[example]].append(example)
+    splits: dict[str, list[Example]] = {name: [] for name in ("train", *names)}
+    for label in (0, 1):
+        units = [unit for unit in copies.values() if unit[0].label == label]
+        random.Random(0).shuffle(units)
+        share = max(1, round(_HELD_OUT_SHARE * len(units))) if len(units) > len(names) else 0
+        for name in names:
+            splits[name] += [example for _ in range(share) for example in units.pop()]
+        splits["train"] += [example for unit in units for example in unit]
+    return splits

@@ -1,0 +1,107 @@
+"""Measure a model on labelled memes, with the scores and verdicts that `score` would give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import ReadExample, passage_features, read_examples
+from meme_models.evaluation import metrics
+from meme_models.models.model import Model
+from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.scoring.verdict import judge
+from meme_models.scoring.worst_passage import rule
+
+# key: (name, whether it is shown as a percentage)
+_MEASURES = {
+    "auroc": ("AUROC", False),
+    "average_precision": ("Average precision", False),
+    "f1": ("F1", False),
+    "accuracy": ("Accuracy", True),
+    "majority_baseline": ("Majority baseline", True),
+    "calibration_error": ("Calibration error", False),
+    "hateful_flagged": ("Hateful, flagged", True),
+    "hateful_cleared": ("Hateful, cleared", True),
+    "harmless_flagged": ("Harmless, flagged", True),
+    "harmless_cleared": ("Harmless, cleared", True),
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: np.ndarray
+    scores: np.ndarray
+    verdicts: np.ndarray
+    first_targets: np.ndarray | None = None
+    texts: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+
+    def __getitem__(self, rows: np.ndarray) -> "Predictions":
+        targets = None if self.first_targets is None else self.first_targets[rows]
+        texts = self.texts[rows] if len(self.texts) else self.texts
+        return Predictions(self.labels[rows], self.scores[rows], self.verdicts[rows], targets, texts)
+
+    def rate(self, verdict: str, among: int) -> metrics.Estimate | None:
+        return metrics.share(self.verdicts[self.labels == among] == verdict)
+
+
+def predict(
+    model: Model, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
+) -> Predictions:
+    return predict_read(model, read_examples(model.config.architecture, examples, ocr, given_captions))
+
+
+def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
+    seen = [meme.reading for meme in memes]
+    got = passage_features(model.config.architecture, memes, model.tuned)
+    counts = [len(reading.judged) for reading in seen]
+    findings = [
+        rule(model, model.config.thresholds, *meme)[1]
+        for meme in zip(seen, got.picture.split(counts), got.text.split(counts), strict=True)
+    ]
+    return Predictions(
+        np.array([meme.example.label for meme in memes]),
+        np.array([found.score for found in findings]),
+        np.array([judge(found, model.config.thresholds) for found in findings]),
+        np.array([next(iter(found.targets), "") for found in findings]),
+        np.array([reading.text for reading in seen], object),
+    )
+
+
+def measure(got: Predictions) -> dict[str, Any]:
+    """F1 and accuracy take the verdict `hateful` as the positive answer."""
+    flags = (got.verdicts == "hateful").astype(int)
+    is_enough = len(got.labels) >= metrics.FEWEST_OF_A_CLASS
+    return {
+        "memes": len(got.labels),
+        "hateful": int(got.labels.sum()),
+        "auroc": metrics.ranking(metrics.auroc, got.labels, got.scores),
+        "average_precision": metrics.ranking(metrics.average_precision, got.labels, got.scores),
+        "f1": metrics.ranking(metrics.f1, got.labels, flags),
+        "accuracy": metrics.share(got.labels == flags),
+        "calibration_error": metrics.calibration_error(got.labels, got.scores) if is_enough else None,
+        "majority_baseline": metrics.share(got.labels == np.bincount(got.labels).argmax()),
+        "hateful_flagged": got.rate("hateful", among=1),
+        "hateful_cleared": got.rate("not hateful", among=1),
+        "harmless_flagged": got.rate("hateful", among=0),
+        "harmless_cleared": got.rate("not hateful", among=0),
+    }
+
+
+def too_few_notes(result: Mapping[str, Any]) -> list[str]:
+    """Say why a result of `measure` with both classes lacks figures, if it does."""
+    if result["auroc"] or result["hateful"] in (0, result["memes"]):
+        return []
+    return [f"AUROC, average precision and F1 need {metrics.FEWEST_OF_A_CLASS} memes of each class."]
+
+
+def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """A table of what `measure` gave, with a column for each result."""
+    return [
+        ["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)],
+        *(
+            [name, *(metrics.written(result[key], as_percent) for result in results)]
+            for key, (name, as_percent) in _MEASURES.items()
+        ),
+    ]

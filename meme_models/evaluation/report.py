@@ -1,0 +1,216 @@
+"""Measure a model on a labelled set, and say what could make the figures mislead."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from meme_models.common.errors import UsageError
+from meme_models.datasets.examples import Example
+from meme_models.datasets.sets import SPLITS, LabelledSet
+from meme_models.evaluation import display, metrics
+from meme_models.evaluation.comparison import Comparison, compare
+from meme_models.evaluation.metrics import FEWEST_OF_A_CLASS
+from meme_models.evaluation.overlap import seen_by
+from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
+from meme_models.models.config import Thresholds
+from meme_models.models.model import Model
+from meme_models.reading.engines import DEFAULT_ENGINE
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """`figures` is what `--format json` prints, and `report["auroc"]` is one of them.
+
+    `predictions` has a row for each file, and `seen` says for each whether the model was trained on it.
+    The figures count a meme once, however many files hold a copy of it.
+    """
+
+    figures: dict[str, Any]
+    predictions: pd.DataFrame
+    seen: pd.Series
+    comparison: Comparison | None
+
+    def __getitem__(self, figure: str) -> Any:
+        return self.figures[figure]
+
+    def worst(self, count: int = 10) -> pd.DataFrame:
+        """The rows whose score lies furthest from their label."""
+        error = (self.predictions["score"] - self.predictions["label"]).abs()
+        return self.predictions.loc[error.nlargest(count).index]
+
+    def __repr__(self) -> str:
+        return display.as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._parts())
+
+    def _parts(self) -> list[display.Part]:
+        columns = {
+            "Value (95% interval)": self.figures,
+            "Counting every copy": self["with_copies"],
+            "Without duplicates": self["without_duplicates"],
+            "Not trained on": self["unseen"],
+        }
+        title = "{model} on {data}, split: {split}, captions: {captions}".format_map(self.figures)
+        among = ", among the memes that it was not trained on" if self["unseen"] else ""
+        parts: list[display.Part] = [
+            display.measures_table(title, ((name, got) for name, got in columns.items() if got)),
+            *self["notes"],
+            display.thresholds_table(f"By threshold, on the score alone{among}", self["thresholds"]),
+        ]
+        if self["targets"]:
+            parts.append(display.targets_table(f"By target{among}", self["targets"]))
+        if self.comparison:
+            parts += display.comparison_parts(self.comparison, self.comparison.names)
+        return parts
+
+
+def report_on(
+    model: Model,
+    data: LabelledSet,
+    split: str | None = None,
+    ocr: str = DEFAULT_ENGINE,
+    given_captions: bool = False,
+    rival: Model | None = None,
+) -> Report:
+    split = split or _default_split([model, rival] if rival else [model], data)
+    examples = _examples(data, split, given_captions)
+    counted = np.array(data.counted(examples))
+    memes = list(compress(examples, counted))
+    leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))[counted]
+
+    def tried(one: Model, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
+        got = predict(one, files, ocr, given_captions)
+        seen = seen_by(one, data, files, list(got.texts))
+        return got, np.zeros(len(files), bool) if seen is None else seen, seen is not None
+
+    every_file, files_seen, can_tell = tried(model, examples)
+    got, seen = every_file[counted], files_seen[counted]
+    notes = _warnings(model, seen, can_tell)
+    unseen = ~seen if 0 < seen.sum() < len(seen) else None
+    trusted = np.ones_like(seen) if unseen is None else unseen
+    comparison = None
+    if rival:
+        theirs, seen_by_rival, can_tell = tried(rival, memes)
+        notes += _warnings(rival, seen_by_rival, can_tell)
+        names = model.config.name, rival.config.name
+        names = (names[0], f"the other {names[1]}") if names[0] == names[1] else names
+        comparison = compare(names, got, theirs, ~(seen | seen_by_rival | leaked))
+    measures = measure(got)
+    notes += too_few_notes(measures)
+    # Copies would lend a handful of memes the intervals of many.
+    has_intervals = len(memes) >= FEWEST_OF_A_CLASS and not too_few_notes(measures)
+    if copies := len(examples) - len(memes):
+        notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
+    if data.unreadable:
+        notes.append(f"{data.unreadable:,} pictures of the set could not be read, and are left out.")
+    figures = {
+        "model": model.config.name,
+        "data": data.name,
+        "split": split,
+        "captions": "given" if given_captions else ocr,
+        **measures,
+        "copies": copies,
+        "with_copies": measure(every_file) if copies and has_intervals else None,
+        "unreadable": data.unreadable,
+        "duplicates": int(leaked.sum()),
+        "without_duplicates": measure(got[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
+        "seen": int(seen.sum()) if seen.any() or model.digests is not None else None,
+        "unseen": None if unseen is None else measure(got[unseen]),
+        "thresholds": by_threshold(got[trusted], model.config.thresholds),
+        "targets": by_target(got[trusted], [one.about or one.targets for one in compress(memes, trusted)]),
+        "comparison": comparison and asdict(comparison) | {"conclusion": comparison.conclusion},
+        "notes": notes,
+    }
+    return Report(figures, _frame(examples, every_file), pd.Series(files_seen, name="seen"), comparison)
+
+
+def _default_split(models: list[Model], data: LabelledSet) -> str:
+    """All of an unsplit set, unless a model was trained on it: then only what was held out."""
+    if data.came_unsplit and all(data.digest != model.config.training_set_digest for model in models):
+        return "all"
+    return data.measured_split
+
+
+def _examples(data: LabelledSet, split: str, given_captions: bool) -> list[Example]:
+    if split not in (*SPLITS, "all"):
+        raise UsageError(f"A split is {', '.join(SPLITS)} or all, not {split!r}.")
+    examples = data.examples if split == "all" else data.splits[split]
+    if not examples:
+        raise UsageError(f"{data.name} has no {split} split.")
+    if given_captions and all(example.text is None for example in examples):
+        raise UsageError(f"{data.name} gives no captions: it has no text column.")
+    return examples
+
+
+def _warnings(model: Model, seen: np.ndarray, can_tell: bool) -> list[str]:
+    name = model.config.name
+    if not can_tell:
+        return [f"{name} keeps no digests of its training memes, so it may have been trained on these."]
+    if not seen.any():
+        return []
+    count = f"all {len(seen):,} of these" if seen.all() else f"{seen.sum():,} of these {len(seen):,}"
+    return [
+        f"{name} was trained on {count} memes, or on copies of them, counting those that chose its settings. "
+        "Figures that include them flatter it."
+    ]
+
+
+def _frame(examples: list[Example], got: Predictions) -> pd.DataFrame:
+    """A dataset's row is named by its picture's path, if it has a whole one."""
+    files = [one.file_name if Path(one.file_name or "").is_absolute() else one.name for one in examples]
+    # pandas' own type for text refuses a name whose bytes are not UTF-8.
+    return pd.DataFrame(
+        {
+            "file": pd.Series(files, dtype=object),
+            "label": got.labels,
+            "score": got.scores,
+            "verdict": got.verdicts,
+            "text": pd.Series(got.texts, dtype=object),
+        }
+    )
+
+
+_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+MOST_TARGETS = 30
+
+
+def by_threshold(got: Predictions, own: Thresholds) -> list[dict[str, Any]]:
+    """By the score alone. A verdict also heeds hate symbols, and text that cannot be judged."""
+    named = dict.fromkeys(_THRESHOLDS, "") | {own.review: "review"} | {own.hateful: "hateful"}
+    return [
+        {
+            "threshold": threshold,
+            "starts": verdict or None,
+            "recall": metrics.share(got.scores[got.labels == 1] >= threshold),
+            "false_positive_rate": metrics.share(got.scores[got.labels == 0] >= threshold),
+            "precision": metrics.share(got.labels[got.scores >= threshold] == 1),
+        }
+        for threshold, verdict in sorted(named.items())
+    ]
+
+
+def by_target(got: Predictions, targets: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+    """The commonest first. AUROC sets a target's hateful memes against all of the harmless ones."""
+
+    def row(target: str) -> dict[str, Any]:
+        about = np.array([target in named for named in targets])
+        its, ranked = got[about], got[about | (got.labels == 0)]
+        return {
+            "target": target,
+            "memes": len(its.labels),
+            "hateful": int(its.labels.sum()),
+            "auroc": metrics.ranking(metrics.auroc, ranked.labels, ranked.scores),
+            "hateful_flagged": its.rate("hateful", among=1),
+            "hateful_cleared": its.rate("not hateful", among=1),
+            "harmless_flagged": its.rate("hateful", among=0),
+        }
+
+    counts = Counter(target for named in targets for target in named)
+    return [row(target) for target, _ in counts.most_common(MOST_TARGETS)]

@@ -1,0 +1,129 @@
+"""Fine-tune a text encoder to tell hate from talk about a group, and to say whom it attacks and how."""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+from transformers import get_linear_schedule_with_warmup
+
+from meme_models.common.terminal import progress
+from meme_models.models.config import EncoderSpec
+from meme_models.models.encoders import adapters, build
+from meme_models.models.encoders.hate import HateText
+from meme_models.models.encoders.windows import WINDOW
+from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.runtime.cache import cached
+from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.gpu import gpu, native_bfloat16, uses_gpu
+from meme_models.runtime.threads import batches
+from meme_models.training.fusion.head import harm_loss
+from meme_models.training.fusion.text_examples import Lesson
+from meme_models.training.recipe import Tuning
+
+Batch = list[tuple[list[int], Lesson]]
+
+_HARMS_WEIGHT = 0.15
+
+
+def tuned_weights(
+    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    """`start`, with the adapters and output layers as they are after one pass over the lessons."""
+    begun = hashlib.sha256(save(dict(start))).hexdigest()
+    key = json.dumps([spec.model_dump(), list(map(astuple, lessons)), tuning.model_dump(), seed, begun])
+    return load(cached(None, [key], lambda _: [save(_tune(spec, lessons, tuning, seed, start))])[0])
+
+
+@uses_gpu
+def _tune(
+    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    torch.manual_seed(seed)
+    encoder = build(spec).to(gpu() or "cpu")
+    precision = fast_precision(encoder.network)
+    for layer in encoder.network.encoder.layer[-tuning.tuned_layers :]:
+        adapters.attach(layer, tuning.rank)
+    for name, parameter in encoder.named_parameters():
+        if name in start:
+            parameter.data = start[name].float()
+        parameter.requires_grad_(parameter.requires_grad or not name.startswith(("network.", "scene_")))
+    encoder.to(gpu() or "cpu")
+    trained = {name: tensor for name, tensor in encoder.named_parameters() if tensor.requires_grad}
+
+    steps = _batches(encoder, lessons, tuning.batch_size, random.Random(seed))
+    optimiser = torch.optim.AdamW(trained.values(), tuning.learning_rate, betas=(0.9, 0.98), fused=True)
+    schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 40, len(steps))
+    for batch in progress(steps, "Tuning the text encoder", unit="batch"):
+        raise_if_cancelled()
+        tokens, taught = zip(*batch, strict=True)
+        with precision:
+            features = encoder.features(tokens, torch.tensor([lesson.scene for lesson in taught]))
+        outputs = features.float().cpu().split(list(encoder.blocks.values()), dim=1)
+        _loss(dict(zip(encoder.blocks, outputs, strict=True)), taught).backward()
+        nn.utils.clip_grad_norm_(trained.values(), 1.0)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+    return dict(start) | {name: tensor.detach().half().cpu() for name, tensor in trained.items()}
+
+
+def _loss(outputs: dict[str, Tensor], lessons: Sequence[Lesson]) -> Tensor:
+    logits = outputs["hate-logits"][torch.arange(len(lessons)), [lesson.output for lesson in lessons]]
+    loss = nn.functional.binary_cross_entropy_with_logits(
+        logits, torch.tensor([one.label for one in lessons])
+    )
+    if "targets" in outputs:
+        targets = harm_loss(outputs["targets"], [lesson.targets for lesson in lessons], TARGETS)
+        attacks = harm_loss(outputs["attacks"], [lesson.attacks for lesson in lessons], ATTACKS)
+        loss = loss + _HARMS_WEIGHT * (targets + attacks) / len(lessons)
+    return loss
+
+
+def _batches(encoder: HateText, lessons: Sequence[Lesson], size: int, rng: random.Random) -> list[Batch]:
+    rows = [(encoder.tokens(misread(lesson.text, rng))[:WINDOW], lesson) for lesson in lessons]
+    rng.shuffle(rows)
+    rows.sort(key=lambda row: len(row[0]))  # Batches of one length spend nothing on padding.
+    steps = list(batches(rows, size))
+    rng.shuffle(steps)
+    return steps
+
+
+_MISREADINGS = {
+    "i": "l1", "l": "i1", "o": "0dq", "e": "cf", "a": "o", "s": "5", "u": "v", "v": "uy",
+    "n": "m", "m": "n", "t": "i", "c": "g", "g": "c", "d": "o", "r": "b", "h": "n",
+}  # fmt: skip
+
+
+def misread(sentence: str, rng: random.Random) -> str:
+    """Case and line breaks need no noise: the encoder folds them away."""
+    if rng.random() < 0.3:
+        sentence = re.sub(r"[.,!?'\"]", "", sentence)
+    elif rng.random() < 0.5:
+        sentence = sentence.rstrip(".")
+    if rng.random() < 0.75:
+        return sentence
+    return "".join(_slip(letter, rng) for letter in sentence)
+
+
+def _slip(letter: str, rng: random.Random) -> str:
+    if letter == " ":
+        return "" if rng.random() < 0.08 else letter
+    if rng.random() > 0.02:
+        return letter
+    return rng.choice(["", letter + " ", *_MISREADINGS.get(letter, "")])
+
+
+def fast_precision(network: nn.Module) -> torch.autocast:
+    """The context to run `network` in. Its frozen layers are cast once here, not at every step."""
+    on_cpu = next(network.parameters()).device.type == "cpu"
+    native = on_cpu and native_bfloat16()
+    for layer in network.modules():
+        if native and isinstance(layer, nn.Linear) and not layer.weight.requires_grad:
+            layer.bfloat16()
+    return torch.autocast("cpu", torch.bfloat16, enabled=native)

@@ -1,0 +1,98 @@
+"""A model's card as the Hub wants it: with front matter, a licence, and the repository's name."""
+
+import re
+import tempfile
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+from huggingface_hub import HfApi, ModelCard, get_token
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.labelling.sync.repository import BLANK_FILES, Repository
+from meme_models.models.encoders.origins import repository
+from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
+from meme_models.models.model import Model, load_model
+from meme_models.models.registry import model_folder
+from meme_models.training.card import MARK, card
+
+_RESEARCH_USE = {"license": "other", "license_name": "research-use"}
+_INHERITED = " Its text encoder was tuned on sets that are for research use, which limits any licence."
+
+
+def hub_card(model: Model, folder: Path, licence: str | None) -> str:
+    """`model` is called after its repository. What the user has added to the folder's card stays."""
+    name, encoders = model.config.name, model.config.architecture.encoders
+    stored, text = _own_card(folder) or ({}, card(model.config, None))
+    fields: dict[str, Any] = {
+        "library_name": "meme-models",
+        "pipeline_tag": "image-classification",
+        "language": "en",
+        "tags": ["meme-models", "hate-speech-detection"],
+        "base_model": list(dict.fromkeys(map(repository, encoders))),
+        # The Hub would take a list of base models for a merge. The encoders stay as they are.
+        "base_model_relation": "adapter",
+        **stored,
+    }
+    if licence:
+        fields = {key: fields[key] for key in fields if not key.startswith("license")} | {"license": licence}
+    elif "license" not in fields:
+        fields |= _RESEARCH_USE
+    text = re.sub(r"\A\s*# .*", f"# {name}", text).replace("--model FOLDER", f"--model {name}")
+    text = re.sub(rf"{MARK}, format \d+", f"{MARK}, format {model.config.format_version}", text)
+    if "\n## Licence" not in text:
+        named = fields.get("license_name", fields["license"])
+        terms = "for research use" if named == "research-use" else f"under the licence `{named}`"
+        inherited = _INHERITED if model.tuned else ""
+        text = f"{text.rstrip()}\n\n## Licence\n\nThese weights are {terms}.{inherited}"
+        text += " The encoders are not included, and have licences of their own.\n"
+    return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n{text}"
+
+
+def _own_card(folder: Path) -> tuple[dict[str, Any], str] | None:
+    """Its front matter and text. A README that is about something else may say anything, and stays here."""
+    if not (folder / CARD_FILE).is_file():
+        return None
+    content = checked_file(folder, CARD_FILE).read_text(encoding="utf-8-sig", errors="replace")
+    if MARK not in content:
+        return None
+    try:
+        parsed = ModelCard(content)
+    except (ValueError, TypeError, yaml.YAMLError) as error:
+        raise UsageError(f"The front matter of {folder / CARD_FILE} cannot be read: {error}") from error
+    return parsed.data.to_dict(), parsed.text
+
+
+def push_model(
+    model: str | PathLike[str], name: str, public: bool, licence: str | None, with_digests: bool
+) -> str:
+    """Returns `OWNER/NAME@COMMIT`. Digests let anyone who has a meme learn whether it was trained on."""
+    repository = Repository(name, HfApi(), "model")
+    folder = model_folder(model)
+    loaded = load_model(folder)
+    shared = replace(loaded.called(name), digests=loaded.digests if with_digests else None)
+    card = hub_card(shared, folder, licence)
+    if not get_token():
+        raise MemeModelsError(
+            "Pushing needs a token with write access. Run `hf auth login`, or set HF_TOKEN."
+        )
+    repository.create(private=not public)
+    head = repository.head()
+    earlier = repository.files(head.sha).keys() - BLANK_FILES
+    if earlier and not _holds_a_model(repository, head.sha, earlier):
+        raise UsageError(f"{name} holds something other than a meme-models model. Name a new repository.")
+    if not head.private and not public:
+        raise UsageError(f"{name} is public. Add --public, or make it private on the Hub first.")
+    with tempfile.TemporaryDirectory() as scratch:
+        shared.save(Path(scratch), card)
+        files = {file.name: file for file in Path(scratch).iterdir()}
+        commit = repository.commit("Push the model", head.sha, files, earlier & {DIGESTS_FILE} - files.keys())
+    if head.private and public:
+        repository.make_public()
+    return f"{name}@{commit}"
+
+
+def _holds_a_model(repository: Repository, sha: str, files: set[str]) -> bool:
+    return {CONFIG_FILE, WEIGHTS_FILE} <= files and b'"picture_encoder"' in repository.read(CONFIG_FILE, sha)

@@ -1,0 +1,251 @@
+"""Choose what `train` starts from, and whose thresholds the new model keeps."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.settings import settings
+from meme_models.common.terminal import say
+from meme_models.datasets.features import captions_of
+from meme_models.datasets.labels import LabelOptions
+from meme_models.datasets.layouts import read_layout
+from meme_models.datasets.sets import LabelledSet
+from meme_models.evaluation import display, metrics
+from meme_models.evaluation.comparison import Comparison
+from meme_models.evaluation.evaluate import AnyModel, Data, model_of, opened
+from meme_models.evaluation.overlap import digests_of
+from meme_models.evaluation.predictions import Predictions, measure, too_few_notes
+from meme_models.evaluation.report import report_on
+from meme_models.labelling.export.training_set import POOL
+from meme_models.models.files import check_empty_folder
+from meme_models.models.heads import Paired
+from meme_models.models.model import Model
+from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
+from meme_models.scoring.scorer import Scorer
+from meme_models.training.card import card
+from meme_models.training.recipe import RECIPES, Recipe, named_recipe, read_recipe
+from meme_models.training.train import Trained, has_own_thresholds, train
+
+
+@dataclass(frozen=True)
+class Start:
+    """`model` is the one to adapt, if the recipe adapts one. It has the thresholds of `thresholds_of`.
+
+    `thresholds_lost` names a model that the user has in use, whose thresholds cannot be kept.
+    """
+
+    recipe: Recipe
+    model: Model | None
+    thresholds_of: str | None = None
+    thresholds_lost: str | None = None
+
+
+def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | None) -> Start:
+    """Start from the user's own `model`, or from a recipe: that in `recipe_file`, or that named by `model`.
+
+    A recipe that adapts the shipped model takes the thresholds of the model in use, which is `compare` or
+    else the served one. Their scales must agree, as they do for whatever came from the shipped model.
+    """
+    if not recipe_file and not _names_a_recipe(model):
+        return _from_own_model(model_of(model))
+    recipe = read_recipe(recipe_file) if recipe_file else named_recipe(str(model))
+    shipped = model_of(DEFAULT_MODEL) if recipe.adapts else None
+    in_use = [one for one in (compare, settings().model) if one and one not in SHIPPED_MODELS]
+    own = model_of(in_use[0]).config if in_use else None
+    if shipped and own and own.calibration == shipped.config.calibration:
+        config = shipped.config.model_copy(update={"thresholds": own.thresholds, "base_rate": own.base_rate})
+        return Start(recipe, replace(shipped, config=config), own.name)
+    return Start(recipe, shipped, DEFAULT_MODEL if shipped else None, own.name if own else None)
+
+
+def _names_a_recipe(model: AnyModel) -> bool:
+    """A bare word that is no folder is taken for a recipe's name too, so that a slip gets their list."""
+    return isinstance(model, str) and (model in RECIPES or not ("/" in model or Path(model).exists()))
+
+
+def _from_own_model(model: Model) -> Start:
+    name = model.config.name
+    if not isinstance(model.head, Paired):
+        raise UsageError(
+            f"{name} cannot be trained further, and its thresholds would not fit another model's scores. "
+            f"Train one of {', '.join(RECIPES)}, and then run `meme-models calibrate` on the result."
+        )
+    recipe = named_recipe(DEFAULT_MODEL).model_copy(update={"architecture": model.config.architecture})
+    return Start(recipe, model, name)
+
+
+@dataclass(frozen=True)
+class Training:
+    """`held_out` has the measures on memes that the head was not fitted to.
+
+    `notes` say whose thresholds it has, and what is wrong with a model that was saved anyway.
+    """
+
+    model: Model
+    folder: Path
+    held_out: dict[str, Any]
+    comparison: Comparison | None
+    unreadable: int
+    notes: list[str]
+
+    def parts(self) -> list[display.Part]:
+        if self.comparison:
+            return [
+                *self.notes,
+                *display.comparison_parts(self.comparison, ["New, on test", "Current, on test"]),
+            ]
+        title = f"{self.model.config.name}, on the memes that chose its settings, which flatter it a little"
+        table = display.measures_table(title, [("Held out in training", self.held_out)])
+        return [table, *too_few_notes(self.held_out), *self.notes]
+
+
+class TrainedScorer(Scorer):
+    """A scorer that also stands for its folder, and shows how the training went."""
+
+    def __init__(self, training: Training, ocr: str) -> None:
+        super().__init__(training.model, ocr)
+        self.training = training
+
+    def __fspath__(self) -> str:
+        return str(self.training.folder)
+
+    def __repr__(self) -> str:
+        return display.as_text(self.training.parts())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self.training.parts())
+
+
+def train_model(
+    data: Data,
+    options: LabelOptions,
+    output: Path,
+    *,
+    model: AnyModel,
+    recipe: Path | None,
+    compare: AnyModel | None,
+    ocr: str,
+    given_captions: bool,
+    seed: int,
+    save_anyway: bool,
+) -> Training:
+    """Train into `output`. A model that fails a check is an error, and is saved only with `save_anyway`."""
+    check_empty_folder(output)
+    start = choose_start(model, recipe, compare)
+    current = model_of(compare) if compare else None
+    root = Path(data).resolve().parent if isinstance(data, str | PathLike) else Path()
+    with opened(data, options) as labelled:
+        output.mkdir(parents=True, exist_ok=True)
+        trained = train(start.recipe, labelled, root, ocr, given_captions, seed, start.model)
+        digests = training_digests(start.recipe, labelled, root, ocr, given_captions)
+        # A model that starts from another has seen that one's memes too.
+        new = replace(trained.model.called_after(output), digests=(*(trained.model.digests or ()), *digests))
+        if not current and labelled.name == POOL:
+            current = start.model or model_of(DEFAULT_MODEL)
+        comparison = _compared(new, current, labelled, ocr, given_captions) if current else None
+    objections = _objections(start, trained, comparison)
+    if objections and not save_anyway:
+        advice = "To keep it all the same, add --save-anyway, or save_anyway=True in Python."
+        raise MemeModelsError("\n".join(["The model was not saved.", *objections, advice]))
+    held_out = measure(trained.held_out)
+    new.save(output, card(new.config, held_out, " ".join([start.recipe.card_note, *objections]).strip()))
+    say(f"Saved the model in {output}.")
+    notes = [_thresholds_note(start, trained), *objections]
+    return Training(new, output.resolve(), held_out, comparison, labelled.unreadable, notes)
+
+
+def _compared(
+    new: Model, current: Model, data: LabelledSet, ocr: str, given_captions: bool
+) -> Comparison | None:
+    if not data.splits["test"]:
+        say("No held-out meme has a label yet, so there is nothing to compare the models on.")
+        return None
+    report = report_on(new, data, "test", ocr, given_captions, current)
+    for note in report["notes"]:
+        say(note)
+    return report.comparison
+
+
+def _objections(start: Start, trained: Trained, comparison: Comparison | None) -> list[str]:
+    """Labels with a wider rule are meant to stop more, so drift counts only against a user's thresholds."""
+    found = chance_objections(trained.held_out) + comparison_objections(comparison)
+    if start.model and trained.before and has_own_thresholds(start.model):
+        found += drift_objections(trained.before, trained.held_out)
+    return found
+
+
+def _thresholds_note(start: Start, trained: Trained) -> str:
+    thresholds = trained.model.config.thresholds
+    levels = f"review from {thresholds.review:.2f}, hateful from {thresholds.hateful:.2f}"
+    if start.model and trained.before:
+        said = f"It keeps the scale and thresholds of {start.thresholds_of}"
+        if (was := start.model.config.thresholds) != thresholds:
+            said += f", but lowers review from {was.review:.2f} to catch your hateful memes"
+        said += f": {levels}. {mistakes_note(trained.before, trained.held_out)}"
+    else:
+        said = f"Its thresholds were set on the held-out memes: {levels}."
+    if start.thresholds_lost:
+        said += (
+            f" The thresholds of {start.thresholds_lost} do not carry over: its scores are on another scale."
+        )
+    return f"{said} To stop a set share of your stream, run `meme-models calibrate` on it."
+
+
+def training_digests(
+    recipe: Recipe, data: LabelledSet, root: Path, ocr: str, given_captions: bool
+) -> tuple[str, ...]:
+    """Of the memes that fit a model or set its thresholds. The test split is not opened."""
+    memes = data.splits["train"] + data.unleaked("validation")
+    if recipe.supplements:
+        memes += read_layout(root / recipe.supplements.harmless_memes)["train"]
+    return digests_of(memes, captions_of(memes, ocr, given_captions))
+
+
+def chance_objections(held_out: Predictions) -> list[str]:
+    """Object unless the held-out memes show that the model ranks better than chance."""
+    if metrics.beats_chance(held_out.labels, held_out.scores):
+        return []
+    hateful = int(held_out.labels.sum())
+    memes = f"{hateful:,} hateful and {len(held_out.labels) - hateful:,} other held-out memes"
+    auroc = metrics.ranking(metrics.auroc, held_out.labels, held_out.scores)
+    evidence = f"its AUROC is {auroc['value']:.2f} on {memes}" if auroc else f"it was tried on only {memes}"
+    return [f"It is not shown to be better than chance: {evidence}. Check the labels, or label more memes."]
+
+
+def comparison_objections(comparison: Comparison | None) -> list[str]:
+    """Object if the test split, where a comparison has measured it, puts the model at chance or below."""
+    auroc = comparison.measures[0]["auroc"] if comparison and comparison.measures else None
+    if not auroc or auroc["value"] > 0.5:
+        return []
+    return [f"It is no better than chance on the test split: its AUROC is {metrics.written(auroc)}."]
+
+
+def drift_objections(before: Predictions, after: Predictions) -> list[str]:
+    """Object if the same thresholds now make significantly more mistakes of any kind."""
+    if not any(map(metrics.has_risen, _mistakes(before), _mistakes(after))):
+        return []
+    return [
+        f"Your thresholds no longer mean what they did. {mistakes_note(before, after)} "
+        "It needs `meme-models calibrate` again before it is used."
+    ]
+
+
+def mistakes_note(before: Predictions, after: Predictions) -> str:
+    """Count the mistakes on the held-out memes, before training and after."""
+    was = [mistaken.sum() for mistaken in _mistakes(before)]
+    stopped, flagged, cleared = _mistakes(after)
+    return (
+        f"Of {len(stopped):,} held-out harmless memes it stops {stopped.sum():,} and flags "
+        f"{flagged.sum():,}, and of {len(cleared):,} hateful ones it clears {cleared.sum():,}; "
+        "before training that was {:,}, {:,} and {:,}.".format(*was)
+    )
+
+
+def _mistakes(got: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mark the harmless memes that are stopped, those that are flagged, and the hateful ones cleared."""
+    harmless, hateful = (got.verdicts[got.labels == label] for label in (0, 1))
+    return harmless != "not hateful", harmless == "hateful", hateful == "not hateful"
