@@ -25,8 +25,8 @@ from gradio_client.exceptions import AppError
 
 from meme_models.common.examples import example_paths
 from meme_models.reading.draw import draw_caption
+from meme_models.web.auth.sessions import FOR_HEADER, HEADER
 from meme_models.web.routes.labelling import PREFIX
-from meme_models.web.server.sign_in import FOR_HEADER, HEADER
 from tests.labelling.support import KEY, add_memes, entry, open_pool
 from tests.support.pictures import scenery
 from tests.support.server import PATIENCE_SECONDS, running_server

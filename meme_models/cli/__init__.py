@@ -1,7 +1,7 @@
 """The `meme-models` command.
 
-Each command is a module here with `add_arguments(parser)` and `run(args) -> exit status`.
-Only the chosen one is imported, so `--help` is instant.
+A command NAME is two functions: `add_NAME_arguments(parser)` and `NAME_command(args) -> exit status`.
+Only the chosen command's module is imported, so `--help` is instant.
 """
 
 import argparse
@@ -18,20 +18,20 @@ from meme_models.common.terminal import escape_controls
 COMMANDS = {
     "score": ("score", "score memes in files, folders, zips and Hub datasets"),
     "explain": ("explain", "show why each meme got its score"),
-    "ocr": ("ocr", "read the words on memes"),
+    "ocr": ("explain", "read the words on memes"),
     "train": ("train", "train a model on labelled memes"),
-    "evaluate": ("evaluate", "measure a model on labelled memes"),
+    "evaluate": ("train", "measure a model on labelled memes"),
     "calibrate": ("calibrate", "set a model's thresholds on a sample of your own memes"),
-    "push": ("push", "put a trained model on the Hub"),
+    "push": ("train", "put a trained model on the Hub"),
     "bench": ("bench", "time scoring beside the papers' stacks"),
     "study": ("study", "run both papers' comparisons on labelled memes"),
     "serve": ("serve", "open the app"),
-    "deploy": ("deploy", "put the app on a Hugging Face Space"),
+    "deploy": ("serve", "put the app on a Hugging Face Space"),
     "import": ("import_", "add memes to the labelling pool"),
-    "status": ("status", "show how far the labelling has come"),
-    "sync": ("sync", "exchange changes with the pool's private dataset"),
-    "export": ("export", "write the pool's labels as a dataset folder"),
-    "publish": ("publish", "put the labels, without pictures, on the Hub"),
+    "status": ("pool", "show how far the labelling has come"),
+    "sync": ("pool", "exchange changes with the pool's private dataset"),
+    "export": ("pool", "write the pool's labels as a dataset folder"),
+    "publish": ("pool", "put the labels, without pictures, on the Hub"),
     "aggregate": ("aggregate", "turn a table of votes into labels"),
 }
 
@@ -46,8 +46,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         command = commands.add_parser(name, help=summary, description=summary)
         if argv and argv[0] == name:
             module = importlib.import_module(f"{__name__}.{module_name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            getattr(module, f"add_{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"{name}_command"))
     return parser.parse_args(argv)
 
 

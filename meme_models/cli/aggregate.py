@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from meme_models.cli.labelled import add_label_options, label_options
+from meme_models.cli.options import add_label_options, label_options
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.whole_files import atomic_write
 
@@ -14,7 +14,7 @@ _VALUE = rb'("([^"\\]|\\.)*"|[\w.+-]+)'
 _VERDICT = re.compile(rb'\{"task": %b, "label": %b, "confidence": [\d.e-]+\}\r?\n' % (_VALUE, _VALUE))
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_aggregate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "votes",
         type=Path,
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def aggregate_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.consensus.verdicts import aggregate
     from meme_models.labelling.consensus.vote_files import read_votes
 

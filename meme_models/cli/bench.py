@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from meme_models.study.speed.run import Report
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="memes; with labels, AUROC is checked too")
     parser.add_argument("--format", choices=("table", "json"), default="table")
     parser.add_argument("--limit", type=positive_integer, metavar="N", help="time a seeded sample of N memes")
 
 
-def run(args: argparse.Namespace) -> int:
+def bench_command(args: argparse.Namespace) -> int:
     from meme_models.study.speed.run import bench
 
     report = bench(args.folder, args.limit)

@@ -3,8 +3,13 @@
 import argparse
 from pathlib import Path
 
-from meme_models.cli.labelled import add_label_options, label_options
-from meme_models.cli.options import add_model_option, add_ocr_option, print_table
+from meme_models.cli.options import (
+    add_label_options,
+    add_model_option,
+    add_ocr_option,
+    label_options,
+    print_table,
+)
 from meme_models.common.terminal import say
 from meme_models.models.files import check_empty_folder
 
@@ -12,7 +17,7 @@ _OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
 _FEW_STOPPED = 10
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data", metavar="DATA", help="a folder, zip or Hub dataset of memes; labels are optional"
     )
@@ -41,7 +46,7 @@ def _share(value: str) -> float:
     return share
 
 
-def run(args: argparse.Namespace) -> int:
+def calibrate_command(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
     from meme_models.models.model import load_model

@@ -1,4 +1,4 @@
-"""`meme-models explain`: why each meme got its score."""
+"""`meme-models explain` and `ocr`: show why each meme got its score, and the words that were read."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import meme_models
 from meme_models.cli.options import add_model_option, add_ocr_option, pictures_in
 from meme_models.common.terminal import escape_controls
+from meme_models.reading.filters import FILTERS
 from meme_models.scoring.caption import check_caption
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _WORDS_SHOWN = 8
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_explain_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a picture, or a folder to search")
     add_model_option(parser)
     add_ocr_option(parser)
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="DIR", help="write an HTML report of each meme here")
 
 
-def run(args: argparse.Namespace) -> int:
+def explain_command(args: argparse.Namespace) -> int:
     check_caption(args.text)
     paths = pictures_in(args.paths)
     if args.report:
@@ -68,3 +69,32 @@ def _table(explanation: "Explanation") -> str:
         + "".join(f"\n  {name:8} {escape_controls(line)}" for name, line in lines.items())
         + "\n"
     )
+
+
+def add_ocr_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a picture, or a folder to search")
+    add_ocr_option(parser)
+    parser.add_argument(
+        "--filter",
+        choices=FILTERS,
+        default="none",
+        help="one of the filters of Memes in the Wild, applied first",
+    )
+    parser.add_argument("--format", choices=("table", "jsonl"), default="table")
+
+
+def ocr_command(args: argparse.Namespace) -> int:
+    from meme_models.common.terminal import progress
+    from meme_models.explaining.ocr import ocr_rows
+
+    paths = pictures_in(args.paths)
+    failed = False
+    for row in progress(ocr_rows(paths, args.ocr, args.filter), "Reading", len(paths)):
+        failed |= row["error"] is not None
+        if args.format == "jsonl":
+            print(json.dumps(row), flush=True)
+        else:
+            print(
+                escape_controls(row["error"] or f"{row['path']}  {row['text'] or '(no words)'}"), flush=True
+            )
+    return int(failed)

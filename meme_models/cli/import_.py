@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import meme_models
-from meme_models.cli.labelled import add_label_options, label_options
-from meme_models.cli.options import add_model_option, add_ocr_option, positive_integer
+from meme_models.cli.options import (
+    add_label_options,
+    add_model_option,
+    add_ocr_option,
+    label_options,
+    positive_integer,
+)
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import escape_controls, progress, say
 from meme_models.labelling.importing.keywords import PRESETS
@@ -18,7 +23,7 @@ if TYPE_CHECKING:
     from meme_models.labelling.importing.importer import Outcome
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_import_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
         nargs="*",
@@ -54,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_ocr_option(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def import_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.importing.importer import Importer
     from meme_models.labelling.importing.named_sources import Choices, check_source, import_source
     from meme_models.labelling.importing.outside_votes import import_votes

@@ -15,7 +15,7 @@ _FORMAT_BY_SUFFIX = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_score_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
         nargs="+",
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", metavar="NAME", help="an export's or Hub dataset's split (default: all)")
 
 
-def run(args: argparse.Namespace) -> int:
+def score_command(args: argparse.Namespace) -> int:
     from dataclasses import fields
 
     from meme_models.batch.run import Request, score_archives

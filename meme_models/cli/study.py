@@ -4,13 +4,13 @@ import argparse
 from contextlib import ExitStack
 from pathlib import Path
 
-from meme_models.cli.labelled import DATA_HELP, add_label_options, label_options, seed
+from meme_models.cli.options import DATA_HELP, add_label_options, label_options, seed
 from meme_models.common.errors import UsageError
 from meme_models.study.choices import CURVE_SIZES
 from meme_models.study.parts import PARTS
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_label_options(parser)
     parser.add_argument(
@@ -81,7 +81,7 @@ def _existing(name: str) -> Path:
     return Path(name)
 
 
-def run(args: argparse.Namespace) -> int:
+def study_command(args: argparse.Namespace) -> int:
     from meme_models.common.terminal import say
     from meme_models.labelling.export.training_set import open_set
     from meme_models.reading.inputs import only_readable

@@ -1,15 +1,22 @@
-"""`meme-models train`: fit a model to labelled memes, and compare it with the current one."""
+"""`meme-models train`, `evaluate` and `push`: fit a model, measure it and share it."""
 
 import argparse
+import json
 from pathlib import Path
 
-from meme_models.cli.labelled import DATA_HELP, add_label_options, label_options, seed
-from meme_models.cli.options import add_ocr_option
+from meme_models.cli.options import (
+    DATA_HELP,
+    add_label_options,
+    add_model_option,
+    add_ocr_option,
+    label_options,
+    seed,
+)
 from meme_models.models.files import check_empty_folder
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_label_options(parser)
     what = parser.add_mutually_exclusive_group()
@@ -40,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def train_command(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
     from meme_models.evaluation.display import as_text
@@ -60,3 +67,61 @@ def run(args: argparse.Namespace) -> int:
     )
     print(as_text(done.parts()))
     return 1 if done.unreadable else 0
+
+
+def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    add_label_options(parser)
+    add_model_option(parser)
+    add_ocr_option(parser)
+    parser.add_argument(
+        "--split",
+        choices=("train", "validation", "test", "all"),
+        help="default: test, or all of a set with no splits",
+    )
+    parser.add_argument("--given-captions", action="store_true", help="use the set's captions, not OCR")
+    parser.add_argument("--compare", metavar="MODEL", help="say whether it is better than this model")
+    parser.add_argument(
+        "--predictions", type=Path, metavar="FILE", help="write each meme's row to this new .csv or .jsonl"
+    )
+    parser.add_argument("--format", choices=("table", "json"), default="table")
+
+
+def evaluate_command(args: argparse.Namespace) -> int:
+    from meme_models.evaluation.predictions_file import check_predictions_file, write_predictions
+
+    if args.predictions:
+        check_predictions_file(args.predictions, args.data)
+
+    from meme_models.evaluation.evaluate import evaluate_model
+
+    report = evaluate_model(
+        args.data, label_options(args), args.model, args.compare, args.split, args.ocr, args.given_captions
+    )
+    if args.predictions:
+        write_predictions(report.predictions, args.predictions)
+    print(json.dumps(report.figures, indent=2) if args.format == "json" else report)
+    return 1 if report["unreadable"] else 0
+
+
+def add_push_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="DIR", help="a folder that `train` or `calibrate` wrote")
+    parser.add_argument("repository", metavar="OWNER/NAME", help="a new one, or an earlier push to update")
+    parser.add_argument("--public", action="store_true", help="let anyone see it (default: private)")
+    parser.add_argument(
+        "--license", metavar="ID", help="as the Hub names it, such as cc-by-nc-4.0 (default: research use)"
+    )
+    parser.add_argument(
+        "--with-digests",
+        action="store_true",
+        help="let whoever has the model test whether a meme was among its training memes",
+    )
+
+
+def push_command(args: argparse.Namespace) -> int:
+    from meme_models.common.terminal import say
+    from meme_models.training.push import push_model
+
+    print(push_model(args.model, args.repository, args.public, args.license, args.with_digests))
+    say(f"It is {'public' if args.public else 'private'}. Use it with --model {args.repository}.")
+    return 0

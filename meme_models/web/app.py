@@ -17,24 +17,27 @@ from meme_models.labelling.memory import PoolMemory
 from meme_models.models import zerogpu
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.sources.files import MAX_BYTES
+from meme_models.web.auth.callers import ApiKeys
+from meme_models.web.auth.sessions import HUGGING_FACE, LINK, Access
+from meme_models.web.inference.models import served_models
+from meme_models.web.inference.service import ScoringService
+from meme_models.web.layout import (
+    LABELLING_HEAD,
+    add_labelling_tabs,
+    inspect_tab,
+    panel,
+    score_tab,
+    study_tab,
+    stylesheet,
+)
 from meme_models.web.routes import page as page_routes
 from meme_models.web.routes.api.endpoints import api_routes
 from meme_models.web.routes.client_api import add_client_api
 from meme_models.web.routes.labelling import labelling_route
-from meme_models.web.routes.logout import logout_route
-from meme_models.web.routes.owner_link import OwnerLink
-from meme_models.web.routes.static_files import static_routes
+from meme_models.web.routes.page import static_routes
+from meme_models.web.routes.sign_in import OwnerLink, logout_route
 from meme_models.web.server import gradio_adapter
-from meme_models.web.server.api_keys import ApiKeys
-from meme_models.web.server.gate import Gate
-from meme_models.web.server.scoring import ScoringService
-from meme_models.web.server.served import served_models
-from meme_models.web.server.sign_in import HUGGING_FACE, LINK, Access
-from meme_models.web.tabs.inspect import inspect_tab
-from meme_models.web.tabs.labelling import LABELLING_HEAD, add_labelling_tabs
-from meme_models.web.tabs.panels import panel, stylesheet
-from meme_models.web.tabs.score import score_tab
-from meme_models.web.tabs.study import study_tab
+from meme_models.web.server.gradio_adapter import Gate
 
 _SECONDS_FOR_WORK_TO_STOP = 1
 

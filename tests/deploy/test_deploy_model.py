@@ -12,7 +12,7 @@ from meme_models.cli import main
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
 from meme_models.models.model import load_model
-from meme_models.web.server.served import ServedModels, served_models
+from meme_models.web.inference.models import ServedModels, served_models
 from tests.support.hub import OTHER_TOKEN
 from tests.support.models import model_copy
 

@@ -10,9 +10,9 @@ from starlette.middleware.sessions import SessionMiddleware
 
 from meme_models.common.settings import settings
 from meme_models.labelling.actions.service import LabellingService
+from meme_models.web.auth.sessions import Access
 from meme_models.web.routes.labelling import Api
-from meme_models.web.routes.logout import logout_route
-from meme_models.web.server.sign_in import Access
+from meme_models.web.routes.sign_in import logout_route
 from tests.labelling.support import (
     NO_LIMITS,
     SESSION_SECRET,

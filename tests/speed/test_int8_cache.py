@@ -21,8 +21,7 @@ from meme_models.models.config import EncoderSpec
 from meme_models.models.encoders import ModelUnavailable, download, identity, quick
 from meme_models.models.model import load_model
 from meme_models.scoring.scorer import Scorer
-from meme_models.web.server.models import LoadedModels
-from meme_models.web.server.served import ServedModels
+from meme_models.web.inference.models import LoadedModels, ServedModels
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 from tests.support.server import PATIENCE_SECONDS, running_server

@@ -7,9 +7,8 @@ from starlette.requests import Request
 
 from meme_models.common.errors import UsageError
 from meme_models.common.refusals import Closed, SignedOut
-from meme_models.web.server.api_keys import ApiKeys
-from meme_models.web.server.callers import Callers
-from meme_models.web.server.sign_in import HEADER, Access
+from meme_models.web.auth.callers import ApiKeys, Callers
+from meme_models.web.auth.sessions import HEADER, Access
 from tests.labelling.support import open_service, point_client_at
 from tests.support.hub import Hub
 

@@ -8,12 +8,10 @@ import pytest
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Refused, TooFast
 from meme_models.scoring.memory import KnownMatch
-from meme_models.web.routes.api.moderation_request import parse_messages
-from meme_models.web.routes.api.moderations import moderate
-from meme_models.web.server.api_keys import ApiKeys
-from meme_models.web.server.callers import Caller
-from meme_models.web.server.scoring import ScoringService
-from meme_models.web.server.served import ServedModels
+from meme_models.web.auth.callers import ApiKeys, Caller
+from meme_models.web.inference.models import ServedModels
+from meme_models.web.inference.service import ScoringService
+from meme_models.web.routes.api.moderation import moderate, parse_messages
 from tests.support.encoded_text import record_encoded_text
 from tests.support.moderator import small_meme
 from tests.web.test_bot_api import ATTACK, KIND, picture, text

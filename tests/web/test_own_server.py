@@ -17,7 +17,7 @@ from meme_models.common.examples import example_folder
 from meme_models.labelling.importing.folders import finds_at
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Ruling
-from meme_models.web.server.sign_in import HEADER
+from meme_models.web.auth.sessions import HEADER
 from tests.labelling.support import KEY as POOL_KEY
 from tests.labelling.support import column, open_pool
 from tests.support.manual import example

@@ -12,12 +12,13 @@ from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Busy, Refused, TooFast
 from meme_models.common.settings import settings
 from meme_models.sources.files import MAX_BYTES, NamedBytes
-from meme_models.web.server import uploads, visitors
-from meme_models.web.server.admission import Admission
-from meme_models.web.server.callers import Caller
-from meme_models.web.server.replies import refusal
-from meme_models.web.server.served import ServedModels
-from meme_models.web.server.watch import Stopping
+from meme_models.web.auth import addresses
+from meme_models.web.auth.callers import Caller
+from meme_models.web.inference.models import ServedModels
+from meme_models.web.server import uploads
+from meme_models.web.server.http import refusal
+from meme_models.web.server.limits import Admission
+from meme_models.web.server.workers import Stopping
 from tests.support.models import model_copy
 
 
@@ -36,17 +37,17 @@ from tests.support.models import model_copy
     ],
 )
 def test_who_a_visitor_is(monkeypatch, peer, headers, on_space, visitor):
-    monkeypatch.setattr(visitors, "settings", lambda: replace(settings(), on_space=on_space))
+    monkeypatch.setattr(addresses, "settings", lambda: replace(settings(), on_space=on_space))
     raw = [(name.encode(), value.encode()) for name, value in ({"host": "localhost:7860"} | headers).items()]
     request = HTTPConnection({"type": "http", "path": "/", "client": (peer, 1), "headers": raw})
-    assert visitors.visitor_of(request) == visitor
+    assert addresses.visitor_of(request) == visitor
 
 
 @pytest.mark.parametrize("setting", ["api_keys", "accounts"])
 def test_once_keys_or_accounts_are_set_the_local_user_is_a_visitor(monkeypatch, setting):
-    monkeypatch.setattr(visitors, "settings", lambda: replace(settings(), **{setting: "name:secret"}))
+    monkeypatch.setattr(addresses, "settings", lambda: replace(settings(), **{setting: "name:secret"}))
     scope = {"type": "http", "client": ("127.0.0.1", 1), "headers": [(b"host", b"127.0.0.1:7860")]}
-    assert visitors.visitor_of(HTTPConnection(scope)) == "127.0.0.1"
+    assert addresses.visitor_of(HTTPConnection(scope)) == "127.0.0.1"
 
 
 def test_a_bare_nginx_is_not_the_local_user():
@@ -56,7 +57,7 @@ def test_a_bare_nginx_is_not_the_local_user():
         "client": ("127.0.0.1", 1),
         "headers": [(b"host", b"127.0.0.1:7860")],
     }
-    assert visitors.visitor_of(HTTPConnection(scope | {"http_version": "1.0"})) == "127.0.0.1"
+    assert addresses.visitor_of(HTTPConnection(scope | {"http_version": "1.0"})) == "127.0.0.1"
 
 
 def test_the_queue_is_bounded_and_no_visitor_fills_it():

@@ -17,10 +17,17 @@ from meme_models.models.files import WEIGHTS_FILE
 from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
 from meme_models.sources.hub import check_hub_name
 from meme_models.web.deploy.bundle import name_on_space, write_bundle
-from meme_models.web.deploy.dataset import checked_fingerprint, key_for
-from meme_models.web.deploy.owners import checked_owners, inherited_owners
-from meme_models.web.deploy.private_model import check_may_hold_model, move_model
-from meme_models.web.deploy.token import check_lasting, check_may_read, check_may_write
+from meme_models.web.deploy.checks import (
+    check_lasting,
+    check_may_hold_model,
+    check_may_read,
+    check_may_write,
+    checked_fingerprint,
+    checked_owners,
+    inherited_owners,
+    key_for,
+    move_model,
+)
 
 DATASET, OWNERS, KEY, TOKEN = "MEME_MODELS_DATASET", "MEME_MODELS_OWNERS", "MEME_MODELS_KEY", "HF_TOKEN"
 MODEL = "MEME_MODELS_MODEL"

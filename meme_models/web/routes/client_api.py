@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect
 from meme_models.common.errors import MemeModelsError
 from meme_models.scoring.rows import failed_row
 from meme_models.sources.files import NamedBytes, UnreadableFile
+from meme_models.web.auth.callers import Caller
+from meme_models.web.inference.options import checked_options
+from meme_models.web.inference.service import ScoringService
 from meme_models.web.server import gradio_adapter
-from meme_models.web.server.admission import Admission
-from meme_models.web.server.callers import Caller
-from meme_models.web.server.options import checked_options
-from meme_models.web.server.scoring import ScoringService
+from meme_models.web.server.limits import Admission
 
 AnyRow = Mapping[str, Any]
 

@@ -34,11 +34,10 @@ from meme_models.labelling.queue import guidance
 from meme_models.labelling.queue.answers import MAX_TEXT, Form
 from meme_models.labelling.store.topics import TOPICS
 from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Receipts, Ruled, Rulings, receive_ruled
-from meme_models.web.server.bodies import bounded_body
-from meme_models.web.server.replies import NO_STORE, REFUSABLE, json_reply, refusal
-from meme_models.web.server.sign_in import Access, check_origin
+from meme_models.web.server.http import NO_STORE, REFUSABLE, bounded_body, json_reply, refusal
 
 PREFIX = "/labelling/api"
 MAX_BODY_BYTES = 2**20

@@ -5,11 +5,15 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
+from meme_models.common.examples import example_folder
 from meme_models.common.tables import spreadsheet_text
 from meme_models.explaining.drawing import data_url
 from meme_models.explaining.report import verdict_html
@@ -18,17 +22,16 @@ from meme_models.reading.engines import ENGINES, EngineMissing
 from meme_models.reading.filters import FILTERS, apply_filter
 from meme_models.scoring.rows import as_cell
 from meme_models.sources.files import NamedBytes
+from meme_models.web.auth.addresses import visitor_of
+from meme_models.web.auth.callers import Caller
+from meme_models.web.inference.models import failure_for
+from meme_models.web.inference.options import Options, parse_options
+from meme_models.web.inference.service import Scored, ScoringService
 from meme_models.web.server import gradio_adapter
-from meme_models.web.server.admission import Admission
-from meme_models.web.server.admitted import Admitted
-from meme_models.web.server.callers import Caller
-from meme_models.web.server.models import failure_for
-from meme_models.web.server.options import Options, parse_options
-from meme_models.web.server.replies import NO_STORE, json_reply, refusal
-from meme_models.web.server.scoring import Scored, ScoringService
+from meme_models.web.server.http import NO_STORE, json_reply, refusal
+from meme_models.web.server.limits import Admission, Admitted
 from meme_models.web.server.uploads import receive_upload
-from meme_models.web.server.visitors import visitor_of
-from meme_models.web.server.watch import Stopping
+from meme_models.web.server.workers import Stopping
 
 _PREVIEW_PIXELS = 520 * 520
 
@@ -175,3 +178,19 @@ def _lines(parts: AsyncIterator[dict[str, object]]) -> Response:
     # Else nginx holds the first lines back until the last is ready.
     headers = NO_STORE | {"X-Accel-Buffering": "no"}
     return StreamingResponse(lines, headers=headers, media_type="application/x-ndjson")
+
+
+class _Revalidated(StaticFiles):
+    """Else a browser would go on running the old scripts after an upgrade."""
+
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def static_routes() -> list[Mount]:
+    return [
+        Mount("/page/static", _Revalidated(directory=Path(__file__).parents[1] / "static")),
+        Mount("/page/examples", _Revalidated(directory=example_folder(), check_dir=False)),
+    ]

@@ -4,15 +4,20 @@
 in requirements.txt, run tests/web/test_gradio_adapter.py, which names whatever has moved.
 """
 
+import json
 import re
+from collections.abc import Container
 
 import gradio as gr
 from gradio import http_server, utils
 from gradio.context import LocalContext
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from meme_models.web.server.replies import json_reply, message_and_status
+from meme_models.common.refusals import NotFound, Refused, Unfinished
+from meme_models.web.server.http import json_reply, message_and_status, whole_body
+from meme_models.web.server.uploads import MAX_FIELD_BYTES, NOT_AN_UPLOAD, UPLOAD_SECONDS
 
 API_PREFIX = "/gradio_api/"
 # A route of ours answers here, ahead of Gradio's, which would write each upload to disk.
@@ -88,3 +93,49 @@ def refusal_shown_by_client(error: Exception) -> Response:
     message, _ = message_and_status(error)
     fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
     return json_reply({"detail": [fault]}, 422)
+
+
+_TOO_LARGE = f"The request is over the limit of {MAX_FIELD_BYTES >> 10} kB, apart from its upload."
+
+
+class Gate:
+    """ASGI middleware. Routes that the page and the clients do not need are closed."""
+
+    def __init__(self, app: ASGIApp, uploads: Container[str]) -> None:
+        self._app = app
+        self._uploads = uploads
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if scope["type"] != "http" or not is_guarded(path):
+            return await self._app(scope, receive, send)
+        if not is_needed(path):
+            return await gradio_refusal(NotFound("Not Found"))(scope, receive, send)
+        try:
+            body = await whole_body(Request(scope, receive), MAX_FIELD_BYTES, _TOO_LARGE, UPLOAD_SECONDS)
+            if body and path.startswith(API_PREFIX):
+                self._check_files(body)
+        except (ClientDisconnect, Unfinished):
+            unfinished = Unfinished("The request was not finished.")
+            return await gradio_refusal(unfinished)(scope, receive, send)
+        except Refused as refusal:
+            return await refusal_shown_by_client(refusal)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+    def _check_files(self, body: bytes) -> None:
+        """Gradio takes an object with a `path`, at any depth of any argument, for a file to get."""
+
+        def check(found: dict[str, object]) -> dict[str, object]:
+            if "path" in found and found["path"] not in self._uploads:
+                raise Refused(NOT_AN_UPLOAD)
+            return found
+
+        try:
+            json.loads(body, object_hook=check)
+        except (ValueError, RecursionError):
+            raise Refused("The request is not JSON.") from None

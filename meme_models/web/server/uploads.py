@@ -12,7 +12,7 @@ from starlette.requests import Request
 
 from meme_models.common.refusals import Busy, Refused, TooLarge
 from meme_models.sources.files import MAX_BYTES, NamedBytes
-from meme_models.web.server.bodies import bounded_body
+from meme_models.web.server.http import bounded_body
 
 MAX_FIELD_BYTES = 256 * 1024
 UPLOAD_SECONDS = 120

@@ -6,18 +6,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from meme_models.common.refusals import Busy, NotFound
-from meme_models.sources.files import NamedBytes
-from meme_models.web.routes.api.docs_page import docs_page
-from meme_models.web.routes.api.errors import api_refusal
-from meme_models.web.routes.api.moderation_request import receive_messages
-from meme_models.web.routes.api.moderations import moderate
-from meme_models.web.routes.api.openapi import SCORE_FIELDS, openapi_document
-from meme_models.web.server.admitted import Admitted
-from meme_models.web.server.callers import Caller
-from meme_models.web.server.options import checked_options
-from meme_models.web.server.replies import json_reply, retry_headers
-from meme_models.web.server.scoring import ScoringService
+from meme_models.common.refusals import Busy, NotFound, Refused
+from meme_models.sources.files import NamedBytes, UnreadableFile
+from meme_models.web.auth.callers import Caller
+from meme_models.web.inference.options import checked_options
+from meme_models.web.inference.service import ScoringService
+from meme_models.web.routes.api.moderation import moderate, receive_messages
+from meme_models.web.routes.api.openapi import SCORE_FIELDS, docs_page, openapi_document
+from meme_models.web.server.http import json_reply, message_and_status, retry_headers
+from meme_models.web.server.limits import Admitted
 from meme_models.web.server.uploads import receive_form
 
 
@@ -54,3 +51,27 @@ async def _health(service: ScoringService, _: Request) -> Response:
 
 async def _no_such_route(_: Request) -> Response:
     return api_refusal(NotFound("This server has POST /v1/score and POST /v1/moderations. See its /docs."))
+
+
+_CODES = {
+    401: "invalid_api_key",
+    404: "unknown_url",
+    413: "request_too_large",
+    429: "rate_limit_exceeded",
+    503: "server_busy",
+}
+
+
+def api_refusal(error: Exception) -> Response:
+    message, status = message_and_status(error)
+    kind = (
+        "rate_limit_error" if status == 429 else "server_error" if status >= 500 else "invalid_request_error"
+    )
+    fault = {
+        "message": message,
+        "type": kind,
+        "param": error.field if isinstance(error, Refused) else None,
+        "code": "invalid_image" if isinstance(error, UnreadableFile) else _CODES.get(status),
+    }
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return json_reply({"error": fault}, status, retry_headers(error) | challenge)

@@ -1,13 +1,18 @@
 """The API's OpenAPI document. The tests hold real replies against it."""
 
+import re
+from pathlib import Path
 from typing import Any
+
+from jinja2 import Environment, FileSystemLoader
+from markupsafe import Markup, escape
+from starlette.responses import HTMLResponse
 
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.scoring.caption import MAX_POST_SIZE
 from meme_models.sources.files import MAX_BYTES
-from meme_models.web.routes.api.moderation_request import MAX_ITEMS, MAX_LIST_LENGTH
-from meme_models.web.routes.api.moderations import CATEGORIES, FROM_THE_ROW
-from meme_models.web.server.options import MAX_CAPTION_LENGTH
+from meme_models.web.inference.options import MAX_CAPTION_LENGTH
+from meme_models.web.routes.api.moderation import CATEGORIES, FROM_THE_ROW, MAX_ITEMS, MAX_LIST_LENGTH
 
 Schema = dict[str, Any]
 
@@ -196,3 +201,18 @@ def _refusals() -> dict[str, Any]:
         | ({"headers": _WAIT} if status in ("429", "503") else {})
         for status, description in _REFUSALS.items()
     }
+
+
+_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
+
+
+_templates = Environment(loader=FileSystemLoader(Path(__file__).parents[2] / "templates"), autoescape=True)
+_templates.filters["with_code"] = _with_code
+
+
+def docs_page(document: dict[str, Any]) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template("api_docs.html").render(document), headers=_POLICY)

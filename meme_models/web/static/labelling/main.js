@@ -31,7 +31,7 @@ tabs.onmessage = catchUp;
 addEventListener("focus", catchUp);
 document.addEventListener("visibilitychange", () => document.hidden || catchUp());
 
-// web/routes/logout.py sends the browser here.
+// web/routes/sign_in.py sends the browser here.
 const address = new URL(location.href);
 const ending = address.searchParams.get("signed-out");
 if (ending) {

@@ -1,9 +1,11 @@
 """Tell a user at the machine that serves the page from everyone else."""
 
 import re
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from starlette.requests import HTTPConnection
+
+from meme_models.common.settings import settings
 
 _PROXY_HEADER = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|cf-connecting-ip|true-client-ip")
 
@@ -45,3 +47,19 @@ def is_local(request: HTTPConnection) -> bool:
         and not is_from_another_site(request)
         and not any(_PROXY_HEADER.fullmatch(name) for name in request.headers)
     )
+
+
+def visitor_of(request: HTTPConnection) -> str | None:
+    """Give the visitor's network address, or None for the local user of a server with no keys or accounts.
+
+    A server that has those is meant for others too, and a proxy can make all of them look local.
+    """
+    peer = parse_address(request.client.host if request.client else "")
+    if settings().on_space:
+        # The Space's proxies append to this header, so only its start can be the visitor's invention.
+        hops = map(parse_address, reversed(",".join(request.headers.getlist("x-forwarded-for")).split(",")))
+        peer = next((hop for hop in hops if hop and hop.is_global), peer)
+    elif is_local(request) and not (settings().api_keys or settings().accounts):
+        return None
+    # One household holds a whole /64 of IPv6.
+    return str(ip_network((peer, 64), strict=False) if isinstance(peer, IPv6Address) else peer)

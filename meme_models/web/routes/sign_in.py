@@ -10,13 +10,12 @@ import secrets
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from meme_models.common.refusals import SignedOut
-from meme_models.web.server.bodies import whole_body
-from meme_models.web.server.replies import NO_STORE, REFUSABLE, json_reply, refusal
-from meme_models.web.server.sign_in import Access, check_origin
+from meme_models.web.auth.sessions import Access, check_origin
+from meme_models.web.server.http import NO_STORE, REFUSABLE, json_reply, refusal, whole_body
 
 _PAGE = Path(__file__).parents[1] / "static" / "owner_link" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"}
@@ -61,3 +60,13 @@ class OwnerLink:
             raise SignedOut(_WRONG_LINK)
         except REFUSABLE as error:
             return refusal(error)
+
+
+def logout_route(access: Access) -> Route:
+    def log_out(request: Request) -> Response:
+        """The page takes the ending from its address, and follows it until it is saved."""
+        is_asked_for = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+        ending = access.sign_out(request)["ending"] if is_asked_for else None
+        return RedirectResponse(f"/?signed-out={ending}" if ending else "/", headers=NO_STORE)
+
+    return Route("/logout", log_out)

@@ -15,10 +15,11 @@ from starlette.requests import Request
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Closed, Forbidden, Refused, SignedOut, SomeoneElse, TooFast
 from meme_models.common.settings import names_in
+from meme_models.labelling.actions.intake import PENDING, REFUSED, SAVED
 from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.keys import Key
-from meme_models.web.server.addresses import is_from_another_site, is_local, is_loopback
-from meme_models.web.server.sign_outs import SignOuts
+from meme_models.labelling.store.events import SignOut
+from meme_models.web.auth.addresses import is_from_another_site, is_local, is_loopback
 
 HUGGING_FACE, PASSWORD, LINK, NAME = "huggingface", "password", "link", "name"
 # Every request carries this header, which a form or a link on another site cannot set.
@@ -223,3 +224,32 @@ def _new_term() -> list[Any]:
 
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name.translate(_JOINERS)).strip().casefold()
+
+
+_PURPOSE = "sign-out"
+
+
+class SignOuts:
+    """It works while labelling is closed too, as it is until a new container has read the dataset."""
+
+    def __init__(self, service: LabellingService) -> None:
+        self._service = service
+
+    def has_ended(self, session_id: str) -> bool:
+        return self._service.store.log.has(SignOut(session=session_id))
+
+    def ending(self, session_id: str) -> str:
+        key = self._service.pool.key
+        return key.sign(_PURPOSE, session_id) if key else ""
+
+    def take(self, ending: str) -> str:
+        """End the session, and give the receipt's status. A closed pool may have the wrong key or no Hub."""
+        service, key = self._service, self._service.pool.key
+        session_id = key and key.verify(_PURPOSE, ending)
+        if not session_id:
+            return PENDING if service.why_closed() else REFUSED
+        event = SignOut(session=session_id)
+        if not self.has_ended(session_id):
+            service.store.merge([event])
+            service.save_if_urgent(event)
+        return SAVED if service.pool.is_saved(event) and not service.why_closed() else PENDING

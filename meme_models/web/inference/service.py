@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,19 +12,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Failed
+from meme_models.reading.words import Reading
 from meme_models.runtime.threads import cores
 from meme_models.scoring.options import ScoreOptions
 from meme_models.sources.files import NamedBytes
-from meme_models.web.server.admission import Admission
-from meme_models.web.server.api_keys import ApiKeys
-from meme_models.web.server.callers import Caller, Callers
-from meme_models.web.server.models import LoadedModels, failure_for
-from meme_models.web.server.options import Options, text_cost
-from meme_models.web.server.readings import RecentReadings
-from meme_models.web.server.served import ServedModels
+from meme_models.web.auth.callers import ApiKeys, Caller, Callers
+from meme_models.web.inference.models import LoadedModels, ServedModels, failure_for
+from meme_models.web.inference.options import Options, text_cost
+from meme_models.web.server.limits import Admission
 from meme_models.web.server.uploads import HeldUploads
-from meme_models.web.server.watch import Watch
-from meme_models.web.server.workers import Workers
+from meme_models.web.server.workers import Watch, Workers
 
 if TYPE_CHECKING:
     from meme_models.reading.meme import Meme
@@ -121,3 +119,31 @@ def _use_one_core() -> None:
     from meme_models.runtime.torch_threads import use_one_core
 
     use_one_core()
+
+
+_READING_SECONDS = 300
+_MAX_READINGS = 200
+
+Key = tuple[str | None, bytes]
+
+
+class RecentReadings:
+    """Used from the event loop alone. None is shared, or a quick answer would tell of another's meme."""
+
+    def __init__(self) -> None:
+        self._held: dict[Key, Reading] = {}
+
+    @staticmethod
+    def key(file: NamedBytes, visitor: str | None) -> Key:
+        return visitor, hashlib.sha256(file.content).digest()
+
+    def get(self, key: Key) -> Reading | None:
+        return self._held.get(key)
+
+    def keep(self, key: Key, reading: Reading) -> None:
+        if key in self._held:
+            return
+        if len(self._held) >= _MAX_READINGS:
+            del self._held[next(iter(self._held))]
+        self._held[key] = reading
+        asyncio.get_running_loop().call_later(_READING_SECONDS, self._held.pop, key, None)

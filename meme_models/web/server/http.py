@@ -1,13 +1,15 @@
 """How results and refusals go out over HTTP."""
 
+import asyncio
 import json
+from collections.abc import AsyncGenerator
 
 from pydantic import ValidationError
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from meme_models.common.errors import MemeModelsError, first_problem
-from meme_models.common.refusals import Refused
+from meme_models.common.refusals import Refused, TooLarge, Unfinished
 
 NO_STORE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 # What a route catches and hands to `refusal`. Anything else is a bug, and gets a 500.
@@ -37,3 +39,25 @@ def message_and_status(error: Exception, otherwise: int = 400) -> tuple[str, int
     return str(error).encode(errors="replace").decode(), error.status if isinstance(
         error, Refused
     ) else otherwise
+
+
+async def bounded_body(request: Request, limit: int, complaint: str) -> AsyncGenerator[bytes, None]:
+    """The body, cut off at the limit whether or not its length was declared."""
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLarge(complaint)
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > limit:
+            raise TooLarge(complaint)
+        yield chunk
+
+
+async def whole_body(request: Request, limit: int, complaint: str, seconds: float) -> bytes:
+    async def read() -> bytes:
+        return b"".join([chunk async for chunk in bounded_body(request, limit, complaint)])
+
+    try:
+        return await asyncio.wait_for(read(), seconds)
+    except asyncio.TimeoutError:
+        raise Unfinished(f"The request took more than {seconds} seconds to arrive.") from None

@@ -1,14 +1,19 @@
 """API keys for bots. Each has a rate of its own, and may learn what the pool has settled."""
 
+import asyncio
 import hashlib
 import hmac
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from starlette.requests import Request
+
 from meme_models.common.errors import UsageError
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import SignedOut
+from meme_models.web.auth.addresses import visitor_of
+from meme_models.web.auth.sessions import Access
 
 MIN_KEY_LENGTH = 16
 MEMES_A_MINUTE = 600
@@ -71,3 +76,32 @@ def _parse(entry: str, number: int) -> ApiKey:
 
 def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`visitor` is None for an owner or the local user, who have no rate. The last two are an API key's."""
+
+    visitor: str | None
+    known: bool = False
+    allowance: Limiter | None = None
+    flags_review: bool = True
+
+
+class Callers:
+    """`access` is the labelling sign-in. While the pool is not open there is none, and nobody is an owner."""
+
+    def __init__(self, keys: ApiKeys) -> None:
+        self._keys = keys
+        self.access: Access | None = None
+
+    async def of_page(self, request: Request) -> Caller:
+        """A key is not looked for, since a proxy in front of the page may add a bearer token of its own."""
+        if self.access is not None and await asyncio.to_thread(self.access.is_owner, request):
+            return Caller(None, known=True)
+        return Caller(visitor_of(request))
+
+    async def of_api(self, request: Request) -> Caller:
+        if key := self._keys.find(request.headers):
+            return Caller(f"key {key.name}", known=True, allowance=key.limiter, flags_review=key.flags_review)
+        return await self.of_page(request)

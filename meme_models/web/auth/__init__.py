@@ -1,0 +1,1 @@
+"""Identify who sent a request: by address, by API key or by signed-in session."""

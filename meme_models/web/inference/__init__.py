@@ -1,0 +1,1 @@
+"""Load the served models, and run them for requests."""

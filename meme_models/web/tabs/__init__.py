@@ -1,1 +1,0 @@
-"""The layout of the page, one file a tab."""
