@@ -5,7 +5,7 @@ from pathlib import Path
 
 from meme_models.datasets.features import readings
 from meme_models.datasets.layouts import read_layout
-from meme_models.reading.language import foreign_share
+from meme_models.reading.language.detection import foreign_share
 from meme_models.scoring.verdict import doubt_about
 
 

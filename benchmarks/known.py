@@ -18,7 +18,7 @@ from benchmarks.reposts import crowd
 from meme_models.labelling.importing.importer import clears
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.store.events import Ruling
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.scoring.options import ScoreOptions
 from tests.labelling.support import imported, managing, open_service
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from meme_models.reading.language import foreign_share
+from meme_models.reading.language.detection import foreign_share
 
 ENGLISH = {
     "template-memes/unlabelled.jsonl": 1500,

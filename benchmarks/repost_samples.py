@@ -10,8 +10,8 @@ from pathlib import Path
 from PIL import Image
 from pydantic import TypeAdapter
 
-from meme_models.reading.decode import decode
 from meme_models.reading.draw import draw_caption
+from meme_models.reading.media.decode import decode
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
 from tests.support import additions, reposts

@@ -21,7 +21,7 @@ from meme_models.matching import takedowns
 from meme_models.matching.captions import SURE, Row, Token
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Index
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 
 
 def crowd(data, bases, count):

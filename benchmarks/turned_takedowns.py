@@ -15,7 +15,7 @@ from meme_models.labelling.reposts import is_taken_down
 from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.store.store import Store
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from tests.labelling.support import imported
 
 OTHER_SETS = ("harmeme", "multioff", "dimemex", "wild-harmless")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from meme_models.evaluation.report import Report
     from meme_models.explaining.explanation import Explanation
     from meme_models.explaining.ocr import OcrRow
-    from meme_models.reading.decode import Source
+    from meme_models.reading.media.inputs import Source
     from meme_models.scoring.scorer import Scorer
     from meme_models.training.trainer import TrainedScorer
 

@@ -13,7 +13,7 @@ from meme_models.batch.formats import ReadableFormat
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import atomic_write
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.sources.files import Entry, UnreadableFile
 
 

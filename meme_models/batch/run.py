@@ -18,7 +18,7 @@ from meme_models.common.errors import UsageError
 from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
 from meme_models.models.registry import DEFAULT_MODEL, model_folder
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.caption import check_caption, check_post
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import check_threshold

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import meme_models
 from meme_models.cli.options import add_model_option, add_ocr_option, pictures_in
 from meme_models.common.terminal import escape_controls
-from meme_models.reading.filters import FILTERS
+from meme_models.reading.ocr.filters import FILTERS
 from meme_models.scoring.caption import check_caption
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from meme_models.common.errors import UsageError
 from meme_models.common.terminal import aligned
 from meme_models.datasets.labels import MEANINGS, LabelOptions, meaning_named
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
-from meme_models.reading.engines import DEFAULT_ENGINE, ENGINES
+from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
 from meme_models.sources.folders import find_pictures
 
 

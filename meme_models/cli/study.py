@@ -84,7 +84,7 @@ def _existing(name: str) -> Path:
 def study_command(args: argparse.Namespace) -> int:
     from meme_models.common.terminal import say
     from meme_models.labelling.export.training_set import open_set
-    from meme_models.reading.inputs import only_readable
+    from meme_models.reading.media.decode import only_readable
     from meme_models.sources.folders import find_pictures
     from meme_models.study.inputs import Study
     from meme_models.study.run import REPORT_FILE, run_study

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from meme_models.reading.decode import Picture, decode
 from meme_models.reading.draw import Style, draw_caption
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.picture import Picture
 
 
 @dataclass(frozen=True, eq=False)

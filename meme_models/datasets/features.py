@@ -17,9 +17,9 @@ from meme_models.models.encoders import PICTURED_KIND, identity, picture_encoder
 from meme_models.models.encoders.quick import quick_identity, quick_picture_encoder, quick_text_encoder
 from meme_models.models.features import encode_captions, encode_pictures
 from meme_models.models.views import encoder_view, passage_view
-from meme_models.reading.correction import retyped
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.editing.correction import retyped
 from meme_models.reading.meme import Meme
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.reader import read
 from meme_models.reading.words import Passage, Reading
 from meme_models.runtime.cache import cached

@@ -12,7 +12,7 @@ from meme_models.datasets.sets import LabelledSet, set_in_memory
 from meme_models.evaluation.report import Report, report_on
 from meme_models.labelling.export.training_set import open_set
 from meme_models.models.model import Model, load_model
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.scorer import Scorer
 
 if TYPE_CHECKING:

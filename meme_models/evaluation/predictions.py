@@ -10,7 +10,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.features import ReadExample, passage_features, read_examples
 from meme_models.evaluation import metrics
 from meme_models.models.model import Model
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import judge
 from meme_models.scoring.worst_passage import rule
 

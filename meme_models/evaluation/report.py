@@ -20,7 +20,7 @@ from meme_models.evaluation.overlap import seen_by
 from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
 from meme_models.models.config import Thresholds
 from meme_models.models.model import Model
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.ocr import DEFAULT_ENGINE
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -12,10 +12,11 @@ from meme_models.explaining.shares import Shares, split, split_by_drawing
 from meme_models.explaining.wording import source_note, summary
 from meme_models.explaining.words import MOST_WORDS, word_weights
 from meme_models.models.zerogpu import borrowed
-from meme_models.reading.correction import corrected
-from meme_models.reading.decode import Source, decode, name_of
+from meme_models.reading.editing.correction import corrected
+from meme_models.reading.editing.relettering import bare_picture
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.inputs import Source, name_of
 from meme_models.reading.meme import Meme
-from meme_models.reading.relettering import bare_picture
 from meme_models.reading.words import Word
 from meme_models.runtime.threads import parallel_map
 from meme_models.runtime.torch_threads import use_one_core
@@ -79,7 +80,7 @@ class Explanation:
     ) -> "Explanation":
         picture = decode(source)
         with scorer.looking_ahead(picture, not (text or struck)):
-            meme = Meme.of(picture, scorer.read(picture, on_every_core=True), name_of(source))
+            meme = Meme.of(picture, scorer.read(picture), name_of(source))
             return cls(scorer, meme, text, struck)
 
     @cached_property

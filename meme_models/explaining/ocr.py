@@ -9,11 +9,13 @@ from typing import TypedDict
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from meme_models.reading.decode import Picture, Source, decode, name_of
-from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
-from meme_models.reading.filters import apply_filter
+from meme_models.reading.layout.turning import turned_back
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.inputs import Source, name_of
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.ocr import DEFAULT_ENGINE, load_engine
+from meme_models.reading.ocr.filters import apply_filter
 from meme_models.reading.reader import read
-from meme_models.reading.turning import turned_back
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import batches, parallel_map
 from meme_models.sources.files import UnreadableFile
@@ -94,7 +96,7 @@ def for_comparison(image: Image.Image) -> Image.Image:
 
 def try_engine(image: Image.Image, engine: str, filter_name: str, truth: str | None = None) -> Trial:
     """The time covers the filter and the reading, not loading the engine. Raises `EngineMissing`."""
-    from meme_models.reading.similarity import caption_cosine
+    from meme_models.reading.ocr.filters import caption_cosine
 
     load_engine(engine)
     started = time.perf_counter()

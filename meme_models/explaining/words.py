@@ -43,7 +43,7 @@ def word_weights(scorer: Scorer, judged: Judged, meme: Meme, less: Callable[[int
         view = model.view(without, without.reading.passages[passage])
         return float(model.logit(*scorer.backend.features([view], [caption(places, gone)])))
 
-    stretches = _stretches(meme.reading.places(judged.passage))
+    stretches = _stretches(meme.reading.word_indices(judged.passage))
     logits = [float(model.logit(judged.picture, judged.text))]
     if len(stretches) > 1:
         logits = parallel_map(beside_the_same_picture, map(caption, stretches), use_one_core)

@@ -14,7 +14,7 @@ from meme_models.labelling.vocabulary import HATEFUL, NOT_HATEFUL
 from meme_models.matching.changes import Changes
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Repost
-from meme_models.reading.decode import Picture
+from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.memory import KnownMatch
 from meme_models.scoring.rows import Known

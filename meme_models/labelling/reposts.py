@@ -16,8 +16,9 @@ from meme_models.labelling.store.store import Store
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.hashes import HashIndex, turned_hashes
 from meme_models.matching.index import CANDIDATES, Found, Frames, Index
-from meme_models.reading.decode import Picture, decode
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading, Word
 from meme_models.sources.files import UnreadableFile

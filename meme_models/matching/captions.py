@@ -13,7 +13,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 from wordfreq import zipf_frequency
 
-from meme_models.reading.handles import HANDLE, is_handle
+from meme_models.reading.language.handles import HANDLE, is_handle
 from meme_models.reading.words import Point, Reading, Word, bounds
 
 TRIGRAM_BYTES = 32

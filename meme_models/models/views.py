@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PIL import Image
 
 from meme_models.models.config import Architecture
+from meme_models.reading.draw import paint_out
 from meme_models.reading.meme import NO_PICTURE, Meme
-from meme_models.reading.paint import paint_out
 from meme_models.reading.words import Passage, Word
 
 _BLANK_EXTREMES = NO_PICTURE.getextrema()

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from meme_models.reading.decode import Picture, Source, decode, name_of
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.inputs import Source, name_of
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.reader import read
 from meme_models.reading.words import Passage, Reading, Word
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 from PIL import Image
 from rapidfuzz import fuzz
 
-from meme_models.reading.decode import Picture
-from meme_models.reading.effort import Effort
-from meme_models.reading.engines import DEFAULT_ENGINE, Engine, load_engine
-from meme_models.reading.handles import is_signature
-from meme_models.reading.order import blocks_of, reading_order
-from meme_models.reading.passages import passages_of_animation, passages_of_still
-from meme_models.reading.slides import merged
-from meme_models.reading.turning import turn_of
-from meme_models.reading.words import Line, Passage, Reading, Word, as_one_box, sureness, text_of
+from meme_models.reading.language.handles import is_signature
+from meme_models.reading.layout.order import blocks_of, reading_order
+from meme_models.reading.layout.passages import passages_of_animation, passages_of_still
+from meme_models.reading.layout.slides import merged
+from meme_models.reading.layout.turning import turn_of
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.ocr import DEFAULT_ENGINE, Engine, load_engine
+from meme_models.reading.ocr.budget import OcrBudget
+from meme_models.reading.words import Line, Passage, Reading, Word, as_one_box, mean_confidence, text_of
+from meme_models.runtime.threads import parallel_map
 
 _SURE_LETTER = 0.95
 _SAME_FROM = 75
@@ -25,15 +26,19 @@ _SHORTEST_WORD, _LONGEST_LABEL = 2, 5
 _SMALL_PRINT, _USUAL_SIDE = 0.04, 450
 
 
-def read(picture: Picture, engine: str = DEFAULT_ENGINE, on_every_core: bool = False) -> Reading:
-    """`on_every_core` is for a lone meme. The reading is the same either way."""
-    ocr, effort = load_engine(engine), Effort(on_every_core)
-    seen = _seen(picture.frames, ocr, effort)
-    turn = None if effort.ran_out else turn_of(line for on in seen for line in on if _is_legible(line, ocr))
+def read_pictures(pictures: Sequence[Picture], engine: str = DEFAULT_ENGINE) -> list[Reading]:
+    """Read a batch of pictures, in order. Each reads the same as it would alone."""
+    return parallel_map(lambda picture: read(picture, engine), pictures)
+
+
+def read(picture: Picture, engine: str = DEFAULT_ENGINE) -> Reading:
+    ocr, budget = load_engine(engine), OcrBudget()
+    seen = _seen(picture.frames, ocr, budget)
+    turn = None if budget.ran_out else turn_of(line for on in seen for line in on if _is_legible(line, ocr))
     frames = picture.turned(turn)
     if turn is not None:
-        effort = Effort(on_every_core)
-        seen = _seen(frames, ocr, effort)
+        budget = OcrBudget()
+        seen = _seen(frames, ocr, budget)
 
     ordered: list[list[Line]] = []
     illegible: list[Word] = []
@@ -57,16 +62,16 @@ def read(picture: Picture, engine: str = DEFAULT_ENGINE, on_every_core: bool = F
         tuple(word for on_frame in seen for line in on_frame for word in line),
         tuple(passages),
         turn,
-        unfinished=effort.ran_out or not picture.has_every_frame,
+        unfinished=budget.ran_out or not picture.has_every_frame,
     )
 
 
-def _seen(frames: Sequence[Image.Image], ocr: Engine, effort: Effort) -> list[list[Line]]:
-    """Each frame's lines, as far as the effort reaches."""
+def _seen(frames: Sequence[Image.Image], ocr: Engine, budget: OcrBudget) -> list[list[Line]]:
+    """Each frame's lines, as far as the budget reaches."""
     seen = []
-    for index, lines in enumerate(ocr.read(frames, effort)):
+    for index, lines in enumerate(ocr.read(frames, budget)):
         seen.append([tuple(replace(word, frame=index) for word in line) for line in lines])
-        if effort.ran_out:
+        if budget.ran_out:
             break
     return seen
 
@@ -84,7 +89,7 @@ def _blocks_as_text(lines: list[Line], frame: Image.Image) -> list[str]:
 def _is_legible(line: Line, ocr: Engine) -> bool:
     # Shapes in the picture are often taken for one letter.
     least = _SURE_LETTER if len(text_of(line)) == 1 else ocr.legible_from
-    return all(word.text for word in line) and sureness(line) >= least
+    return all(word.text for word in line) and mean_confidence(line) >= least
 
 
 def _letters(lines: list[Line], ocr: Engine) -> int:

@@ -4,9 +4,12 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 
 from PIL.Image import Transpose
+
+from meme_models.reading.language.detection import foreign_share
 
 Point = tuple[float, float]
 # Clockwise from the top left of the lettering, in the pixels of the frame that it was read on.
@@ -89,6 +92,13 @@ class Reading:
         """The caption, and then each passage's `aside`."""
         return [self.text, *(passage.aside for passage in self.passages if passage.aside)]
 
+    @cached_property
+    def language(self) -> str | None:
+        """Give "en", or "und" if any of `texts` is in another language, or None if there is no text."""
+        if not any(self.texts):
+            return None
+        return "und" if any(map(foreign_share, self.texts)) else "en"
+
     @property
     def judged(self) -> list[Passage]:
         """The passages, less any later one whose words have all been taken out."""
@@ -98,7 +108,7 @@ class Reading:
     def caption(self, passage: Passage) -> str:
         return passage.aside or " ".join(word.text for at in passage.lines for word in self.lines[at])
 
-    def places(self, passage: Passage) -> list[int]:
+    def word_indices(self, passage: Passage) -> list[int]:
         """Of the passage's words, in `words`."""
         starts = list(accumulate(map(len, self.lines), initial=0))
         return [place for at in passage.lines for place in range(starts[at], starts[at + 1])]
@@ -109,7 +119,7 @@ def text_of(line: Line) -> str:
     return " ".join(word.text for word in line).casefold()
 
 
-def sureness(line: Line) -> float:
+def mean_confidence(line: Line) -> float:
     """The mean confidence of its letters."""
     letters = [word.confidence for word in line for _ in word.text]
     return sum(letters) / max(len(letters), 1)
@@ -117,7 +127,7 @@ def sureness(line: Line) -> float:
 
 def as_one_box(line: Line) -> Word:
     corners = line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]
-    return Word(text_of(line), corners, sureness(line), line[0].frame)
+    return Word(text_of(line), corners, mean_confidence(line), line[0].frame)
 
 
 def union(boxes: Iterable[Box]) -> Box:

@@ -12,7 +12,7 @@ def check_caption(text: str | None, limit: int = MAX_CAPTION_LENGTH) -> str | No
     """Give the caption, or None if it is blank: a form or a bot sends that when it has none."""
     if text is None:
         return None
-    from meme_models.reading.plain_text import plain_caption
+    from meme_models.reading.language.plain_text import plain_caption
 
     complaint = f"The caption is over the limit of {limit:,} characters"
     if len(text) > limit:

@@ -1,6 +1,6 @@
 """Text that the model could not judge."""
 
-from meme_models.reading.language import foreign_share, has_english
+from meme_models.reading.language.detection import foreign_share, has_english
 from meme_models.reading.words import Reading
 
 UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."

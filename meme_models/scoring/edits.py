@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from meme_models.models.config import Architecture
-from meme_models.reading.correction import corrected, is_correction, without
+from meme_models.reading.editing.correction import corrected, is_correction, without
+from meme_models.reading.editing.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.meme import Meme
-from meme_models.reading.relettering import with_new_lettering, with_words_replaced
 
 
 def edited(meme: Meme, architecture: Architecture, text: str | None, struck: Collection[int] = ()) -> Meme:

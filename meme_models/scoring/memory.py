@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from meme_models.reading.decode import Picture
+from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Reading
 from meme_models.scoring.rows import Known, Row
 

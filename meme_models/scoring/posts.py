@@ -7,10 +7,10 @@ from itertools import groupby, pairwise
 
 from PIL import Image
 
-from meme_models.reading.correction import retyped
 from meme_models.reading.draw import draw_caption
+from meme_models.reading.editing.correction import retyped
+from meme_models.reading.language.respelling import plain_spelling
 from meme_models.reading.meme import Meme
-from meme_models.reading.respelling import plain_spelling
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.rows import Row, severity
 from meme_models.scoring.text_size import MEME_SIZE, judged_part

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from meme_models.reading.decode import Source, name_of, settle
+from meme_models.reading.media.inputs import Source, name_of, settle
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.sources.files import UnreadableFile, read_bytes

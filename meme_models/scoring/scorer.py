@@ -12,10 +12,11 @@ import torch
 from meme_models.models.config import Thresholds
 from meme_models.models.model import Model
 from meme_models.models.views import encoder_view
-from meme_models.reading.decode import Picture, Source, decode, name_of
-from meme_models.reading.engines import DEFAULT_ENGINE, load_engine
-from meme_models.reading.inputs import as_many, sources_in
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.inputs import Source, as_many, name_of, sources_in
+from meme_models.reading.media.picture import Picture
 from meme_models.reading.meme import Meme, read_meme
+from meme_models.reading.ocr import DEFAULT_ENGINE, load_engine
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
 from meme_models.runtime.gpu import gpu
@@ -148,7 +149,7 @@ class Scorer:
         """
         picture, as_it_is = decode(source), not (reading or asked.changes_the_meme)
         with self.looking_ahead(picture, as_it_is and has_spare_core), ThreadPoolExecutor(1) as beside:
-            meme = Meme.of(picture, reading or self.read(picture, has_spare_core), name_of(source))
+            meme = Meme.of(picture, reading or self.read(picture), name_of(source))
             prepared = self.prepare(self.changed(meme, asked.text, asked.struck))
             recalled = beside.submit(_recalled, memory, picture, meme, prepared, asked)
             (alone,) = self.judge([prepared])
@@ -171,8 +172,8 @@ class Scorer:
     def score_read(self, memes: Sequence[Meme]) -> list[Row]:
         return [judged.row for judged in self.judge(parallel_map(self.prepare, memes))]
 
-    def read(self, picture: Picture, on_every_core: bool = False) -> Reading:
-        return read(picture, self.ocr, on_every_core)
+    def read(self, picture: Picture) -> Reading:
+        return read(picture, self.ocr)
 
     def score_on_one_core(self, memes: Sequence[Meme]) -> list[Row]:
         """For a worker among others. It keeps the calling thread to one core from then on."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from meme_models.models.config import Symbols
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 
 # Low, so that a small symbol counts beside whatever else the picture shows.
 _SHARPNESS = 25

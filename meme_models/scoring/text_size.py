@@ -5,7 +5,7 @@ A size is in bytes of UTF-8, since a tokenizer makes at most about one token of 
 
 from typing import NamedTuple
 
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.scoring.caption import MAX_POST_SIZE
 
 # This much English takes about as long to judge as a meme with much text.

@@ -7,7 +7,7 @@ from textwrap import shorten
 from typing import TYPE_CHECKING, Literal
 
 from meme_models.common.errors import UsageError
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Reading
 from meme_models.scoring.doubts import ILLEGIBLE, doubt_about, understood
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from meme_models.models.config import Thresholds
 from meme_models.models.model import Model
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.signs import code_in, symbol_in
 from meme_models.scoring.verdict import Findings, score_indicates_hate

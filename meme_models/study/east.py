@@ -8,7 +8,7 @@ import pytesseract
 from PIL import Image
 
 from meme_models.common.errors import UsageError
-from meme_models.reading.order import reading_order
+from meme_models.reading.layout.order import reading_order
 from meme_models.reading.words import Word, corners_of
 
 _SIDE = 320

@@ -19,7 +19,7 @@ from meme_models.models.features import Encoders
 from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
 from meme_models.training import baselines
 from meme_models.training.calibration import calibrate, choose_thresholds, scores_of

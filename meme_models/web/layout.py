@@ -13,8 +13,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from meme_models import explaining
 from meme_models.common.examples import FLAGGED, TITLES, example_paths
 from meme_models.explaining.wording import VERDICTS
-from meme_models.reading.engines import ENGINES
-from meme_models.reading.filters import FILTERS
+from meme_models.reading.ocr import ENGINES
+from meme_models.reading.ocr.filters import FILTERS
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.options import MAX_CAPTION_LENGTH

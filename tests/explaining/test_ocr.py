@@ -5,7 +5,7 @@ from PIL import Image
 import meme_models
 from meme_models.common.errors import UsageError
 from meme_models.explaining.ocr import character_error_rate, try_engine
-from meme_models.reading.filters import apply_filter
+from meme_models.reading.ocr.filters import apply_filter
 from tests.support import pictures
 
 

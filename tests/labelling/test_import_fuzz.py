@@ -12,7 +12,7 @@ import zipfile
 from meme_models.labelling.importing.folders import finds_at
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.sync import shards
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from tests.labelling.support import Unread, all_events
 from tests.support.damage import damaged
 from tests.support.pictures import encoded, scenery

@@ -20,8 +20,8 @@ from meme_models.labelling.store.events import Ruling, Takedown
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.saver import sync_fully
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.reading.decode import decode
 from meme_models.reading.draw import draw_caption
+from meme_models.reading.media.decode import decode
 from tests.labelling.support import (
     DATASET,
     Unread,

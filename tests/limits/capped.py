@@ -13,7 +13,7 @@ from collections import Counter
 
 import psutil
 
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.sources.files import UnreadableFile
 from tests.limits.files import damaged_files, over_the_limits
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from meme_models.models.views import encoder_view
-from meme_models.reading.decode import MAX_FRAMES, decode
+from meme_models.reading.media.decode import MAX_FRAMES, decode
 from meme_models.reading.meme import read_meme
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
 from tests.limits.files import gif, metadata, sound_files, tiff

@@ -9,8 +9,8 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.matching import takedowns, tombstones
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Index
-from meme_models.reading.decode import decode
 from meme_models.reading.draw import draw_caption
+from meme_models.reading.media.decode import decode
 from meme_models.reading.reader import read
 from tests.support import additions, reposts
 from tests.support.pictures import animated, encoded, meme, scenery, write

@@ -1,8 +1,8 @@
 import pytest
 from rapidfuzz import fuzz
 
-from meme_models.reading.engines.curved_text import CurvedText
 from meme_models.reading.meme import read_meme
+from meme_models.reading.ocr.curved_text import CurvedText
 from tests.support.lettering import along_curve, arc, wave
 from tests.support.pictures import scenery
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from meme_models.reading.decode import MAX_FRAMES, decode
+from meme_models.reading.media.decode import MAX_FRAMES, decode
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
 from meme_models.sources.folders import find_pictures
 from tests.support.pictures import encoded, meme, scenery, write

@@ -9,7 +9,7 @@ import pytest
 
 from meme_models.cli import main
 from meme_models.common.settings import settings
-from meme_models.reading import engines
+from meme_models.reading import ocr as engines
 from tests.support.pictures import scenery
 from tests.support.sites import empty_site
 

@@ -6,11 +6,12 @@ import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 import meme_models
-from meme_models.reading import animation, effort
-from meme_models.reading.decode import decode
 from meme_models.reading.draw import MEME_FONT, draw_caption
-from meme_models.reading.engines import load_engine
+from meme_models.reading.media import picture as animation
+from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import read_meme
+from meme_models.reading.ocr import budget as effort
+from meme_models.reading.ocr import load_engine
 from meme_models.reading.reader import read
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write
 from tests.support.screenshots import LAYOUTS, screenshot
@@ -70,7 +71,7 @@ def test_a_caption_over_a_moving_picture_is_not_recognised_on_every_frame():
         draw_caption(wide.crop((3 * at, 0, 3 * at + 600, 300)), "when the weekend is near")
         for at in range(12)
     ]
-    first, every = effort.Effort(), effort.Effort()
+    first, every = effort.OcrBudget(), effort.OcrBudget()
     list(load_engine("rapidocr").read(frames[:1], first))
     list(load_engine("rapidocr").read(frames, every))
     assert effort.BUDGET - every.left < 0.8 * len(frames) * (effort.BUDGET - first.left)
@@ -96,7 +97,7 @@ def test_a_reading_is_the_same_on_one_core_or_on_many(monkeypatch, budget, unfin
     picture = decode(page)
     alone = read(picture)
     assert alone.lines and alone.unfinished == unfinished
-    assert [read(picture, on_every_core=True) for _ in range(2)] == [alone] * 2
+    assert [read(picture) for _ in range(2)] == [alone] * 2
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -6,8 +6,7 @@ import pytest
 from meme_models.cli import main
 from meme_models.datasets.layouts import read_layout
 from meme_models.labelling.importing.folders import finds_at
-from meme_models.reading.decode import decode
-from meme_models.reading.inputs import only_readable
+from meme_models.reading.media.decode import decode, only_readable
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
 from meme_models.sources.folders import find_pictures

@@ -3,9 +3,9 @@ import random
 import pytest
 from wordfreq import top_n_list
 
-from meme_models.reading.language import foreign_share
-from meme_models.reading.lexicon import english_zipf
-from meme_models.reading.similarity import caption_cosine
+from meme_models.reading.language.detection import foreign_share
+from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.ocr.filters import caption_cosine
 
 
 @pytest.mark.parametrize(

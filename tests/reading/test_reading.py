@@ -8,11 +8,11 @@ from PIL import Image, ImageDraw
 
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
-from meme_models.reading.decode import decode
-from meme_models.reading.engines import ENGINES, EngineMissing, load_engine
-from meme_models.reading.order import reading_order
+from meme_models.reading.layout.order import reading_order
+from meme_models.reading.media.decode import decode
+from meme_models.reading.ocr import ENGINES, EngineMissing, load_engine
+from meme_models.reading.ocr.ctc import spelt
 from meme_models.reading.reader import read
-from meme_models.reading.spelling import spelt
 from meme_models.reading.words import Word
 from tests.support.pictures import encoded, meme, scenery, write
 
@@ -47,8 +47,8 @@ def test_every_engine_gives_words_boxes_and_confidences(engine, environment):
 
 
 def test_missing_engines_say_how_to_get_them(environment, tmp_path):
-    from meme_models.reading.engines.easy import EasyEngine
-    from meme_models.reading.engines.tesseract import TesseractEngine
+    from meme_models.reading.ocr.easy import EasyEngine
+    from meme_models.reading.ocr.tesseract import TesseractEngine
 
     environment.setenv("MEME_MODELS_EASYOCR_DIR", str(tmp_path))
     environment.setenv("PATH", str(tmp_path))

@@ -4,9 +4,9 @@ import re
 import pytest
 from wordfreq import top_n_list
 
-from meme_models.reading.language import foreign_share
-from meme_models.reading.plain_text import plain_caption
-from meme_models.reading.respelling import plain_spelling
+from meme_models.reading.language.detection import foreign_share
+from meme_models.reading.language.plain_text import plain_caption
+from meme_models.reading.language.respelling import plain_spelling
 from tests.support.spellings import SPELLINGS
 
 SENTENCE = "Those noisy neighbours should leave our street tonight"

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from meme_models.reading.slides import merged
+from meme_models.reading.layout.slides import merged
 from meme_models.reading.words import spread, text_of
 
 BOX = ((0, 0), (100, 0), (100, 10), (0, 10))

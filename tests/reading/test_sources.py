@@ -7,8 +7,8 @@ import datasets
 import numpy as np
 import pytest
 
-from meme_models.reading.decode import decode, name_of
-from meme_models.reading.inputs import sources_in
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.inputs import name_of, sources_in
 from meme_models.scoring.result_cache import Reposts
 from meme_models.sources.files import MAX_BYTES, NamedBytes, UnreadableFile
 from tests.support.pictures import encoded, scenery

@@ -7,9 +7,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 import meme_models
 from meme_models.explaining.report import verdict_html
-from meme_models.reading import effort
 from meme_models.reading.draw import MEME_FONT
 from meme_models.reading.meme import read_meme
+from meme_models.reading.ocr import budget as effort
 from meme_models.reading.words import Word
 from meme_models.scoring.doubts import ILLEGIBLE, UNFINISHED
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write

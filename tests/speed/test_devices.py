@@ -118,7 +118,7 @@ def test_ocr_goes_to_the_cpu_when_its_gpu_fails(monkeypatch, capfd, failing):
 
 
 def test_easyocr_shares_the_gpus_thread(monkeypatch):
-    from meme_models.reading.engines import easy
+    from meme_models.reading.ocr import easy
 
     threads = []
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from meme_models.labelling.importing.finds import NOTHING_GIVEN, Given, clean_text
 from meme_models.labelling.store.events import Sighting
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.reading.decode import Picture
+from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Reading
 
 MAX_CAPTION = 5000

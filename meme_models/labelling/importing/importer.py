@@ -15,9 +15,10 @@ from meme_models.labelling.importing.placing import Placed, place, place_known_f
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import Import, Sighting
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.reading.decode import Picture, decode
-from meme_models.reading.engines import DEFAULT_ENGINE
+from meme_models.reading.media.decode import decode
+from meme_models.reading.media.picture import Picture
 from meme_models.reading.meme import Meme
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.reader import read
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import batches, pipeline

@@ -22,7 +22,7 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.sync.repository import HubTrouble, Repository
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.matching.hashes import MATCH_DISTANCE, distance, picture_hash
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.runtime.threads import batches
 from meme_models.sources import pinterest
 from meme_models.sources.exports import MANIFEST, RELEASE, manifest_kind, open_export

@@ -20,7 +20,7 @@ from meme_models.models.encoders.windows import WINDOW
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_FOLDER
 from meme_models.models.views import encoder_view
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.runtime.int8_cache import FACTS, NETWORK, TOKENIZER, WEIGHTS
 
 # A few of SigLIP's tokens are thousands of times the others there, and rounding these layers spoils the rest.

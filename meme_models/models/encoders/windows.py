@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from meme_models.models.encoders.contract import HATE_LOGITS, TextEncoder
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.runtime.threads import batches
 
 WINDOW = 62

@@ -10,9 +10,8 @@ from PIL import Image, ImageOps
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import captions_of
 from meme_models.evaluation import metrics
-from meme_models.reading.engines import DEFAULT_ENGINE, ENGINES, EngineMissing, load_engine
-from meme_models.reading.filters import FILTERS, apply_filter
-from meme_models.reading.similarity import caption_cosine
+from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES, EngineMissing, load_engine
+from meme_models.reading.ocr.filters import FILTERS, apply_filter, caption_cosine
 from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.east import East

@@ -12,9 +12,9 @@ from meme_models.models.encoders import build
 from meme_models.models.features import encode_captions, encode_pictures
 from meme_models.models.model import load_model
 from meme_models.models.views import encoder_view
-from meme_models.reading.decode import decode
-from meme_models.reading.engines import load_engine
-from meme_models.reading.engines.easy import open_reader
+from meme_models.reading.media.decode import decode
+from meme_models.reading.ocr import load_engine
+from meme_models.reading.ocr.easy import open_reader
 from meme_models.runtime.gpu import gpu, uses_gpu
 
 Ocr = Callable[[Image.Image], str]

@@ -6,7 +6,7 @@ from pathlib import Path
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import say
 from meme_models.datasets.layouts import read_layout
-from meme_models.reading.inputs import only_readable
+from meme_models.reading.media.decode import only_readable
 from meme_models.sources.folders import find_pictures
 
 

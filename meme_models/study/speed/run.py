@@ -16,7 +16,7 @@ from meme_models.common.terminal import progress, say
 from meme_models.evaluation.metrics import auroc
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
-from meme_models.reading.engines import EngineMissing
+from meme_models.reading.ocr import EngineMissing
 from meme_models.runtime.gpu import gpu
 from meme_models.runtime.threads import cores
 from meme_models.scoring.scorer import Scorer

@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read
 from meme_models.runtime.threads import batches

@@ -7,8 +7,8 @@ from rapidocr import RapidOCR
 
 from meme_models.models.model import Model
 from meme_models.models.views import encoder_view
-from meme_models.reading.decode import decode
-from meme_models.reading.order import reading_order
+from meme_models.reading.layout.order import reading_order
+from meme_models.reading.media.decode import decode
 from meme_models.reading.words import corners_of, spread
 from meme_models.runtime.threads import cores
 

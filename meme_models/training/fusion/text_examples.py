@@ -12,7 +12,7 @@ from meme_models.common.tables import read_table
 from meme_models.datasets.groups import GROUPS, groups_in
 from meme_models.datasets.labels import parse_label
 from meme_models.models.labels import ATTACKS, TARGETS
-from meme_models.reading.plain_text import plain_caption
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.training.recipe import Sentences, Templates
 
 Item = TypeVar("Item")

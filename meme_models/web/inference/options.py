@@ -39,7 +39,7 @@ def text_cost(options: Options) -> int:
 
     It normalises both, so keep it off the event loop.
     """
-    from meme_models.reading.plain_text import plain_caption
+    from meme_models.reading.language.plain_text import plain_caption
     from meme_models.scoring.posts import post_size
     from meme_models.scoring.text_size import MEME_SIZE
 

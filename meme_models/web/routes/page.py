@@ -18,8 +18,8 @@ from meme_models.common.tables import spreadsheet_text
 from meme_models.explaining.drawing import data_url
 from meme_models.explaining.report import verdict_html
 from meme_models.explaining.wording import figure, in_brief, quoted, source_note, type_in_words
-from meme_models.reading.engines import ENGINES, EngineMissing
-from meme_models.reading.filters import FILTERS, apply_filter
+from meme_models.reading.ocr import ENGINES, EngineMissing
+from meme_models.reading.ocr.filters import FILTERS, apply_filter
 from meme_models.scoring.rows import as_cell
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.addresses import visitor_of

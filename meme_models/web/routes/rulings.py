@@ -17,7 +17,7 @@ from meme_models.labelling.importing.importer import Scores, clears
 from meme_models.labelling.importing.placing import place
 from meme_models.labelling.queue.answers import Form, Label
 from meme_models.labelling.store.events import Ruling
-from meme_models.reading.decode import decode
+from meme_models.reading.media.decode import decode
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.server.uploads import receive_upload
 

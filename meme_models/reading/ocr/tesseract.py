@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import pytesseract
 from PIL import Image
 
-from meme_models.reading.effort import Effort
-from meme_models.reading.engines import EngineMissing
+from meme_models.reading.ocr import EngineMissing
+from meme_models.reading.ocr.budget import OcrBudget
 from meme_models.reading.words import Line, Word, corners_of
 
 
@@ -23,9 +23,9 @@ class TesseractEngine:
                 "(Debian, Ubuntu) or `brew install tesseract` (macOS)."
             ) from error
 
-    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
         for frame in frames:
-            yield self._read(frame) if effort.affords_frame() else []
+            yield self._read(frame) if budget.try_spend_on_frame() else []
 
     def _read(self, image: Image.Image) -> list[Line]:
         found = pytesseract.image_to_data(image, output_type=pytesseract.Output.DICT)

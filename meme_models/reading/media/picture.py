@@ -1,6 +1,7 @@
 """Choose the frames of an animation that are worth reading."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageChops
@@ -9,6 +10,23 @@ MOST_FRAMES_KEPT = 160
 _MOST_PIXELS_KEPT = 48_000_000
 _SAME_WITHIN = 24
 _SCENE_CHANGES_FROM = 20
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`frames` has one entry for a still. They may be smaller than `size`, the file's own upright size."""
+
+    frames: tuple[Image.Image, ...]
+    size: tuple[int, int]
+    digest: str
+    has_every_frame: bool = True
+
+    @property
+    def image(self) -> Image.Image:
+        return self.frames[0]
+
+    def turned(self, turn: Image.Transpose | None) -> tuple[Image.Image, ...]:
+        return self.frames if turn is None else tuple(frame.transpose(turn) for frame in self.frames)
 
 
 def distinct_frames(frames: Iterable[Image.Image]) -> tuple[list[Image.Image], bool]:

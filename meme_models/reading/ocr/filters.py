@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from meme_models.common.errors import UsageError
@@ -43,3 +44,14 @@ def apply_filter(image: Image.Image, name: str, threshold: int | None = None) ->
         method = cv2.THRESH_OTSU if threshold is None else cv2.THRESH_BINARY
         filtered = cv2.threshold(grey, threshold or 0, 255, method)[1]
     return Image.fromarray(filtered).convert("RGB")
+
+
+def caption_cosine(read: str, true: str) -> float:
+    """Memes in the Wild's measure: TF-IDF cosine of the pair, lower-cased and without punctuation."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    pair = [re.sub(r"[^\w\s]", "", caption.lower()) for caption in (read, true)]
+    if not all(caption.split() for caption in pair):
+        return float(pair[0].split() == pair[1].split())
+    vectors = TfidfVectorizer(token_pattern=r"\S+").fit_transform(pair)
+    return float((vectors[0] @ vectors[1].T)[0, 0])

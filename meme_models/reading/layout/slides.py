@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from rapidfuzz import fuzz
 
-from meme_models.reading.lexicon import english_zipf
+from meme_models.reading.language.lexicon import english_zipf
 from meme_models.reading.words import Line, text_of
 
 _SAME_LINE_FROM = 95

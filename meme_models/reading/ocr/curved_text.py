@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from meme_models.reading.effort import Effort
-from meme_models.reading.engines.curves import TEXT_FROM, Curve, curves_in, middle_line
-from meme_models.reading.engines.detection import Detector, covered
-from meme_models.reading.engines.recognition import Recogniser, merit
-from meme_models.reading.words import Line, Word, along, bounds, corners_of, sureness
+from meme_models.reading.ocr.budget import OcrBudget
+from meme_models.reading.ocr.curves import TEXT_FROM, Curve, curves_in, middle_line
+from meme_models.reading.ocr.detection import Detector, covered
+from meme_models.reading.ocr.recognition import Recogniser, merit
+from meme_models.reading.words import Line, Word, along, bounds, corners_of, mean_confidence
 
 # In the detector's pixels.
 _REGION_SIDE, _LINE_HEIGHT = 384, 36
@@ -35,7 +35,12 @@ class CurvedText:
         self._detector, self._recogniser, self._legible_from = detector, recogniser, legible_from
 
     def reread(
-        self, bgr: np.ndarray, lines: list[Line], settled: list[Line], bends: list[np.ndarray], effort: Effort
+        self,
+        bgr: np.ndarray,
+        lines: list[Line],
+        settled: list[Line],
+        bends: list[np.ndarray],
+        budget: OcrBudget,
     ) -> list[Line]:
         """Look for curves at the `bends` and at poorly read `lines`, and give the better reading of each.
 
@@ -43,20 +48,20 @@ class CurvedText:
         """
         poor = [line for line in lines if line not in settled and _may_be_curved(line, min(bgr.shape[:2]))]
         places = [*bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]
-        legible = [line for line in lines if sureness(line) >= _FAIR]
+        legible = [line for line in lines if mean_confidence(line) >= _FAIR]
         done: list[Curve] = []
-        seeds = list(self._seeds(bgr, _regions(places, bgr.shape), effort))
+        seeds = list(self._seeds(bgr, _regions(places, bgr.shape), budget))
         for seed in seeds:
             if _is_boxed(seed, legible) or any(old.covers(seed.points) > 0.7 for old in done):
                 continue
             done.append(seed)
-            curve = self._followed(bgr, seed, effort)
+            curve = self._followed(bgr, seed, budget)
             if not curve or curve.length < _SHORTEST_LINE * curve.height:
                 continue
             done.append(curve)
             if curve.is_straight and _is_boxed(curve, lines):
                 continue
-            line = self._read(bgr, curve, effort)
+            line = self._read(bgr, curve, budget)
             rivals = [old for old in lines if _is_on(old, curve)]
             if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
                 lines = [*(old for old in lines if old not in rivals), line]
@@ -68,11 +73,11 @@ class CurvedText:
     def _evidence(self, line: Line) -> float:
         return sum(len(word.text) for word in line) * max(0, merit(line) - self._legible_from)
 
-    def _seeds(self, bgr: np.ndarray, regions: Sequence[Sequence[int]], effort: Effort) -> Iterator[Curve]:
+    def _seeds(self, bgr: np.ndarray, regions: Sequence[Sequence[int]], budget: OcrBudget) -> Iterator[Curve]:
         """Trace pieces of lines roughly, the longest first."""
         for left, top, width, height in regions:
             scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * min(bgr.shape[:2])))
-            chances = self._detector.chances_by_slice(bgr[top:, left:][:height, :width], scale, effort)
+            chances = self._detector.chances_by_slice(bgr[top:, left:][:height, :width], scale, budget)
             # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
             roughs = [*curves_in(chances > _SURE_MARK), *curves_in(chances > TEXT_FROM)]
             least = _LEAST_SEED * min(bgr.shape[:2]) * scale
@@ -80,12 +85,12 @@ class CurvedText:
             for rough in sorted(roughs, key=lambda one: -one.length)[:_MOST_CURVES]:
                 yield Curve.through(rough.points / scale + complex(left, top), rough.height / scale)
 
-    def _followed(self, bgr: np.ndarray, curve: Curve, effort: Effort) -> Curve | None:
+    def _followed(self, bgr: np.ndarray, curve: Curve, budget: OcrBudget) -> Curve | None:
         """Straighten the line and a stretch past its ends, and trace it there until it stops growing."""
         for step in range(_MOST_STEPS):
             wider, scale = curve.extended(_STEP), _LINE_HEIGHT / curve.height
             strip = wider.strip(bgr, _SEARCHED_HEIGHT)
-            middle = middle_line(self._detector.chances_by_slice(strip, scale, effort), _LINE_HEIGHT, _STEP)
+            middle = middle_line(self._detector.chances_by_slice(strip, scale, budget), _LINE_HEIGHT, _STEP)
             if middle is None:
                 return None
             columns, rows, height = middle
@@ -98,19 +103,19 @@ class CurvedText:
                 break
         return curve
 
-    def _read(self, bgr: np.ndarray, curve: Curve, effort: Effort) -> Line:
+    def _read(self, bgr: np.ndarray, curve: Curve, budget: OcrBudget) -> Line:
         """Letters may turn with the curve or stay upright, so a poor reading is tried both ways."""
         curve, lines = curve.extended(0.5), []
         for heights, upright in ((1, False), (1.1, True), (1.35, False)):
             strip = curve.strip(bgr, heights, upright)
             rows, columns = strip.shape[:2]
             whole = corners_of([(0, 0), (columns, 0), (columns, rows), (0, rows)])
-            line = self._recogniser.line(strip, whole, effort)
-            if sureness(line) < self._legible_from:
+            line = self._recogniser.line(strip, whole, budget)
+            if mean_confidence(line) < self._legible_from:
                 # The ends of a ring meet, so a box from end to end would have no length.
                 line = (Word("", along(whole, 0.25, 0.75), 0.0),)
             lines.append(tuple(curve.placed(word, rows, upright) for word in line))
-            if sureness(line) >= _SURE or curve.is_straight:
+            if mean_confidence(line) >= _SURE or curve.is_straight:
                 break
         return max(lines, key=merit)
 
@@ -140,7 +145,7 @@ def _may_be_curved(line: Line, picture_side: int) -> bool:
     length, height = sum(word.length for word in line), line[0].height
     is_large = length >= max(_LEAST_LENGTH * picture_side, 1.5 * height)
     is_large &= height >= max(_LEAST_HEIGHT * picture_side, _LOWEST_BOX)
-    return is_large and sureness(line) < _POOR
+    return is_large and mean_confidence(line) < _POOR
 
 
 def _regions(places: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[Sequence[int]]:
@@ -157,7 +162,9 @@ def _regions(places: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[Seque
 def _is_on(line: Line, curve: Curve) -> bool:
     """Whether a line is a piece of the curve, or a poor reading of a box around much of it."""
     middles = np.array([complex(*np.mean(word.corners, axis=0)) for word in line])
-    return curve.covers(middles) >= 0.5 or (sureness(line) < _SURE and _share_under(curve, [line]) > 0.3)
+    return curve.covers(middles) >= 0.5 or (
+        mean_confidence(line) < _SURE and _share_under(curve, [line]) > 0.3
+    )
 
 
 def _share_under(curve: Curve, lines: Sequence[Line]) -> float:

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from PIL import Image
 
-from meme_models.reading.animation import new_scenes
-from meme_models.reading.order import blocks_of
-from meme_models.reading.panels import is_strip, panels_in, split_at_seams
-from meme_models.reading.screenshot import posts_in
+from meme_models.reading.layout.order import blocks_of
+from meme_models.reading.layout.panels import is_strip, panels_in, split_at_seams
+from meme_models.reading.layout.screenshot import posts_in
+from meme_models.reading.media.picture import new_scenes
 from meme_models.reading.words import Box, Line, Passage, Word, holds, middle
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from PIL import Image
 
-    from meme_models.reading.effort import Effort
+    from meme_models.reading.ocr.budget import OcrBudget
     from meme_models.reading.words import Line
 
 DEFAULT_ENGINE = "rapidocr"
@@ -32,7 +32,7 @@ class Engine(Protocol):
     # A line whose mean confidence is under this is illegible. Each engine has its own scale.
     legible_from: float
 
-    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
         """Every line seen on each frame, legible or not, in any order. Safe to call from several threads."""
 
 

@@ -8,8 +8,8 @@ import unicodedata
 from collections import Counter
 from itertools import islice, product
 
-from meme_models.reading.lexicon import all_english, cost_per_letter, split_into_words, word_zipf
-from meme_models.reading.look_alikes import DECORATION, LETTER, is_latin, letters_like
+from meme_models.reading.language.lexicon import all_english, cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.language.look_alikes import DECORATION, LETTER, is_latin, letters_like
 
 _WORD = re.compile(rf"(?:[!|](?={LETTER}))?{LETTER}(?:[!|+*']{{0,3}}{LETTER})*")
 _LONE_LETTER = rf"(?:{LETTER}|[!|'](?= {LETTER}(?!{LETTER})))(?!{LETTER}|'\w)"

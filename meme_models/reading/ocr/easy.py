@@ -16,8 +16,8 @@ import torch
 from PIL import Image
 
 from meme_models.common.settings import settings
-from meme_models.reading.effort import Effort
-from meme_models.reading.engines import DEFAULT_ENGINE, EngineMissing
+from meme_models.reading.ocr import DEFAULT_ENGINE, EngineMissing
+from meme_models.reading.ocr.budget import OcrBudget
 from meme_models.reading.words import Line, corners_of, spread
 from meme_models.runtime.gpu import gpu, uses_gpu
 from meme_models.runtime.threads import cores
@@ -72,9 +72,9 @@ class EasyEngine:
         # It is not safe to share between threads, so it has one of its own, which may use every core.
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores(),))
 
-    def read(self, frames: Iterable[Image.Image], effort: Effort) -> Iterator[list[Line]]:
+    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
         for frame in frames:
-            yield self._thread.submit(self._read, frame).result() if effort.affords_frame() else []
+            yield self._thread.submit(self._read, frame).result() if budget.try_spend_on_frame() else []
 
     @uses_gpu
     def _read(self, image: Image.Image) -> list[Line]:

@@ -14,9 +14,9 @@ from functools import cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from meme_models.reading.handles import HANDLE
-from meme_models.reading.lexicon import RAREST_ENGLISH, all_english, buckets, common_english
-from meme_models.reading.respelling import plain_spelling
+from meme_models.reading.language.handles import HANDLE
+from meme_models.reading.language.lexicon import RAREST_ENGLISH, all_english, buckets, common_english
+from meme_models.reading.language.respelling import plain_spelling
 
 # Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
 # Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian and Vietnamese.

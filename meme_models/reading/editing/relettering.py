@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from PIL import Image, ImageDraw, ImageFont
 
-from meme_models.reading.draw import MEME_FONT, draw_caption
+from meme_models.reading.draw import MEME_FONT, draw_caption, paint_out
+from meme_models.reading.language.respelling import plain_spelling
 from meme_models.reading.meme import Meme
-from meme_models.reading.paint import paint_out
-from meme_models.reading.respelling import plain_spelling
 from meme_models.reading.words import Passage, Word
 
 # Painting out takes time with the area, and no encoder is shown as much as this.

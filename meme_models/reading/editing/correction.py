@@ -7,8 +7,8 @@ from itertools import count
 
 from rapidfuzz.distance import LCSseq
 
+from meme_models.reading.draw import paint_out
 from meme_models.reading.meme import Meme
-from meme_models.reading.paint import paint_out
 from meme_models.reading.words import Line, Passage, Reading, Word, corners_of
 
 _NOWHERE = Word("", corners_of([(0, 0)] * 4), 1.0)

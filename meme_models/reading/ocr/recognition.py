@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from meme_models.reading.effort import Effort
-from meme_models.reading.engines.crops import straightened, unstacked
-from meme_models.reading.engines.networks import Network, resized
-from meme_models.reading.lexicon import english_zipf
-from meme_models.reading.spacing import word_starts
-from meme_models.reading.spelling import spelt
-from meme_models.reading.words import Corners, Line, Word, along, sureness
+from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.ocr.budget import OcrBudget
+from meme_models.reading.ocr.crops import straightened, unstacked
+from meme_models.reading.ocr.ctc import spelt, word_starts
+from meme_models.reading.ocr.networks import Network, resized
+from meme_models.reading.words import Corners, Line, Word, along, mean_confidence
 
 _LINE_HEIGHT = 48
 _MAX_LINE_WIDTH = 4000
@@ -32,32 +31,32 @@ class Recogniser:
         self._alphabet = ["", *self._network.metadata["character"].splitlines(), " "]
         self._raised_dot = self._alphabet.index("\N{MIDDLE DOT}")
 
-    def line(self, bgr: np.ndarray, corners: Corners, effort: Effort) -> Line:
+    def line(self, bgr: np.ndarray, corners: Corners, budget: OcrBudget) -> Line:
         """The words' corners start at the top left of the lettering, so they tell which way it runs."""
         first, second, third, fourth = corners
         if math.dist(first, fourth) < 1.5 * math.dist(first, second):
-            return self._any_way_up(bgr, corners, effort)
+            return self._any_way_up(bgr, corners, budget)
         sideways, stacked = (
-            self._any_way_up(bgr, (second, third, fourth, first), effort),
-            self.column(bgr, corners, effort),
+            self._any_way_up(bgr, (second, third, fourth, first), budget),
+            self.column(bgr, corners, budget),
         )
         # The recogniser can read stacked letters sideways too, which would pass for a turned picture.
         ways = [stacked] if [word.text for word in sideways] == [stacked[0].text] else [stacked, sideways]
         if math.dist(first, fourth) < 2 * math.dist(first, second):
-            ways.insert(0, self._read(straightened(bgr, corners), corners, effort))
+            ways.insert(0, self._read(straightened(bgr, corners), corners, budget))
         best = max(map(merit, ways))
         return next(way for way in ways if merit(way) > best - _TIE_WITHIN)
 
-    def column(self, bgr: np.ndarray, corners: Corners, effort: Effort) -> Line:
+    def column(self, bgr: np.ndarray, corners: Corners, budget: OcrBudget) -> Line:
         """The one word that the box holds if its letters stand one above another."""
         letters = unstacked(straightened(bgr, corners))
-        words = () if letters is None else self._read(letters, corners, effort)
-        return (Word("".join(word.text for word in words), corners, sureness(words)),)
+        words = () if letters is None else self._read(letters, corners, budget)
+        return (Word("".join(word.text for word in words), corners, mean_confidence(words)),)
 
-    def _any_way_up(self, bgr: np.ndarray, corners: Corners, effort: Effort) -> Line:
+    def _any_way_up(self, bgr: np.ndarray, corners: Corners, budget: OcrBudget) -> Line:
         def read(turned: Corners, share: float = 1) -> Line:
             middle = along(turned, (1 - share) / 2, (1 + share) / 2)
-            return self._read(straightened(bgr, middle), turned, effort)
+            return self._read(straightened(bgr, middle), turned, budget)
 
         line = read(corners)
         first, second, third, fourth = corners
@@ -66,16 +65,16 @@ class Recogniser:
             return line
         for turned in ((third, fourth, first, second), (second, first, fourth, third), corners[::-1]):
             probe = read(turned, min(1, _PROBE_LENGTH / length))
-            if sureness(probe) > _PROMISING_FROM and sum(len(word.text) for word in probe) > 2:
+            if mean_confidence(probe) > _PROMISING_FROM and sum(len(word.text) for word in probe) > 2:
                 other = probe if length <= _PROBE_LENGTH else read(turned)
                 if not _is_poor(other) and merit(other) >= merit(line) + _BETTER_BY:
                     return other
         return line
 
-    def _read(self, crop: np.ndarray, corners: Corners, effort: Effort) -> Line:
+    def _read(self, crop: np.ndarray, corners: Corners, budget: OcrBudget) -> Line:
         height, width = crop.shape[:2]
         columns = min(max(round(_LINE_HEIGHT * width / height / 8) * 8, 16), _MAX_LINE_WIDTH)
-        if not effort.affords(_COST_A_PIXEL * _LINE_HEIGHT * columns):
+        if not budget.try_spend(_COST_A_PIXEL * _LINE_HEIGHT * columns):
             return (Word("", corners, 0.0),)
         line = self._words(self._network(resized(crop, columns, _LINE_HEIGHT))[0], corners)
         # The network skips what it cannot read, and is often sure of the few letters that are left.
@@ -111,11 +110,11 @@ def _is_poor(line: Line) -> bool:
     """Mirrored capitals can be read with confidence, but backwards."""
     words = [word.text for word in line]
     backwards = _english_share([word[::-1] for word in words]) > _english_share(words) + 0.4
-    return backwards or sureness(line) < _POOR_BELOW
+    return backwards or mean_confidence(line) < _POOR_BELOW
 
 
 def merit(line: Line) -> float:
-    return sureness(line) + 0.2 * _english_share([word.text for word in line])
+    return mean_confidence(line) + 0.2 * _english_share([word.text for word in line])
 
 
 def _english_share(words: list[str]) -> float:

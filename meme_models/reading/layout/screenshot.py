@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from meme_models.reading.handles import is_handle
-from meme_models.reading.order import blocks_of
+from meme_models.reading.language.handles import is_handle
+from meme_models.reading.layout.order import blocks_of
 from meme_models.reading.words import Box, Line, bounds, holds, middle, union
 
 _MAP_WIDTH = 360

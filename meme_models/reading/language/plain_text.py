@@ -2,9 +2,9 @@
 
 import re
 
-from meme_models.reading.handles import HANDLE
-from meme_models.reading.lexicon import cost_per_letter, split_into_words, word_zipf
-from meme_models.reading.respelling import plain_spelling
+from meme_models.reading.language.handles import HANDLE
+from meme_models.reading.language.lexicon import cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.language.respelling import plain_spelling
 
 # What data sets put in place of a link or a name.
 _PLACEHOLDER = re.compile(r"\burl\b|(?<!\w)@user\b", re.IGNORECASE)

@@ -3,22 +3,20 @@
 import hashlib
 import io
 import math
-import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO, Any
+from pathlib import Path
 
-import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
-from meme_models.reading.animation import distinct_frames
-from meme_models.reading.colour import to_rgb
-from meme_models.reading.in_memory import image_from_array, read_stream
+from meme_models.common.terminal import say
+from meme_models.reading.media.colour import to_rgb
+from meme_models.reading.media.inputs import Source, name_of, settle
+from meme_models.reading.media.picture import Picture, distinct_frames
 from meme_models.runtime.cancellation import raise_if_cancelled
-from meme_models.sources.files import MAX_BYTES, File, NamedBytes, UnreadableFile, read_bytes
+from meme_models.sources.files import UnreadableFile, read_bytes
 
 MAX_PIXELS = 64_000_000
 MAX_FRAMES = 2000
@@ -46,31 +44,6 @@ pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA
 
 
-# The mapping is an undecoded `datasets` image: {"bytes": ..., "path": ...}.
-Source = File | Image.Image | bytearray | memoryview | IO[bytes] | np.ndarray | Mapping[str, Any]
-
-
-class WrongType(UnreadableFile, TypeError):
-    """What was given is no kind of `Source`."""
-
-
-@dataclass(frozen=True)
-class Picture:
-    """`frames` has one entry for a still. They may be smaller than `size`, the file's own upright size."""
-
-    frames: tuple[Image.Image, ...]
-    size: tuple[int, int]
-    digest: str
-    has_every_frame: bool = True
-
-    @property
-    def image(self) -> Image.Image:
-        return self.frames[0]
-
-    def turned(self, turn: Image.Transpose | None) -> tuple[Image.Image, ...]:
-        return self.frames if turn is None else tuple(frame.transpose(turn) for frame in self.frames)
-
-
 class _MeteredFile(io.BytesIO):
     """Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte."""
 
@@ -85,48 +58,6 @@ class _MeteredFile(io.BytesIO):
             cause = f"the file has too many parts: it is damaged, or over the limit of {MAX_FRAMES} frames"
             raise UnreadableFile(self._name, cause)
         return super().read(size)
-
-
-def name_of(source: Source) -> str | None:
-    if isinstance(source, NamedBytes):
-        return source.name
-    name: object = source
-    if isinstance(source, Mapping):
-        name = source.get("path")
-    elif not isinstance(source, os.PathLike) and hasattr(source, "read"):
-        name = getattr(source, "name", None)
-    return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
-
-
-def settle(source: Source) -> File | Image.Image:
-    """A form that can be read again and later, when the caller has closed the file or refilled the array."""
-    if isinstance(source, str | os.PathLike | bytes | NamedBytes | Image.Image):
-        return source
-    name = name_of(source)
-    try:
-        if isinstance(source, np.ndarray):
-            return image_from_array(source)
-        content = _content_of(source, name)
-    except (OSError, ValueError) as error:
-        raise UnreadableFile(name, str(error)) from error
-    if name is None:
-        return content or b""
-    return name if content is None else NamedBytes(name, content)
-
-
-def _content_of(source: object, name: str | None) -> bytes | None:
-    """None for a `datasets` image that has only a path."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        return bytes(source)
-    if isinstance(source, Mapping):
-        if not source or not source.keys() <= {"bytes", "path"}:
-            cause = "a dict must have only 'bytes' and 'path'; of a dataset's row, pass the image column"
-            raise WrongType(name, cause)
-        return None if source.get("bytes") is None else _content_of(source["bytes"], name)
-    if hasattr(source, "read"):
-        return read_stream(source, MAX_BYTES + 1)
-    kinds = "a path, bytes, a binary file, a PIL image, a NumPy array or a datasets image"
-    raise WrongType(name, f"expected {kinds}, not {type(source).__name__}")
 
 
 def decode(source: Source, name: str | None = None) -> Picture:
@@ -208,3 +139,15 @@ def _working_copy(image: Image.Image) -> Image.Image:
         rgb = rgb.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     rgb.info = {}  # EXIF, with its location, must not follow the picture anywhere.
     return rgb
+
+
+def only_readable(files: Iterable[Path]) -> Iterator[Path]:
+    """Those that decode. Each of the others is reported."""
+
+    for file in files:
+        try:
+            decode(file)
+        except UnreadableFile as error:
+            say(f"Left out: {error}")
+        else:
+            yield file

@@ -1,0 +1,1 @@
+"""Arrange lines of text: reading order, panels, posts, slides, and the passages that are judged."""

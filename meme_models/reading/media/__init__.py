@@ -1,0 +1,1 @@
+"""Turn a file or an in-memory picture into frames."""
