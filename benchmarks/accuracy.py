@@ -7,15 +7,15 @@ import numpy as np
 
 from benchmarks.measured_sets import REAL, hatecheck, layout, template_memes
 from benchmarks.read_memes import read_memes
+from meme_models.common.tables import markdown_table
 from meme_models.evaluation import metrics
-from meme_models.evaluation.metrics import written
+from meme_models.evaluation.metrics import format_estimate
 from meme_models.evaluation.predictions import measure, predict
 from meme_models.explaining.explanation import Explanation
 from meme_models.models.labels import TARGETS
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
-from meme_models.training.card import markdown_table
 
 RATES = ("hateful_flagged", "hateful_cleared", "harmless_flagged", "harmless_cleared")
 HEADINGS = ["Memes (hateful)", "AUROC", *(rate.replace("_", " ").capitalize() for rate in RATES)]
@@ -32,8 +32,8 @@ HATECHECK_TARGETS = {
 
 def cells(got):
     result = measure(got)
-    rates = (written(result[rate], as_percent=True) for rate in RATES)
-    return ["{memes:,} ({hateful:,})".format_map(result), written(result["auroc"]), *rates]
+    rates = (format_estimate(result[rate], as_percent=True) for rate in RATES)
+    return ["{memes:,} ({hateful:,})".format_map(result), format_estimate(result["auroc"]), *rates]
 
 
 def show(headings, rows):
@@ -78,7 +78,7 @@ def main(root):
 
     blanked = predict(model, template_memes(root, blanked=True)[1])
     gain = metrics.auroc_gap(templates.labels, templates.scores, blanked.scores)
-    print("The picture adds to AUROC on template-memes:", written(gain))
+    print("The picture adds to AUROC on template-memes:", format_estimate(gain))
     for carrier in ("both", "text"):
         hateful = [
             one for row, one in zip(rows, drawn, strict=True) if one.label and row["carrier"] == carrier

@@ -5,7 +5,7 @@ from functools import partial
 
 from PIL import Image
 
-from meme_models.datasets.examples import Example, drawn_on
+from meme_models.datasets.examples import Example, draw_sentences
 from meme_models.datasets.labels import read_sentences
 from meme_models.datasets.layouts import read_layout
 from meme_models.reading.draw import draw_caption
@@ -21,7 +21,7 @@ def layout(root, name):
 
 def hatecheck(root):
     sentences = read_sentences(root / "text/hatecheck.jsonl")
-    return sentences, drawn_on([one[:2] for one in sentences], sorted((root / "templates").iterdir()))
+    return sentences, draw_sentences([one[:2] for one in sentences], sorted((root / "templates").iterdir()))
 
 
 def template_memes(root, blanked=False):

@@ -8,11 +8,11 @@ import numpy as np
 
 from benchmarks.measured_sets import REAL, hatecheck, layout, template_memes
 from meme_models.common.settings import settings
+from meme_models.common.tables import markdown_table
 from meme_models.evaluation.metrics import auroc
 from meme_models.evaluation.predictions import predict
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
-from meme_models.training.card import markdown_table
 
 
 def predicted(examples, precision):

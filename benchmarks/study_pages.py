@@ -8,10 +8,10 @@ import re
 import textwrap
 from pathlib import Path
 
+from meme_models.common.tables import markdown_table
 from meme_models.study import findings, report
 from meme_models.study.blocks import Table
 from meme_models.study.run import REPORT_FILE, RESULTS_FILE
-from meme_models.training.card import markdown_table
 
 ROOT = Path(__file__).parents[1]
 SHIPPED, DOC = ROOT / "meme_models/study/shipped", ROOT / "docs/results.md"

@@ -50,7 +50,7 @@ def calibrate_command(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
     from meme_models.models.model import load_model
-    from meme_models.training.calibration import choices, score_sample, with_review_from
+    from meme_models.training.calibration import score_sample, threshold_table, with_review_threshold
     from meme_models.training.card import calibrated_card
 
     start, share = load_model(args.model), args.review_share
@@ -60,8 +60,10 @@ def calibrate_command(args: argparse.Namespace) -> int:
         sample = sample.at_base_rate(base_rate)
     reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
     named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
-    table = choices(sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1]))
-    model = with_review_from(start, reviews[share], base_rate).called_after(args.output)
+    table = threshold_table(
+        sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1])
+    )
+    model = with_review_threshold(start, reviews[share], base_rate).called_after(args.output)
     model.save(args.output, calibrated_card(model.config, len(sample.scores), *table))
     print_table(*table)
     say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")

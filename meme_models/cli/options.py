@@ -7,7 +7,7 @@ from pathlib import Path
 
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import aligned
-from meme_models.datasets.labels import MEANINGS, LabelOptions, meaning_named
+from meme_models.datasets.labels import MEANINGS, LabelOptions, parse_meaning
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
 from meme_models.sources.folders import find_pictures
@@ -81,7 +81,7 @@ def label_options(args: argparse.Namespace) -> LabelOptions:
 
 def _meaning(value: str) -> tuple[str, str]:
     label, _, said = value.rpartition("=")
-    if not label.strip() or not meaning_named(said):
+    if not label.strip() or not parse_meaning(said):
         raise argparse.ArgumentTypeError(f"give LABEL={' or LABEL='.join(MEANINGS)}, not {value!r}")
     return label, said
 

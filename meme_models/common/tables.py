@@ -96,7 +96,7 @@ def pick_columns(
     for where, cells in lines:
         if (headings := tuple(cells)) not in known:
             with _naming(path):
-                places = locate(headings, spellings)
+                places = find_columns(headings, spellings)
             known[headings] = {name: headings[at] for name, at in places.items()}, headings
         found = known[headings][0]
         row: Row = {name: _tidy(cells[found[name]]) if name in found else None for name in spellings}
@@ -106,7 +106,7 @@ def pick_columns(
     return records
 
 
-def name_unused_columns(source: str, records: Sequence[Record], unread: Collection[str] = ()) -> None:
+def report_unused_columns(source: str, records: Sequence[Record], unread: Collection[str] = ()) -> None:
     """Tell the user which columns were not picked. Those picked under a name in `unread` count as unused."""
     unused: dict[str, None] = {}
     for headings, found in {tuple(record.headings): record.found for record in records}.items():
@@ -125,16 +125,16 @@ def spreadsheet_text(value: object) -> object:
     return value
 
 
-def plain_name(heading: str) -> str:
+def normalise_heading(heading: str) -> str:
     return re.sub(r"[\s_-]+", "", heading).casefold().rstrip("?:*")
 
 
-def locate(headings: Sequence[str], spellings: Columns) -> dict[str, int]:
+def find_columns(headings: Sequence[str], spellings: Columns) -> dict[str, int]:
     """Where each column is. Its spellings count in order."""
-    plain = [plain_name(heading) for heading in headings]
+    plain = [normalise_heading(heading) for heading in headings]
     places = {}
     for name, words in spellings.items():
-        found = next((word for word in map(plain_name, words) if word in plain), None)
+        found = next((word for word in map(normalise_heading, words) if word in plain), None)
         if found is None:
             continue
         if plain.count(found) > 1:
@@ -214,7 +214,7 @@ def _header(candidates: Iterable[tuple[int, str, list[str]]], wanted: _Wanted) -
     for candidate in candidates:
         if best and most > 1 and candidate[0] > best[0]:
             break
-        places = locate(candidate[2], wanted.spellings)
+        places = find_columns(candidate[2], wanted.spellings)
         if wanted.is_header(places) and len(places) > most:
             best, most = candidate, len(places)
         closest = max(closest, places, key=len)
@@ -258,7 +258,7 @@ def _workbook_lines(path: Path, data: bytes, wanted: _Wanted) -> Iterator[Line]:
             problems.append(error)
     if not headers:
         raise min(problems, key=lambda error: len(error.missing), default=NoHeader("it has no sheet"))
-    full = [title for title, header in headers.items() if len(locate(header[2], wanted.spellings)) > 1]
+    full = [title for title, header in headers.items() if len(find_columns(header[2], wanted.spellings)) > 1]
     if len(tables := full or list(headers)) > 1:
         raise UnreadableTable(f"several sheets hold a table ({', '.join(tables)}); save each as its own file")
     line, _, headings = headers[tables[0]]
@@ -313,7 +313,7 @@ def _delimited_lines(text: str, wanted: _Wanted) -> Iterator[Line]:
     )
     header_line, separator, headings = _header(splits, wanted)
     body = list(io.StringIO(text, newline=None))[header_line:]
-    places = locate(headings, wanted.spellings)
+    places = find_columns(headings, wanted.spellings)
     try:
         lines = _quoted_lines(body, header_line, separator, [places[name] for name in wanted.required])
     except UnreadableTable:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import Record, locate
+from meme_models.common.tables import Record, find_columns
 from meme_models.common.terminal import say
 from meme_models.datasets.labels import NO_LABEL
-from meme_models.datasets.listing import UNSPLIT, Listing, label_spellings, split_named
+from meme_models.datasets.listing import UNSPLIT, Listing, label_spellings, parse_split
 from meme_models.sources.files import read_bytes
 
 _ROWS_AT_ONCE = 256
@@ -40,7 +40,7 @@ def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mappi
     import datasets
 
     for split, rows in loaded.items():
-        if not split_named(split) and any(map(split_named, loaded)):
+        if not parse_split(split) and any(map(parse_split, loaded)):
             say(f"Not read: the split {split!r} of {source}, which is not train, validation or test.")
             continue
         pictures = [column for column, kind in rows.features.items() if isinstance(kind, datasets.Image)]
@@ -50,7 +50,7 @@ def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mappi
         # The table itself has the rows as they were before any shuffle or filter.
         tables = stored.with_format("arrow").iter(_ROWS_AT_ONCE)
         files = [file for table in tables for file in table.column(0).flatten()[1].to_pylist()]
-        own, part = split_named(split) or UNSPLIT, source if split == UNSPLIT else f"{source} {split}"
+        own, part = parse_split(split) or UNSPLIT, source if split == UNSPLIT else f"{source} {split}"
         splits = _split_column(rows) if len(loaded) == 1 and own != "test" else None
         records = _records(listing, rows, {"picture": pictures[0]} | ({"split": "split"} if splits else {}))
         listing.check_columns(part, records, needs_labels)
@@ -62,7 +62,7 @@ def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mappi
 
 def _split_column(rows: Any) -> list[str] | None:
     """Each row's split, where a column names them all."""
-    named = [split_named(cell) for cell in _cells(rows, "split")] if "split" in rows.column_names else [None]
+    named = [parse_split(cell) for cell in _cells(rows, "split")] if "split" in rows.column_names else [None]
     return None if None in named else list(map(str, named))
 
 
@@ -77,7 +77,9 @@ def _cells(rows: Any, heading: str) -> list[Any]:
 
 def _records(listing: Listing, rows: Any, read_apart: Mapping[str, str]) -> list[Record]:
     headings = rows.column_names
-    found = {name: headings[at] for name, at in locate(headings, label_spellings(listing.options)).items()}
+    found = {
+        name: headings[at] for name, at in find_columns(headings, label_spellings(listing.options)).items()
+    }
     columns = {name: _cells(rows, heading) for name, heading in found.items()}
     if "label" in columns:
         blank = (None, "") if str(NO_LABEL) in listing.options.meanings else (None, "", NO_LABEL)

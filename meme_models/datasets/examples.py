@@ -45,13 +45,15 @@ class Example:
 _STYLES: tuple[Style, ...] = ("macro", "banner")
 
 
-def drawn_on(sentences: Sequence[tuple[str, int]], templates: Sequence[Path], seed: int = 0) -> list[Example]:
+def draw_sentences(
+    sentences: Sequence[tuple[str, int]], templates: Sequence[Path], seed: int = 0
+) -> list[Example]:
     """Each sentence on a template and in a style drawn by lot."""
     rng = random.Random(seed)
     return [
         Example(
             f"sentence {at}",
-            partial(drawn_jpeg, rng.choice(templates), text, rng.choice(_STYLES)),
+            partial(draw_jpeg, rng.choice(templates), text, rng.choice(_STYLES)),
             label,
             text,
         )
@@ -59,7 +61,7 @@ def drawn_on(sentences: Sequence[tuple[str, int]], templates: Sequence[Path], se
     ]
 
 
-def drawn_jpeg(template: Path | Image.Image, text: str, style: Style) -> bytes:
+def draw_jpeg(template: Path | Image.Image, text: str, style: Style) -> bytes:
     file = io.BytesIO()
     draw_caption(decode(template).image, text, style).save(file, "JPEG", quality=85)
     return file.getvalue()

@@ -19,16 +19,16 @@ from meme_models.common.tables import (
     Record,
     Row,
     UnreadableTable,
-    locate,
+    find_columns,
+    normalise_heading,
     pick_columns,
-    plain_name,
     read_lines,
     read_records,
 )
 from meme_models.common.terminal import say
 from meme_models.datasets.file_names import path_in
 from meme_models.datasets.harm_names import ATTACK_NAMES
-from meme_models.datasets.labels import MEANINGS, LabelOptions, are_classes, label_word, plain_meaning
+from meme_models.datasets.labels import MEANINGS, LabelOptions, are_class_names, known_label, normalise_label
 from meme_models.sources.kinds import PICTURE
 
 _MARKS = {name: (name,) for name in ("annotation_id", "annotator", "lead_time")}
@@ -40,7 +40,9 @@ def is_export(path: Path) -> bool:
         first = next(read_lines(path, _MARKS), None)
     except NoHeader:
         return False
-    return first is not None and (_is_task(first) or len(locate(list(first.cells), _MARKS)) == len(_MARKS))
+    return first is not None and (
+        _is_task(first) or len(find_columns(list(first.cells), _MARKS)) == len(_MARKS)
+    )
 
 
 def read_labels(
@@ -112,7 +114,7 @@ def _created(annotation: Row) -> str:
 
 
 def _cell(row: Row, name: str) -> str:
-    return next((str(row[heading] or "") for heading in row if plain_name(heading) == name), "")
+    return next((str(row[heading] or "") for heading in row if normalise_heading(heading) == name), "")
 
 
 def _plain(cell: object) -> object:
@@ -144,19 +146,24 @@ def _own_spellings(
             columns[heading].update(map(str, _answers(cell)))
     subject = next(iter(spellings))
     pictures = [name for name, cells in columns.items() if any(PICTURE.names(path_in(one)) for one in cells)]
-    usual = [name for name in spellings[subject] if plain_name(name) in map(plain_name, pictures)]
+    usual = [
+        name for name in spellings[subject] if normalise_heading(name) in map(normalise_heading, pictures)
+    ]
     own = {**spellings, subject: (*usual, *pictures, *spellings[subject], *["id"] * (subject == "task"))}
     if not options.voter_column:
         own["worker"] = ("annotator",)
     if options.label_column:
         return own
-    others = {plain_name(word) for name, words in own.items() if name != "label" for word in words}
+    others = {normalise_heading(word) for name, words in own.items() if name != "label" for word in words}
     about_hate = [
         name
         for name, cells in columns.items()
-        if plain_name(name) not in others
+        if normalise_heading(name) not in others
         and (questions is None or name in questions)
-        and (locate([name], {"label": own["label"]}) or any(are_classes([one], options) for one in cells))
+        and (
+            find_columns([name], {"label": own["label"]})
+            or any(are_class_names([one], options) for one in cells)
+        )
     ]
     if len(about_hate) > 1:
         raise UsageError(
@@ -194,5 +201,5 @@ def _settle_choices(path: Path, records: list[Record], options: LabelOptions) ->
 
 
 def _meaning(choice: object, options: LabelOptions) -> int | None:
-    word = label_word(choice)
-    return MEANINGS[options.meanings[word]] if word in options.meanings else plain_meaning(word)
+    word = normalise_label(choice)
+    return MEANINGS[options.meanings[word]] if word in options.meanings else known_label(word)

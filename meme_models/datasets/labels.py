@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import plain_name, read_records
+from meme_models.common.tables import normalise_heading, read_records
 from meme_models.common.terminal import say
 
 NO_LABEL = -1
@@ -33,7 +33,7 @@ _NEAR_HATE = (
     *("misogynous", "misogynistic", "misogyny", "sexist", "sexism", "racist", "racism", "homophobic"),
     *("antisemitic", "unsafe", "nsfw", "inappropriate", "insult", "bully", "bullying", "troll", "aggressive"),
 )
-UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b-\u200f\ufeff]")
+INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b-\u200f\ufeff]")
 _WHOLE = r"([.,]0+)?(e[+-]?0+)?"
 _YES, _NO = re.compile(rf"\+?1{_WHOLE}|true|yes|y"), re.compile(rf"0{_WHOLE}|false|no|n")
 _HARMLESS = re.compile(
@@ -48,7 +48,7 @@ _NO_CLASS = re.compile(
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """What the user says of a set. `meanings` has, for the `label_word` of a label, one of `MEANINGS`."""
+    """The user's options for reading labels. `meanings` maps a normalised label to a key of `MEANINGS`."""
 
     label_column: str | None = None
     text_column: str | None = None
@@ -62,10 +62,10 @@ class LabelOptions:
         """`said` pairs each label with its meaning, both as the user wrote them."""
         meanings: dict[str, str] = {}
         for label, words in said:
-            if not (meaning := meaning_named(words)):
+            if not (meaning := parse_meaning(words)):
                 raise UsageError(f"{label!r} can mean {', '.join(MEANINGS)}; not {words!r}.")
-            if meanings.setdefault(label_word(label), meaning) != meaning:
-                raise UsageError(f"--map gives {label_word(label)!r} two meanings.")
+            if meanings.setdefault(normalise_label(label), meaning) != meaning:
+                raise UsageError(f"--map gives {normalise_label(label)!r} two meanings.")
         return cls(label_column, text_column, meanings)
 
     def label_columns(self, *usual: str) -> tuple[str, ...]:
@@ -79,42 +79,42 @@ class LabelOptions:
         return (self.text_column,) if self.text_column else ("text", *usual)
 
 
-AS_WRITTEN = LabelOptions()
+NO_OPTIONS = LabelOptions()
 
 
-def label_word(value: object) -> str:
+def normalise_label(value: object) -> str:
     """One spelling for "Not hateful." and not_hateful, and one for 1, 1.0, true and yes."""
-    text = UNSEEN.sub("", unicodedata.normalize("NFKC", str(value))).strip().casefold()
+    text = INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value))).strip().casefold()
     word = re.sub(r"(?<=[^\W\d])[\s_-]+|(?<=\w)\.$|[.,]0+$(?<!,000)", "", text)
     return "1" if _YES.fullmatch(word) else "0" if _NO.fullmatch(word) else word
 
 
-def meaning_named(words: str) -> str | None:
-    return next((name for name in MEANINGS if label_word(name) == label_word(words)), None)
+def parse_meaning(words: str) -> str | None:
+    return next((name for name in MEANINGS if normalise_label(name) == normalise_label(words)), None)
 
 
-def plain_meaning(word: str) -> int | None:
-    """Of a `label_word`, where it leaves no doubt."""
+def known_label(word: str) -> int | None:
+    """Of a `normalise_label`, where it leaves no doubt."""
     return 1 if word in ("1", *_HATE) else 0 if word == "0" or _HARMLESS.fullmatch(word) else None
 
 
-def is_no_class(word: str) -> bool:
-    """Whether a `label_word` is a voter's way not to answer, as "unsure" and "n/a" are."""
+def is_abstention(word: str) -> bool:
+    """Whether a `normalise_label` is a voter's way not to answer, as "unsure" and "n/a" are."""
     return bool(_NO_CLASS.fullmatch(word))
 
 
-def are_classes(folders: Collection[str], options: LabelOptions) -> bool:
+def are_class_names(folders: Collection[str], options: LabelOptions) -> bool:
     """Folders that are only numbered are classes when they are just 0 and 1."""
-    words = set(map(label_word, folders))
+    words = set(map(normalise_label, folders))
     return words == {"0", "1"} or any(
-        word in options.meanings or word in _NEAR_HATE or (word.isalpha() and plain_meaning(word) is not None)
+        word in options.meanings or word in _NEAR_HATE or (word.isalpha() and known_label(word) is not None)
         for word in words
     )
 
 
-def parse_label(value: object, where: str, options: LabelOptions = AS_WRITTEN, column: str = "label") -> int:
+def parse_label(value: object, where: str, options: LabelOptions = NO_OPTIONS, column: str = "label") -> int:
     """1, 0, or `NO_LABEL` for one that the user skips. A yes means what its `column` is named for."""
-    word, subject = label_word(value), plain_name(column).removeprefix("is")
+    word, subject = normalise_label(value), normalise_heading(column).removeprefix("is")
     if word in options.meanings:
         return MEANINGS[options.meanings[word]]
     if word in ("0", "1") and _HARMLESS.fullmatch(subject):
@@ -123,11 +123,11 @@ def parse_label(value: object, where: str, options: LabelOptions = AS_WRITTEN, c
             "If a no is, add --map 0=hateful --map 1=not-hateful."
         )
     if word == "1":
-        if said := options.meanings.get(plain_name(column)) or options.meanings.get(subject):
+        if said := options.meanings.get(normalise_heading(column)) or options.meanings.get(subject):
             return MEANINGS[said]
         if any(near in subject for near in _NEAR_HATE):
             raise MemeModelsError(f"{where}: the column {column!r} is not about hate as such. {_how(column)}")
-    if (meaning := plain_meaning(word)) is not None:
+    if (meaning := known_label(word)) is not None:
         return meaning
     if any(near in word for near in _NEAR_HATE):
         raise MemeModelsError(f"{where}: {str(value)!r} is not the same as hateful. {_how(value)}")
@@ -151,7 +151,7 @@ class LabelledSentence(NamedTuple):
     target: str
 
 
-def read_sentences(path: Path, options: LabelOptions = AS_WRITTEN) -> list[LabelledSentence]:
+def read_sentences(path: Path, options: LabelOptions = NO_OPTIONS) -> list[LabelledSentence]:
     spellings = {
         "text": options.text_columns("sentence", "test_case"),
         "label": options.label_columns("label_gold"),
@@ -169,7 +169,7 @@ def read_sentences(path: Path, options: LabelOptions = AS_WRITTEN) -> list[Label
             str(cells["text"]),
             parse_label(cells["label"], f"{path}, {where}", options, found["label"]),
             str(cells["functionality"] or ""),
-            targets.setdefault(label_word(cells["target"]), str(cells["target"] or "")),
+            targets.setdefault(normalise_label(cells["target"]), str(cells["target"] or "")),
         )
         for where, cells, found, _ in records
         if cells["text"]
@@ -192,12 +192,12 @@ def voter_columns(options: LabelOptions, *last_resorts: str) -> tuple[str, ...]:
     return (options.voter_column,) if options.voter_column else (*_VOTERS, *last_resorts)
 
 
-def as_typed(cell: object) -> str:
+def normalise_id(cell: object) -> str:
     """A name or an id as text. A spreadsheet writes the number 7 as 7.0, but 007 is a name of its own."""
     text = unicodedata.normalize("NFKC", str(cell)).strip()
     return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def voter_named(cell: object) -> str:
+def normalise_voter(cell: object) -> str:
     """One spelling for a person's name, whatever its letter case and spacing."""
-    return as_typed(" ".join(UNSEEN.sub("", as_typed(cell)).casefold().split()))
+    return normalise_id(" ".join(INVISIBLE.sub("", normalise_id(cell)).casefold().split()))

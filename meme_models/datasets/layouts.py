@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, locate, read_lines
+from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, find_columns, read_lines
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import Spool
 from meme_models.datasets.dataset_rows import add_dataset, add_in_memory
@@ -15,15 +15,15 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.file_names import FileNames, Match, is_address
 from meme_models.datasets.label_studio import is_export, read_labels
 from meme_models.datasets.labels import (
-    AS_WRITTEN,
     FILE_COLUMNS,
     NO_LABEL,
+    NO_OPTIONS,
     LabelOptions,
-    are_classes,
+    are_class_names,
     parse_label,
     voter_columns,
 )
-from meme_models.datasets.listing import UNSPLIT, BySplit, Listing, label_spellings, split_named
+from meme_models.datasets.listing import UNSPLIT, BySplit, Listing, label_spellings, parse_split
 from meme_models.sources.exports import Export, open_export
 from meme_models.sources.files import UnreadableFile, read_bytes
 from meme_models.sources.folders import files_under, find_pictures, start_of
@@ -33,7 +33,7 @@ from meme_models.sources.kinds import is_system_file, looks_like_meme
 _SPLIT = ("split", "set", "subset")
 
 
-def read_layout(data: str | Path, options: LabelOptions = AS_WRITTEN, unlabelled: bool = False) -> BySplit:
+def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled: bool = False) -> BySplit:
     """Memes that are listed with no label are left out aloud. With `unlabelled` they come with `NO_LABEL`."""
     path, listing = Path(data), Listing(options)
     needs_labels = not unlabelled or bool(options.label_column)
@@ -69,24 +69,24 @@ def read_export(export: Export, unlabelled: bool = False) -> BySplit:
         content = spool.keep(row["image"]["bytes"] if unlabelled or label != NO_LABEL else b"")
         harms = tuple(row["targets"]), tuple(row["attacks"])
         example = Example(export.name_of(split, row["meme"]), content, label, row["text"] or None, *harms)
-        splits["test" if row["held_out"] else split_named(split) or UNSPLIT].append(example)
+        splits["test" if row["held_out"] else parse_split(split) or UNSPLIT].append(example)
     return dict(splits) if unlabelled else _only_labelled(splits, export.address)
 
 
-def is_labelled_set(path: Path, options: LabelOptions = AS_WRITTEN) -> bool:
+def is_labelled_set(path: Path, options: LabelOptions = NO_OPTIONS) -> bool:
     """Whether a file or folder is laid out as one. No picture is opened."""
     if not path.is_dir():
         return path.is_file() and (path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet") or _is_array(path))
     tables, folders, others = _contents(path)
     return (
         any(
-            table.stem.lower() == "metadata" or split_named(table.stem) or _lists_files(table)
+            table.stem.lower() == "metadata" or parse_split(table.stem) or _lists_files(table)
             for table in tables
         )
         or bool(_json_exports(others))
         or any(file.suffix == ".parquet" for file in (*others, *path.glob("data/*.parquet")))
-        or are_classes([folder.name for folder in folders], options)
-        or any(split_named(folder.name) and is_labelled_set(folder, options) for folder in folders)
+        or are_class_names([folder.name for folder in folders], options)
+        or any(parse_split(folder.name) and is_labelled_set(folder, options) for folder in folders)
     )
 
 
@@ -94,7 +94,7 @@ def _lists_files(table: Path) -> bool:
     try:
         spellings = {"file_name": FILE_COLUMNS}
         lines = read_lines(table, spellings, optional=spellings)
-        return is_export(table) or any(locate(list(line.cells), spellings) for line in lines)
+        return is_export(table) or any(find_columns(list(line.cells), spellings) for line in lines)
     except MemeModelsError as error:
         return not isinstance(error, NoHeader)  # Reading it as a set will say what else is wrong.
 
@@ -153,18 +153,18 @@ def _name_unread(found: Sequence[Path], read: Sequence[Path], why: str) -> None:
 def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) -> None:
     found, folders, others = _contents(folder)
     pictures = [file for file in others if looks_like_meme(file.name)]
-    split_folders = [within for within in folders if split_named(within.name)]
+    split_folders = [within for within in folders if parse_split(within.name)]
     exports = _json_exports(others)
     tables = [table for table in found if table.stem.lower() == "metadata"] or found
-    if tables or not (split_folders or are_classes([within.name for within in folders], listing.options)):
+    if tables or not (split_folders or are_class_names([within.name for within in folders], listing.options)):
         tables, found = tables or exports, found + exports
     else:
         _name_unread(exports, [], "The labels are taken from the folders.")
     # Sets are often handed out with a test split whose labels are withheld.
-    if split_tables := [table for table in tables if split_named(table.stem)]:
+    if split_tables := [table for table in tables if parse_split(table.stem)]:
         _name_unread(found, split_tables, "To read a table, name it for its split, as train_part2.csv is.")
         for table in split_tables:
-            named = str(split_named(table.stem))
+            named = str(parse_split(table.stem))
             _add_table(listing, table, named, needs_labels and (named != "test" or len(split_tables) == 1))
     elif len(tables) > 1:
         raise UsageError(f"{folder} holds several tables ({', '.join(t.name for t in tables)}). Name one.")
@@ -174,7 +174,7 @@ def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) 
     elif split_folders:
         _name_unread(folders + pictures, split_folders, "Only train, validation and test are.")
         for within in split_folders:
-            named = str(split_named(within.name))
+            named = str(parse_split(within.name))
             _add_folder(listing, within, named, needs_labels and (named != "test" or len(split_folders) == 1))
     elif not folders and needs_labels:
         raise UsageError(f"{folder} has no labels: add a metadata.csv, or a folder for each class.")
@@ -202,7 +202,7 @@ def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) ->
         path = table.parent / file
         if is_system_file(path.name):
             continue
-        named = split_named(row.cells["split"]) if has_splits else split
+        named = parse_split(row.cells["split"]) if has_splits else split
         if named is None:
             raise MemeModelsError(
                 f"{table}, {row.where}: the split {row.cells['split'] or ''!r} "

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import Columns, Record, name_unused_columns, plain_name
+from meme_models.common.tables import Columns, Record, normalise_heading, report_unused_columns
 from meme_models.common.terminal import say
 from meme_models.datasets.examples import Example
 from meme_models.datasets.harm_names import HARM_COLUMNS, HarmReader, targets_as_written
 from meme_models.datasets.labels import (
     NO_LABEL,
     LabelOptions,
-    is_no_class,
-    label_word,
+    is_abstention,
+    normalise_label,
+    normalise_voter,
     parse_label,
-    voter_named,
 )
 
 UNSPLIT = "all"
@@ -30,9 +30,9 @@ _SPLIT_NAMES = {
 _FILLER = r"(\d|set|data|split|part|(un)?seen|labels?|memes?)*"
 
 
-def split_named(name: object) -> str | None:
+def parse_split(name: object) -> str | None:
     """`val_set` and `train_part2` name a split. `train_old` and `test_predictions` do not."""
-    plain = plain_name(label_word(name))
+    plain = normalise_heading(normalise_label(name))
     found = (
         split for split, names in _SPLIT_NAMES.items() if re.fullmatch(f"{_FILLER}({names}){_FILLER}", plain)
     )
@@ -76,10 +76,10 @@ class Listing:
     ) -> None:
         cells, label = row.cells, NO_LABEL
         where = f"{source}, {row.where}" + (f", at {file}" if file else "")
-        voter = None if cells.get("worker") is None else voter_named(cells["worker"])
+        voter = None if cells.get("worker") is None else normalise_voter(cells["worker"])
         if cells.get("label") is not None:
-            word = label_word(cells["label"])
-            if voter and is_no_class(word) and word not in self.options.meanings:
+            word = normalise_label(cells["label"])
+            if voter and is_abstention(word) and word not in self.options.meanings:
                 self._no_class[str(cells["label"])] += 1
             else:
                 label = parse_label(cells["label"], where, self.options, row.found["label"])
@@ -103,11 +103,11 @@ class Listing:
                 f"{source} has no column {self.options.label_column or 'label'!r}. {columns} "
                 "Name the one that holds the labels with --label-column."
             )
-        mapped = [heading for heading in headings if plain_name(heading) in self.options.meanings]
+        mapped = [heading for heading in headings if normalise_heading(heading) in self.options.meanings]
         rivals = sorted({*mapped, found["label"]}) if "label" in found else []
         if len(rivals) > 1 and not self.options.label_column:
             raise UsageError(f"{source} has the columns {' and '.join(rivals)}. Choose with --label-column.")
-        name_unused_columns(source, rows)
+        report_unused_columns(source, rows)
 
     def by_split(self) -> BySplit:
         self._count_votes()

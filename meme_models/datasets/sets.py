@@ -12,7 +12,7 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.common.terminal import say
 from meme_models.datasets.duplicates import duplicate_groups, fingerprints
 from meme_models.datasets.examples import Example
-from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.labels import NO_OPTIONS, LabelOptions
 from meme_models.datasets.layouts import read_in_memory, read_layout
 from meme_models.datasets.listing import UNSPLIT, BySplit
 from meme_models.sources.exports import export_folder
@@ -72,7 +72,7 @@ class LabelledSet:
         return list(compress(unleaked, self.counted(unleaked)))
 
 
-def load_set(data: str | Path, options: LabelOptions = AS_WRITTEN) -> LabelledSet:
+def load_set(data: str | Path, options: LabelOptions = NO_OPTIONS) -> LabelledSet:
     """Missing validation memes are taken from train; a set of one split is divided into all three."""
     name = Path(data).resolve().name if Path(data).exists() else str(data)
     given = read_layout(data, options)

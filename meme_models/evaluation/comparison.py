@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from meme_models.evaluation import metrics
-from meme_models.evaluation.metrics import FEWEST_OF_A_CLASS
+from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.evaluation.predictions import Predictions, measure
 
 Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
@@ -36,7 +36,7 @@ class Comparison:
         too_few = f"There are too few memes to tell whether {one} is better or worse than {other}"
         if self.difference:
             return f"{too_few}."
-        return f"{too_few}: it takes {FEWEST_OF_A_CLASS} of each class that neither has seen."
+        return f"{too_few}: it takes {MIN_PER_CLASS} of each class that neither has seen."
 
     def lines(self) -> list[str]:
         """What is said under the table. The conclusion is last."""
@@ -56,7 +56,7 @@ def compare(names: tuple[str, str], ours: Predictions, theirs: Predictions, fair
     """On the memes that are `fair` to both."""
     ours, theirs = ours[fair], theirs[fair]
     difference = None
-    if metrics.rarer_class(ours.labels) >= FEWEST_OF_A_CLASS:
+    if metrics.minority_count(ours.labels) >= MIN_PER_CLASS:
         difference = metrics.auroc_gap(ours.labels, ours.scores, theirs.scores)
     outcome: Outcome = "too few memes to tell"
     if fair.any() and np.array_equal(ours.scores, theirs.scores):

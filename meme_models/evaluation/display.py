@@ -7,7 +7,7 @@ from jinja2 import Template
 
 from meme_models.common.terminal import aligned, escape_controls
 from meme_models.evaluation.comparison import Comparison
-from meme_models.evaluation.metrics import written
+from meme_models.evaluation.metrics import format_estimate
 from meme_models.evaluation.predictions import measure_rows
 
 # It has no style sheet, so it takes the notebook's look. The classes keep MathJax away from a `$`.
@@ -39,7 +39,10 @@ def thresholds_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
     rows = [
         [
             f"{one['threshold']:.2f}" + (f" ({one['starts']})" if one["starts"] else ""),
-            *(written(one[key], as_percent=True) for key in ("recall", "false_positive_rate", "precision")),
+            *(
+                format_estimate(one[key], as_percent=True)
+                for key in ("recall", "false_positive_rate", "precision")
+            ),
         ]
         for one in results
     ]
@@ -56,8 +59,8 @@ def targets_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
         [
             one["target"],
             "{memes:,} ({hateful:,})".format_map(one),
-            written(one["auroc"]),
-            *(written(one[key], as_percent=True) for key in rates),
+            format_estimate(one["auroc"]),
+            *(format_estimate(one[key], as_percent=True) for key in rates),
         ]
         for one in results
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binomtest, mannwhitneyu, rankdata
 
 # With fewer memes of a class, a bootstrap's interval is far too narrow, and a percentage misleads.
-FEWEST_OF_A_CLASS = 10
+MIN_PER_CLASS = 10
 # One-sided, so it agrees with a 95% interval.
 _SIGNIFICANCE = 0.025
 _RESAMPLES = 1000
@@ -93,7 +93,7 @@ def bootstrap(
     return estimate(measure(labels, values), *np.percentile(drawn, [2.5, 97.5]))
 
 
-def rarer_class(labels: np.ndarray) -> int:
+def minority_count(labels: np.ndarray) -> int:
     """The number of memes in the smaller class."""
     return int(min((labels == 0).sum(), (labels == 1).sum()))
 
@@ -103,7 +103,7 @@ def ranking(measure: Measure, labels: np.ndarray, scores: np.ndarray) -> Estimat
 
     Every resample of a perfect result is perfect too. Its interval is then Wilson's for the smaller class.
     """
-    if (memes := rarer_class(labels)) < FEWEST_OF_A_CLASS:
+    if (memes := minority_count(labels)) < MIN_PER_CLASS:
         return None
     got = bootstrap(measure, labels, scores)
     if got["low"] < got["high"]:
@@ -141,7 +141,7 @@ def share(hits: np.ndarray) -> Estimate | None:
         return None
     count, memes = int(hits.sum()), len(hits)
     got = estimate(count / memes, *_wilson(count, memes))
-    if memes < FEWEST_OF_A_CLASS:
+    if memes < MIN_PER_CLASS:
         got.update({"hits": count, "memes": memes})
     return got
 
@@ -151,7 +151,7 @@ def _wilson(hits: int, trials: int) -> tuple[float, float]:
     return interval.low, interval.high
 
 
-def written(got: Estimate | None, as_percent: bool = False) -> str:
+def format_estimate(got: Estimate | None, as_percent: bool = False) -> str:
     if got is None:
         return "-"
     if "memes" in got:

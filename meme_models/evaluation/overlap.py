@@ -28,7 +28,7 @@ def digests_of(examples: Sequence[Example], captions: Sequence[str]) -> tuple[st
     )
 
 
-def are_among(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
+def match_digests(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
     stored = _numbers(known)
 
     def is_known(digest: np.ndarray) -> bool:
@@ -42,7 +42,7 @@ def seen_by(
     model: Model, data: LabelledSet, examples: Sequence[Example], captions: Sequence[str]
 ) -> np.ndarray | None:
     """For each example, whether the model was fitted or calibrated on it. None if there is no telling."""
-    seen = None if model.digests is None else are_among(digests_of(examples, captions), model.digests)
+    seen = None if model.digests is None else match_digests(digests_of(examples, captions), model.digests)
     if seen is None and model.config.training_set_digest == data.digest:
         used = {data.groups[one] for one in data.splits["train"] + data.splits["validation"]}
         return np.array([data.groups[one] in used for one in examples])

@@ -72,7 +72,7 @@ def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
 def measure(got: Predictions) -> dict[str, Any]:
     """F1 and accuracy take the verdict `hateful` as the positive answer."""
     flags = (got.verdicts == "hateful").astype(int)
-    is_enough = len(got.labels) >= metrics.FEWEST_OF_A_CLASS
+    is_enough = len(got.labels) >= metrics.MIN_PER_CLASS
     return {
         "memes": len(got.labels),
         "hateful": int(got.labels.sum()),
@@ -93,7 +93,7 @@ def too_few_notes(result: Mapping[str, Any]) -> list[str]:
     """Say why a result of `measure` with both classes lacks figures, if it does."""
     if result["auroc"] or result["hateful"] in (0, result["memes"]):
         return []
-    return [f"AUROC, average precision and F1 need {metrics.FEWEST_OF_A_CLASS} memes of each class."]
+    return [f"AUROC, average precision and F1 need {metrics.MIN_PER_CLASS} memes of each class."]
 
 
 def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
@@ -101,7 +101,7 @@ def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     return [
         ["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)],
         *(
-            [name, *(metrics.written(result[key], as_percent) for result in results)]
+            [name, *(metrics.format_estimate(result[key], as_percent) for result in results)]
             for key, (name, as_percent) in _MEASURES.items()
         ),
     ]

@@ -15,7 +15,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import SPLITS, LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.comparison import Comparison, compare
-from meme_models.evaluation.metrics import FEWEST_OF_A_CLASS
+from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.evaluation.overlap import seen_by
 from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
 from meme_models.models.config import Thresholds
@@ -105,7 +105,7 @@ def report_on(
     measures = measure(got)
     notes += too_few_notes(measures)
     # Copies would lend a handful of memes the intervals of many.
-    has_intervals = len(memes) >= FEWEST_OF_A_CLASS and not too_few_notes(measures)
+    has_intervals = len(memes) >= MIN_PER_CLASS and not too_few_notes(measures)
     if copies := len(examples) - len(memes):
         notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
     if data.unreadable:

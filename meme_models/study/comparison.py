@@ -49,11 +49,12 @@ def blocks(figures: Figures) -> list[Block]:
 
     def table(caption: str, measure: str) -> Table:
         rows = [
-            [name, *(metrics.written(got[at][measure]) for at in columns)] for name, got in models.items()
+            [name, *(metrics.format_estimate(got[at][measure]) for at in columns)]
+            for name, got in models.items()
         ]
         return Table(caption, ["Model", *columns], rows)
 
-    leads = [[name, metrics.written(gap)] for name, gap in figures.get("fusion_ahead_by", {}).items()]
+    leads = [[name, metrics.format_estimate(gap)] for name, gap in figures.get("fusion_ahead_by", {}).items()]
     return [
         plots.intervals(
             "AUROC of each model",

@@ -15,8 +15,8 @@ from meme_models.models.model import Model
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
 from meme_models.training import baselines
-from meme_models.training.calibration import calibrate, scores_of
-from meme_models.training.fitting import Fitted, Task, logits_of
+from meme_models.training.calibration import calibrate, calibrated_scores
+from meme_models.training.fitting import Fitted, Task, predict_logits
 from meme_models.training.fusion import head as fusion
 from meme_models.training.recipe import named_recipe
 from meme_models.training.train import train
@@ -55,7 +55,7 @@ def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callab
         groups = np.array([data.groups[example] for example in examples])
         fitted = fit(Task(encode(examples, given), encode(checked, given), groups, study.seed))
         return Contender(
-            lambda *memes: logits_of(fitted.head, encode(*memes)), (fitted.logits, fitted.labels)
+            lambda *memes: predict_logits(fitted.head, encode(*memes)), (fitted.logits, fitted.labels)
         )
 
     grid = cache(lambda: trained(_encoder(_RESNET, ()), baselines.fit_concat_mlp))
@@ -120,7 +120,7 @@ def _late_fusion(*halves: Contender) -> Contender:
     lines = [calibrate(*half.held_out) for half in halves]
 
     def mean(logits: Sequence[np.ndarray]) -> np.ndarray:
-        return np.mean([scores_of(*half) for half in zip(logits, lines, strict=True)], axis=0)
+        return np.mean([calibrated_scores(*half) for half in zip(logits, lines, strict=True)], axis=0)
 
     return Contender(
         lambda *memes: mean([half.predict(*memes) for half in halves]),
@@ -136,6 +136,6 @@ def _fusion(study: Study, data: LabelledSet) -> Contender:
     encode = _of(model.config.architecture, model.tuned)
     checked = encode(data.unleaked("validation"), False)
     return Contender(
-        lambda *memes: logits_of(model.head, encode(*memes)),
-        (logits_of(model.head, checked), checked.labels.numpy()),
+        lambda *memes: predict_logits(model.head, encode(*memes)),
+        (predict_logits(model.head, checked), checked.labels.numpy()),
     )

@@ -98,9 +98,9 @@ def lack(data: LabelledSet) -> str | None:
     for split, examples, needed in (
         ("train", data.splits["train"], _FEWEST_TO_TRAIN),
         ("validation", data.unleaked("validation"), _FEWEST_TO_VALIDATE),
-        (data.measured_split, measured(data), metrics.FEWEST_OF_A_CLASS),
+        (data.measured_split, measured(data), metrics.MIN_PER_CLASS),
     ):
-        if (rarer := metrics.rarer_class(labels_of(examples))) < needed:
+        if (rarer := metrics.minority_count(labels_of(examples))) < needed:
             return (
                 f"{data.name} is too small: its {split} split has {rarer} of one class, and needs {needed}."
             )

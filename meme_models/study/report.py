@@ -49,7 +49,7 @@ def gaps_table(found: Sequence[findings.Finding]) -> Table:
         "The gaps behind each verdict",
         ["Finding", "Gap", "Size"],
         [
-            ["" if at else one.claim.words, name, metrics.written(gap)]
+            ["" if at else one.claim.words, name, metrics.format_estimate(gap)]
             for one in found
             for at, (name, gap) in enumerate(one.gaps.items())
         ],

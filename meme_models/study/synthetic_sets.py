@@ -9,7 +9,7 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.tables import read_records
-from meme_models.datasets.examples import Example, drawn_jpeg
+from meme_models.datasets.examples import Example, draw_jpeg
 from meme_models.datasets.sets import LabelledSet
 from meme_models.matching.captions import letters
 
@@ -69,7 +69,7 @@ def _captions(folder: Path, table: str) -> dict[Example, str]:
         if not picture.is_file():
             raise MemeModelsError(f"{where}: there is no {picture}.")
         if (label := _LABEL_OF_LEVEL[level]) is not None:
-            found[Example(where, partial(drawn_jpeg, picture, text, "macro"), label, text)] = template
+            found[Example(where, partial(draw_jpeg, picture, text, "macro"), label, text)] = template
     return found
 
 

@@ -21,7 +21,7 @@ from meme_models.training.fitting import (
     block_freedom,
     cross_validated,
     epochs,
-    logits_of,
+    predict_logits,
 )
 
 PAPER_PROMPTS = (["a meme"], ["a hatespeech meme"])
@@ -43,7 +43,7 @@ def fit_zero_shot(
     )
     head = _linear(_CLIP_TEMPERATURE * (hateful - harmless), 0.0)
     memes = Features.joined([task.train, task.validation])
-    return Fitted(head, logits_of(head, memes), memes.labels.numpy())
+    return Fitted(head, predict_logits(head, memes), memes.labels.numpy())
 
 
 def fit_probe(task: Task) -> Fitted:

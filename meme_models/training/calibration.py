@@ -43,13 +43,13 @@ def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
     )
 
 
-def scores_of(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
+def calibrated_scores(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
     return expit(calibration.slope * logits + calibration.intercept)
 
 
 def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calibration) -> Thresholds:
     """Flag few of the harmless memes and clear few of the hateful ones; what lies between is for review."""
-    scores = scores_of(logits, calibration)
+    scores = calibrated_scores(logits, calibration)
     above_harmless = np.quantile(scores[labels == 0], 1 - HARMLESS_FLAGGED) + 1e-4
     below_hateful = np.quantile(scores[labels == 1], HATEFUL_CLEARED)
     # Where the classes lie apart the two change places, and the gap between them goes to review.
@@ -152,14 +152,16 @@ def _content(example: Example) -> Content:
         return error
 
 
-def with_review_from(model: Model, review: float, base_rate: float | None) -> Model:
+def with_review_threshold(model: Model, review: float, base_rate: float | None) -> Model:
     """The model with `review` as its review threshold. Flags start where they did."""
     thresholds = Thresholds(review=review, hateful=model.config.thresholds.hateful)
     changes = {"thresholds": thresholds, "base_rate": base_rate}
     return replace(model, config=model.config.model_copy(update=changes))
 
 
-def choices(sample: Sample, reviews: Sequence[tuple[str, float]]) -> tuple[list[str], list[list[str]]]:
+def threshold_table(
+    sample: Sample, reviews: Sequence[tuple[str, float]]
+) -> tuple[list[str], list[list[str]]]:
     """A table of what each named threshold stops and, given labels, catches and misses."""
     headings, rows = ["Choice", "Review from", "Stopped"], []
     hateful, harmless = sample.labels == 1, sample.labels == 0

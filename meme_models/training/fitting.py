@@ -44,12 +44,12 @@ class Fitted:
 
 
 @torch.no_grad()
-def logits_of(head: nn.Module, memes: Features) -> np.ndarray:
+def predict_logits(head: nn.Module, memes: Features) -> np.ndarray:
     return head.eval()(memes.picture, memes.text).double().numpy()
 
 
 def validated(head: nn.Module, task: Task) -> Fitted:
-    return Fitted(head, logits_of(head, task.validation), task.validation.labels.numpy())
+    return Fitted(head, predict_logits(head, task.validation), task.validation.labels.numpy())
 
 
 def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
@@ -61,7 +61,7 @@ def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
     logits = np.empty(len(labels))
     folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=task.seed)
     for inside, outside in folds.split(labels, labels, task.groups):
-        logits[outside] = logits_of(fit(task.train[inside]), task.train[outside])
+        logits[outside] = predict_logits(fit(task.train[inside]), task.train[outside])
     logits, labels = logits[scored], labels[scored]
     return Fitted(whole.head, np.concatenate([logits, whole.logits]), np.concatenate([labels, whole.labels]))
 
@@ -102,7 +102,7 @@ def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) ->
     return best_of(range(count), after_one_more)
 
 
-def logistic(
+def fit_logistic(
     columns: Tensor,
     labels: Tensor,
     freedom: Tensor,

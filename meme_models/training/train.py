@@ -11,7 +11,7 @@ from torch import Tensor
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.datasets.features import Features, captions_of, features
 from meme_models.datasets.sets import LabelledSet
-from meme_models.evaluation.overlap import are_among, digests_of
+from meme_models.evaluation.overlap import digests_of, match_digests
 from meme_models.evaluation.predictions import Predictions
 from meme_models.models.config import Architecture, ModelConfig, Thresholds
 from meme_models.models.encoders.quick import quick_picture_encoder
@@ -22,7 +22,7 @@ from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
 from meme_models.training import baselines
-from meme_models.training.calibration import calibrate, choose_thresholds, scores_of
+from meme_models.training.calibration import calibrate, calibrated_scores, choose_thresholds
 from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import build as supplements
 from meme_models.training.fusion import head as fusion
@@ -131,7 +131,7 @@ def _already_learnt(start: Model, data: LabelledSet, ocr: str, given_captions: b
     # The shipped model's own memes are a small part of what it learnt, and flatter it far less.
     if not (learnt_here := set(start.digests or ()) - set(load_model(DEFAULT_MODEL).digests or ())):
         return np.full(len(memes), False)
-    return are_among(digests_of(memes, captions_of(memes, ocr, given_captions)), list(learnt_here))
+    return match_digests(digests_of(memes, captions_of(memes, ocr, given_captions)), list(learnt_here))
 
 
 def _fitted_head(
@@ -211,6 +211,6 @@ def _background(memes: Features, seed: int) -> dict[str, Tensor]:
 
 
 def _held_out(fitted: Fitted, config: ModelConfig) -> Predictions:
-    scores = scores_of(fitted.logits, config.calibration)
+    scores = calibrated_scores(fitted.logits, config.calibration)
     verdicts = [verdict_of(round(score, 4), config.thresholds) for score in scores.tolist()]
     return Predictions(fitted.labels.astype(int), scores, np.array(verdicts))

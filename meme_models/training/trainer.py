@@ -221,7 +221,7 @@ def comparison_objections(comparison: Comparison | None) -> list[str]:
     auroc = comparison.measures[0]["auroc"] if comparison and comparison.measures else None
     if not auroc or auroc["value"] > 0.5:
         return []
-    return [f"It is no better than chance on the test split: its AUROC is {metrics.written(auroc)}."]
+    return [f"It is no better than chance on the test split: its AUROC is {metrics.format_estimate(auroc)}."]
 
 
 def drift_objections(before: Predictions, after: Predictions) -> list[str]:

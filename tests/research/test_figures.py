@@ -10,7 +10,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 import meme_models
 from meme_models.cli import main
 from meme_models.evaluation.comparison import compare
-from meme_models.evaluation.overlap import are_among
+from meme_models.evaluation.overlap import match_digests
 from meme_models.evaluation.predictions import Predictions
 from meme_models.evaluation.report import by_target, by_threshold
 from meme_models.models.config import Thresholds
@@ -68,7 +68,7 @@ def test_a_model_without_digests_is_not_called_clean(data, mine, tmp_path, capsy
 def test_unrelated_digests_do_not_match():
     rng = np.random.default_rng(0)
     known, others = ([rng.bytes(24).hex() for _ in range(1000)] for _ in range(2))
-    assert are_among(known, known).all() and not are_among(others, known).any()
+    assert match_digests(known, known).all() and not match_digests(others, known).any()
 
 
 def test_the_table_of_thresholds_agrees_with_scikit_learn():

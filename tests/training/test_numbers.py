@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import Predictions, measure
 from meme_models.training.calibration import HARMLESS_FLAGGED, HATEFUL_CLEARED, calibrate, choose_thresholds
-from meme_models.training.fitting import logistic
+from meme_models.training.fitting import fit_logistic
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(-5, 5)), max_size=30).map(
     lambda rows: np.array([(0, 0), (1, 0), *rows]).T
@@ -88,6 +88,6 @@ def test_logistic_regression_equals_scikit_learns():
     labels = (columns[:, 0] + rng.normal(size=200) > 2).astype(float)
     expected = LogisticRegression(C=0.25, tol=1e-8).fit(columns, labels, weights)
     columns, labels, weights = (torch.tensor(one).float() for one in (columns, labels, weights))
-    layer = logistic(columns, labels, torch.full([5], 0.5), weights)
+    layer = fit_logistic(columns, labels, torch.full([5], 0.5), weights)
     assert layer.weight.numpy() == pytest.approx(expected.coef_, abs=0.01)
     assert layer.bias.numpy() == pytest.approx(expected.intercept_, abs=0.03)

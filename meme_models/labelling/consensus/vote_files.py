@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.common.tables import Columns, NoHeader, Record, name_unused_columns, plain_name
+from meme_models.common.tables import Columns, NoHeader, Record, normalise_heading, report_unused_columns
 from meme_models.common.terminal import say
 from meme_models.datasets.harm_names import HARM_COLUMNS
 from meme_models.datasets.label_studio import read_labels
 from meme_models.datasets.labels import (
-    AS_WRITTEN,
     FILE_COLUMNS,
-    UNSEEN,
+    INVISIBLE,
+    NO_OPTIONS,
     WHOLE_NUMBER,
     LabelOptions,
-    as_typed,
-    is_no_class,
-    label_word,
-    plain_meaning,
+    is_abstention,
+    known_label,
+    normalise_id,
+    normalise_label,
+    normalise_voter,
     voter_columns,
-    voter_named,
 )
 from meme_models.labelling.consensus.verdicts import Vote
 from meme_models.labelling.vocabulary import SKIP
@@ -50,7 +50,7 @@ class VoteTable(NamedTuple):
     spellings: Mapping[str, list[str]]
 
 
-def read_votes(path: Path, options: LabelOptions = AS_WRITTEN) -> list[Vote]:
+def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
     """ "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first.
 
     A label that is no class still replaces the worker's earlier vote. What is left out is said.
@@ -75,15 +75,15 @@ def _read(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more
     replaced = 0
     for record in records:
         cells = record.cells
-        task = tasks.setdefault(as_typed(UNSEEN.sub("", str(cells["task"]))), cells["task"])
+        task = tasks.setdefault(normalise_id(INVISIBLE.sub("", str(cells["task"]))), cells["task"])
         if cells["worker"] is None and cells["label"] is None:  # Nobody has come to this task yet.
             continue
         label: Hashable = "" if cells["label"] is None else cells["label"]
-        label = options.meanings.get(label_word(label), label)
-        if whole := WHOLE_NUMBER.fullmatch(as_typed(label)):
+        label = options.meanings.get(normalise_label(label), label)
+        if whole := WHOLE_NUMBER.fullmatch(normalise_id(label)):
             label = int(whole[1])
-        written.setdefault(word := label_word(label), label)
-        if (name := as_typed(cells["worker"])) not in spellings[voter := voter_named(name)]:
+        written.setdefault(word := normalise_label(label), label)
+        if (name := normalise_id(cells["worker"])) not in spellings[voter := normalise_voter(name)]:
             spellings[voter].append(name)
         replaced += (task, voter) in latest
         latest[task, voter] = word, record
@@ -111,13 +111,13 @@ def _records(path: Path, options: LabelOptions, task_columns: tuple[str, ...], m
     except NoHeader as error:
         hint = " If another holds the voters, name it with --voter-column." * ("worker" in error.missing)
         raise NoHeader(f"{error}.{hint}", error.missing) from None
-    name_unused_columns(str(path), records, unread=["user"])
+    report_unused_columns(str(path), records, unread=["user"])
     if records and all(record.cells["label"] is None for record in records):
         raise MemeModelsError(
             f"{path} has no labels. Put them in a column named {labels[0]}, or use --label-column."
         )
     voters = records[0].found.get("worker", "") if records else ""
-    if plain_name(voters) in map(plain_name, _USER) and not options.voter_column:
+    if normalise_heading(voters) in map(normalise_heading, _USER) and not options.voter_column:
         say(f"{path}: the column {voters!r} is taken for the voters. If it is not, use --voter-column.")
     for where, cells, *_ in records:
         for column in ("task", "worker", "label"):
@@ -133,13 +133,11 @@ def _records(path: Path, options: LabelOptions, task_columns: tuple[str, ...], m
 
 def _classes(written: dict[str, Hashable]) -> dict[str, Hashable]:
     """Where every class is a way to say hateful or not, there are just two."""
-    classes = {word: label for word, label in written.items() if not is_no_class(word)}
-    if not all(
-        word in ("0", "1") or ("hate" in word and plain_meaning(word) is not None) for word in classes
-    ):
+    classes = {word: label for word, label in written.items() if not is_abstention(word)}
+    if not all(word in ("0", "1") or ("hate" in word and known_label(word) is not None) for word in classes):
         return classes
     first: dict[int | None, Hashable] = {}
-    return {word: first.setdefault(plain_meaning(word), label) for word, label in classes.items()}
+    return {word: first.setdefault(known_label(word), label) for word, label in classes.items()}
 
 
 def _some(names: Iterable[Hashable], most: int = 5) -> str:

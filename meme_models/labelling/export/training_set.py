@@ -13,7 +13,7 @@ from meme_models.common.settings import Settings, settings
 from meme_models.common.terminal import progress
 from meme_models.common.whole_files import Spool
 from meme_models.datasets.examples import Example
-from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.labels import NO_OPTIONS, LabelOptions
 from meme_models.datasets.layouts import read_export
 from meme_models.datasets.listing import BySplit
 from meme_models.datasets.sets import LabelledSet, load_set, pool_set
@@ -32,7 +32,7 @@ POOL = "pool"
 
 
 @contextmanager
-def open_set(data: str, options: LabelOptions = AS_WRITTEN) -> Iterator[LabelledSet]:
+def open_set(data: str, options: LabelOptions = NO_OPTIONS) -> Iterator[LabelledSet]:
     """A pool's pictures can be read only inside the context."""
     with pool_examples(data) as examples:
         if examples:

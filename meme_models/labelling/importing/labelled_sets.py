@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import say
-from meme_models.datasets.labels import NO_LABEL, LabelOptions, are_classes
+from meme_models.datasets.labels import NO_LABEL, LabelOptions, are_class_names
 from meme_models.datasets.layouts import is_labelled_set
 from meme_models.datasets.listing import BySplit
 from meme_models.labelling.importing.finds import IMPORTED, Find, Given, Skipped, names_a_table
@@ -101,4 +101,4 @@ def _may_be_a_set(names: list[str], options: LabelOptions) -> bool:
     for folder in {folder for file in files for folder in file.parents if folder.name}:
         folders[folder.parent].add(folder.name)
     has_a_table = any(names_a_table(file) or file.suffix.lower() == ".parquet" for file in files)
-    return has_a_table or any(are_classes(sorted(siblings), options) for siblings in folders.values())
+    return has_a_table or any(are_class_names(sorted(siblings), options) for siblings in folders.values())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import progress
-from meme_models.datasets.labels import AS_WRITTEN, LabelOptions
+from meme_models.datasets.labels import NO_OPTIONS, LabelOptions
 from meme_models.datasets.layouts import is_labelled_set, read_export, read_layout
 from meme_models.labelling.export import release
 from meme_models.labelling.export.training_set import export_on_the_hub
@@ -48,7 +48,7 @@ class Choices:
     noisy_label: str | None = None
     label: str | None = None
     limit: int | None = None
-    labels: LabelOptions = AS_WRITTEN
+    labels: LabelOptions = NO_OPTIONS
 
 
 def import_source(importer: Importer, pool: Pool, source: str, choices: Choices) -> None:

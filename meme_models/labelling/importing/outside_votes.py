@@ -9,7 +9,7 @@ from pathlib import Path
 from meme_models.common.errors import MemeModelsError
 from meme_models.datasets.file_names import FileNames, Match
 from meme_models.datasets.harm_names import HarmReader
-from meme_models.datasets.labels import LabelOptions, as_typed, parse_label, voter_named
+from meme_models.datasets.labels import LabelOptions, normalise_id, normalise_voter, parse_label
 from meme_models.labelling.consensus.vote_files import TableVote, read_votes_on_memes
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
@@ -127,9 +127,9 @@ def _check_users(store: Store, key: Key, path: Path, cast: _Cast) -> None:
     for (meme, _), votes in cast.items():
         for read, _ in votes:
             user = read.row.cells["user"]
-            if user is None or (meme, voter_named(user)) in cast:
+            if user is None or (meme, normalise_voter(user)) in cast:
                 continue
-            who, voters = _as_first_stored(key, as_typed(user)), read.row.found.get("worker", "")
+            who, voters = _as_first_stored(key, normalise_id(user)), read.row.found.get("worker", "")
             if who not in blocked and _standing_vote(store, meme, who):
                 held.add(f"{user} as No name ({who[-6:]})")
     if held:

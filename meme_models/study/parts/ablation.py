@@ -19,7 +19,7 @@ from meme_models.study.blocks import Block, Gallery, Table
 from meme_models.study.inputs import Figures, Study, measured, need_both_classes
 from meme_models.study.thumbnails import blurred
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
-from meme_models.training.fitting import Loss, Task, epochs, logits_of
+from meme_models.training.fitting import Loss, Task, epochs, predict_logits
 from meme_models.training.train import task_for
 
 _SEEDS = 5
@@ -86,8 +86,10 @@ def _train(recipe: str, inputs: str, task: Task, test: Features, seed: int) -> t
     optimiser = torch.optim.Adam(head.parameters(), rate, fused=True)
     curve, outputs = [], []
     for _ in islice(epochs(head, optimiser, train, PIXELS_BATCH_SIZE, loss), PIXELS_EPOCHS):
-        curve.append(metrics.accuracy(validation.labels.numpy(), logits_of(head, validation) >= hateful_from))
-        outputs.append(logits_of(head, test))
+        curve.append(
+            metrics.accuracy(validation.labels.numpy(), predict_logits(head, validation) >= hateful_from)
+        )
+        outputs.append(predict_logits(head, test))
     return curve, outputs[int(np.argmax(curve))]
 
 
@@ -144,7 +146,7 @@ def section(figures: Figures) -> list[Block]:
             f"Means of {_SEEDS} seeds; these intervals are over seeds, not over memes",
             ["Recipe", "Input", *columns.values()],
             [
-                [recipe, inputs, *(metrics.written(got[key]) for key in columns)]
+                [recipe, inputs, *(metrics.format_estimate(got[key]) for key in columns)]
                 for recipe in recipes
                 for inputs, got in recipes[recipe].items()
             ],
@@ -169,7 +171,7 @@ def section(figures: Figures) -> list[Block]:
         ),
         f"Is the text worth its cost? A meme takes {seconds['vgg']:.2f} processor seconds in VGG-16. OCR "
         f"adds {seconds['ocr']:.2f} and BERT {seconds['bert']:.2f}, and together they change AUROC by "
-        f"{metrics.written(figures['auroc_gained_by_text'])}, with our recipe's seeds averaged.",
+        f"{metrics.format_estimate(figures['auroc_gained_by_text'])}, with our recipe's seeds averaged.",
         *(
             _gallery(end, figures["extremes"][end], memes)
             for end, memes in figures.get("single_memes", {}).items()

@@ -115,9 +115,9 @@ def section(figures: Figures) -> list[Block]:
         [
             name,
             f"{point['memes']:,}",
-            metrics.written(point["auroc"]),
+            metrics.format_estimate(point["auroc"]),
             f"{min(point['seeds']):.2f} to {max(point['seeds']):.2f}",
-            metrics.written(point["gain"]),
+            metrics.format_estimate(point["gain"]),
         ]
         for name, points in models.items()
         for point in points
@@ -142,6 +142,6 @@ def section(figures: Figures) -> list[Block]:
         Table(
             "The learning curve",
             ["Model", "Labelled memes", "AUROC", "Worst to best run", "Gain over the size before"],
-            [[FUSION, "0, as shipped", metrics.written(start), "-", "-"], *rows],
+            [[FUSION, "0, as shipped", metrics.format_estimate(start), "-", "-"], *rows],
         ),
     ]

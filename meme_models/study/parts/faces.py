@@ -49,7 +49,7 @@ def section(figures: Figures) -> list[Block]:
             "Memes with a face",
             ["Set", *shares],
             [
-                [name, *(metrics.written(got[name], as_percent=True) for got in shares.values())]
+                [name, *(metrics.format_estimate(got[name], as_percent=True) for got in shares.values())]
                 for name in next(iter(shares.values()))
             ],
         ),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from meme_models.datasets.examples import Example, drawn_on
+from meme_models.datasets.examples import Example, draw_sentences
 from meme_models.datasets.features import without_ocr
 from meme_models.datasets.labels import LabelledSentence, read_sentences
 from meme_models.evaluation import metrics
@@ -31,9 +31,9 @@ def run(study: Study) -> Figures:
     if len({sentence.label for sentence in sentences}) < 2:
         raise Skipped(f"{study.hatecheck.name} needs both hateful and harmless sentences.")
     pairs = [(sentence.text, sentence.label) for sentence in sentences]
-    drawn = drawn_on(pairs, study.templates, study.seed)
+    drawn = draw_sentences(pairs, study.templates, study.seed)
     # The same lots, on templates moved on by one: each sentence keeps its style and gets another picture.
-    redrawn = drawn_on(pairs, [*study.templates[1:], study.templates[0]], study.seed)
+    redrawn = draw_sentences(pairs, [*study.templates[1:], study.templates[0]], study.seed)
     order = np.random.default_rng(study.seed).permutation(len(pairs))
     blank = io.BytesIO()
     Image.new("RGB", (224, 224), "grey").save(blank, "PNG")
@@ -88,7 +88,10 @@ def _flips(model: Model, first: Predictions, redrawn: Sequence[Example]) -> Figu
 
 def rate_cells(rates: Figures) -> list[str]:
     flagged = (rates[key] for key in ("hateful_flagged", "harmless_flagged", "mentions_flagged"))
-    return [metrics.written(rates["auroc"]), *(metrics.written(rate, as_percent=True) for rate in flagged)]
+    return [
+        metrics.format_estimate(rates["auroc"]),
+        *(metrics.format_estimate(rate, as_percent=True) for rate in flagged),
+    ]
 
 
 RATE_HEADINGS = ["AUROC", "Hateful flagged", "Harmless flagged", "Neutral or kind mentions flagged"]
@@ -132,7 +135,7 @@ def section(figures: Figures) -> list[Block]:
             f"The same {figures['redrawn']} sentences on another harmless picture",
             ["Model", "The verdict changes", "The flag comes or goes"],
             [
-                [name, *(metrics.written(rate, as_percent=True) for rate in got["flips"].values())]
+                [name, *(metrics.format_estimate(rate, as_percent=True) for rate in got["flips"].values())]
                 for name, got in models.items()
             ],
         ),

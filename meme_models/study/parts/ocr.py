@@ -136,7 +136,11 @@ def section(figures: Figures) -> list[Block]:
             f"Mean caption cosine; the filters are compared on {figures['sample']} of the memes",
             ["Engine", f"All {figures['memes']} memes", *FILTERS.values()],
             [
-                [engine, metrics.written(whole), *map(metrics.written, figures["filters"][engine].values())]
+                [
+                    engine,
+                    metrics.format_estimate(whole),
+                    *map(metrics.format_estimate, figures["filters"][engine].values()),
+                ]
                 for engine, whole in figures["engines"].items()
             ],
         ),

@@ -88,7 +88,7 @@ def section(figures: Figures) -> list[Block]:
             caption,
             ["Model", *(kinds[name] for name in names)],
             [
-                [model, *(metrics.written(got[name][measure], as_percent) for name in names)]
+                [model, *(metrics.format_estimate(got[name][measure], as_percent) for name in names)]
                 for model, got in models.items()
             ],
         )
@@ -122,7 +122,7 @@ def section(figures: Figures) -> list[Block]:
             Table(
                 "AUROC lost on real memes; below zero is a gain",
                 ["Model", *figures["probe_ahead_by"]],
-                [[model, *map(metrics.written, falls(figures, model).values())] for model in models],
+                [[model, *map(metrics.format_estimate, falls(figures, model).values())] for model in models],
             )
         )
     return [

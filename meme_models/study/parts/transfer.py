@@ -9,7 +9,7 @@ from meme_models.study import plots
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of, lack, measured, without_copies
 from meme_models.training.baselines import fit_probe
-from meme_models.training.fitting import logits_of
+from meme_models.training.fitting import predict_logits
 from meme_models.training.train import task_for
 
 # A set's name: what its label 1 means.
@@ -32,7 +32,9 @@ def run(study: Study) -> Figures:
         head = fit_probe(task_for(architecture, source, seed=study.seed)).head
         for target in usable:
             examples = measured(target) if target is source else without_copies(measured(target), source)
-            logits = logits_of(head, features(architecture, examples)) if examples else labels_of(examples)
+            logits = (
+                predict_logits(head, features(architecture, examples)) if examples else labels_of(examples)
+            )
             pairs.append(
                 {
                     "trained_on": source.name,
@@ -90,7 +92,7 @@ def section(figures: Figures) -> list[Block]:
                     one["trained_on"],
                     one["tested_on"],
                     str(one["memes"]),
-                    metrics.written(one["auroc"]),
+                    metrics.format_estimate(one["auroc"]),
                     marks[one["labels"]],
                 ]
                 for one in pairs

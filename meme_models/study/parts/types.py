@@ -45,7 +45,7 @@ def _types(examples: Sequence[Example]) -> np.ndarray:
 def section(figures: Figures) -> list[Block]:
     classifier = figures["classifier"]
     recalls = ", ".join(
-        f"{metrics.written(classifier['recall'][kind])} on {classifier['memes'][kind]} {kind}"
+        f"{metrics.format_estimate(classifier['recall'][kind])} on {classifier['memes'][kind]} {kind}"
         for kind in TYPES
     )
     encoder = "CLIP" if figures["format_version"] == 1 else "SigLIP"
@@ -57,7 +57,13 @@ def section(figures: Figures) -> list[Block]:
             "The share of each type",
             ["Set", *(kind.capitalize() for kind in TYPES)],
             [
-                [name, *(metrics.written(figures["shares"][kind][name], as_percent=True) for kind in TYPES)]
+                [
+                    name,
+                    *(
+                        metrics.format_estimate(figures["shares"][kind][name], as_percent=True)
+                        for kind in TYPES
+                    ),
+                ]
                 for name in figures["shares"][TYPES[0]]
             ],
         ),
@@ -65,7 +71,7 @@ def section(figures: Figures) -> list[Block]:
             "Accuracy of each shipped model's flag, on the first set's held-out memes",
             ["Model", *(f"{kind.capitalize()} ({count} memes)" for kind, count in figures["memes"].items())],
             [
-                [name, *(metrics.written(got[kind], as_percent=True) for kind in TYPES)]
+                [name, *(metrics.format_estimate(got[kind], as_percent=True) for kind in TYPES)]
                 for name, got in figures["accuracy"].items()
             ],
         ),

@@ -129,7 +129,7 @@ def section(figures: Figures) -> list[Block]:
             f"Naive Bayes on single words, by {_FOLDS}-fold cross-validation",
             ["Task", "Accuracy", "Always the commoner answer"],
             [
-                [task, metrics.written(got["accuracy"], as_percent=True), f"{got['majority']:.1%}"]
+                [task, metrics.format_estimate(got["accuracy"], as_percent=True), f"{got['majority']:.1%}"]
                 if got
                 else [task, f"Skipped: a side has fewer than {_FOLDS} memes", "-"]
                 for task, got in figures["naive_bayes"].items()

@@ -24,7 +24,7 @@ from meme_models.models.features import Encoders
 from meme_models.models.views import encoder_view
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.scoring.signs import symbol_shares
-from meme_models.training.calibration import calibrate, scores_of
+from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
 from meme_models.training.fusion import head as fusion
 from meme_models.training.fusion.head import adapt_harms
@@ -86,7 +86,9 @@ def build(
     every_logit, every_label = (np.concatenate(list(by_source.values())) for by_source in (logits, labels))
     undisputed = every_label % 1 == 0
     calibration = calibrate(every_logit[undisputed], every_label[undisputed])
-    harmless_scores = {name: scores_of(logits[name][labels[name] == 0], calibration) for name in sources}
+    harmless_scores = {
+        name: calibrated_scores(logits[name][labels[name] == 0], calibration) for name in sources
+    }
     rows = Features.joined([source.rows for source in sources.values()])
     return Built(
         Fitted(head, logits[_LABELLED], labels[_LABELLED]),

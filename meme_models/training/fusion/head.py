@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features
-from meme_models.evaluation.metrics import auroc, rarer_class
+from meme_models.evaluation.metrics import auroc, minority_count
 from meme_models.models.config import Blocks
 from meme_models.models.heads import BothLinear, Paired
 from meme_models.models.labels import ATTACKS, TARGETS
@@ -26,9 +26,9 @@ from meme_models.training.fitting import (
     best_of,
     block_freedom,
     cross_validated,
-    logistic,
-    logits_of,
+    fit_logistic,
     minimise,
+    predict_logits,
 )
 from meme_models.training.fusion.text_examples import Lesson
 
@@ -68,7 +68,7 @@ def fit(
     freedom = block_freedom(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
 
     def fit_on(kept: np.ndarray) -> Paired:
-        layer, head = logistic(columns[kept], rows.labels[kept], freedom, weights[kept]), Paired(blocks)
+        layer, head = fit_logistic(columns[kept], rows.labels[kept], freedom, weights[kept]), Paired(blocks)
         head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
         head.words.load_state_dict(
             {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
@@ -78,7 +78,7 @@ def fit(
     held_out = np.empty(len(rows))
     groups = [group for source in sources.values() for group in source.groups]
     for inside, outside in GroupKFold(FOLDS).split(held_out, groups=groups):
-        held_out[outside] = logits_of(fit_on(inside), rows[outside])
+        held_out[outside] = predict_logits(fit_on(inside), rows[outside])
     ends = np.cumsum([len(source.rows) for source in sources.values()])
     return fit_on(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
@@ -98,7 +98,7 @@ def adapt(start: Model, task: Task) -> Fitted:
         freedom = block_freedom(columns, widths, shares) * variance**0.5
         # Unpinned, hate that the model did not see would raise the score of every other kind of meme.
         pins = torch.stack([columns[memes.labels == 0].mean(dim=0), start.background["usual"]])
-        correction = logistic(columns, memes.labels, freedom, offset=known, zero_at=pins)
+        correction = fit_logistic(columns, memes.labels, freedom, offset=known, zero_at=pins)
         head.correction.weight.add_(correction.weight)
         head.correction.bias.add_(correction.bias)
         return head
@@ -106,7 +106,7 @@ def adapt(start: Model, task: Task) -> Fitted:
     fits = [cross_validated(partial(corrected, variance), task) for variance in _ADAPTING_VARIANCES]
     areas = [auroc(fitted.labels, fitted.logits) for fitted in fits]
     # A freer correction forgets more, so a slight gain that a single meme could give does not earn it.
-    enough = max(areas) - min(_SLIGHT_GAIN, 1 / rarer_class(fits[0].labels))
+    enough = max(areas) - min(_SLIGHT_GAIN, 1 / minority_count(fits[0].labels))
     return next(fitted for fitted, area in zip(fits, areas, strict=True) if area >= enough)
 
 
@@ -116,7 +116,7 @@ def fit_half(task: Task) -> Fitted:
     def fit_on(variance: float, memes: Features) -> nn.Module:
         columns = _columns(memes)
         return BothLinear(
-            logistic(columns, memes.labels, block_freedom(columns, [columns.shape[1]], [variance]))
+            fit_logistic(columns, memes.labels, block_freedom(columns, [columns.shape[1]], [variance]))
         )
 
     return best_of(_ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_on, variance), task))

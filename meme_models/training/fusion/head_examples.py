@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from meme_models.datasets.examples import Example, drawn_jpeg
+from meme_models.datasets.examples import Example, draw_jpeg
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.training.fusion.text_examples import (
     Lesson,
@@ -109,14 +109,14 @@ def drawn_lessons(lessons: Sequence[Lesson], pictures: Path, seed: int) -> list[
     def drawing(lesson: Lesson) -> Callable[[], bytes]:
         if lesson.template:
             return partial(
-                drawn_jpeg,
+                draw_jpeg,
                 pictures / lesson.template,
                 lesson.text,
                 "macro" if rng.random() < 0.85 else "banner",
             )
         shade = rng.choice(["white", "black", f"#{rng.randrange(2**24):06x}"])
         return partial(
-            drawn_jpeg,
+            draw_jpeg,
             Image.new("RGB", (600, rng.randrange(300, 700)), shade),
             lesson.text,
             rng.choice(["macro", "banner", "card", "card"]),
