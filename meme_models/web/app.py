@@ -37,7 +37,7 @@ from meme_models.web.routes.labelling import labelling_route
 from meme_models.web.routes.page import static_routes
 from meme_models.web.routes.sign_in import OwnerLink, logout_route
 from meme_models.web.server import gradio_adapter
-from meme_models.web.server.gradio_adapter import Gate
+from meme_models.web.server.gradio_adapter import GradioGuard
 
 _SECONDS_FOR_WORK_TO_STOP = 1
 
@@ -83,11 +83,11 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
         routes += link.routes() if link else []
         routes += [logout_route(access)] if access and access.mode == HUGGING_FACE else []
         # Undone in reverse: work is dropped, votes are saved, senders are told, and the port is closed.
-        on_exit.callback(service.watch.stop)
+        on_exit.callback(service.canceller.stop)
         page.launch(
             server_name=host,
             server_port=port,
-            app_kwargs={"routes": routes, "middleware": [Middleware(Gate, uploads=service.uploads)]},
+            app_kwargs={"routes": routes, "middleware": [Middleware(GradioGuard, uploads=service.uploads)]},
             # The system's fonts: the theme's own would be fetched from a third party.
             theme=gr.themes.Base(
                 primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"]

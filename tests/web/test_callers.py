@@ -28,7 +28,7 @@ def request(headers=None, peer="127.0.0.1", **scope):
 def knows(access, *sent, **more):
     callers = Callers(ApiKeys(None))
     callers.access = access
-    return asyncio.run(callers.of_api(request(*sent, **more))).known
+    return asyncio.run(callers.from_api(request(*sent, **more))).known
 
 
 def session(access, name):
@@ -124,7 +124,7 @@ def test_a_key_is_found_only_whole():
 
 def test_x_api_key_leaves_authorization_to_a_private_space():
     sent = request({"x-api-key": KEY, "authorization": "Bearer hf_a-token-for-the-hub"})
-    assert asyncio.run(Callers(ApiKeys(f"bot:{KEY}")).of_api(sent)).visitor == "key bot"
+    assert asyncio.run(Callers(ApiKeys(f"bot:{KEY}")).from_api(sent)).visitor == "key bot"
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,8 @@ def test_x_api_key_leaves_authorization_to_a_private_space():
     [("", 600, True), (":5", 5, True), (":hateful", 600, False), (":5:hateful", 5, False)],
 )
 def test_a_key_may_be_set_to_flag_hateful_alone(options, rate, flags_review):
-    caller = asyncio.run(Callers(ApiKeys(f"bot:{KEY}{options}")).of_api(request({"x-api-key": KEY})))
-    assert (caller.allowance.rate.per_minute, caller.flags_review) == (rate, flags_review)
+    caller = asyncio.run(Callers(ApiKeys(f"bot:{KEY}{options}")).from_api(request({"x-api-key": KEY})))
+    assert (caller.limiter.rate.per_minute, caller.flags_review) == (rate, flags_review)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_clients_upload_to_the_route_that_we_shadow():
 
 
 def test_the_client_shows_the_message_of_our_refusal():
-    reply = gradio_adapter.refusal_shown_by_client(Refused("Not that."))
+    reply = gradio_adapter.client_error_reply(Refused("Not that."))
     shown = client_utils.extract_validation_message(httpx.Response(reply.status_code, content=reply.body))
     assert "Not that." in (shown or ""), f"{MOVED} the shape of a validation error"
 
@@ -133,10 +133,10 @@ def seen_in_a_call(loops_collected):
         seen["noted"] = [noted()]
         gradio_adapter.forget_upload(page, path)
         seen["noted"].append(noted())
-        seen["left"] = [await gradio_adapter.caller_left(page)]
+        seen["left"] = [await gradio_adapter.client_disconnected(page)]
         # This is what Gradio does when a client's stream of results is cut.
         await page._queue.clean_events(session_hash="session")
-        seen["left"].append(await gradio_adapter.caller_left(page))
+        seen["left"].append(await gradio_adapter.client_disconnected(page))
         done.set()
         return ""
 

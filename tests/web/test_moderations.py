@@ -88,7 +88,7 @@ def test_a_post_is_encoded_once_for_all_pictures(service, monkeypatch):
 
 
 def test_long_text_counts_against_the_rate(service):
-    bot = Caller("key bot", allowance=Limiter(Rate(burst=5, per_minute=0.001)))
+    bot = Caller("key bot", limiter=Limiter(Rate(burst=5, per_minute=0.001)))
     long = f"Good morning.{' ' * 6_000}"
     assert said(service, long, bot) == [("not hateful", False, False)]
     with pytest.raises(TooFast):
@@ -98,6 +98,6 @@ def test_long_text_counts_against_the_rate(service):
 
 
 def test_each_sentence_that_is_judged_alone_counts_against_the_rate(service):
-    bot = Caller("key bot", allowance=Limiter(Rate(burst=5, per_minute=0.001)))
+    bot = Caller("key bot", limiter=Limiter(Rate(burst=5, per_minute=0.001)))
     with pytest.raises(Refused, match="counts as 9 memes"):
         results(service, "".join(f"go {at:04}. " for at in range(200)), bot)

@@ -16,7 +16,7 @@ from meme_models.web.auth import addresses
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.server import uploads
-from meme_models.web.server.http import refusal
+from meme_models.web.server.http import error_reply
 from meme_models.web.server.limits import Admission
 from meme_models.web.server.workers import Stopping
 from tests.support.models import model_copy
@@ -40,14 +40,14 @@ def test_who_a_visitor_is(monkeypatch, peer, headers, on_space, visitor):
     monkeypatch.setattr(addresses, "settings", lambda: replace(settings(), on_space=on_space))
     raw = [(name.encode(), value.encode()) for name, value in ({"host": "localhost:7860"} | headers).items()]
     request = HTTPConnection({"type": "http", "path": "/", "client": (peer, 1), "headers": raw})
-    assert addresses.visitor_of(request) == visitor
+    assert addresses.visitor_id(request) == visitor
 
 
 @pytest.mark.parametrize("setting", ["api_keys", "accounts"])
 def test_once_keys_or_accounts_are_set_the_local_user_is_a_visitor(monkeypatch, setting):
     monkeypatch.setattr(addresses, "settings", lambda: replace(settings(), **{setting: "name:secret"}))
     scope = {"type": "http", "client": ("127.0.0.1", 1), "headers": [(b"host", b"127.0.0.1:7860")]}
-    assert addresses.visitor_of(HTTPConnection(scope)) == "127.0.0.1"
+    assert addresses.visitor_id(HTTPConnection(scope)) == "127.0.0.1"
 
 
 def test_a_bare_nginx_is_not_the_local_user():
@@ -57,29 +57,29 @@ def test_a_bare_nginx_is_not_the_local_user():
         "client": ("127.0.0.1", 1),
         "headers": [(b"host", b"127.0.0.1:7860")],
     }
-    assert addresses.visitor_of(HTTPConnection(scope | {"http_version": "1.0"})) == "127.0.0.1"
+    assert addresses.visitor_id(HTTPConnection(scope | {"http_version": "1.0"})) == "127.0.0.1"
 
 
 def test_the_queue_is_bounded_and_no_visitor_fills_it():
-    admission = Admission(places=6, places_each=2, rate=Rate(burst=100, per_minute=0))
+    admission = Admission(slots=6, slots_each=2, rate=Rate(burst=100, per_minute=0))
     with ExitStack() as held:
         for admitted, refused in (("aa", "a"), ("b", "b"), ("cde", None)):
             for visitor in admitted:
-                held.enter_context(admission.place(Caller(visitor)))
+                held.enter_context(admission.slot(Caller(visitor)))
             with pytest.raises(Busy, match="busy"):
-                held.enter_context(admission.place(Caller(refused)))
-    with admission.place(Caller("a")), admission.place(Caller("a")):
+                held.enter_context(admission.slot(Caller(refused)))
+    with admission.slot(Caller("a")), admission.slot(Caller("a")):
         pass
 
 
 def test_a_key_may_take_half_of_the_places_and_no_more():
-    admission = Admission(places=8, places_each=2, rate=Rate(burst=1, per_minute=1))
-    bot = Caller("key bot", allowance=Limiter(Rate(burst=10, per_minute=10)))
+    admission = Admission(slots=8, slots_each=2, rate=Rate(burst=1, per_minute=1))
+    bot = Caller("key bot", limiter=Limiter(Rate(burst=10, per_minute=10)))
     with ExitStack() as held:
         for _ in range(4):
-            held.enter_context(admission.place(bot))
+            held.enter_context(admission.slot(bot))
         with pytest.raises(Busy):
-            held.enter_context(admission.place(bot))
+            held.enter_context(admission.slot(bot))
         with pytest.raises(Refused, match="at most 10 at once"):
             admission.charge(bot, 11)
 
@@ -87,10 +87,10 @@ def test_a_key_may_take_half_of_the_places_and_no_more():
 def test_whoever_waits_as_long_as_they_were_told_gets_in(monkeypatch):
     draw, clock, waits = random.Random(0), [0.0], 0
     monkeypatch.setattr(rates, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    admission, caller = Admission(places=1, places_each=1, rate=Rate(burst=60, per_minute=30)), Caller("a")
+    admission, caller = Admission(slots=1, slots_each=1, rate=Rate(burst=60, per_minute=30)), Caller("a")
 
     def send(length):
-        with admission.place(caller):
+        with admission.slot(caller):
             admission.charge(caller, length)
 
     for _ in range(300):
@@ -108,7 +108,7 @@ def test_whoever_waits_as_long_as_they_were_told_gets_in(monkeypatch):
 
 @pytest.mark.parametrize("error", [Busy(), TooFast("Wait."), Stopping()], ids=repr)
 def test_busy_and_too_fast_say_when_to_come_back(error):
-    assert int(refusal(error).headers["Retry-After"]) >= 1
+    assert int(error_reply(error).headers["Retry-After"]) >= 1
 
 
 def test_a_held_upload_is_bounded_good_once_and_dropped_if_never_used(monkeypatch, tmp_path):
@@ -131,8 +131,8 @@ def test_a_held_upload_is_bounded_good_once_and_dropped_if_never_used(monkeypatc
 
 def test_a_model_takes_the_place_of_the_shipped_one_of_its_name(tmp_path):
     served = ServedModels(str(model_copy(tmp_path / "clip-probe", "clip-probe")))
-    assert served.name_of(None) == served.name_of("clip-probe") == "clip-probe"
+    assert served.resolve(None) == served.resolve("clip-probe") == "clip-probe"
     assert served.folder_of("clip-probe") == tmp_path / "clip-probe"
     assert list(served.about) == ["clip-probe", "fusion", "pixels", "clip-zero-shot"]
     with pytest.raises(Refused, match="no such model"):
-        served.name_of(str(tmp_path / "clip-probe"))
+        served.resolve(str(tmp_path / "clip-probe"))

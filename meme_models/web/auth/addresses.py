@@ -49,7 +49,7 @@ def is_local(request: HTTPConnection) -> bool:
     )
 
 
-def visitor_of(request: HTTPConnection) -> str | None:
+def visitor_id(request: HTTPConnection) -> str | None:
     """Give the visitor's network address, or None for the local user of a server with no keys or accounts.
 
     A server that has those is meant for others too, and a proxy can make all of them look local.

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from meme_models.common.errors import UsageError
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import SignedOut
-from meme_models.web.auth.addresses import visitor_of
+from meme_models.web.auth.addresses import visitor_id
 from meme_models.web.auth.sessions import Access
 
 MIN_KEY_LENGTH = 16
@@ -84,7 +84,7 @@ class Caller:
 
     visitor: str | None
     known: bool = False
-    allowance: Limiter | None = None
+    limiter: Limiter | None = None
     flags_review: bool = True
 
 
@@ -95,13 +95,13 @@ class Callers:
         self._keys = keys
         self.access: Access | None = None
 
-    async def of_page(self, request: Request) -> Caller:
+    async def from_page(self, request: Request) -> Caller:
         """A key is not looked for, since a proxy in front of the page may add a bearer token of its own."""
         if self.access is not None and await asyncio.to_thread(self.access.is_owner, request):
             return Caller(None, known=True)
-        return Caller(visitor_of(request))
+        return Caller(visitor_id(request))
 
-    async def of_api(self, request: Request) -> Caller:
+    async def from_api(self, request: Request) -> Caller:
         if key := self._keys.find(request.headers):
-            return Caller(f"key {key.name}", known=True, allowance=key.limiter, flags_review=key.flags_review)
-        return await self.of_page(request)
+            return Caller(f"key {key.name}", known=True, limiter=key.limiter, flags_review=key.flags_review)
+        return await self.from_page(request)

@@ -38,7 +38,7 @@ class ServedModels:
 
             load_model(self.folder)
 
-    def name_of(self, asked: str | None) -> str:
+    def resolve(self, asked: str | None) -> str:
         """A name only: a folder would let a visitor name paths on the server."""
         if asked and asked not in self.about:
             raise Refused(f"There is no such model. Choose from {', '.join(self.about)}.", field="model")
@@ -86,7 +86,7 @@ class LoadedModels:
 
     def scorer(self, asked: str | None = None) -> Future[Scorer]:
         """Starts the loading, if need be. A load that failed is tried again."""
-        name = self.served.name_of(asked)
+        name = self.served.resolve(asked)
         with self._asking:
             known = self._scorers.get(name)
             if known is None or (known.done() and known.exception()):
@@ -117,6 +117,6 @@ class LoadedModels:
             future.set_exception(Failed(str(error)))
 
 
-def failure_for(visitor: str | None, error: BaseException) -> Failed:
+def load_failure(visitor: str | None, error: BaseException) -> Failed:
     """The cause may name folders on the server, so no visitor is told it."""
     return Failed("The model could not be loaded. The server's log says why." if visitor else str(error))

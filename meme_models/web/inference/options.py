@@ -23,7 +23,7 @@ class Options(BaseModel):
     struck: frozenset[NonNegativeInt] = frozenset()
 
 
-def checked_options(**fields: object) -> Options:
+def make_options(**fields: object) -> Options:
     return parse_options(json.dumps(fields))
 
 

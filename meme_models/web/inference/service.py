@@ -17,11 +17,11 @@ from meme_models.runtime.threads import cores
 from meme_models.scoring.options import ScoreOptions
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.callers import ApiKeys, Caller, Callers
-from meme_models.web.inference.models import LoadedModels, ServedModels, failure_for
+from meme_models.web.inference.models import LoadedModels, ServedModels, load_failure
 from meme_models.web.inference.options import Options, text_cost
 from meme_models.web.server.limits import Admission
 from meme_models.web.server.uploads import HeldUploads
-from meme_models.web.server.workers import Watch, Workers
+from meme_models.web.server.workers import Canceller, Workers
 
 if TYPE_CHECKING:
     from meme_models.reading.meme import Meme
@@ -50,15 +50,13 @@ class ScoringService:
     """Model work has threads of its own, so the server's other requests never wait behind it."""
 
     def __init__(self, upload_folder: str, served: ServedModels, keys: ApiKeys) -> None:
-        self.scoring = Admission(places=24, places_each=6, rate=Rate(burst=120, per_minute=60))
-        self.inspecting = Admission(places=6, places_each=3, rate=Rate(burst=30, per_minute=10))
-        self.uploading = Admission(
-            places=32, places_each=16, rate=Rate(burst=240, per_minute=120), key_cost=0
-        )
+        self.scoring = Admission(slots=24, slots_each=6, rate=Rate(burst=120, per_minute=60))
+        self.inspecting = Admission(slots=6, slots_each=3, rate=Rate(burst=30, per_minute=10))
+        self.uploading = Admission(slots=32, slots_each=16, rate=Rate(burst=240, per_minute=120), key_cost=0)
         self.uploads = HeldUploads(upload_folder)
         self.models = LoadedModels(served)
         self.callers = Callers(keys)
-        self.watch = Watch()
+        self.canceller = Canceller()
         self.memory: Memory | None = None
         self._readings = RecentReadings()
         self._scorers = Workers(cores(), _use_one_core)
@@ -68,7 +66,7 @@ class ScoringService:
         try:
             return await asyncio.wrap_future(self.models.scorer(model))
         except Failed as error:
-            raise failure_for(visitor, error) from None
+            raise load_failure(visitor, error) from None
 
     async def charge(
         self, admission: Admission, caller: Caller, options: Sequence[Options], memes: int = 1
@@ -107,7 +105,7 @@ class ScoringService:
 
     @property
     def idle(self) -> bool:
-        return self.watch.idle and self._scorers.idle and self._inspectors.idle
+        return self.canceller.idle and self._scorers.idle and self._inspectors.idle
 
     def wait_until_idle(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

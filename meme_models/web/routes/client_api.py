@@ -11,7 +11,7 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.scoring.rows import failed_row
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.auth.callers import Caller
-from meme_models.web.inference.options import checked_options
+from meme_models.web.inference.options import make_options
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.server import gradio_adapter
 from meme_models.web.server.limits import Admission
@@ -20,8 +20,8 @@ AnyRow = Mapping[str, Any]
 
 
 def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
-    client_left = partial(gradio_adapter.caller_left, page)
-    name_of = service.models.served.name_of
+    client_left = partial(gradio_adapter.client_disconnected, page)
+    resolve = service.models.served.resolve
 
     async def answer(
         image: object,
@@ -33,9 +33,9 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         gradio_adapter.forget_upload(page, path)
         try:
             file = service.uploads.take(path)
-            caller = await service.callers.of_api(gradio_adapter.current_request())
-            with admission.place(caller):
-                row = await service.watch.over(work(file, caller), client_left)
+            caller = await service.callers.from_api(gradio_adapter.current_request())
+            with admission.slot(caller):
+                row = await service.canceller.run(work(file, caller), client_left)
         except ClientDisconnect:
             raise gr.Error("The connection was lost.", print_exception=False) from None
         except UnreadableFile as error:
@@ -54,11 +54,11 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         """
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
-            options = checked_options(text=text, model=model, post=post)
+            options = make_options(text=text, model=model, post=post)
             await service.charge(service.scoring, caller, [options])
             return (await service.score(file, options, caller.visitor, caller.known)).row
 
-        return await answer(image, service.scoring, work, lambda why: failed_row(None, name_of(model), why))
+        return await answer(image, service.scoring, work, lambda why: failed_row(None, resolve(model), why))
 
     async def explain(
         image: gr.FileData, text: str | None = None, model: str | None = None
@@ -66,7 +66,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         """What picture, words and their pairing each add. Returns the row of `meme-models explain`."""
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
-            options = checked_options(text=text, model=model)
+            options = make_options(text=text, model=model)
             await service.charge(service.inspecting, caller, [options])
             scored = await service.score(file, options, caller.visitor, caller.known)
 
@@ -80,7 +80,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         def failed(why: str) -> AnyRow:
             from meme_models.explaining.explanation import failed_explain_row
 
-            return failed_explain_row(None, name_of(model), why)
+            return failed_explain_row(None, resolve(model), why)
 
         return await answer(image, service.inspecting, work, failed)
 

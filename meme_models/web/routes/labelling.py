@@ -37,7 +37,7 @@ from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Receipts, Ruled, Rulings, receive_ruled
-from meme_models.web.server.http import NO_STORE, REFUSABLE, bounded_body, json_reply, refusal
+from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply, stream_body
 
 PREFIX = "/labelling/api"
 MAX_BODY_BYTES = 2**20
@@ -138,10 +138,10 @@ class Api:
             result = await anyio.to_thread.run_sync(
                 lambda: endpoint.handler(caller, **fields), limiter=self._threads[endpoint.slow]
             )
-        except REFUSABLE as error:
-            return refusal(error, otherwise=503)
+        except EXPECTED_ERRORS as error:
+            return error_reply(error, otherwise=503)
         except OSError as error:
-            return refusal(MemeModelsError(f"The server could not use its disk: {error.strerror}."), 507)
+            return error_reply(MemeModelsError(f"The server could not use its disk: {error.strerror}."), 507)
         if isinstance(result, bytes):
             return Response(
                 result, 200, NO_STORE, "image/webp" if result.startswith(b"RIFF") else "image/jpeg"
@@ -250,7 +250,7 @@ def labelling_route(
     except (MemeModelsError, OSError) as error:
         say(f"Labelling is off. {error}")
         off = Closed("Labelling is off, because its pool could not be opened. The server's log says why.")
-        yield Route(_PATH, lambda _: refusal(off), methods=["POST"]), None
+        yield Route(_PATH, lambda _: error_reply(off), methods=["POST"]), None
         return
     service.start()
     try:
@@ -260,7 +260,7 @@ def labelling_route(
 
 
 async def _copy(request: Request, write: Callable[[bytes], object], limit: int) -> None:
-    async for chunk in bounded_body(request, limit, f"That is over the limit of {limit >> 20} MB."):
+    async for chunk in stream_body(request, limit, f"That is over the limit of {limit >> 20} MB."):
         write(chunk)
 
 

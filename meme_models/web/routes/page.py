@@ -22,14 +22,14 @@ from meme_models.reading.ocr import ENGINES, EngineMissing
 from meme_models.reading.ocr.filters import FILTERS, apply_filter
 from meme_models.scoring.rows import as_cell
 from meme_models.sources.files import NamedBytes
-from meme_models.web.auth.addresses import visitor_of
+from meme_models.web.auth.addresses import visitor_id
 from meme_models.web.auth.callers import Caller
-from meme_models.web.inference.models import failure_for
+from meme_models.web.inference.models import load_failure
 from meme_models.web.inference.options import Options, parse_options
 from meme_models.web.inference.service import Scored, ScoringService
 from meme_models.web.server import gradio_adapter
-from meme_models.web.server.http import NO_STORE, json_reply, refusal
-from meme_models.web.server.limits import Admission, Admitted
+from meme_models.web.server.http import NO_STORE, error_reply, json_reply
+from meme_models.web.server.limits import Admission, LimitedEndpoint
 from meme_models.web.server.uploads import receive_upload
 from meme_models.web.server.workers import Stopping
 
@@ -45,8 +45,12 @@ def routes(service: ScoringService) -> list[Route]:
             await service.charge(admission, caller, [options])
             return await handler(service, file, options, caller)
 
-        identify = service.callers.of_api if path == gradio_adapter.UPLOAD_PATH else service.callers.of_page
-        admitted = Admitted(service.watch, admission, identify, receive_upload, answer, refusal)
+        identify = (
+            service.callers.from_api if path == gradio_adapter.UPLOAD_PATH else service.callers.from_page
+        )
+        admitted = LimitedEndpoint(
+            service.canceller, admission, identify, receive_upload, answer, error_reply
+        )
         return Route(path, admitted, methods=["POST"])
 
     return [
@@ -59,11 +63,11 @@ def routes(service: ScoringService) -> list[Route]:
 
 
 async def _status(service: ScoringService, request: Request) -> Response:
-    if service.watch.stopping:
-        return refusal(Stopping())
+    if service.canceller.stopping:
+        return error_reply(Stopping())
     loading = service.models.latest()
     error = loading.exception() if loading.done() else None
-    cause = error and str(failure_for(visitor_of(request), error))
+    cause = error and str(load_failure(visitor_id(request), error))
     return json_reply({"ready": loading.done() and not error, "error": cause})
 
 
@@ -82,7 +86,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     `listed` is what `_score` would give the list, whichever model was chosen and whatever is struck.
     """
     visitor, words = caller.visitor, Options(text=options.text, post=options.post)
-    model = service.models.served.name_of(options.model)
+    model = service.models.served.resolve(options.model)
     is_other_model = model != service.models.served.name
     if is_other_model:
         await service.charge(service.inspecting, caller, [words])

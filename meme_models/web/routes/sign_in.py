@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from meme_models.common.refusals import SignedOut
 from meme_models.web.auth.sessions import Access, check_origin
-from meme_models.web.server.http import NO_STORE, REFUSABLE, json_reply, refusal, whole_body
+from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply, read_body
 
 _PAGE = Path(__file__).parents[1] / "static" / "owner_link" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"}
@@ -48,7 +48,7 @@ class OwnerLink:
         """Give a session's token for the secret. An owner who opens a used link again keeps their session."""
         try:
             check_origin(request)
-            secret = await whole_body(request, _MAX_BODY_BYTES, _WRONG_LINK, _BODY_SECONDS)
+            secret = await read_body(request, _MAX_BODY_BYTES, _WRONG_LINK, _BODY_SECONDS)
             # Made first, so that the secret is not spent while the pool is closed.
             token = await asyncio.to_thread(self._access.link_session)
             if hmac.compare_digest(secret, self._secret.encode()):
@@ -58,8 +58,8 @@ class OwnerLink:
             if await asyncio.to_thread(self._access.is_owner, request):
                 return json_reply({})
             raise SignedOut(_WRONG_LINK)
-        except REFUSABLE as error:
-            return refusal(error)
+        except EXPECTED_ERRORS as error:
+            return error_reply(error)
 
 
 def logout_route(access: Access) -> Route:

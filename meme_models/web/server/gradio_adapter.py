@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meme_models.common.refusals import NotFound, Refused, Unfinished
-from meme_models.web.server.http import json_reply, message_and_status, whole_body
+from meme_models.web.server.http import json_reply, message_and_status, read_body
 from meme_models.web.server.uploads import MAX_FIELD_BYTES, NOT_AN_UPLOAD, UPLOAD_SECONDS
 
 API_PREFIX = "/gradio_api/"
@@ -76,19 +76,19 @@ def set_current_page(page: gr.Blocks) -> None:
     LocalContext.blocks.set(page)
 
 
-async def caller_left(page: gr.Blocks) -> bool:
+async def client_disconnected(page: gr.Blocks) -> bool:
     """Gradio cancels a call when asked to, but lets one run on whose client has gone."""
     call = page._queue.event_ids_to_events.get(LocalContext.event_id.get())
     return call is not None and not call.alive
 
 
-def gradio_refusal(error: Exception) -> Response:
+def _error_reply(error: Exception) -> Response:
     """A refusal in the shape of Gradio's own."""
     message, status = message_and_status(error)
     return json_reply({"detail": message}, status)
 
 
-def refusal_shown_by_client(error: Exception) -> Response:
+def client_error_reply(error: Exception) -> Response:
     """`gradio_client` shows the message of this one kind of failed reply, and a bare status for the rest."""
     message, _ = message_and_status(error)
     fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
@@ -98,7 +98,7 @@ def refusal_shown_by_client(error: Exception) -> Response:
 _TOO_LARGE = f"The request is over the limit of {MAX_FIELD_BYTES >> 10} kB, apart from its upload."
 
 
-class Gate:
+class GradioGuard:
     """ASGI middleware. Routes that the page and the clients do not need are closed."""
 
     def __init__(self, app: ASGIApp, uploads: Container[str]) -> None:
@@ -110,16 +110,16 @@ class Gate:
         if scope["type"] != "http" or not is_guarded(path):
             return await self._app(scope, receive, send)
         if not is_needed(path):
-            return await gradio_refusal(NotFound("Not Found"))(scope, receive, send)
+            return await _error_reply(NotFound("Not Found"))(scope, receive, send)
         try:
-            body = await whole_body(Request(scope, receive), MAX_FIELD_BYTES, _TOO_LARGE, UPLOAD_SECONDS)
+            body = await read_body(Request(scope, receive), MAX_FIELD_BYTES, _TOO_LARGE, UPLOAD_SECONDS)
             if body and path.startswith(API_PREFIX):
                 self._check_files(body)
         except (ClientDisconnect, Unfinished):
             unfinished = Unfinished("The request was not finished.")
-            return await gradio_refusal(unfinished)(scope, receive, send)
+            return await _error_reply(unfinished)(scope, receive, send)
         except Refused as refusal:
-            return await refusal_shown_by_client(refusal)(scope, receive, send)
+            return await client_error_reply(refusal)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:

@@ -13,14 +13,14 @@ from meme_models.common.refusals import Refused, TooLarge, Unfinished
 
 NO_STORE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 # What a route catches and hands to `refusal`. Anything else is a bug, and gets a 500.
-REFUSABLE = (MemeModelsError, ValidationError, ClientDisconnect)
+EXPECTED_ERRORS = (MemeModelsError, ValidationError, ClientDisconnect)
 
 
 def json_reply(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(json.dumps(content), status, NO_STORE | (headers or {}), "application/json")
 
 
-def refusal(error: Exception, otherwise: int = 400) -> Response:
+def error_reply(error: Exception, otherwise: int = 400) -> Response:
     message, status = message_and_status(error, otherwise)
     return json_reply({"error": message}, status, retry_headers(error))
 
@@ -41,7 +41,7 @@ def message_and_status(error: Exception, otherwise: int = 400) -> tuple[str, int
     ) else otherwise
 
 
-async def bounded_body(request: Request, limit: int, complaint: str) -> AsyncGenerator[bytes, None]:
+async def stream_body(request: Request, limit: int, complaint: str) -> AsyncGenerator[bytes, None]:
     """The body, cut off at the limit whether or not its length was declared."""
     if int(request.headers.get("content-length", 0)) > limit:
         raise TooLarge(complaint)
@@ -53,9 +53,9 @@ async def bounded_body(request: Request, limit: int, complaint: str) -> AsyncGen
         yield chunk
 
 
-async def whole_body(request: Request, limit: int, complaint: str, seconds: float) -> bytes:
+async def read_body(request: Request, limit: int, complaint: str, seconds: float) -> bytes:
     async def read() -> bytes:
-        return b"".join([chunk async for chunk in bounded_body(request, limit, complaint)])
+        return b"".join([chunk async for chunk in stream_body(request, limit, complaint)])
 
     try:
         return await asyncio.wait_for(read(), seconds)

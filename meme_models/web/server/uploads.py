@@ -12,7 +12,7 @@ from starlette.requests import Request
 
 from meme_models.common.refusals import Busy, Refused, TooLarge
 from meme_models.sources.files import MAX_BYTES, NamedBytes
-from meme_models.web.server.http import bounded_body
+from meme_models.web.server.http import stream_body
 
 MAX_FIELD_BYTES = 256 * 1024
 UPLOAD_SECONDS = 120
@@ -45,7 +45,7 @@ async def receive_form(
     complaint = f"The file is over the limit of {MAX_BYTES >> 20} MB."
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         raise Refused(f"Send the picture as a file in a form, under the name `{file_field}`.")
-    body = bounded_body(request, _MAX_BODY, complaint)
+    body = stream_body(request, _MAX_BODY, complaint)
     parser = _InMemoryParser(
         request.headers, body, max_files=1, max_fields=_MAX_FIELDS, max_part_size=MAX_FIELD_BYTES
     )

@@ -90,7 +90,7 @@ class Stopping(Refused):
         super().__init__("The server is stopping. Try again in a minute.")
 
 
-class Watch:
+class Canceller:
     def __init__(self) -> None:
         self._stopping = False
         self._watched = 0
@@ -107,7 +107,7 @@ class Watch:
         """May be called from any thread."""
         self._stopping = True
 
-    async def over(
+    async def run(
         self, work: Awaitable[Result], sender_left: Callable[[], Awaitable[bool]] | None = None
     ) -> Result:
         """The work's result. Raises `Stopping` or `ClientDisconnect`, once the work has been cancelled."""

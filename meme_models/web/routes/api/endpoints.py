@@ -9,17 +9,19 @@ from starlette.routing import Route
 from meme_models.common.refusals import Busy, NotFound, Refused
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.auth.callers import Caller
-from meme_models.web.inference.options import checked_options
+from meme_models.web.inference.options import make_options
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.routes.api.moderation import moderate, receive_messages
 from meme_models.web.routes.api.openapi import SCORE_FIELDS, docs_page, openapi_document
 from meme_models.web.server.http import json_reply, message_and_status, retry_headers
-from meme_models.web.server.limits import Admitted
+from meme_models.web.server.limits import LimitedEndpoint
 from meme_models.web.server.uploads import receive_form
 
 
 def api_routes(service: ScoringService) -> list[Route]:
-    admitted = partial(Admitted, service.watch, service.scoring, service.callers.of_api, refuse=api_refusal)
+    admitted = partial(
+        LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, refuse=_error_reply
+    )
     receive_meme = partial(receive_form, file_field="file", fields=SCORE_FIELDS)
     document = openapi_document(list(service.models.served.about))
     return [
@@ -37,7 +39,7 @@ async def _score(
     service: ScoringService, form: tuple[NamedBytes, dict[str, str]], caller: Caller
 ) -> Response:
     file, fields = form
-    options = checked_options(**fields)
+    options = make_options(**fields)
     await service.charge(service.scoring, caller, [options])
     return json_reply((await service.score(file, options, caller.visitor, caller.known)).row)
 
@@ -50,7 +52,7 @@ async def _health(service: ScoringService, _: Request) -> Response:
 
 
 async def _no_such_route(_: Request) -> Response:
-    return api_refusal(NotFound("This server has POST /v1/score and POST /v1/moderations. See its /docs."))
+    return _error_reply(NotFound("This server has POST /v1/score and POST /v1/moderations. See its /docs."))
 
 
 _CODES = {
@@ -62,7 +64,7 @@ _CODES = {
 }
 
 
-def api_refusal(error: Exception) -> Response:
+def _error_reply(error: Exception) -> Response:
     message, status = message_and_status(error)
     kind = (
         "rate_limit_error" if status == 429 else "server_error" if status >= 500 else "invalid_request_error"

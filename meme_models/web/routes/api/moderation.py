@@ -19,9 +19,9 @@ from meme_models.scoring.caption import MAX_POST_SIZE, check_post
 from meme_models.scoring.rows import severity
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.auth.callers import Caller
-from meme_models.web.inference.options import Options, checked_options
+from meme_models.web.inference.options import Options, make_options
 from meme_models.web.inference.service import ScoringService
-from meme_models.web.server.http import json_reply, whole_body
+from meme_models.web.server.http import json_reply, read_body
 from meme_models.web.server.uploads import UPLOAD_SECONDS
 
 MAX_ITEMS = 32
@@ -83,7 +83,7 @@ class Message:
 async def receive_messages(request: Request) -> list[Message]:
     complaint = f"The request is over the limit of {MAX_BODY_BYTES >> 20} MB."
     return await asyncio.to_thread(
-        parse_messages, await whole_body(request, MAX_BODY_BYTES, complaint, UPLOAD_SECONDS)
+        parse_messages, await read_body(request, MAX_BODY_BYTES, complaint, UPLOAD_SECONDS)
     )
 
 
@@ -103,11 +103,11 @@ def parse_messages(content: bytes) -> list[Message]:
             raise Refused(
                 f"The strings have over {MAX_LIST_LENGTH:,} characters. Send fewer at once.", "input"
             )
-        return [Message(checked_options(post=post, model=model)) for post in posts]
+        return [Message(make_options(post=post, model=model)) for post in posts]
     post = check_post("\n".join(item.text for item in items if isinstance(item, _Text)))
     addresses = [item.image_url.url for item in items if isinstance(item, _Picture)]
     pictures = tuple(_picture(address, f"Picture {number}") for number, address in enumerate(addresses, 1))
-    return [Message(checked_options(post=post, model=model), pictures)]
+    return [Message(make_options(post=post, model=model), pictures)]
 
 
 def _picture(address: str, name: str) -> NamedBytes:
@@ -138,7 +138,7 @@ FROM_THE_ROW = ("verdict", "reason", "targets", "attacks", "known")
 
 async def moderate(service: ScoringService, messages: list[Message], caller: Caller) -> Response:
     """A picture that cannot be read fails the whole request, so that it is never taken for harmless."""
-    model = service.models.served.name_of(messages[0].options.model)
+    model = service.models.served.resolve(messages[0].options.model)
     memes = sum(len(message.pictures) or 1 for message in messages)
     await service.charge(service.scoring, caller, [message.options for message in messages], memes)
     results = [await _result(service, message, caller) for message in messages]
