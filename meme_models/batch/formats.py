@@ -5,12 +5,21 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
+from meme_models.common.errors import UsageError
 from meme_models.common.tables import spreadsheet_text
 from meme_models.common.terminal import escape_controls
+from meme_models.common.whole_files import atomic_write
+from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import COLUMNS, Row, as_cell
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT_VERSION = 2
+_ROW_GROUP_SIZE = 10_000
 # Far more than a row with the longest caption takes.
 _MAX_ROW_BYTES = 4 * 2**20
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
@@ -106,3 +115,40 @@ class Table(Format):
 
 
 LINE_FORMATS = {"table": Table(), "jsonl": JsonLines(), "csv": Csv()}
+
+
+def _parquet_schema() -> "pa.Schema":
+    import pyarrow as pa
+
+    names = pa.list_(pa.string())
+    known = pa.struct({"id": pa.string(), "label": pa.string()})
+    types = {"score": pa.float64(), "targets": names, "attacks": names, "known": known}
+    return pa.schema(
+        [(column, types.get(column, pa.string())) for column in COLUMNS],
+        metadata={"meme_models_format_version": str(FORMAT_VERSION)},
+    )
+
+
+def jsonl_to_parquet(jsonl: Path, parquet: Path) -> None:
+    """Convert a finished run's rows. They gather as JSONL because Parquet cannot be appended to."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = _parquet_schema()
+    with jsonl.open("rb") as source, atomic_write(parquet) as out, pq.ParquetWriter(out, schema) as writer:
+        for rows in batches((row for row, _ in JsonLines().rows(source)), _ROW_GROUP_SIZE):
+            writer.write_table(pa.Table.from_pylist(rows, schema))
+
+
+def parquet_to_jsonl(parquet: Path, jsonl: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with parquet.open("rb") as source, pq.ParquetFile(source) as table, atomic_write(jsonl) as out:
+            if not table.schema_arrow.equals(_parquet_schema()):
+                raise pa.ArrowInvalid("other columns")
+            for group in table.iter_batches(_ROW_GROUP_SIZE):
+                out.writelines(map(JsonLines().line, group.to_pylist()))
+    except pa.ArrowException:
+        raise UsageError(f"{parquet} cannot be resumed: it is not Parquet that `score` wrote.") from None

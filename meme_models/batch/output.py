@@ -9,9 +9,8 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from meme_models.batch.earlier import EarlierRows
-from meme_models.batch.formats import LINE_FORMATS, Format, ReadableFormat
-from meme_models.batch.record import RunRecord
+from meme_models.batch.formats import LINE_FORMATS, Format, ReadableFormat, jsonl_to_parquet, parquet_to_jsonl
+from meme_models.batch.resume import EarlierRows, RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Entry
@@ -66,9 +65,7 @@ def file_output(
             if record_file.exists():
                 record.check_continues(record_file, path)
             if started != lines:
-                from meme_models.batch.parquet import from_parquet
-
-                from_parquet(path, lines)
+                parquet_to_jsonl(path, lines)
             earlier = EarlierRows.of(lines, form, model)
             if earlier.failed:
                 earlier.drop_outdated_failures(entries)
@@ -89,9 +86,7 @@ def file_output(
                     record_file.unlink(missing_ok=True)
             raise
         if is_parquet:
-            from meme_models.batch.parquet import to_parquet
-
-            to_parquet(lines, path)
+            jsonl_to_parquet(lines, path)
             lines.unlink()
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from meme_models.batch.output import Output, file_output, stream_output
-from meme_models.batch.record import RunRecord, fingerprint
+from meme_models.batch.resume import RunRecord, fingerprint
 from meme_models.batch.work import Work, rows_here
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import progress, say

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from meme_models.batch.earlier import EarlierRows
+from meme_models.batch.resume import EarlierRows
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Archive, Content, Entry, entries_of
 

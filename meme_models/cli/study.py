@@ -6,8 +6,7 @@ from pathlib import Path
 
 from meme_models.cli.options import DATA_HELP, add_label_options, label_options, seed
 from meme_models.common.errors import UsageError
-from meme_models.study.choices import CURVE_SIZES
-from meme_models.study.parts import PARTS
+from meme_models.study import CURVE_SIZES, PARTS
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from meme_models.datasets.duplicates import fingerprints
 from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import LabelledSet
 from meme_models.matching.fingerprint import heads
-from meme_models.matching.tombstones import sketch
+from meme_models.matching.takedowns import sketch
 from meme_models.models.model import Model
 
 _SAME_PICTURE = 8

@@ -20,8 +20,7 @@ from meme_models.matching.captions import (
     trigram_bits,
 )
 from meme_models.matching.hashes import picture_hash
-from meme_models.matching.regions import are_one, lettered, regions
-from meme_models.matching.views import GIST_LENGTH, SIDE, TURNS, View, cut
+from meme_models.matching.views import GIST_LENGTH, SIDE, TURNS, View, are_one, cut, lettered, regions
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Box, Reading, bounds
 

@@ -4,13 +4,13 @@ Of the picture there are the signs of its coarsest waves. Of the caption there a
 in no order, and each such mark fits a thousandth of all words.
 """
 
+import hashlib
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.matching import tombstones
 from meme_models.matching.captions import CLEAR, SURE, Row, letters
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.hashes import MATCH_DISTANCE, MIN_QUALITY, distance
@@ -30,7 +30,7 @@ _NEGATIONS = frozenset({"not", "no", "never", "dont", "cant", "isnt", "arent", "
 def tombstone(meme: Fingerprint, spared: Iterable[str]) -> dict[str, Any]:
     """Plain JSON. `spared` are memes already in the pool that are other memes, whatever they look like."""
     if not meme.views:
-        return tombstones.tombstone(meme.pdq, meme.caption, spared)
+        return legacy_tombstone(meme.pdq, meme.caption, spared)
     said = _said(meme.rows)
     return {
         "version": VERSION,
@@ -47,7 +47,7 @@ def tombstone(meme: Fingerprint, spared: Iterable[str]) -> dict[str, Any]:
 def covers(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
     """A repost is covered any way up and whatever words it adds, since it still shows the meme."""
     if "version" not in stone:
-        return any(tombstones.covers(stone, meme, digits, new.caption) for digits in new.pdqs)
+        return any(_legacy_covers(stone, meme, digits, new.caption) for digits in new.pdqs)
     if stone["version"] != VERSION:
         raise MemeModelsError("A takedown was made by a newer meme-models. Upgrade to read it.")
     if meme in stone["spared"] or (new.frames and stone["animated"] != (new.frames > 1)):
@@ -123,3 +123,31 @@ def _trusted(rows: Sequence[Row], least: int) -> list[str]:
 
 def _marks(words: Iterable[str]) -> set[int]:
     return {zlib.crc32(word.encode()) % 1024 for word in words}
+
+
+# Pictures this close are refused whatever their captions, which OCR may have misread.
+_LEGACY_SAME_PICTURE = 12
+_LEGACY_SAME_CAPTION = 22
+
+
+def sketch(caption: str) -> str:
+    """A 64-bit SimHash (Charikar 2002) of the caption's trigrams: similar captions differ in few bits."""
+    text = letters(caption)
+    trigrams = {text[start : start + 3] for start in range(len(text))}
+    hashes = [int(hashlib.sha256(trigram.encode()).hexdigest()[:16], 16) for trigram in trigrams]
+    majority = (2 * sum(value >> bit & 1 for value in hashes) > len(hashes) for bit in range(64))
+    return f"{sum(on << bit for bit, on in enumerate(majority)):016x}"
+
+
+def legacy_tombstone(pdq: str, caption: str, siblings: Iterable[str]) -> dict[str, Any]:
+    """`siblings` are the look-alikes already in the pool. They are other memes, and are spared."""
+    return {"pdq": pdq, "sketch": sketch(caption), "spared": sorted(siblings)}
+
+
+def _legacy_covers(stone: Mapping[str, Any], meme: str | None, pdq: str, caption: str) -> bool:
+    if "pdq" not in stone:
+        return False
+    apart = distance(stone["pdq"], pdq)
+    if apart > MATCH_DISTANCE or meme in stone["spared"]:
+        return False
+    return apart <= _LEGACY_SAME_PICTURE or distance(stone["sketch"], sketch(caption)) <= _LEGACY_SAME_CAPTION

@@ -1,7 +1,18 @@
 """What a section of the report is made of. A plain string is a paragraph."""
 
-from collections.abc import Sequence
+import io
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from meme_models.evaluation.metrics import Estimate
 
 
 @dataclass(frozen=True)
@@ -26,3 +37,103 @@ class Gallery:
 
 
 Block = str | Table | Plot | Gallery
+
+
+# Okabe and Ito's colours, those that stand out on both white and black.
+_COLOURS = ("#2a8fd0", "#d55e00", "#009e73", "#cc79a7")
+_MARKERS = ("o", "s", "^", "D")
+_DASHES = ("-", "--", ":", "-.")
+_INK = "#010203"
+# In inches. Its labels can still be read when it is shrunk to a phone's width.
+_WIDTH = 4.3
+_STYLE: dict[Any, object] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#888888",
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "study",
+    "text.parse_math": False,
+}
+
+Curve = tuple[Sequence[float], Sequence[float]]
+
+
+@mpl.rc_context(_STYLE)
+def line_plot(
+    caption: str, panels: Mapping[str, Mapping[str, Curve]], x_name: str, y_name: str, marked: bool = False
+) -> Plot:
+    figure = Figure((_WIDTH, 0.6 + 2.6 * len(panels)), layout="constrained")
+    column = figure.subplots(len(panels), sharey=True, squeeze=False)[:, 0]
+    for axes, (title, curves) in zip(column, panels.items(), strict=True):
+        for (name, curve), colour, dash, marker in zip(
+            curves.items(), _COLOURS, _DASHES, _MARKERS, strict=False
+        ):
+            axes.plot(*curve, label=name, color=colour, linestyle=dash, marker=marker if marked else "")
+        axes.set(title=title, xlabel=x_name, ylabel=y_name)
+        axes.locator_params("x", steps=[1, 2, 5, 10])
+    return _finished(caption, figure, column[0])
+
+
+@mpl.rc_context(_STYLE)
+def interval_plot(caption: str, series: Mapping[str, Mapping[str, Estimate | None]], x_name: str) -> Plot:
+    """A dot and its interval for each row, in each series that has any."""
+    rows = list(next(iter(series.values())))
+    figure = Figure(
+        (_WIDTH, 0.9 + 0.2 * len(series) + len(rows) * (0.14 + 0.09 * len(series))), layout="constrained"
+    )
+    axes = figure.subplots()
+    for at, ((name, estimates), colour, marker) in enumerate(
+        zip(series.items(), cycle(_COLOURS), cycle(_MARKERS))
+    ):
+        shift = 0.7 * ((at + 0.5) / len(series) - 0.5)
+        known = {place + shift: got for place, row in enumerate(rows) if (got := estimates[row])}
+        if not known:
+            continue
+        low, high, value = zip(
+            *((got["low"], got["high"], got["value"]) for got in known.values()), strict=True
+        )
+        axes.hlines(list(known), low, high, colour)
+        axes.plot(value, list(known), marker, color=colour, label=name)
+    axes.set_yticks(range(len(rows)), [_wrapped(row, 22) for row in rows])
+    axes.set(xlabel=x_name, ylim=(len(rows) - 0.5, -0.5))
+    return _finished(caption, figure, axes)
+
+
+@mpl.rc_context(_STYLE)
+def bubble_plot(
+    caption: str, series: Mapping[str, Sequence[Sequence[int]]], x_name: str, y_name: str
+) -> Plot:
+    """Each series is (x, y, count) for the cells of a grid."""
+    figure = Figure((_WIDTH, 4.0), layout="constrained")
+    axes = figure.subplots()
+    most = max(count for cells in series.values() for _, _, count in cells)
+    for (name, cells), colour, marker in zip(series.items(), _COLOURS, _MARKERS, strict=False):
+        xs, ys, counts = zip(*cells, strict=True)
+        areas = [110 * count / most for count in counts]
+        axes.scatter(xs, ys, areas, marker=marker, facecolors="none", edgecolors=colour, label=name)
+    axes.set(xlabel=x_name, ylabel=y_name, xticks=[], yticks=[])
+    return _finished(caption, figure, axes)
+
+
+def _wrapped(label: str, width: int) -> str:
+    """A set's name may be of any length."""
+    return textwrap.fill(label, width, max_lines=2, placeholder="...")
+
+
+def _finished(caption: str, figure: Figure, axes: Axes) -> Plot:
+    marks, names = axes.get_legend_handles_labels()
+    columns = len(names) if sum(len(name) + 7 for name in names) < 50 else 1
+    figure.legend(marks, [_wrapped(name, 42) for name in names], loc="outside upper left", ncols=columns)
+    file = io.StringIO()
+    figure.savefig(
+        file, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    svg = file.getvalue()
+    # Its own style rule would apply to the whole page, and its list of fonts is repeated for every label.
+    svg = re.sub(r"<style.*?</style>|font-family: [^;\"]*;?", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    return Plot(caption, re.sub(r"\s+", " ", svg).replace(_INK, "currentColor"))

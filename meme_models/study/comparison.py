@@ -1,16 +1,16 @@
 """Train contenders on a study's set, and measure them with true captions, by OCR, and on another set."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from meme_models.common.terminal import say
 from meme_models.evaluation import metrics
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.evaluation.metrics import Estimate
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import contenders
 from meme_models.study.inputs import Figures, Study, has_captions, labels_of, measured, need_both_classes
-from meme_models.study.measures import F1_OF_FLAGGING_ALL, HATEFUL_SHARE, auroc_and_f1, best_threshold
 
 OCR, TRUE = "OCR", "True captions"
 
@@ -56,7 +56,7 @@ def blocks(figures: Figures) -> list[Block]:
 
     leads = [[name, metrics.format_estimate(gap)] for name, gap in figures.get("fusion_ahead_by", {}).items()]
     return [
-        plots.intervals(
+        interval_plot(
             "AUROC of each model",
             {column: {name: got[column]["auroc"] for name, got in models.items()} for column in columns},
             "AUROC (0.5 is chance)",
@@ -68,3 +68,37 @@ def blocks(figures: Figures) -> list[Block]:
         "Each model's threshold gives its best F1 on validation, or by cross-validation as well. Flagging "
         f"every meme has F1 {F1_OF_FLAGGING_ALL:.3f}.",
     ]
+
+
+HATEFUL_SHARE = 0.37
+F1_OF_FLAGGING_ALL = 2 * HATEFUL_SHARE / (1 + HATEFUL_SHARE)
+
+
+def f1_at_share(labels: np.ndarray, flags: np.ndarray) -> float:
+    """F1 on a sample with `HATEFUL_SHARE` hateful. Class weights stand for drawing every such sample."""
+    caught = HATEFUL_SHARE * flags[labels == 1].mean()
+    wrongly = (1 - HATEFUL_SHARE) * flags[labels == 0].mean()
+    return float(2 * caught / (HATEFUL_SHARE + caught + wrongly))
+
+
+def best_threshold(logits: np.ndarray, labels: np.ndarray) -> float:
+    candidates = np.quantile(logits, np.linspace(0, 1, 101))
+    return float(max(candidates, key=lambda threshold: f1_at_share(labels, logits >= threshold)))
+
+
+def auroc_and_f1(labels: np.ndarray, logits: np.ndarray, threshold: float) -> dict[str, Estimate | None]:
+    return {
+        "auroc": metrics.ranking(metrics.auroc, labels, logits),
+        "f1": metrics.ranking(f1_at_share, labels, logits >= threshold),
+    }
+
+
+def difference(one: Estimate, other: Estimate) -> Estimate:
+    """Of two independent figures, from their own intervals: Newcombe's square-and-add.
+
+    For figures that rise and fall together, as on the same memes, the interval is wider than it need be.
+    """
+    gap = one["value"] - other["value"]
+    below = math.hypot(one["value"] - one["low"], other["high"] - other["value"])
+    above = math.hypot(one["high"] - one["value"], other["value"] - other["low"])
+    return metrics.estimate(gap, gap - below, gap + above)

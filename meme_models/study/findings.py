@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from meme_models.evaluation.metrics import Estimate
 from meme_models.models.meme_type import TYPES
-from meme_models.study.comparison import OCR, TRUE
+from meme_models.study.comparison import OCR, TRUE, difference
 from meme_models.study.contenders import PROBE
 from meme_models.study.inputs import Figures
-from meme_models.study.measures import difference
 from meme_models.study.parts.synthetic import falls
 
 HELD, IN_PART, FAILED, UNCLEAR, UNTESTED = "Held", "In part", "Did not hold", "Unclear", "Not tested"

@@ -17,7 +17,7 @@ from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import metrics
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import SHIPPED_MODELS
-from meme_models.study.choices import CURVE_SIZES, Sets
+from meme_models.study import CURVE_SIZES, Sets
 
 Figures = dict[str, Any]
 

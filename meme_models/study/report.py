@@ -7,10 +7,9 @@ from jinja2 import Environment, PackageLoader
 
 from meme_models.evaluation import metrics
 from meme_models.explaining.report import OFFLINE_HEAD
-from meme_models.study import findings
+from meme_models.study import PARTS, findings
 from meme_models.study.blocks import Block, Table
 from meme_models.study.inputs import Figures
-from meme_models.study.parts import PARTS
 
 _MARKS = {
     findings.HELD: ("held", "\N{CHECK MARK}"),

@@ -13,8 +13,8 @@ from meme_models.common.terminal import say
 from meme_models.common.whole_files import atomic_write
 from meme_models.datasets.sets import LabelledSet
 from meme_models.runtime.cache import cached
+from meme_models.study import PARTS
 from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, measured
-from meme_models.study.parts import PARTS
 from meme_models.study.parts.ocr import installed_engines
 from meme_models.study.report import report
 

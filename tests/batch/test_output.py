@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from meme_models.batch.formats import LINE_FORMATS
 from meme_models.batch.output import file_output
-from meme_models.batch.record import RunRecord
+from meme_models.batch.resume import RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.sources.files import Entry

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.matching import takedowns, tombstones
+from meme_models.matching import takedowns
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Index
 from meme_models.reading.draw import draw_caption
@@ -172,7 +172,7 @@ def test_what_the_first_release_stored_still_matches(kind):
     repost, index = reposted(original, kind), Index([("old", old.encode())])
     found = index.look_up(fingerprint(repost), decode(repost).frames, lambda _: decode(original).frames)
     assert found.repost.is_whole and not found.repost.extra_words
-    stone = tombstones.tombstone(old.pdq, CAPTION, ["spared"])
+    stone = takedowns.legacy_tombstone(old.pdq, CAPTION, ["spared"])
     assert takedowns.covers(stone, "new", fingerprint(repost))
     assert not takedowns.covers(stone, "spared", fingerprint(repost))
     assert takedowns.covers(takedowns.tombstone(fingerprint(original), []), "new", old)

@@ -12,8 +12,8 @@ import pytest
 from meme_models.cli import main
 from meme_models.cli.bench import print_report
 from meme_models.common.examples import example_paths
-from meme_models.study.speed.memes import labels_of, sample
-from meme_models.study.speed.untuned import Untuned
+from meme_models.study.speed.baselines import Untuned
+from meme_models.study.speed.run import labels_of, sample
 from tests.support.pictures import meme, scenery
 
 

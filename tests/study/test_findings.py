@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.study_pages import DOC, SHIPPED, filled, shipped_results
 from meme_models.evaluation.metrics import estimate
+from meme_models.study import PARTS
 from meme_models.study.findings import findings, verdict
-from meme_models.study.parts import PARTS
 from meme_models.study.report import report
 
 ABOVE, ACROSS, BELOW = estimate(0.2, 0.1, 0.3), estimate(0.1, 0, 0.2), estimate(-0.2, -0.3, -0.1)

@@ -15,11 +15,11 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import LabelledSet, load_set
 from meme_models.evaluation import metrics
-from meme_models.study.measures import difference, f1_at_share
-from meme_models.study.parts import PARTS
+from meme_models.study import PARTS
+from meme_models.study.blocks import interval_plot
+from meme_models.study.comparison import difference, f1_at_share
 from meme_models.study.parts.curve import as_a_folder, over_memes_and_seeds
 from meme_models.study.parts.faces import has_face
-from meme_models.study.plots import intervals
 from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
 from tests.support.labelled import sentence, write_rows, write_set
 from tests.support.pictures import encoded, scenery
@@ -281,4 +281,4 @@ def test_the_interval_of_a_difference_is_newcombes():
 
 def test_a_set_with_too_few_memes_for_an_auroc_is_left_out_of_a_plot():
     enough = {"ours": {"model": metrics.estimate(0.8, 0.7, 0.9)}}
-    assert "wild" not in intervals("AUROC", enough | {"wild": {"model": None}}, "AUROC").svg
+    assert "wild" not in interval_plot("AUROC", enough | {"wild": {"model": None}}, "AUROC").svg

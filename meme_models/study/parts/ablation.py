@@ -5,19 +5,20 @@ from itertools import islice, product
 
 import numpy as np
 import torch
+from PIL import ImageFilter, ImageOps
 from scipy import stats
 from sklearn.metrics import precision_recall_curve
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from meme_models.common.terminal import progress
+from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features, features
 from meme_models.evaluation import metrics
+from meme_models.explaining.drawing import data_url
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Gallery, Table
+from meme_models.study.blocks import Block, Gallery, Table, line_plot
 from meme_models.study.inputs import Figures, Study, measured, need_both_classes
-from meme_models.study.thumbnails import blurred
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
 from meme_models.training.fitting import Loss, Task, epochs, predict_logits
 from meme_models.training.train import task_for
@@ -151,7 +152,7 @@ def section(figures: Figures) -> list[Block]:
                 for inputs, got in recipes[recipe].items()
             ],
         ),
-        plots.lines(
+        line_plot(
             "Training curves",
             {
                 recipe: {name: (range(1, len(got["curve"]) + 1), got["curve"]) for name, got in runs.items()}
@@ -160,7 +161,7 @@ def section(figures: Figures) -> list[Block]:
             "Epoch",
             "Validation accuracy",
         ),
-        plots.lines(
+        line_plot(
             "Precision against recall",
             {
                 recipe: {name: (_RECALLS.tolist(), got["precision"]) for name, got in runs.items()}
@@ -187,3 +188,7 @@ def _gallery(end: str, pairs: list[list[float]], memes: list[list[str]]) -> Gall
             for (name, picture), (label, score) in zip(memes, pairs, strict=True)
         ],
     )
+
+
+def blurred(example: Example) -> str:
+    return data_url(ImageOps.fit(example.picture().image, (144, 144)).filter(ImageFilter.GaussianBlur(6)))

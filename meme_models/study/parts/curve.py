@@ -10,8 +10,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import SPLITS, LabelledSet, hold_out
 from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import predict
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of, measured, need_both_classes
 from meme_models.training.recipe import named_recipe
@@ -128,7 +127,7 @@ def section(figures: Figures) -> list[Block]:
         "splits, train fits to 70% of the memes and holds out the rest. Intervals cover both the test memes "
         "and the draws, but draws near the whole set's size are much alike.",
         f"fusion starts from the shipped model, and clip-probe from no labelled meme at all. {seen}",
-        plots.intervals(
+        interval_plot(
             "AUROC by the number of labelled memes",
             {
                 name: {

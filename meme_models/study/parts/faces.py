@@ -8,8 +8,7 @@ from skimage.feature import Cascade
 from meme_models.common.terminal import progress
 from meme_models.datasets.examples import Example
 from meme_models.evaluation import metrics
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.inputs import Figures, Study
 
 _MEMES_A_CLASS = 150
@@ -44,7 +43,7 @@ def section(figures: Figures) -> list[Block]:
         f"OpenCV's LBP cascade, on up to {_MEMES_A_CLASS} memes a class. It finds only upright faces seen "
         "from the front, and sometimes takes a pattern for one, so the shares are rough. We do not guess "
         "age, gender, race or emotion.",
-        plots.intervals("Memes with a face", shares, "Share with a face found"),
+        interval_plot("Memes with a face", shares, "Share with a face found"),
         Table(
             "Memes with a face",
             ["Set", *shares],

@@ -13,8 +13,7 @@ from meme_models.datasets.labels import LabelledSentence, read_sentences
 from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import Predictions, predict, predict_read
 from meme_models.models.model import Model
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study
 
@@ -142,7 +141,7 @@ def section(figures: Figures) -> list[Block]:
     ]
     if ours[DRAWN]["functionalities"]:
         blocks.append(
-            plots.intervals(
+            interval_plot(
                 "fusion, by functionality. Names that end in _h are hateful, and in _nh harmless",
                 {form: got["functionalities"] for form, got in ours.items()},
                 "Share judged rightly",

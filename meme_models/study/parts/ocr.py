@@ -4,17 +4,22 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+import cv2
+import numpy as np
+import pytesseract
 from PIL import Image, ImageOps
 
+from meme_models.common.errors import UsageError
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import captions_of
 from meme_models.evaluation import metrics
+from meme_models.reading.layout.order import reading_order
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES, EngineMissing, load_engine
 from meme_models.reading.ocr.filters import FILTERS, apply_filter, caption_cosine
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
-from meme_models.study.east import East
+from meme_models.reading.words import Word, corners_of
+from meme_models.study.blocks import Block, Table, line_plot
 from meme_models.study.inputs import Figures, Skipped, Study, has_captions, measured
 
 SAMPLE = 30
@@ -125,7 +130,7 @@ def section(figures: Figures) -> list[Block]:
             engine: ([x for x, _ in got], [y["value"] for _, y in got])
             for engine, got in figures[key].items()
         }
-        return plots.lines(caption, {"": curves}, x_name, "Mean caption cosine", marked=True)
+        return line_plot(caption, {"": curves}, x_name, "Mean caption cosine", marked=True)
 
     return [
         "The measure is the cosine between TF-IDF vectors of the read and the true caption. The FB "
@@ -148,3 +153,29 @@ def section(figures: Figures) -> list[Block]:
         sweep("quality", "Saved again as JPEG", "JPEG quality"),
         sweep("size", "Made smaller", "Longest side, at most (pixels)"),
     ]
+
+
+_SIDE = 320
+_MEAN_COLOUR = (123.68, 116.78, 103.94)
+_ONE_LINE = "--psm 7"
+
+
+class East:
+    def __init__(self, weights: Path) -> None:
+        try:
+            self.detector = cv2.dnn.TextDetectionModel_EAST(str(weights))
+        except cv2.error as error:
+            raise UsageError(f"OpenCV cannot load {weights} as EAST weights: {error.err}") from error
+        self.detector.setConfidenceThreshold(0.5).setNMSThreshold(0.4)
+        self.detector.setInputParams(1.0, (_SIDE, _SIDE), _MEAN_COLOUR)
+
+    def caption(self, image: Image.Image) -> str:
+        lines = []
+        for from_bottom_left in self.detector.detect(np.asarray(image))[0]:
+            corners = corners_of(np.roll(from_bottom_left, -1, axis=0))
+            left, top, right, bottom = Word("", corners, 1).box
+            margin = 0.15 * (bottom - top)
+            crop = image.crop((left - margin, top - margin, right + margin, bottom + margin))
+            if text := pytesseract.image_to_string(crop, config=_ONE_LINE).strip():
+                lines.append((Word(text, corners, 1),))
+        return " ".join(word.text for line in reading_order(lines, image) for word in line)

@@ -2,8 +2,14 @@
 
 from meme_models.common.terminal import say
 from meme_models.evaluation import metrics
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
+from meme_models.study.comparison import (
+    F1_OF_FLAGGING_ALL,
+    HATEFUL_SHARE,
+    auroc_and_f1,
+    best_threshold,
+    difference,
+)
 from meme_models.study.contenders import PROBE, contenders
 from meme_models.study.inputs import (
     Figures,
@@ -14,13 +20,6 @@ from meme_models.study.inputs import (
     measured,
     need_both_classes,
     without_copies,
-)
-from meme_models.study.measures import (
-    F1_OF_FLAGGING_ALL,
-    HATEFUL_SHARE,
-    auroc_and_f1,
-    best_threshold,
-    difference,
 )
 
 _MODELS = ("Image-Grid", "Text BERT", "Concat BERT", "Late Fusion", "CLIP zero-shot", PROBE)
@@ -106,7 +105,7 @@ def section(figures: Figures) -> list[Block]:
         "labelled by keyword. Here the encoders are frozen, MMBT-Grid is left out, and each set has its own "
         "labels, so a fall may come from the labels or the subjects as well as from the memes being real. "
         "fusion is left out too: it learnt from both drawn and real memes, so it is a case of neither.",
-        plots.intervals(
+        interval_plot(
             "AUROC on synthetic and on real memes",
             {
                 kind: {model: got[name]["auroc"] for model, got in models.items()}

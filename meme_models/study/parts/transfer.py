@@ -5,8 +5,7 @@ import re
 from meme_models.datasets.features import features
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import metrics
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of, lack, measured, without_copies
 from meme_models.training.baselines import fit_probe
 from meme_models.training.fitting import predict_logits
@@ -74,7 +73,7 @@ def section(figures: Figures) -> list[Block]:
         "The CLIP probe, which carried over best in the paper. Label 1 means, by each set's name: "
         f"{meanings}. Where labels mean different things, a low figure need not be the model's fault.",
         *figures["left_out"],
-        plots.intervals(
+        interval_plot(
             "AUROC on each set",
             {
                 f"Trained on {source}": {

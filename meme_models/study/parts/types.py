@@ -10,8 +10,7 @@ from meme_models.datasets.features import picture_features
 from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import predict
 from meme_models.models.meme_type import ENCODER, TYPES, type_probabilities
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.inputs import Figures, Study, measured
 from meme_models.training.meme_types import RECALL_FILE
 
@@ -52,7 +51,7 @@ def section(figures: Figures) -> list[Block]:
     return [
         f"The paper's MLP, on {encoder} features, trained on model-labelled memes. "
         f"By cross-validation its recall is {recalls}: a mean of {classifier['mean_recall']:.3f}.",
-        plots.intervals("How common each type is", figures["shares"], "Share of the set's memes"),
+        interval_plot("How common each type is", figures["shares"], "Share of the set's memes"),
         Table(
             "The share of each type",
             ["Set", *(kind.capitalize() for kind in TYPES)],

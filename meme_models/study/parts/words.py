@@ -14,8 +14,7 @@ from sklearn.naive_bayes import MultinomialNB
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import readings, text_features
 from meme_models.evaluation import metrics
-from meme_models.study import plots
-from meme_models.study.blocks import Block, Table
+from meme_models.study.blocks import Block, Table, bubble_plot
 from meme_models.study.inputs import Figures, Skipped, Study, labels_of
 from meme_models.study.mmbt import SMALL_BERT
 
@@ -135,7 +134,7 @@ def section(figures: Figures) -> list[Block]:
                 for task, got in figures["naive_bayes"].items()
             ],
         ),
-        plots.bubbles(
+        bubble_plot(
             "t-SNE of caption vectors (MiniLM, where the paper has fastText). A larger mark is more memes",
             figures["map"],
             "First t-SNE dimension (no unit)",

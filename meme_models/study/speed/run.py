@@ -1,6 +1,7 @@
 """Load every path, then warm up and time each in turn, on the same memes with the same threads."""
 
 import os
+import random
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -11,19 +12,27 @@ from typing import TypedDict
 import numpy as np
 import torch
 
+from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress, say
+from meme_models.datasets.layouts import read_layout
 from meme_models.evaluation.metrics import auroc
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.reading.media.decode import only_readable
 from meme_models.reading.ocr import EngineMissing
 from meme_models.runtime.gpu import gpu
 from meme_models.runtime.threads import cores
 from meme_models.scoring.scorer import Scorer
-from meme_models.study.speed.baselines import PaperModel, easyocr_caption, no_caption, tesseract_caption
-from meme_models.study.speed.memes import labels_of, sample
+from meme_models.sources.folders import find_pictures
+from meme_models.study.speed.baselines import (
+    PaperModel,
+    Untuned,
+    easyocr_caption,
+    no_caption,
+    tesseract_caption,
+)
 from meme_models.study.speed.stages import Stage, time_stages
-from meme_models.study.speed.untuned import Untuned
 
 FORMAT_VERSION = 1
 
@@ -107,3 +116,29 @@ def _cpu_seconds() -> float:
     """With those of child processes, which is where Tesseract runs."""
     spent = os.times()
     return spent.user + spent.system + spent.children_user + spent.children_system
+
+
+def sample(folder: Path, limit: int | None) -> list[Path]:
+    """Reading each once here also spares the first path that is timed a cold disk."""
+    if not folder.is_dir():
+        raise UsageError(f"There is no folder {folder}.")
+    files = list(find_pictures([folder]))
+    if limit and limit < len(files):
+        files = sorted(random.Random(0).sample(files, limit))
+    if readable := list(only_readable(files)):
+        return readable
+    raise UsageError(f"Found no pictures in {folder}.")
+
+
+def labels_of(folder: Path, files: list[Path]) -> list[int] | None:
+    """None unless every file has a label, and both classes occur."""
+    try:
+        known = {one.name: one.label for split in read_layout(folder).values() for one in split}
+    except MemeModelsError as error:
+        say(f"AUROC is left out. {error}")
+        return None
+    labels = [known[str(file)] for file in files if str(file) in known]
+    if len(labels) < len(files) or len(set(labels)) < 2:
+        say("AUROC is left out. It needs a label for every meme, and memes of both classes.")
+        return None
+    return labels
