@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.repost_samples import pairs, reading_of
 from benchmarks.reposts import crowd
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Import
 from tests.labelling.support import imported, managing, open_service
@@ -33,7 +33,7 @@ def add(service, files, reader):
     """The state of the meme that each file became or joined. None for one that was refused."""
     store = service.store
     with Importer(service.pool, lambda: reader) as importer:
-        importer.add(Find("meme", io.BytesIO(file).read) for file in files)
+        importer.add(FoundFile("meme", io.BytesIO(file).read) for file in files)
     memes = (store.log.meme_with_file(hashlib.sha256(file).hexdigest()) for file in files)
     return [meme and store.states_of([meme])[0] for meme in memes]
 

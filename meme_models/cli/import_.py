@@ -15,8 +15,7 @@ from meme_models.cli.options import (
 )
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import escape_controls, progress, say
-from meme_models.labelling.importing.keywords import PRESETS
-from meme_models.labelling.vocabulary import CLASSES
+from meme_models.labelling.vocabulary import CLASSES, PRESETS
 from meme_models.sources import pinterest
 
 if TYPE_CHECKING:
@@ -61,11 +60,11 @@ def add_import_arguments(parser: argparse.ArgumentParser) -> None:
 
 def import_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.importing.importer import Importer
-    from meme_models.labelling.importing.named_sources import Choices, check_source, import_source
+    from meme_models.labelling.importing.named_sources import ImportOptions, check_source, import_source
     from meme_models.labelling.importing.outside_votes import import_votes
     from meme_models.labelling.pool import Pool
 
-    choices = Choices(args.keyword, args.noisy_label, args.label, args.limit, label_options(args))
+    choices = ImportOptions(args.keyword, args.noisy_label, args.label, args.limit, label_options(args))
     sources = [(source, choices) for source in args.sources]
     sources += [
         (pinterest.search_address(word), replace(choices, keyword=word, noisy_label=label))
@@ -81,8 +80,8 @@ def import_command(args: argparse.Namespace) -> int:
         pool.refresh(create=True)
         with Importer(pool, lambda: meme_models.load(args.model, args.ocr)) as importer:
             try:
-                if old := sources and pool.store.memes.lacking_a_fingerprint():
-                    importer.fingerprint_again(progress(old, "Reading the memes of 0.1.0 again", len(old)))
+                if old := sources and pool.store.memes.without_fingerprint():
+                    importer.add_fingerprints(progress(old, "Reading the memes of 0.1.0 again", len(old)))
                 for source, chosen in sources:
                     import_source(importer, pool, source, chosen)
             finally:

@@ -15,14 +15,14 @@ def add_status_arguments(parser: argparse.ArgumentParser) -> None:
 
 def status_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.consensus.results import read_results
-    from meme_models.labelling.consensus.summary import status
+    from meme_models.labelling.consensus.stats import status
     from meme_models.labelling.pool import Pool
-    from meme_models.labelling.sync.repository import HubTrouble
+    from meme_models.labelling.sync.repository import HubError
 
     with Pool() as pool:
         try:
             pool.refresh()
-        except HubTrouble as error:
+        except HubError as error:
             say(f"{error}. These figures are from the copy on this computer.")
         figures = status(pool, read_results(pool.store))
         if args.format == "json":
@@ -52,9 +52,7 @@ def sync_command(args: argparse.Namespace) -> int:
         if left := pool.unsynced():
             reason = pool.key_problem() or "They were made under another key, or after the sync began."
             raise MemeModelsError(f"{left} changes were not sent, and stay on this computer. {reason}")
-        print(
-            f"{pool.mirror.name} and this computer hold the same {sum(pool.store.tallies().values())} memes."
-        )
+        print(f"{pool.mirror.name} and this computer hold the same {pool.store.memes.count()} memes.")
     return 0
 
 

@@ -60,9 +60,9 @@ def score_command(args: argparse.Namespace) -> int:
     with ExitStack() as opened:
         memory = None
         if args.known:
-            from meme_models.labelling.memory import own_pools_memory
+            from meme_models.labelling.memory import open_pool_memory
 
-            memory = opened.enter_context(own_pools_memory())
+            memory = opened.enter_context(open_pool_memory())
         tally = score_archives(request, memory)
     if tally.total() > 1 or args.output:
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(tally.items()))

@@ -95,7 +95,7 @@ def _stills(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Readi
 
 
 def _is_empty(store: Store) -> bool:
-    return not any(store.tallies().values()) and not store.log.latest(Takedown)
+    return not store.memes.count() and not store.log.latest(Takedown)
 
 
 def _label(state: MemeState) -> str | None:
@@ -109,7 +109,7 @@ def _label(state: MemeState) -> str | None:
 
 
 @contextmanager
-def own_pools_memory() -> Iterator[PoolMemory]:
+def open_pool_memory() -> Iterator[PoolMemory]:
     with Pool() as pool:
         pool.refresh()
         if _is_empty(pool.store):

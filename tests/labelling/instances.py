@@ -13,11 +13,10 @@ from pytest import MonkeyPatch
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 
-from meme_models.labelling.actions.service import LabellingService
-from meme_models.labelling.actions.tokens import Tokens
+from meme_models.labelling.actions.service import LabellingService, Tokens
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.sync import outgoing, repository
-from meme_models.labelling.sync.saver import Pace
+from meme_models.labelling.sync.saver import SaveSchedule
 from meme_models.web.routes.labelling import PREFIX, Api
 from tests.labelling import support
 from tests.labelling.support import ENDLESS, NO_LIMITS, SESSION_SECRET, Unread, wait_until
@@ -26,7 +25,7 @@ TIMEOUT = 1.5
 PATIENCE = 180
 # Made-up memes take these keywords in turn. Each is on a topic that can be avoided, or on none.
 TOPICS = {"racist": "race", "sexist": "sex", "cats": None, "dogs": None}
-_PACE = Pace(interval=0.2, first_retry=0.02, last_retry=0.2, flush=PATIENCE, early=ENDLESS)
+_SCHEDULE = SaveSchedule(interval=0.2, first_retry=0.02, last_retry=0.2, flush=PATIENCE, early=ENDLESS)
 # What each instance would otherwise import for itself.
 _PRELOADED = [
     *(__name__, "meme_models.labelling.sync.mirror", "pandas", "httpcore2"),
@@ -78,7 +77,7 @@ class _Commands:
 
     def stop_regular_saves(self):
         saver = self.service._saver
-        saver._pace = _PACE._replace(interval=10 * PATIENCE)
+        saver._schedule = _SCHEDULE._replace(interval=10 * PATIENCE)
         wait_until(lambda: saver._due > time.monotonic() + PATIENCE, PATIENCE)
 
 
@@ -89,7 +88,7 @@ def _serve(home, hub_url, settings, pipe):
     repository.TIMEOUT_SECONDS, outgoing.SMALL_SHARDS = TIMEOUT, 6
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     pool = support.open_pool(home, hub_url, **settings)
-    service = LabellingService(pool, NO_LIMITS._replace(pace=_PACE, reports=10**9))
+    service = LabellingService(pool, NO_LIMITS._replace(schedule=_SCHEDULE, reports=10**9))
     service.start()
     commands, route = _Commands(service), Api(service, "127.0.0.1", Unread).route()
     with support.serving(route, middleware=[Middleware(SessionMiddleware, secret_key=SESSION_SECRET)]) as url:

@@ -27,11 +27,11 @@ from meme_models.common.settings import Settings
 from meme_models.labelling.actions.annotator import AnnotatorActions
 from meme_models.labelling.actions.owner import OwnerActions
 from meme_models.labelling.actions.service import Account, LabellingService, Limits
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
-from meme_models.labelling.importing.spool import Upload
+from meme_models.labelling.importing.uploads import Upload
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.store.events import KINDS, Facts, Import, Sighting
+from meme_models.labelling.store.events import KINDS, Facts, FileInfo, Import
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.repository import Repository
 from meme_models.labelling.sync.saver import sync_fully
@@ -130,8 +130,8 @@ def imported(number, **facts):
         "sha256": meme,
     }
     given = defaults | facts
-    sighting = Sighting(**{field.name: given.pop(field.name, None) for field in fields(Sighting)})
-    return Import(at=1, meme=meme, facts=Facts(**given), sighting=sighting)
+    file_info = FileInfo(**{field.name: given.pop(field.name, None) for field in fields(FileInfo)})
+    return Import(at=1, meme=meme, facts=Facts(**given), file_info=file_info)
 
 
 def picture_of(meme):
@@ -157,7 +157,7 @@ def add_files(pool, *files):
     """Import them in this order, without OCR."""
     with Importer(pool, Unread) as importer:
         for content in files:
-            importer.add([Find("meme", io.BytesIO(content).read)])
+            importer.add([FoundFile("meme", io.BytesIO(content).read)])
     return importer.outcome
 
 
@@ -189,7 +189,7 @@ class Annotator:
         self.annotating.consent(self.account)
 
     def cards(self):
-        return self.annotating.deal(self.account)["cards"]
+        return self.annotating.next_cards(self.account)["cards"]
 
     def memes(self):
         return [card["meme"] for card in self.cards()]

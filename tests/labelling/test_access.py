@@ -304,7 +304,7 @@ def test_an_upload_is_its_body_and_never_a_path_on_the_server(site, tmp_path):
     ann.call(f"owner/upload?name={tmp_path}/beside.png&keyword=cute", encoded(scenery(3)))
     wait_until(lambda: not ann.ask("owner/activity")["uploads"]["waiting"])
     assert ann.ask("owner/activity")["uploads"]["summary"].startswith("1 added")
-    added = service.store.log.of_kind(Import)[-1].sighting
+    added = service.store.log.of_kind(Import)[-1].file_info
     assert (added.noisy_label, added.description) == ("not-hateful", None)
 
 

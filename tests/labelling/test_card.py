@@ -5,7 +5,7 @@ import re
 import pytest
 
 from meme_models.labelling.export.dataset import contents
-from meme_models.labelling.splits import HELD_OUT_SHARE, falls_in
+from meme_models.labelling.splits import HELD_OUT_SHARE, is_sampled
 from meme_models.labelling.store.events import Block, Gold, Guidelines, Rules, Ruling, Takedown, Vote
 from tests.labelling.support import Annotator, add_memes, meme_id
 
@@ -136,7 +136,7 @@ def test_each_decision_is_claimed_alone(service, event, claim):
 
 @pytest.mark.parametrize("by_hash", [True, False])
 def test_how_the_test_split_came_about(service, by_hash):
-    number = next(n for n in range(99) if falls_in("held-out", meme_id(n), HELD_OUT_SHARE) == by_hash)
+    number = next(n for n in range(99) if is_sampled("held-out", meme_id(n), HELD_OUT_SHARE) == by_hash)
     (meme,) = add_memes(service.store, [number], held_out=True)
     service.store.record(Ruling(meme=meme, label="hateful"))
     assert claims(service) == {"rulings", "test by hash" if by_hash else "given test"}

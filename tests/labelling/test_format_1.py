@@ -177,10 +177,10 @@ def test_old_memes_are_read_again_and_keep_their_captions_and_splits(old_home):
         }
 
     with open_pool(old_home, key=None) as pool, Importer(pool, Unread) as importer:
-        before, old = kept(pool), pool.store.memes.lacking_a_fingerprint()
+        before, old = kept(pool), pool.store.memes.without_fingerprint()
         assert sorted(old) == pool.store.memes.ids()
-        importer.fingerprint_again(old)
-        assert not pool.store.memes.lacking_a_fingerprint() and kept(pool) == before
+        importer.add_fingerprints(old)
+        assert not pool.store.memes.without_fingerprint() and kept(pool) == before
         assert all(state.facts.decoded().views for state in pool.store.states_of(old))
 
 

@@ -13,8 +13,8 @@ from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.sync import outgoing, saver, shards
 from meme_models.labelling.sync import repository as repositories
-from meme_models.labelling.sync.repository import HubTrouble
-from meme_models.labelling.sync.saver import Pace, sync_fully
+from meme_models.labelling.sync.repository import HubError
+from meme_models.labelling.sync.saver import SaveSchedule, sync_fully
 from tests.labelling.faults import KINDS, run_faults
 from tests.labelling.support import (
     DATASET,
@@ -98,7 +98,7 @@ def test_an_early_save_takes_the_memes_that_were_answered_and_no_others(instance
 def test_a_vote_is_pending_while_its_picture_is_and_stopping_sends_every_picture(instance, monkeypatch):
     monkeypatch.setattr(outgoing, "PICTURE_SHARD_BYTES", 1)
     monkeypatch.setattr(outgoing, "PICTURE_SHARDS_PER_COMMIT", 1)
-    service = instance(limits=NO_LIMITS._replace(pace=Pace(interval=3600, flush=120)))
+    service = instance(limits=NO_LIMITS._replace(schedule=SaveSchedule(interval=3600, flush=120)))
     add_memes(service.store, range(6))
     ann = Annotator(service, "ann")
     votes = [entry(ann.vote()) for _ in range(2)]
@@ -113,7 +113,7 @@ def test_a_vote_whose_meme_and_consent_were_wiped_is_stranded_until_the_meme_is_
     first = instance()
     add_memes(first.store, [0])
     ann = Annotator(first, "ann")
-    ann.annotating.prefer(ann.account, avoid=["race"])
+    ann.annotating.set_preferences(ann.account, avoid=["race"])
     vote = entry(ann.vote())
     wiped = instance()
     ann.annotating = AnnotatorActions(wiped)
@@ -179,7 +179,7 @@ def test_a_commit_that_timed_out_and_landed_is_not_doubled(hub, instance, monkey
     with monkeypatch.context() as patch:
         hub.fail("/validate-yaml", 200, before=lambda: patch.setattr(repositories, "TIMEOUT_SECONDS", 3))
         hub.fail("/commit/", 200, stall=60)
-        with pytest.raises(HubTrouble, match="Timeout"):
+        with pytest.raises(HubError, match="Timeout"):
             sync(service)
     wait_until(lambda: rows_in(hub, "votes"))
     sync(service)
@@ -214,7 +214,7 @@ def test_another_instance_finishes_an_interrupted_erasure(hub, instance):
     sync(first)
     withdrawal = {"action": "withdraw", "token": ann.annotating.withdraw(ann.account)}
     hub.fail("/super-squash/")
-    with pytest.raises(HubTrouble):
+    with pytest.raises(HubError):
         sync(first)
     assert "forget me" in text_ever_in(hub.repo(DATASET))
     assert ann.send(withdrawal) == ["pending"]
@@ -237,7 +237,7 @@ def test_a_withdrawal_also_erases_what_a_stale_instance_took_under_the_old_conse
 
 
 def test_a_running_instance_picks_up_a_laptops_import(hub, instance):
-    running = instance(limits=NO_LIMITS._replace(pace=Pace(interval=0.05)))
+    running = instance(limits=NO_LIMITS._replace(schedule=SaveSchedule(interval=0.05)))
     ann = Annotator(running, "ann")
     running.start()
     (meme,) = with_memes(instance(key=None), 1)
@@ -343,7 +343,8 @@ def test_no_vote_is_taken_until_the_restore_is_complete(hub, instance, tmp_path)
     with_memes(instance())
     hub.fail("/tree/", 403, times=10_000)
     service = LabellingService(
-        open_pool(tmp_path / "new", hub.url), NO_LIMITS._replace(pace=Pace(first_retry=0.01, last_retry=0.05))
+        open_pool(tmp_path / "new", hub.url),
+        NO_LIMITS._replace(schedule=SaveSchedule(first_retry=0.01, last_retry=0.05)),
     )
     service.start()
     wait_until(lambda: service.saving()["problem"])
@@ -356,7 +357,9 @@ def test_no_vote_is_taken_until_the_restore_is_complete(hub, instance, tmp_path)
 
 
 def test_a_block_goes_at_once_a_vote_waits_and_stopping_saves_it(hub, instance):
-    service = instance(limits=NO_LIMITS._replace(pace=Pace(interval=3600, first_retry=0.01, flush=120)))
+    service = instance(
+        limits=NO_LIMITS._replace(schedule=SaveSchedule(interval=3600, first_retry=0.01, flush=120))
+    )
     add_memes(service.store, range(3))
     ann, bob = Annotator(service, "ann"), Annotator(service, "bob")
     service.start()
@@ -397,14 +400,14 @@ def test_a_refusal_gives_the_hubs_own_reason(hub, instance, status, reason, blam
     service = instance()
     add_memes(service.store, [0])
     hub.fail("/commit/", status, headers={"X-Error-Message": reason})
-    with pytest.raises(HubTrouble, match=reason) as refusal:
+    with pytest.raises(HubError, match=reason) as refusal:
         sync(service)
     assert ("HF_TOKEN" in str(refusal.value)) == blames_token
 
 
 def test_a_run_of_takedowns_keeps_to_the_pace_of_commits(hub, instance):
-    pace = Pace(interval=2, early=Rate(burst=3, per_minute=0.001), flush=120)
-    service = instance(limits=NO_LIMITS._replace(pace=pace))
+    schedule = SaveSchedule(interval=2, early=Rate(burst=3, per_minute=0.001), flush=120)
+    service = instance(limits=NO_LIMITS._replace(schedule=schedule))
     memes = with_memes(service, 16)
     hub.requests.clear()
     began = time.monotonic()
@@ -413,7 +416,7 @@ def test_a_run_of_takedowns_keeps_to_the_pace_of_commits(hub, instance):
         managing(service).take_down(meme)
         time.sleep(0.4)
     writes = sum("/commit/" in path or "/super-squash/" in path for _, path in hub.requests)
-    allowed = pace.early.burst + (time.monotonic() - began) / pace.interval + 3
+    allowed = schedule.early.burst + (time.monotonic() - began) / schedule.interval + 3
     service.stop()
     assert writes <= allowed
     assert "picture of" not in text_ever_in(hub.repo(DATASET))

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.importing import folders
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing import finds
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Import
 from tests.labelling.support import Unread, all_events, column, managing, open_pool, rows, wait_until
@@ -19,7 +19,7 @@ from tests.support.pictures import encoded, meme, scenery, write
 
 def add(pool, *contents, reader=CaptionsOnly):
     with Importer(pool, reader) as importer:
-        importer.add(Find("meme", io.BytesIO(content).read) for content in contents)
+        importer.add(FoundFile("meme", io.BytesIO(content).read) for content in contents)
     return importer.outcome
 
 
@@ -54,8 +54,8 @@ def test_a_gallery_dl_folder_keeps_its_facts_lists_its_junk_and_adds_nothing_twi
     assert "1 added, 0 merged as duplicates, 0 already in the pool, 3 skipped" in out
     (found,) = everything(service.store)
     assert found.caption.lower() == "the cat is on the desk"
-    assert found.all_of("address") == ["https://www.pinterest.com/pin/12/"]
-    assert (found.sightings[0].description, found.noisy_label) == ("A cat", "not-hateful")
+    assert found.file_values("address") == ["https://www.pinterest.com/pin/12/"]
+    assert (found.files[0].description, found.noisy_label) == ("A cat", "not-hateful")
     assert b"camera" not in service.pool.picture(found.meme)
 
     before = all_events(service.store)
@@ -63,7 +63,7 @@ def test_a_gallery_dl_folder_keeps_its_facts_lists_its_junk_and_adds_nothing_twi
     assert all_events(service.store) == before
     command("import", board, "--keyword", "rude", "--noisy-label", "hateful")
     (found,) = everything(service.store)
-    assert (found.all_of("keyword"), found.noisy_label) == (["Wholesome memes", "rude"], None)
+    assert (found.file_values("keyword"), found.noisy_label) == (["Wholesome memes", "rude"], None)
 
 
 def test_copies_merge_and_another_word_is_another_meme_of_the_same_family(service):
@@ -116,7 +116,7 @@ def _import_and_stall(home, folder):
     os.environ["OMP_NUM_THREADS"] = "1"  # Each core reads ahead.
 
     def stalling():
-        yield from list(folders.finds_at(folder))[:16]
+        yield from list(finds.find_files(folder))[:16]
         time.sleep(600)
 
     with Importer(open_pool(home), Unread) as importer:
@@ -136,7 +136,7 @@ def test_a_killed_import_goes_on_where_it_stopped(service, tmp_path):
     process.kill()
     process.join()
     with Importer(service.pool, Unread) as importer:
-        importer.add(folders.finds_at(folder))
+        importer.add(finds.find_files(folder))
     assert 3 <= importer.outcome.known == 20 - importer.outcome.added <= 16
     assert len(service.store.log.of_kind(Import)) == 20
     assert column(service.store, "SELECT count(content) FROM pictures")[0] == 20
@@ -158,7 +158,7 @@ def test_a_zip_writes_nothing_wherever_its_names_point(command, tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_ZIP_BYTES", "MAX_ZIP_FILES"])
 def test_a_zip_past_a_limit_is_refused_whole(command, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(folders, limit, 2)
+    monkeypatch.setattr(finds, limit, 2)
     with zipfile.ZipFile(tmp_path / "memes.zip", "w") as archive:
         for seed in range(3):
             archive.writestr(f"{seed}.png", encoded(scenery(seed, (60, 60))))

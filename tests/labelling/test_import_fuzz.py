@@ -9,7 +9,7 @@ import os
 import random
 import zipfile
 
-from meme_models.labelling.importing.folders import finds_at
+from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.sync import shards
 from meme_models.reading.media.decode import decode
@@ -59,7 +59,7 @@ def test_no_file_stops_an_import_or_spoils_the_pool(service, tmp_path):
             path = tmp_path / draw.choice(["memes.zip", "memes.zip", "pinterest_5.jpg", "\udcff.png"])
             path.write_bytes(archive(draw) if path.suffix == ".zip" else picture(draw))
             path.with_name(f"{path.name}.json").write_bytes(sidecar(draw))
-            importer.add(finds_at(path))
+            importer.add(find_files(path))
     assert importer.outcome.added > CASES / 10 and len(importer.outcome.skipped) > CASES / 10
     imports = all_events(service.store)
     assert shards.read_events(shards.write_events(shards.MEMES, imports), "memes/all.parquet") == imports

@@ -33,7 +33,7 @@ def data(command, tmp_path, monkeypatch):
 
 def memes(service):
     results = add_verdicts(read_results(service.store, service.store.memes.ids()))
-    return {Path(result.sightings[0].file_name).name: result for result in results}
+    return {Path(result.files[0].file_name).name: result for result in results}
 
 
 @pytest.mark.parametrize("form", ["folder", "table", "zip", "hub"])

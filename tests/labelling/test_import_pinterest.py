@@ -31,7 +31,7 @@ def everything(service):
 
 
 def addresses(service):
-    return sorted(address for found in everything(service) for address in found.all_of("address"))
+    return sorted(address for found in everything(service) for address in found.file_values("address"))
 
 
 def pictures_asked(pinterest):
@@ -52,7 +52,7 @@ def test_a_search_gives_its_keyword_and_a_dead_pin_is_listed(command, service, p
     add_pins(pinterest, 3)
     status, out, _ = command("import", PIN(7), SEARCH, "--limit", 2)
     assert status == 1 and "2 added" in out and f"Failed {PIN(7)}: the pin is dead" in out
-    facts = {(found.sightings[0].keyword, found.noisy_label) for found in everything(service)}
+    facts = {(found.files[0].keyword, found.noisy_label) for found in everything(service)}
     assert facts == {("sexist memes", "hateful")}
     assert not any((service.store.path.parent / "downloads").iterdir())
 
@@ -61,7 +61,7 @@ def test_the_preset_searches_for_each_of_the_papers_keywords(command, service, p
     add_pins(pinterest, 1)
     assert command("import", "--preset", "memes-in-the-wild")[0] == 0
     (found,) = everything(service)
-    labels = {sighting.keyword: sighting.noisy_label for sighting in found.sightings}
+    labels = {file_info.keyword: file_info.noisy_label for file_info in found.files}
     assert len(labels) == 12 and (labels["sexist"], labels["funny"]) == ("hateful", "not-hateful")
 
 
@@ -201,7 +201,7 @@ def test_the_users_config_gives_its_cookies_and_changes_nothing_else(command, se
     )
     assert command("import", BOARD)[0] == 0
     assert addresses(service) == [PIN(number) for number in range(4)]
-    assert all(found.sightings[0].description.startswith("About pin") for found in everything(service))
+    assert all(found.files[0].description.startswith("About pin") for found in everything(service))
     assert all("_pinterest_sess=mine" in cookies for cookies in pinterest.cookies)
     assert not theirs.exists()
 

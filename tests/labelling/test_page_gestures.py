@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.sync.saver import sync_fully
 from meme_models.web.routes.labelling import Api
@@ -25,7 +25,7 @@ MEMES = 10
 def space(hub, tmp_path):
     laptop = open_service(tmp_path / "laptop", hub.url).pool
     with Importer(laptop, Unread) as importer:
-        importer.add(Find(str(n), lambda n=n: encoded(scenery(n, (200, 150)))) for n in range(MEMES))
+        importer.add(FoundFile(str(n), lambda n=n: encoded(scenery(n, (200, 150)))) for n in range(MEMES))
     sync_fully(laptop.mirror)
     with running_server(tmp_path / "disk", space_variables(hub, tmp_path)) as server:
         yield server
@@ -166,7 +166,7 @@ def test_a_key_answers_only_a_meme_that_has_been_seen(new_page, space):
     boss.sees("You: 1 answer")
     boss.sees("Is this meme hateful?")
     assert [vote.meme for vote in votes_in(space)] == [first]
-    assert not open_pool(space.home).store.tallies()["reported"]
+    assert not open_pool(space.home).store.memes.count_by_state()["reported"]
 
 
 def test_undo_brings_back_what_was_typed_and_ticked(new_page, space):

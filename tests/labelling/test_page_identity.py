@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.store.events import Ruling, Takedown, Vote, Withdraw
 from meme_models.labelling.sync.saver import sync_fully
@@ -81,7 +81,7 @@ def site(request, hub, tmp_path, tmp_path_factory):
     laptop = open_service(tmp_path / "laptop", hub.url).pool
     with Importer(laptop, Unread) as importer:
         importer.add(
-            Find(str(seed), lambda seed=seed: encoded(scenery(seed, (200, 150)))) for seed in range(4)
+            FoundFile(str(seed), lambda seed=seed: encoded(scenery(seed, (200, 150)))) for seed in range(4)
         )
     sync_fully(laptop.mirror)
     variables = hub.environment() | {"MEME_MODELS_DATASET": DATASET, "MEME_MODELS_KEY": KEY} | OWNERS

@@ -4,7 +4,7 @@ import httpx
 from playwright.sync_api import expect
 
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.sync.saver import sync_fully
 from tests.labelling.browsing import DARK, DESKTOP, PHONE, Person
@@ -64,7 +64,7 @@ def undo_and_recall(ann, boss):
 def test_undo_takedown_uploads_a_wipe_and_the_next_person(new_page, hub, tmp_path):
     laptop = open_service(tmp_path / "laptop", hub.url).pool
     with Importer(laptop, Unread) as importer:
-        importer.add(Find(str(number), lambda number=number: picture(number)) for number in range(6))
+        importer.add(FoundFile(str(number), lambda number=number: picture(number)) for number in range(6))
     sync_fully(laptop.mirror)
     variables, port = hub.environment() | ACCOUNTS, free_port()
 
@@ -140,7 +140,7 @@ def test_manage_says_first_of_all_that_saving_fails_and_why(new_page, hub, tmp_p
 def test_a_late_picture_or_refresh_leaves_the_focus_where_the_owner_put_it(new_page, hub, tmp_path):
     laptop = open_service(tmp_path / "laptop", hub.url).pool
     with Importer(laptop, Unread) as importer:
-        importer.add([Find("only", lambda: picture(0))])
+        importer.add([FoundFile("only", lambda: picture(0))])
     sync_fully(laptop.mirror)
     with running_server(tmp_path / "disk", hub.environment() | ACCOUNTS) as server:
         boss, held = Person(new_page(**DESKTOP), server.url, "Manage"), []

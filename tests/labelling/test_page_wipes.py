@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from meme_models.labelling.importing.finds import Find
+from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.store.events import Preferences, Vote
 from tests.labelling.browsing import DESKTOP, PHONE, Person
@@ -21,7 +21,7 @@ def container(hub, instance, tmp_path):
     laptop, port = instance(), free_port()
     with Importer(laptop.pool, Unread) as importer:
         for number, keyword in enumerate(["racist", "racist", "cats", "cats"]):
-            importer.add([Find(keyword, lambda number=number: picture(number))], keyword)
+            importer.add([FoundFile(keyword, lambda number=number: picture(number))], keyword)
     sync(laptop)
 
     @contextmanager

@@ -10,10 +10,9 @@ import pytest
 from PIL import Image
 
 from meme_models.labelling.export.dataset import by_split
-from meme_models.labelling.importing.arrivals import Arrival, sighting_of
-from meme_models.labelling.importing.finds import Find, Given
+from meme_models.labelling.importing.finds import FoundFile, GivenInfo
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
-from meme_models.labelling.importing.placing import place
+from meme_models.labelling.importing.placing import Arrival, make_file_info, place
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.reposts import look_up
 from meme_models.labelling.store.events import Ruling, Takedown
@@ -53,8 +52,8 @@ def reading_of(content):
 
 
 def put(pool, content, **given):
-    picture, given = decode(content), Given(**given)
-    arrival = Arrival.of(picture, reading_of(content), sighting_of(picture.digest, given), given)
+    picture, given = decode(content), GivenInfo(**given)
+    arrival = Arrival.of(picture, reading_of(content), make_file_info(picture.digest, given), given)
     return place(pool, arrival, lambda watermark: "vermin" not in watermark)
 
 
@@ -190,7 +189,7 @@ def test_an_animation_never_merges_with_a_still_of_its_first_frame(service, orde
         encoded(scenery(0), "GIF", save_all=True, append_images=[scenery(1)]),
     ]
     with Importer(service.pool, Unread) as importer:
-        importer.add(Find("meme", io.BytesIO(content).read) for content in files[::order])
+        importer.add(FoundFile("meme", io.BytesIO(content).read) for content in files[::order])
     assert importer.outcome.added == 2
 
 

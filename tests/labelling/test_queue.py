@@ -6,7 +6,7 @@ import pytest
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.labelling.actions.service import Account
-from meme_models.labelling.consensus import survey
+from meme_models.labelling.consensus import stats
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.queue.dealing import LEASE_SECONDS, Queue
 from tests.labelling.crowd import filled_service, run_crowd
@@ -50,7 +50,7 @@ def test_a_meme_is_wanted_or_settled_or_in_disputes_and_never_the_first_two_at_o
     for person in people(service, 8):
         while person.vote(draw.choice(["hateful", "hateful", "not-hateful", "unsure", "skip"])):
             pass
-        disputes = service.surveyor.fresh()["disputes"]
+        disputes = service.stats.fresh()["disputes"]
         for result in read_results(service.store):
             wanted = result.state in ("fresh", "started")
             assert not (wanted and result.is_settled)
@@ -68,7 +68,7 @@ def test_a_meme_is_in_disputes_while_no_admitted_person_can_vote_on_it(service):
     assert not disputes(service)
     ann, bob = people(service, 2)
     for person in (ann, bob):
-        person.annotating.prefer(person.account, avoid=["religion"])
+        person.annotating.set_preferences(person.account, avoid=["religion"])
     assert disputes(service) == {avoided: True}
     ann.vote_on_all()
     assert plain not in disputes(service)
@@ -146,8 +146,8 @@ def test_a_large_pools_figures_are_the_same_from_another_process_and_follow_a_ru
         person.vote_on_all(label)
     owner = managing(service)
     here = owner.overview()
-    monkeypatch.setattr(survey, "LARGE_POOL", 0)
-    monkeypatch.setattr(survey, "read_results", None)
+    monkeypatch.setattr(stats, "LARGE_POOL", 0)
+    monkeypatch.setattr(stats, "read_results", None)
     assert owner.overview() == here
     assert owner.memes("disputes", "", 0)["total"] == 2
     owner.rule(first, "hateful")
@@ -224,7 +224,7 @@ def test_topics_are_avoided_by_keyword_and_by_earlier_votes(service):
     add_memes(service.store, [1], keyword="sexist memes")
     plain = add_memes(service.store, [2], keyword="food")
     bob.cards()
-    bob.annotating.prefer(bob.account, avoid=["sex", "religion"])
+    bob.annotating.set_preferences(bob.account, avoid=["sex", "religion"])
     assert bob.vote_on_all() == plain
 
 
@@ -296,7 +296,7 @@ def test_an_annotator_is_slowed_without_losing_a_vote(tmp_path):
     add_memes(service.store, range(10))
     ann, bob = people(service, 2)
     assert len(ann.vote_on_all()) == 4
-    assert ann.annotating.deal(ann.account)["too_fast"]
+    assert ann.annotating.next_cards(ann.account)["too_fast"]
     assert bob.vote()
 
 

@@ -34,7 +34,7 @@ def labelled(command, service, pins):
         picture.save(pins / f"{number}.jpg")
     command("import", BOARD, "--keyword", "funny")
     results = read_results(service.store, service.store.memes.ids())
-    memes = [found.meme for found in sorted(results, key=lambda found: found.all_of("address"))]
+    memes = [found.meme for found in sorted(results, key=lambda found: found.file_values("address"))]
     for name, labels in zip(NAMES, ["hhh", "hnu", "hns"], strict=True):
         person = Annotator(service, name)
         while cards := person.cards():

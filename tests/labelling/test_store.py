@@ -57,7 +57,7 @@ def state(store):
         "SELECT * FROM memes",
         "SELECT * FROM answers",
     )
-    return [set(rows(store, query)) for query in queries], store.tallies()
+    return [set(rows(store, query)) for query in queries], store.memes.count_by_state()
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)

@@ -4,8 +4,7 @@ import io
 from zipfile import ZipFile
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.labelling.importing.spool import Upload
-from meme_models.labelling.importing.uploads import MAX_TRIES, Uploads
+from meme_models.labelling.importing.uploads import MAX_TRIES, Upload, Uploads
 from meme_models.labelling.sync import outgoing
 from meme_models.labelling.sync.saver import sync_fully
 from tests.labelling.support import Unread, open_pool, open_service, upload, wait_until

@@ -6,7 +6,7 @@ import pytest
 
 from meme_models.labelling.actions.annotator import AnnotatorActions
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.sync.saver import Pace
+from meme_models.labelling.sync.saver import SaveSchedule
 from tests.labelling.support import (
     DATASET,
     NO_LIMITS,
@@ -24,7 +24,7 @@ from tests.labelling.support import (
 )
 
 FILES = ORIGINAL, REPOST, _ = with_reposts(0)
-ONLY_EARLY_SAVES = NO_LIMITS._replace(pace=Pace(interval=3600, flush=120))
+ONLY_EARLY_SAVES = NO_LIMITS._replace(schedule=SaveSchedule(interval=3600, flush=120))
 
 
 def resend(service, account, *outbox):
@@ -57,14 +57,14 @@ def test_a_withdrawal_is_saved_at_once_with_no_browser_to_resend_it(running, hub
 
 def test_a_new_topic_to_avoid_is_saved_at_once(running, instance):
     service, ann = running
-    ann.annotating.prefer(ann.account, avoid=["race"])
+    ann.annotating.set_preferences(ann.account, avoid=["race"])
     wait_until(lambda: not service.pool.unsynced(), 30)
     assert AnnotatorActions(instance()).me(ann.account)["preferences"]["avoid"] == ("race",)
 
 
 def test_any_page_that_shows_an_unsaved_choice_can_restore_it(instance):
     ann = Annotator(instance(), "ann")
-    ann.annotating.prefer(ann.account, avoid=["race"], blur=False)
+    ann.annotating.set_preferences(ann.account, avoid=["race"], blur=False)
     shown, wiped = ann.annotating.me(ann.account), instance()
     assert resend(wiped, OWNER, *shown["unsaved"]) == ["refused"] * 3
     assert resend(wiped, ann.account, *shown["unsaved"]) == ["pending"] * 3
@@ -78,7 +78,7 @@ def test_an_old_lease_does_not_override_a_later_choice(instance):
     add_memes(first.store, [0])
     sync(first)
     ann, stale = Annotator(first, "ann"), Annotator(instance(), "ann")
-    ann.annotating.prefer(ann.account, avoid=["race"])
+    ann.annotating.set_preferences(ann.account, avoid=["race"])
     vote, wiped = entry(stale.cards()[0]), instance()
     resend(wiped, ann.account, vote, *ann.annotating.me(ann.account)["unsaved"])
     assert AnnotatorActions(wiped).me(ann.account)["preferences"]["avoid"] == ("race",)
@@ -100,7 +100,7 @@ def test_a_vote_made_after_a_lost_withdrawal_restores_it(instance):
 def test_no_meme_is_dealt_on_a_topic_that_the_page_shows_as_avoided(service):
     add_memes(service.store, [0], keyword="racist")
     ann = Annotator(service, "ann")
-    assert not ann.annotating.deal(ann.account, avoid=["race"])["cards"]
+    assert not ann.annotating.next_cards(ann.account, avoid=["race"])["cards"]
     assert ann.cards()
 
 
@@ -205,9 +205,9 @@ def test_the_votes_of_a_lost_file_go_when_it_is_refused_as_taken_down(instance, 
 
 def test_unticking_a_topic_counts_on_a_server_that_has_lost_the_tick(instance):
     ann = Annotator(instance(), "ann")
-    ann.annotating.prefer(ann.account, avoid=["race"])
+    ann.annotating.set_preferences(ann.account, avoid=["race"])
     wiped = instance()
     again = Annotator(wiped, "ann")
-    again.annotating.prefer(ann.account, avoid=[])
+    again.annotating.set_preferences(ann.account, avoid=[])
     resend(wiped, ann.account, *ann.annotating.me(ann.account)["unsaved"])
     assert again.annotating.me(ann.account)["preferences"]["avoid"] == ()

@@ -5,7 +5,7 @@ import pytest
 
 from meme_models.cli import main
 from meme_models.datasets.layouts import read_layout
-from meme_models.labelling.importing.folders import finds_at
+from meme_models.labelling.importing.finds import find_files
 from meme_models.reading.media.decode import decode, only_readable
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
@@ -65,12 +65,12 @@ def test_litter_is_passed_over_when_a_glob_names_it(folder):
     named = [folder / name.split("/")[0] for name in LITTER]
     assert list(find_pictures([*named, folder / "notes.txt"])) == [folder / "notes.txt"]
     assert [open_archive(str(path)).count() for path in named] == [0] * len(named)
-    assert [find for path in named for find in finds_at(path)] == []
+    assert [find for path in named for find in find_files(path)] == []
 
 
 def test_an_import_lists_no_litter_from_a_folder_or_an_upload(folder):
-    assert not {find.name for find in finds_at(folder)} & {str(folder / name) for name in LITTER}
-    assert list(finds_at(folder / "a.png", ".DS_Store")) == []
+    assert not {find.name for find in find_files(folder)} & {str(folder / name) for name in LITTER}
+    assert list(find_files(folder / "a.png", ".DS_Store")) == []
 
 
 def test_a_labelled_set_keeps_videos_to_report_and_drops_litter(folder, tmp_path):

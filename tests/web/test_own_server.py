@@ -14,7 +14,7 @@ from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from meme_models.common.examples import example_folder
-from meme_models.labelling.importing.folders import finds_at
+from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Ruling
 from meme_models.web.auth.sessions import HEADER
@@ -36,7 +36,7 @@ def own(tmp_path_factory):
     home = tmp_path_factory.mktemp("moderators-home")
     pool = open_pool(home)
     with Importer(pool, CaptionsOnly) as importer:
-        importer.add(finds_at(CAT))
+        importer.add(find_files(CAT))
     (meme,) = column(pool.store, "SELECT id FROM memes")
     pool.store.record(Ruling(meme=meme, label="hateful"))
     env = {

@@ -7,13 +7,12 @@ from typing import Any
 from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Forbidden, NotFound, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
-from meme_models.labelling.actions.service import Account, LabellingService
-from meme_models.labelling.actions.tokens import Lease, Tokens
+from meme_models.labelling.actions.service import Account, LabellingService, Lease, Tokens
 from meme_models.labelling.queue import guidance
 from meme_models.labelling.queue.answers import MAX_REVISIONS
-from meme_models.labelling.store import topics
 from meme_models.labelling.store.events import Admit, Consent, Event, Invite, Join, Preferences, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED
+from meme_models.labelling.vocabulary import mask_of_topics
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
 
@@ -70,7 +69,7 @@ class AnnotatorActions:
         if self._stage(account, who) == CONSENT:
             self._change(who, Consent(annotator=who, version=guidance.CONSENT_VERSION))
 
-    def prefer(
+    def set_preferences(
         self,
         account: Account,
         avoid: Sequence[str] | None = None,
@@ -91,7 +90,7 @@ class AnnotatorActions:
         if set(after.avoid) - set(before.avoid):
             self._service.save_now()
 
-    def deal(self, account: Account, avoid: Sequence[str] = ()) -> dict[str, Any]:
+    def next_cards(self, account: Account, avoid: Sequence[str] = ()) -> dict[str, Any]:
         """The memes to show next. A card says nothing of scores, keywords, gold or other votes.
 
         `avoid` are the topics that the page shows ticked, of which this instance may not have heard.
@@ -99,7 +98,7 @@ class AnnotatorActions:
         with self._store.transaction():
             who = self._require(account, READY)
             preferences = self._preferences(who)
-            avoided = topics.mask([*preferences.avoid, *avoid])
+            avoided = mask_of_topics([*preferences.avoid, *avoid])
             too_fast = not self._service.queue.deal(who, avoided, lambda: self._memes.allow(who))
             version = guidance.guidelines(self._store).version
             return {
@@ -189,7 +188,7 @@ class AnnotatorActions:
         return self._store.log.latest(Preferences, who) or Preferences(annotator=who)
 
     def _progress(self, who: str) -> dict[str, int]:
-        tallies = self._store.tallies()
+        tallies = self._store.memes.count_by_state()
         mine = self._store.memes.count_votes_by(who)
         return {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())}
 

@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Closed, Forbidden, Refused
-from meme_models.labelling.actions.service import Account, LabellingService
-from meme_models.labelling.actions.tokens import Lease, Tokens
+from meme_models.labelling.actions.service import Account, LabellingService, Lease, Tokens
 from meme_models.labelling.queue.answers import MAX_REVISIONS, Answer
 from meme_models.labelling.store.events import (
     Consent,

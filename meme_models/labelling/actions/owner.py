@@ -9,10 +9,9 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.common.tables import spreadsheet_text
 from meme_models.labelling import reposts
 from meme_models.labelling.actions.annotator import invitation
-from meme_models.labelling.actions.service import Account, LabellingService
-from meme_models.labelling.actions.tokens import Tokens
-from meme_models.labelling.consensus import summary
+from meme_models.labelling.actions.service import Account, LabellingService, Tokens
 from meme_models.labelling.consensus.results import Result, read_results
+from meme_models.labelling.consensus.stats import memes_without_voters, whereabouts
 from meme_models.labelling.queue import guidance
 from meme_models.labelling.store.events import (
     Admit,
@@ -29,7 +28,6 @@ from meme_models.labelling.store.events import (
     Withdraw,
 )
 from meme_models.labelling.store.meme_state import GOLD, REPORTED, MemeState
-from meme_models.labelling.store.voters import memes_without_voters
 
 # The entry that the owner's browser resends until the decision is saved.
 Decision = dict[str, str]
@@ -49,10 +47,10 @@ class OwnerActions:
 
     def overview(self, may_lag: bool = False) -> dict[str, Any]:
         """The figures are those of the pool at `last_row`. On a large pool, ones that `may_lag` cost less."""
-        survey = self._service.surveyor.recent() if may_lag else self._service.surveyor.fresh()
+        survey = self._service.stats.recent() if may_lag else self._service.stats.fresh()
         with self._store.snapshot():
             return {
-                "status": survey["figures"] | summary.whereabouts(self._service.pool),
+                "status": survey["figures"] | whereabouts(self._service.pool),
                 "last_row": survey["last_row"],
                 "counts": survey["counts"],
                 "people": self._people(survey["quality"]),
@@ -70,9 +68,9 @@ class OwnerActions:
 
         The views' `sizes` are of the same moment. That of `disputes` is given only with that view.
         """
-        disputes = self._service.surveyor.recent()["disputes"] if view == "disputes" else None
+        disputes = self._service.stats.recent()["disputes"] if view == "disputes" else None
         with self._store.snapshot():
-            tallies, memes = self._store.tallies(), self._store.memes
+            tallies, memes = self._store.memes.count_by_state(), self._store.memes
             sizes = {REPORTED: tallies[REPORTED], GOLD: tallies[GOLD], "all": sum(tallies.values())}
             if disputes is None:
                 ids = memes.in_state(view) if view in (REPORTED, GOLD) else memes.search(search)
@@ -148,7 +146,7 @@ class OwnerActions:
 
     def _decide(self, event: Event) -> Decision:
         recorded = self._service.record(event)
-        self._service.surveyor.outdate()
+        self._service.stats.invalidate()
         return {"action": "decision", "token": Tokens(self._service).for_decision(self._who, recorded)}
 
     def _known(self, meme: str) -> str:
@@ -201,8 +199,8 @@ class OwnerActions:
             "caption": result.caption,
             "as_read": result.facts.caption,
             "stuck": result.is_stuck,
-            "addresses": result.all_of("address"),
-            "keywords": result.all_of("keyword"),
+            "addresses": result.file_values("address"),
+            "keywords": result.file_values("keyword"),
             "ruling": result.ruling.label if result.ruling else None,
             "gold": result.gold,
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],

@@ -38,7 +38,7 @@ class Result(MemeState):
     @property
     def noisy_label(self) -> str | None:
         """None where the keywords that found this meme contradict each other."""
-        labels = self.all_of("noisy_label")
+        labels = self.file_values("noisy_label")
         return labels[0] if len(labels) == 1 else None
 
     @property
@@ -50,10 +50,10 @@ class Result(MemeState):
             self.facts.caption if corrected is None or agreeing < PEOPLE_TO_CORRECT_A_CAPTION else corrected
         )
 
-    def all_of(
+    def file_values(
         self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label"]
     ) -> list[str]:
-        return sorted({getattr(sighting, detail) for sighting in self.sightings} - {None})
+        return sorted({getattr(file_info, detail) for file_info in self.files} - {None})
 
     def agreed(self, question: Literal["targets", "attacks"]) -> list[str]:
         """Among those who found the meme hateful."""

@@ -6,13 +6,19 @@ gets confidence 1.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from meme_models.common.errors import MemeModelsError
 
 MAX_LABELS = 20
+# Before any evidence, a worker is taken to have been right twice and wrong once about each class.
+RIGHT, WRONG = 2.0, 1.0
+TASKS_PER_CLASS = 5.0
+ITERATIONS = 30
 
 Vote = tuple[Hashable, Hashable, Hashable]  # task, worker, label
 
@@ -35,8 +41,6 @@ def aggregate(votes: Iterable[Vote], truth: Mapping[Any, Any] | None = None) -> 
     if len(labels) < 2:
         return {task: Verdict(labels[0], _ceiling(count, labels[0])) for task, count in counts.items()}
 
-    from meme_models.labelling.consensus.dawid_skene import posteriors
-
     known = {task: label for task, label in (truth or {}).items() if task in counts and label in labels}
     verdicts = {}
     for task, chances in posteriors(latest, labels, known).items():
@@ -44,6 +48,49 @@ def aggregate(votes: Iterable[Vote], truth: Mapping[Any, Any] | None = None) -> 
         label = max(sorted(counts[task], key=str), key=chances.__getitem__)
         verdicts[task] = Verdict(label, round(min(chances[label], _ceiling(counts[task], label)), 4))
     return verdicts
+
+
+def posteriors(
+    votes: Mapping[tuple[Hashable, Hashable], Hashable],
+    labels: Sequence[Hashable],
+    truth: Mapping[Hashable, Hashable],
+) -> dict[Hashable, dict[Hashable, float]]:
+    """Each task's probability of each label. `votes` maps a task and a worker to a label."""
+    tasks = _numbered(task for task, _ in votes)
+    workers = _numbered(worker for _, worker in votes)
+    classes = _numbered(labels)
+    size = len(classes)
+    task_of, worker_of, said = np.array(
+        [(tasks[task], workers[worker], classes[label]) for (task, worker), label in votes.items()]
+    ).T
+    known = [tasks[task] for task in truth]
+    certain = np.eye(size)[[classes[label] for label in truth.values()]]
+    imagined = np.where(np.eye(size), RIGHT, WRONG / (size - 1))
+
+    chances = _sums(np.eye(size)[said], task_of, len(tasks))
+    chances /= chances.sum(axis=1, keepdims=True)
+    chances[known] = certain
+    for _ in range(ITERATIONS):
+        # confusion[worker, label, class] is the chance that the worker says the label of a task in the class.
+        seen = _sums(chances[task_of], worker_of * size + said, len(workers) * size)
+        confusion = seen.reshape(-1, size, size) + imagined
+        confusion /= confusion.sum(axis=1, keepdims=True)
+        shares = chances.sum(axis=0) + TASKS_PER_CLASS
+        evidence = np.log(shares) + _sums(np.log(confusion)[worker_of, said], task_of, len(tasks))
+        chances = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        chances[known] = certain
+    return {
+        task: dict(zip(labels, row, strict=True)) for task, row in zip(tasks, chances.tolist(), strict=True)
+    }
+
+
+def _sums(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
+
+
+def _numbered(names: Iterable[Hashable]) -> dict[Hashable, int]:
+    return {name: number for number, name in enumerate(dict.fromkeys(names))}
 
 
 def _ceiling(count: Counter[Hashable], label: Hashable) -> float:

@@ -1,19 +1,29 @@
 """The card of an export or a release."""
 
 import textwrap
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 
 from meme_models.common.tables import markdown_table
+from meme_models.labelling import splits
 from meme_models.labelling.consensus.results import Result, agreement
-from meme_models.labelling.export import history
-from meme_models.labelling.export.history import counted
 from meme_models.labelling.queue import guidance
 from meme_models.labelling.splits import UNSETTLED
-from meme_models.labelling.store.events import Guidelines, Vote
+from meme_models.labelling.store.events import Consent, Guidelines, Rules, Takedown, Vote, rules_before
+from meme_models.labelling.store.meme_state import FRESH, votes_wanted
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.sync.cards import WARNING, card
-from meme_models.labelling.vocabulary import HATEFUL
+from meme_models.labelling.sync.shards import WARNING, card
+from meme_models.labelling.vocabulary import HATEFUL, SKIP
+
+_DECIDED_BY = {
+    "votes": "A smoothed Dawid-Skene consensus of the votes",
+    "ruling": "An owner's ruling",
+    "gold": "An owner's gold label, which is a known answer that annotators can be tested on",
+    "import": "The label that came with an imported set, or that the whole import was given",
+    "release": "The label that came with another pool's release",
+}
 
 
 def export_card(
@@ -28,13 +38,13 @@ def export_card(
         markdown_table(
             ["Split", "Memes", "Hateful", "Disputed"], [_sizes(*split) for split in divided.items()]
         ),
-        _paragraph(history.splitting(divided)),
+        _paragraph(splitting(divided)),
         "## Where the memes came from",
-        _paragraph(history.sources(store, results)),
+        _paragraph(sources(store, results)),
         "## How the labels were made",
         _deciders(settled),
-        _paragraph(history.harms(settled)),
-        _paragraph(history.voting(store, results)),
+        _paragraph(harms(settled)),
+        _paragraph(voting(store, results)),
         _paragraph(_agreement(results, votes)),
         *_guidelines(store, votes),
     ]
@@ -52,7 +62,7 @@ def _paragraph(sentences: Iterable[str]) -> str:
 
 def _has_imports(results: list[Result], votes: list[Vote]) -> bool:
     has_imported_labels = any(result.decided_by in ("import", "release") for result in results)
-    return has_imported_labels or not all(map(history.is_from_the_page, votes))
+    return has_imported_labels or not all(map(is_from_the_page, votes))
 
 
 def _public(results: list[Result], votes: list[Vote]) -> Iterator[str]:
@@ -61,7 +71,7 @@ def _public(results: list[Result], votes: list[Vote]) -> Iterator[str]:
     if _has_imports(results, votes):
         yield "Those that were imported keep the terms of their source."
     yield "The pictures belong to their makers."
-    if pins := sum(bool(result.all_of("address")) for result in results):
+    if pins := sum(bool(result.file_values("address")) for result in results):
         yield (
             f"It has the pin address of {counted(pins, 'meme')}; to fetch those that are still up, run "
             "`meme-models import OWNER/NAME`."
@@ -80,7 +90,7 @@ def _sizes(split: str, memes: list[Result]) -> list[str]:
 
 
 def _deciders(settled: list[Result]) -> str:
-    rows = [[f"`{name}`", str(count), meaning] for name, count, meaning in history.deciders(settled)]
+    rows = [[f"`{name}`", str(count), meaning] for name, count, meaning in deciders(settled)]
     return (
         markdown_table(["`decided_by`", "Memes", "`label` is"], rows) if rows else "No meme has a label yet."
     )
@@ -104,3 +114,123 @@ def _guidelines(store: Store, votes: list[Vote]) -> Iterator[str]:
             yield f"## Guidelines, version {version}"
             yield f"In force for {counted(answers[version], 'answer')}."
             yield textwrap.indent(guidelines.text, "    ")
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def is_from_the_page(vote: Vote) -> bool:
+    """Only a vote that was made on the page records the guidelines that it was made under."""
+    return vote.guidelines is not None
+
+
+def sources(store: Store, results: list[Result]) -> Iterator[str]:
+    of_all = f"of the {counted(len(results), 'meme')}"
+    pins = [result for result in results if result.file_values("address")]
+    if pins:
+        yield f"{len(pins):,} {of_all} came from Pinterest."
+    if len(pins) < len(results):
+        yield f"{len(results) - len(pins):,} {of_all} came from files whose origin is not recorded here."
+    if searched := sum(bool(result.file_values("keyword")) for result in results):
+        yield f"{searched:,} {of_all} had a search keyword."
+    if any(result.file_values("keyword") for result in pins):
+        yield "Pinterest bans searches for racist memes, so those are under-represented among its pins."
+    if noisy := sum(result.noisy_label is not None for result in results):
+        yield f"The `noisy_label` of {counted(noisy, 'meme')} was set at import, and is nobody's vote."
+    # A takedown with no tombstone may name only another file of a meme that is counted.
+    stones = [event for event in store.log.of_kind(Takedown) if event.has_tombstone]
+    if taken_down := len({meme for stone in stones for meme in (stone.meme, *(stone.reposts or ()))}):
+        yield f"This leaves out {counted(taken_down, 'meme')} that an owner had taken down."
+
+
+def voting(store: Store, results: list[Result]) -> Iterator[str]:
+    votes = [vote for result in results for vote in result.votes]
+    here = [vote for vote in votes if is_from_the_page(vote)]
+    if here:
+        people = {vote.annotator for vote in here}
+        yield f"{counted(len(people), 'annotator')} gave {counted(len(here), 'answer')} on the pool's page."
+        if agreed := len(people & store.log.people_with(Consent)):
+            who = "Each" if agreed == len(people) else f"{agreed:,} of them"
+            yield f"{who} had agreed to its content warning, and to the release of their answers."
+    if elsewhere := [vote for vote in votes if not is_from_the_page(vote)]:
+        voters = counted(len({vote.annotator for vote in elsewhere}), "voter")
+        yield (
+            f"{counted(len(elsewhere), 'vote')} by {voters} came from files of votes made elsewhere. The "
+            "pool does not know what those people were told or asked, or on what terms they voted."
+        )
+    if votes:
+        sizes = sorted(Counter(len(result.votes) for result in results if result.votes).items())
+        each = ", ".join(f"{size} ({counted(memes, 'meme')})" for size, memes in sizes)
+        yield f"Answers to a meme, skips included: {each}."
+    rules = store.log.of_kind(Rules)
+    if extra := sum(_had_extra_voters(result, rules) for result in results):
+        yield f"{counted(extra, 'meme')} went to more people because the first disagreed or were unsure."
+    if chosen := _chosen_by_doubt(results):
+        yield (
+            f"The queue dealt {counted(chosen, 'meme')} ahead of others that still have no answer, because "
+            "a model was least sure of them. So the memes with answers are not a random sample of the pool."
+        )
+    if blocked := sum(len(result.blocked_votes) for result in results):
+        yield f"This leaves out {counted(blocked, 'answer')} from people whom an owner blocked."
+
+
+def deciders(settled: list[Result]) -> list[tuple[str, int, str]]:
+    """Each value of `decided_by`, with its number of memes and its meaning."""
+    counts = Counter(str(result.decided_by) for result in settled)
+    return [(name, count, _DECIDED_BY.get(name, "Unknown")) for name, count in counts.most_common()]
+
+
+def harms(settled: list[Result]) -> Iterator[str]:
+    named = [result for result in settled if result.agreed("targets") or result.agreed("attacks")]
+    given = sum(bool(one.ruling and (one.ruling.targets or one.ruling.attacks)) for one in named)
+    if given:
+        yield f"The `targets` or `attacks` of {counted(given, 'meme')} were imported with the label."
+    if len(named) > given:
+        yield (
+            f"The `targets` and `attacks` of {counted(len(named) - given, 'meme')} were chosen by at least "
+            "half of the voters who found it hateful and named any."
+        )
+
+
+def splitting(divided: Mapping[str, list[Result]]) -> Iterator[str]:
+    test = divided.get(splits.TEST, [])
+    drawn = sum(splits.is_sampled("held-out", one.facts.family, splits.HELD_OUT_SHARE) for one in test)
+    if drawn:
+        yield f"`test` has {counted(drawn, 'meme')} drawn by a hash, with look-alikes kept together."
+    if len(test) > drawn:
+        yield (
+            f"{counted(len(test) - drawn, 'meme')} went to `test` for being in the test split of an imported "
+            "set, or for looking like a meme that is held out."
+        )
+    if splits.VALIDATION in divided:
+        yield "A hash drew `validation` from the labelled memes that are not held out."
+    if splits.UNSETTLED in divided:
+        yield "`unsettled` memes have no label yet."
+
+
+def _had_extra_voters(result: Result, rules: list[Rules]) -> bool:
+    """Whether the queue asked for a vote beyond the number of people that a meme needed at the time."""
+    votes = [vote for vote in result.votes if vote.label != SKIP]
+    for before, vote in enumerate(votes):
+        quorum = rules_before(vote.at, rules).votes_per_meme
+        earlier = [one.label for one in votes[:before]]
+        if is_from_the_page(vote) and before >= quorum and votes_wanted(earlier, quorum):
+            return not result.gold
+    return False
+
+
+def _chosen_by_doubt(results: list[Result]) -> int:
+    """Count the memes that were first dealt while one that the model was surer of waited, and still waits."""
+    ranked = [
+        (result, abs(facts.score - 0.5))
+        for result in results
+        if (facts := result.facts).score is not None and not facts.held_out and not result.gold
+    ]
+    waiting = sorted((result.imports[0].at, sureness) for result, sureness in ranked if result.state == FRESH)
+    surest = list(accumulate((sureness for _, sureness in waiting), max, initial=0.0))
+    return sum(
+        surest[bisect_left(waiting, (result.votes[0].at,))] > sureness
+        for result, sureness in ranked
+        if result.votes and is_from_the_page(result.votes[0])
+    )

@@ -22,7 +22,7 @@ from meme_models.labelling.pool import FILE, FOLDER, Pool
 from meme_models.labelling.splits import UNSETTLED
 from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.sync import mirror, shards
-from meme_models.labelling.sync.repository import HubTrouble, Repository
+from meme_models.labelling.sync.repository import HubError, Repository
 from meme_models.labelling.vocabulary import CLASSES
 from meme_models.runtime.cache import forget
 from meme_models.sources import exports
@@ -37,7 +37,7 @@ def open_set(data: str, options: LabelOptions = NO_OPTIONS) -> Iterator[Labelled
     with pool_examples(data) as examples:
         if examples:
             yield pool_set(POOL, examples)
-        elif export := export_on_the_hub(data):
+        elif export := open_hub_export(data):
             yield pool_set(data, read_export(export))
         else:
             yield load_set(data, options)
@@ -76,11 +76,11 @@ def _files(dataset: str, revision: str | None = None) -> dict[str, str]:
     try:
         repository = Repository(dataset)
         return repository.files(revision or repository.head().sha)
-    except HubTrouble:
+    except HubError:
         return {}  # `datasets` may have it cached, and says so itself if not.
 
 
-def export_on_the_hub(data: str) -> exports.Export | None:
+def open_hub_export(data: str) -> exports.Export | None:
     if (on_hub := hub_name_in(data)) and exports.MANIFEST in (files := _files(*on_hub)):
         read = partial(Repository(on_hub.name).read, sha=on_hub.revision or "main")
         return exports.Export.of(data, files, read)

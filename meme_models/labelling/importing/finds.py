@@ -1,14 +1,20 @@
 """What a source hands to the importer."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath, PurePosixPath
+from zipfile import ZipInfo
 
 from meme_models.common.tables import TABLE_SUFFIXES
 from meme_models.sources import pinterest
+from meme_models.sources.files import UnreadableFile
+from meme_models.sources.folders import walk
 from meme_models.sources.kinds import VIDEO, VIDEO_CAUSE, looks_like_meme
 
+MAX_ZIP_BYTES = 4 * 2**30
+MAX_ZIP_FILES = 100_000
+_SIDECAR = ".json"
 MAX_SIDECAR_BYTES = 2**20
 MAX_DESCRIPTION = 2000
 MAX_KEYWORD = 100
@@ -17,7 +23,7 @@ IMPORTED = "import"
 
 
 @dataclass(frozen=True)
-class Given:
+class GivenInfo:
     """What came with a meme. A label with no `source` is an owner's own ruling.
 
     `origin` names the set. `meme` and `family` are the ids that another pool gave it.
@@ -36,11 +42,11 @@ class Given:
     family: str | None = None
 
 
-NOTHING_GIVEN = Given()
+NOTHING_GIVEN = GivenInfo()
 
 
 @dataclass(frozen=True)
-class Find:
+class FoundFile:
     """One file. `name` is for messages, and `file_name` is kept."""
 
     name: str
@@ -49,7 +55,7 @@ class Find:
     description: str | None = None
     keyword: str | None = None
     file_name: str | None = None
-    given: Given = NOTHING_GIVEN
+    given: GivenInfo = NOTHING_GIVEN
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ def names_a_table(path: PurePosixPath) -> bool:
     return suffix in TABLE_SUFFIXES or (suffix == ".json" and not looks_like_meme(path.stem))
 
 
-def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> Find | Skipped:
+def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFile | Skipped:
     """`sidecar` is the start of the JSON file that gallery-dl writes beside a download."""
     path = PurePosixPath(name)
     if VIDEO.names(name):
@@ -82,7 +88,7 @@ def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> Find | 
     if names_a_table(path):
         return Skipped(name, "a table, whose labels were not read; give it to `meme-models import` by name")
     if sidecar is None:
-        return Find(name, read, pinterest.address_in_file_name(path.name))
+        return FoundFile(name, read, pinterest.address_in_file_name(path.name))
     try:
         pin = json.loads(sidecar)
     except (ValueError, RecursionError):
@@ -98,6 +104,26 @@ def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> Find | 
         path.name
     )
     texts = (clean_text(pin.get(key), MAX_DESCRIPTION) for key in ("description", "title", "grid_title"))
-    return Find(
+    return FoundFile(
         name, read, address, next(filter(None, texts), None), clean_text(pin.get("search"), MAX_KEYWORD)
     )
+
+
+def find_files(path: Path, name: str | None = None) -> Iterator[FoundFile | Skipped]:
+    """`name` stands for the path in messages."""
+    for file in walk(path, name, over_the_limit):
+        if isinstance(file, UnreadableFile):
+            yield Skipped(str(file.name), file.cause, failed=True)
+        elif not file.is_beside_another(_SIDECAR):
+            sidecar = file.beside(_SIDECAR)
+            found = find(file.name, file.read, sidecar.start(MAX_SIDECAR_BYTES) if sidecar else None)
+            # The folders above the one that was named are this computer's business.
+            within = PurePath(file.name).parts[0 if name else len(path.parent.parts) :]
+            yield replace(found, file_name="/".join(within)) if isinstance(found, FoundFile) else found
+
+
+def over_the_limit(members: list[ZipInfo]) -> str | None:
+    # zipfile stops at the size that a member declares, so the declared sizes are the real ones.
+    if len(members) > MAX_ZIP_FILES or sum(member.file_size for member in members) > MAX_ZIP_BYTES:
+        return f"the zip is over the limit of {MAX_ZIP_FILES:,} files or {MAX_ZIP_BYTES >> 30} GB unpacked"
+    return None

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 from filelock import FileLock
 
-from meme_models.labelling.importing.arrivals import Arrival, sighting_of
-from meme_models.labelling.importing.finds import MAX_FILE_NAME, MAX_KEYWORD, Find, Skipped, clean_text
-from meme_models.labelling.importing.keywords import noisy_label_of
-from meme_models.labelling.importing.placing import Placed, place, place_known_file
+from meme_models.labelling.importing.finds import MAX_FILE_NAME, MAX_KEYWORD, FoundFile, Skipped, clean_text
+from meme_models.labelling.importing.placing import Arrival, Placed, make_file_info, place, place_known_file
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.store.events import Import, Sighting
+from meme_models.labelling.store.events import FileInfo, Import
+from meme_models.labelling.vocabulary import noisy_label_of
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
@@ -72,13 +71,13 @@ class Outcome:
 
 
 class _NewFile(NamedTuple):
-    find: Find
+    find: FoundFile
     content: bytes
-    sighting: Sighting
+    file_info: FileInfo
 
 
 class _Read(NamedTuple):
-    find: Find
+    find: FoundFile
     arrival: Arrival
     meme: Meme
 
@@ -101,7 +100,7 @@ class Importer:
         self._lock.release()
 
     def add(
-        self, finds: Iterable[Find | Skipped], keyword: str | None = None, noisy_label: str | None = None
+        self, finds: Iterable[FoundFile | Skipped], keyword: str | None = None, noisy_label: str | None = None
     ) -> None:
         files = self._new_files(finds, clean_text(keyword, MAX_KEYWORD), noisy_label)
         for batch in pipeline(self._read, self._score, batches(files, BATCH)):
@@ -111,7 +110,7 @@ class Importer:
                 else:
                     self._count(one.find, place(self._pool, one.arrival, partial(clears, self._scorer())))
 
-    def fingerprint_again(self, memes: Iterable[str]) -> None:
+    def add_fingerprints(self, memes: Iterable[str]) -> None:
         """Give memes that 0.1.0 stored a full fingerprint. Their pictures must be on this disk."""
         scorer = self._scorer()
 
@@ -127,10 +126,10 @@ class Importer:
             with self._store.transaction():
                 for state in self._store.states_of([meme for meme in batch if batch[meme]]):
                     facts = replace(state.facts, fingerprint=batch[state.meme]).revised()
-                    self._store.record(Import(meme=state.meme, facts=facts, sighting=state.sightings[0]))
+                    self._store.record(Import(meme=state.meme, facts=facts, file_info=state.files[0]))
 
     def _new_files(
-        self, finds: Iterable[Find | Skipped], keyword: str | None, noisy_label: str | None
+        self, finds: Iterable[FoundFile | Skipped], keyword: str | None, noisy_label: str | None
     ) -> Iterator[_NewFile]:
         """Whatever can be decided without opening a picture is decided here."""
         for find in finds:
@@ -142,7 +141,7 @@ class Importer:
             except UnreadableFile as error:
                 self.outcome.skipped.append(Skipped(find.name, error.cause))
                 continue
-            sighting = sighting_of(
+            file_info = make_file_info(
                 hashlib.sha256(content).hexdigest(),
                 find.given,
                 address=find.address,
@@ -151,11 +150,11 @@ class Importer:
                 noisy_label=noisy_label or find.given.noisy_label or noisy_label_of(keyword or find.keyword),
                 file_name=clean_text(find.file_name, MAX_FILE_NAME),
             )
-            if placed := place_known_file(self._store, sighting, find.given):
+            if placed := place_known_file(self._store, file_info, find.given):
                 self._count(find, placed)
             else:
                 self._scorer()  # Loaded here, before several threads ask for it.
-                yield _NewFile(find, content, sighting)
+                yield _NewFile(find, content, file_info)
 
     def _read(self, file: _NewFile) -> _Read | Skipped:
         try:
@@ -163,7 +162,7 @@ class Importer:
             reading = self._scorer().read(picture)
         except UnreadableFile as error:
             return Skipped(file.find.name, error.cause)
-        arrival = Arrival.of(picture, reading, file.sighting, file.find.given)
+        arrival = Arrival.of(picture, reading, file.file_info, file.find.given)
         return _Read(file.find, arrival, Meme.of(picture, reading))
 
     def _score(self, batch: list[_Read | Skipped]) -> list[_Read | Skipped]:
@@ -174,7 +173,7 @@ class Importer:
 
         return [scored(one, next(rows)) if isinstance(one, _Read) else one for one in batch]
 
-    def _count(self, find: Find, placed: Placed) -> None:
+    def _count(self, find: FoundFile, placed: Placed) -> None:
         if placed.how == "taken down":
             self.outcome.skipped.append(Skipped(find.name, _TAKEN_DOWN))
         self.outcome.added += placed.how == "added"

@@ -6,22 +6,77 @@ Each is one transaction. Threads and processes take turns, a meme at a time.
 import io
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from filelock import FileLock
 from PIL import Image
 
-from meme_models.labelling.importing.arrivals import Arrival
-from meme_models.labelling.importing.finds import MAX_FILE_NAME, Given, clean_text
+from meme_models.labelling.importing.finds import MAX_FILE_NAME, NOTHING_GIVEN, GivenInfo, clean_text
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.reposts import is_taken_down, look_up
-from meme_models.labelling.splits import HELD_OUT_SHARE, falls_in
-from meme_models.labelling.store.events import Facts, Import, Ruling, Sighting, Takedown, id_of_file
+from meme_models.labelling.splits import HELD_OUT_SHARE, is_sampled
+from meme_models.labelling.store.events import Facts, FileInfo, Import, Ruling, Takedown, id_of_file
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import HATEFUL
+from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Found
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.words import Reading
+
+MAX_CAPTION = 5000
+_LONGEST_SIDE = 16_000
+_FRAME_MILLISECONDS, _LOOP_MILLISECONDS = 1500, 24_000
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """`caption` is what OCR read. `stored` is the file that the pool would keep."""
+
+    picture: Picture
+    reading: Reading
+    fingerprint: Fingerprint
+    caption: str
+    stored: bytes
+    file_info: FileInfo
+    given: GivenInfo
+    score: float | None = None
+    model: str | None = None
+
+    @classmethod
+    def of(
+        cls, picture: Picture, reading: Reading, file_info: FileInfo, given: GivenInfo = NOTHING_GIVEN
+    ) -> "Arrival":
+        caption = clean_text(reading.text, MAX_CAPTION) or ""
+        return cls(
+            picture,
+            reading,
+            Fingerprint.of(picture, reading),
+            caption,
+            _without_metadata(picture),
+            file_info,
+            given,
+        )
+
+
+def make_file_info(sha256: str, given: GivenInfo, **details: str | None) -> FileInfo:
+    """`details` are other fields of a `FileInfo`."""
+    caption = clean_text(given.caption, MAX_CAPTION)
+    return FileInfo(sha256=sha256, given_label=given.label, given_caption=caption, **details)
+
+
+def _without_metadata(picture: Picture) -> bytes:
+    """Only pixels are written. An animation keeps the frames that were read, shown slowly."""
+    size = tuple(min(side, _LONGEST_SIDE) for side in picture.image.size)
+    first, *rest = (frame.resize((size[0], size[1])) for frame in picture.frames)
+    file = io.BytesIO()
+    if rest:
+        duration = min(_FRAME_MILLISECONDS, _LOOP_MILLISECONDS // len(picture.frames))
+        first.save(file, "WEBP", save_all=True, append_images=rest, duration=duration, quality=90)
+    else:
+        first.save(file, "JPEG", quality=90)
+    return file.getvalue()
 
 
 class Placed(NamedTuple):
@@ -35,13 +90,13 @@ class Placed(NamedTuple):
     conflict: str | None = None
 
 
-def place_known_file(store: Store, sighting: Sighting, given: Given) -> Placed | None:
+def place_known_file(store: Store, file_info: FileInfo, given: GivenInfo) -> Placed | None:
     """None if the pool has never seen this file, which then has to be read."""
     with store.transaction():
-        meme = store.log.meme_with_file(sighting.sha256) or _id_of(sighting, given)
+        meme = store.log.meme_with_file(file_info.sha256) or _id_of(file_info, given)
         if store.log.is_taken_down(meme):
             return Placed(meme, "taken down")
-        return next((_merge(store, state, sighting, given) for state in store.states_of([meme])), None)
+        return next((_merge(store, state, file_info, given) for state in store.states_of([meme])), None)
 
 
 def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lambda _: False) -> Placed:
@@ -51,7 +106,7 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
     """
     store = pool.store
     with FileLock(store.path.with_suffix(".place.lock")):
-        if placed := place_known_file(store, arrival.sighting, arrival.given):
+        if placed := place_known_file(store, arrival.file_info, arrival.given):
             return placed
         found = look_up(pool, arrival.picture, arrival.fingerprint, arrival.reading)
         plain = (one for one in found.reposts if one.is_plain)
@@ -61,13 +116,13 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
                 return _add(store, arrival, found)
             for state in store.states_of([copy.id]):
                 is_better = copy.is_sharper and _may_replace(store, state.meme, arrival)
-                return _merge(store, state, arrival.sighting, arrival.given, arrival if is_better else None)
+                return _merge(store, state, arrival.file_info, arrival.given, arrival if is_better else None)
             return Placed(copy.id, "taken down")
 
 
 def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
-    sighting, given = arrival.sighting, arrival.given
-    meme = _id_of(sighting, given)
+    file_info, given = arrival.file_info, arrival.given
+    meme = _id_of(file_info, given)
     if is_taken_down(store, meme, arrival.fingerprint, arrival.picture):
         if store.log.about(meme):
             # A wipe took it, and its answers would wait for it for ever.
@@ -75,7 +130,7 @@ def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
         return Placed(meme, "taken down")
     family, held_out = (given.family, False) if given.family else _family(store, meme, found)
     facts = Facts(
-        caption=sighting.given_caption or arrival.caption,
+        caption=file_info.given_caption or arrival.caption,
         pdq=arrival.fingerprint.pdq,
         quality=arrival.fingerprint.quality,
         family=family,
@@ -85,7 +140,7 @@ def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
         fingerprint=arrival.fingerprint.encode(),
     )
     store.pictures.add(meme, arrival.stored)
-    store.record(Import(meme=meme, facts=facts, sighting=sighting))
+    store.record(Import(meme=meme, facts=facts, file_info=file_info))
     if given.label:
         store.record(_ruling(meme, given))
     return Placed(meme, "added", _opposite_label(store, found, given.label) if given.label else None)
@@ -100,28 +155,28 @@ def _opposite_label(store: Store, found: Found, label: str) -> str | None:
 
 
 def _merge(
-    store: Store, state: MemeState, sighting: Sighting, given: Given, sharper: Arrival | None = None
+    store: Store, state: MemeState, file_info: FileInfo, given: GivenInfo, sharper: Arrival | None = None
 ) -> Placed:
-    is_new = not any(sighting.adds_nothing_to(earlier) for earlier in state.sightings)
+    is_new = not any(file_info.adds_nothing_to(earlier) for earlier in state.files)
     facts = replace(state.facts, held_out=state.facts.held_out or given.held_out)
     if sharper:
         store.pictures.add_sharper(state.meme, sharper.stored, store.tick())
         facts = replace(facts, fingerprint=sharper.fingerprint.encode())
         if sharper.model:
             facts = replace(facts, score=sharper.score, model=sharper.model)
-        if not any(earlier.given_caption for earlier in state.sightings):
+        if not any(earlier.given_caption for earlier in state.files):
             facts = replace(facts, caption=sharper.caption)
-    if is_new and sighting.given_caption:
-        facts = replace(facts, caption=sighting.given_caption)
+    if is_new and file_info.given_caption:
+        facts = replace(facts, caption=file_info.given_caption)
     if facts != state.facts:
         facts, is_new = facts.revised(), True
     if is_new:
-        store.record(Import(meme=state.meme, facts=facts, sighting=sighting))
+        store.record(Import(meme=state.meme, facts=facts, file_info=file_info))
     conflict = _label(store, state, given) if given.label else None
     return Placed(state.meme, "merged" if is_new else "known", conflict)
 
 
-def _label(store: Store, state: MemeState, given: Given) -> str | None:
+def _label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
     """Record the label that came with a copy, and return the conflict if it does not stand.
 
     An imported label overrides nobody, and two that differ cancel.
@@ -138,7 +193,7 @@ def _label(store: Store, state: MemeState, given: Given) -> str | None:
         return None if decided == given.label else f"an owner made it {decided}, which stands"
     if given.source is None:
         return None
-    earlier = {sighting.given_label for sighting in state.sightings} | {ruling and ruling.label}
+    earlier = {file_info.given_label for file_info in state.files} | {ruling and ruling.label}
     if earlier - {None, given.label}:
         if ruling and ruling.label:
             store.record(Ruling(meme=state.meme, source=given.source))
@@ -152,7 +207,7 @@ def _label(store: Store, state: MemeState, given: Given) -> str | None:
     return None
 
 
-def _ruling(meme: str, given: Given) -> Ruling:
+def _ruling(meme: str, given: GivenInfo) -> Ruling:
     return Ruling(
         meme=meme,
         label=given.label,
@@ -169,7 +224,7 @@ def _family(store: Store, meme: str, found: Found) -> tuple[str, bool]:
     known = {state.meme: state.facts for state in store.states_of(found.family)}
     relatives = [known[other] for other in found.family if other in known]
     if not relatives:
-        return meme, falls_in("held-out", meme, HELD_OUT_SHARE)
+        return meme, is_sampled("held-out", meme, HELD_OUT_SHARE)
     nearest = relatives[0] if found.repost else max(relatives, key=lambda facts: facts.held_out)
     return nearest.family, nearest.held_out
 
@@ -182,5 +237,5 @@ def _may_replace(store: Store, meme: str, arrival: Arrival) -> bool:
     return math.prod(arrival.picture.image.size) > math.prod(Image.open(io.BytesIO(kept)).size)
 
 
-def _id_of(sighting: Sighting, given: Given) -> str:
-    return given.meme or id_of_file(sighting.sha256)
+def _id_of(file_info: FileInfo, given: GivenInfo) -> str:
+    return given.meme or id_of_file(file_info.sha256)

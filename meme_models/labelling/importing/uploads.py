@@ -1,20 +1,24 @@
 """Imports asked for on the page. They run one at a time on their own thread, so that voting goes on."""
 
+import json
 import logging
+import os
+import secrets
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.refusals import TooFast
-from meme_models.labelling.importing.finds import Find, Skipped
-from meme_models.labelling.importing.folders import finds_at
+from meme_models.common.whole_files import atomic_write
+from meme_models.labelling.importing.finds import FoundFile, Skipped, find_files
 from meme_models.labelling.importing.importer import Importer, Outcome, Scores
-from meme_models.labelling.importing.spool import Spool, Upload
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import Uploaded
 
@@ -26,6 +30,61 @@ MAX_TRIES = 5
 _SKIPPED_SHOWN = 100
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class Upload:
+    """`name` and `id` are the browser's, and never part of a path. `file` is ours, and sorts by age."""
+
+    name: str
+    id: str | None = None
+    keyword: str | None = None
+    noisy_label: str | None = None
+    size: int = 0
+    tries: int = 0
+    file: str = field(default_factory=lambda: f"{time.time_ns()}-{secrets.token_hex(4)}")
+
+
+class Spool:
+    """An upload is whole once it has a ticket beside it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def recover(self) -> list[Upload]:
+        """The whole uploads, oldest first. What a crash left half written is removed."""
+        tickets = sorted(self._folder.glob("*.ticket"))
+        uploads = [Upload(**json.loads(ticket.read_bytes())) for ticket in tickets]
+        for path in set(self._folder.glob("*")) - {*tickets, *map(self.path_of, uploads)}:
+            path.unlink(missing_ok=True)
+        return uploads
+
+    def path_of(self, upload: Upload) -> Path:
+        return self._folder / upload.file
+
+    @contextmanager
+    def receiving(self, upload: Upload) -> Iterator[BinaryIO]:
+        self._folder.mkdir(exist_ok=True, mode=0o700)
+        try:
+            with self.path_of(upload).open("xb") as file:
+                yield file
+                upload.size = file.tell()
+        except BaseException:
+            self.remove(upload)
+            raise
+
+    def keep(self, upload: Upload) -> None:
+        with self.path_of(upload).open("ab") as content:
+            os.fsync(content.fileno())
+        with atomic_write(self._ticket_of(upload)) as ticket:
+            ticket.write(json.dumps(asdict(upload)).encode())
+
+    def remove(self, upload: Upload) -> None:
+        self._ticket_of(upload).unlink(missing_ok=True)
+        self.path_of(upload).unlink(missing_ok=True)
+
+    def _ticket_of(self, upload: Upload) -> Path:
+        return self._folder / f"{upload.file}.ticket"
 
 
 class Uploads:
@@ -106,11 +165,11 @@ class Uploads:
             log.warning("An import failed: %s", error, exc_info=not isinstance(error, MemeModelsError))
             self._problem = f"The import stopped at {self._waiting[0].name}: {error}"
 
-    def _finds(self, upload: Upload) -> Iterator[Find | Skipped]:
+    def _finds(self, upload: Upload) -> Iterator[FoundFile | Skipped]:
         if upload.tries > MAX_TRIES:
             yield Skipped(upload.name, f"its import was cut short {MAX_TRIES} times; add it again")
             return
-        finds = finds_at(self._spool.path_of(upload), upload.name)
+        finds = find_files(self._spool.path_of(upload), upload.name)
         yield next(finds, Skipped(upload.name, "there is no picture in it"))
         yield from finds
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from meme_models.labelling.splits import HELD_OUT_SHARE
-from meme_models.labelling.store.open_memes import Lane
+from meme_models.labelling.store.meme_index import Lane
 from meme_models.labelling.store.store import Store
 
 LEASE_SECONDS = 10 * 60

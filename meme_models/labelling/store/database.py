@@ -17,7 +17,7 @@ from meme_models.labelling.store.events import check_format
 _SCHEMAS = ("schema.sql", "format_2.sql")
 
 
-class DiskTrouble(Closed):
+class DiskError(Closed):
     status = 507
 
     def __init__(self, cause: object) -> None:
@@ -127,5 +127,5 @@ def _naming_disk_trouble() -> Iterator[None]:
     except sqlite3.OperationalError as error:
         # Python 3.10 gives no error code. A quota shows as "disk I/O error".
         if "disk" in str(error):
-            raise DiskTrouble(error) from error
+            raise DiskError(error) from error
         raise

@@ -10,7 +10,7 @@ from meme_models.labelling.keys import FINGERPRINT_LENGTH
 from meme_models.labelling.store import events
 from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.events import Block, Event, Import, Rules, Takedown, Withdraw
-from meme_models.labelling.store.shard_ledger import erase_rows, taint_holders
+from meme_models.labelling.store.sync_state import erase_rows, taint_holders
 
 E = TypeVar("E", bound=Event)
 

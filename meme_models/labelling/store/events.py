@@ -93,7 +93,7 @@ class Facts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sighting:
+class FileInfo:
     """One file of a meme, where it was found, and what a labelled set said of it."""
 
     sha256: str
@@ -105,7 +105,7 @@ class Sighting:
     given_label: str | None = None
     given_caption: str | None = None
 
-    def adds_nothing_to(self, earlier: "Sighting") -> bool:
+    def adds_nothing_to(self, earlier: "FileInfo") -> bool:
         is_named = not self.file_name or f"/{earlier.file_name}".endswith(f"/{self.file_name}")
         return is_named and _present(replace(self, file_name=None)).items() <= _present(earlier).items()
 
@@ -114,20 +114,20 @@ class Sighting:
 class Import(MemeEvent):
     kind = "import"
     facts: Facts
-    sighting: Sighting
+    file_info: FileInfo
 
     def to_data(self) -> dict[str, Any]:
-        return _present(self.facts) | _present(self.sighting)
+        return _present(self.facts) | _present(self.file_info)
 
     @classmethod
     def _fields_from(cls, data: Mapping[str, Any]) -> dict[str, Any]:
         rest = dict(data)
         facts = Facts(**{name: rest.pop(name) for name in _own_fields(Facts) if name in rest})
-        return {"facts": facts, "sighting": Sighting(**rest)}
+        return {"facts": facts, "file_info": FileInfo(**rest)}
 
     @property
     def file_id(self) -> str:
-        return id_of_file(self.sighting.sha256)
+        return id_of_file(self.file_info.sha256)
 
 
 @dataclass(frozen=True, kw_only=True)

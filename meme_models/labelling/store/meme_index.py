@@ -1,14 +1,38 @@
 """Each meme's state, kept in tables so that memes can be found and counted without reading their events."""
 
+import json
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
 from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.event_log import imports_of_file
 from meme_models.labelling.store.events import Vote
-from meme_models.labelling.store.meme_state import REPORTED, STATES, MemeState
+from meme_models.labelling.store.meme_state import FRESH, GOLD, REPORTED, STARTED, STATES, MemeState
 
 _DECIDED = f"""SELECT ifnull(
     (SELECT id FROM memes WHERE id = events.meme),
     ifnull((SELECT meme FROM {imports_of_file("events.meme")} ORDER BY at, id LIMIT 1), meme)
 ) FROM events WHERE kind IN ('ruling', 'gold')"""
+_NEW_TO = (
+    "topics & {mask} = 0 AND NOT EXISTS "
+    "(SELECT 1 FROM answers WHERE meme = memes.id AND annotator = {person})"
+)
+_NEW_TO_THEM = _NEW_TO.format(mask="?", person="?")
+
+
+class Lane(Enum):
+    STARTED = "the memes with some votes, the nearest to finished first"
+    FRESH = "the memes with none, where the model is least sure first"
+    HELD_OUT = "the held-out memes with none"
+    GOLD = "the gold memes, in random order"
+
+
+_LANES = {
+    Lane.STARTED: (f"INDEXED BY memes_started WHERE state = '{STARTED}'", "wanted, id"),
+    Lane.FRESH: (f"WHERE state = '{FRESH}' AND held_out = 0", "sureness, id"),
+    Lane.HELD_OUT: (f"WHERE state = '{FRESH}' AND held_out = 1", "sureness, id"),
+    Lane.GOLD: (f"WHERE state = '{GOLD}'", "random()"),
+}
 
 
 class MemeIndex:
@@ -56,8 +80,11 @@ class MemeIndex:
     def caption(self, meme: str) -> str:
         return self._database.value("SELECT caption FROM memes WHERE id = ?", meme)
 
-    def tallies(self) -> dict[str, int]:
+    def count_by_state(self) -> dict[str, int]:
         return dict.fromkeys(STATES, 0) | dict(map(tuple, self._database.rows("SELECT * FROM tallies")))
+
+    def count(self) -> int:
+        return sum(self.count_by_state().values())
 
     def count_votes_by(self, annotator: str) -> int:
         return self._database.value("SELECT count(label) FROM answers WHERE annotator = ?", annotator)
@@ -70,7 +97,7 @@ class MemeIndex:
             *(annotator, since, REPORTED),
         )
 
-    def lacking_a_fingerprint(self) -> list[str]:
+    def without_fingerprint(self) -> list[str]:
         """Those that 0.1.0 stored, if their pictures are on this disk."""
         return self._database.column(
             "SELECT meme FROM pictures WHERE content NOT NULL AND meme IN (SELECT meme FROM events "
@@ -110,3 +137,29 @@ class MemeIndex:
     def erase(self, meme: str) -> None:
         self._database.erase("DELETE FROM memes WHERE id = ?", meme)
         self._database.erase("DELETE FROM answers WHERE meme = ?", meme)
+
+
+class OpenMemes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def includes(self, meme: str, annotator: str, avoided: int) -> bool:
+        query = f"SELECT 1 FROM memes WHERE id = ? AND state IN {FRESH, STARTED, GOLD} AND {_NEW_TO_THEM}"
+        return bool(self._database.value(query, meme, avoided, annotator))
+
+    def closed_to_all(self, avoided: Mapping[str, int], among: Sequence[str] | None) -> list[str]:
+        """Those that want votes and that none of these people can get. With no people, only started ones."""
+        return self._database.column(
+            f"""WITH people AS (SELECT key AS person, value AS mask FROM json_each(?))
+            SELECT id FROM memes WHERE state IN {FRESH if avoided else STARTED, STARTED}
+            {"" if among is None else "AND id IN (SELECT value FROM json_each(?))"}
+            AND NOT EXISTS (SELECT 1 FROM people WHERE {_NEW_TO.format(person="person", mask="mask")})
+            ORDER BY wanted, id""",
+            *map(json.dumps, [avoided] if among is None else [avoided, among]),
+        )
+
+    def first_in(self, lane: Lane, annotator: str, avoided: int, limit: int) -> dict[str, int]:
+        """Each meme, in the lane's order, with the number of votes that it wants."""
+        which, order = _LANES[lane]
+        query = f"SELECT id, wanted FROM memes {which} AND {_NEW_TO_THEM} ORDER BY {order} LIMIT ?"
+        return dict(map(tuple, self._database.rows(query, avoided, annotator, limit)))

@@ -4,20 +4,19 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from meme_models.labelling.store import topics
 from meme_models.labelling.store.events import (
     Dismiss,
     Event,
     Facts,
+    FileInfo,
     Gold,
     Import,
     Report,
     Ruling,
-    Sighting,
     Undo,
     Vote,
 )
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP
+from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, mask_of_topics, topics_in
 
 FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = (
     "fresh",
@@ -53,8 +52,8 @@ class MemeState:
         return facts
 
     @property
-    def sightings(self) -> list[Sighting]:
-        return [event.sighting for event in self.imports]
+    def files(self) -> list[FileInfo]:
+        return [event.file_info for event in self.imports]
 
     @property
     def counts(self) -> Counter[str]:
@@ -119,10 +118,10 @@ class MemeState:
         words = " ".join(
             text or ""
             for found in self.imports
-            for text in (found.sighting.keyword, found.sighting.description, found.facts.caption)
+            for text in (found.file_info.keyword, found.file_info.description, found.facts.caption)
         )
         targets = (vote.targets for vote in self.votes + self.blocked_votes)
-        return topics.mask(topics.topics_in(words).union(*targets))
+        return mask_of_topics(topics_in(words).union(*targets))
 
 
 def votes_wanted(labels: Sequence[str], quorum: int) -> int:

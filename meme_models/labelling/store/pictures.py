@@ -6,7 +6,7 @@ other content, so instances cannot disagree about one. The last name is the pict
 
 from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.event_log import EventLog
-from meme_models.labelling.store.shard_ledger import erase_rows
+from meme_models.labelling.store.sync_state import erase_rows
 
 # A comma is the character after a plus.
 _OF_MEME = "meme BETWEEN ?1 AND ?1 || ','"

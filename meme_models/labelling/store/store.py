@@ -11,12 +11,10 @@ from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.event_log import E, EventLog
 from meme_models.labelling.store.events import WITHDRAWABLE, Block, Event, Import, Rules, Takedown, Withdraw
 from meme_models.labelling.store.fingerprints import Fingerprints
-from meme_models.labelling.store.meme_index import MemeIndex
+from meme_models.labelling.store.meme_index import MemeIndex, OpenMemes
 from meme_models.labelling.store.meme_state import MemeState, state_of
-from meme_models.labelling.store.notes import Notes
-from meme_models.labelling.store.open_memes import OpenMemes
 from meme_models.labelling.store.pictures import Pictures
-from meme_models.labelling.store.shard_ledger import ShardLedger
+from meme_models.labelling.store.sync_state import Notes, ShardLedger
 from meme_models.runtime.cache import forget
 
 
@@ -52,10 +50,6 @@ class Store:
 
     def quorum(self) -> int:
         return self.log.rules().votes_per_meme
-
-    def tallies(self) -> dict[str, int]:
-        """How many memes are in each state."""
-        return self.memes.tallies()
 
     def states_of(self, memes: Sequence[str]) -> list[MemeState]:
         """Read at one moment, in the order of their ids. A meme that is not in the pool is left out."""

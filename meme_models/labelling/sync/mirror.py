@@ -20,9 +20,15 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.store.events import FORMAT, Event, Shelved, check_format
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.sync import shards
-from meme_models.labelling.sync.cards import pool_card
 from meme_models.labelling.sync.outgoing import Outgoing, plan, tainted_picture_shards
-from meme_models.labelling.sync.repository import BLANK_FILES, HubTrouble, NoRepository, Overtaken, Repository
+from meme_models.labelling.sync.repository import (
+    BLANK_FILES,
+    CommitConflict,
+    HubError,
+    NoRepository,
+    Repository,
+)
+from meme_models.labelling.sync.shards import pool_card
 
 MANIFEST = "pool.json"
 # While a file lies here, the history still holds something that was erased.
@@ -77,13 +83,13 @@ class Mirror:
             for attempt in range(_RACES):
                 try:
                     return self._sync(quick)
-                except Overtaken:
+                except CommitConflict:
                     time.sleep(random.uniform(0, 0.05 * 2**attempt))
             return self._sync(quick)
 
     def picture(self, meme: str) -> bytes | None:
         """Fetch the shard that holds a picture."""
-        with suppress(HubTrouble):
+        with suppress(HubError):
             self._fetch_shard_of(meme)
         if self._store.pictures.get(meme) is None:
             # Another instance may have rewritten the shard, or a pull is still to note where it is.

@@ -31,19 +31,19 @@ _HINTS = {
 _STORAGE_HINT = "Free some storage on the Hub, or get more"
 
 
-class HubTrouble(MemeModelsError):
+class HubError(MemeModelsError):
     """The request failed, or may have: a commit that timed out can still land."""
 
     retry_after = 0.0
-    lasting = False
+    is_permanent = False
 
 
-class Overtaken(HubTrouble):
+class CommitConflict(HubError):
     """Someone else changed the repository first."""
 
 
-class NoRepository(HubTrouble):
-    lasting = True
+class NoRepository(HubError):
+    is_permanent = True
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Head:
     private: bool
 
 
-def answer_in(error: HfHubHTTPError) -> str:
+def describe_response(error: HfHubHTTPError) -> str:
     reason = " ".join((error.server_message or "with no reason").split()).rstrip(".")
     return f"the Hub answered {error.response.status_code} ({reason})"
 
@@ -99,14 +99,14 @@ class Repository:
         except HfHubHTTPError as error:
             status = error.response.status_code
             hint = _STORAGE_HINT if is_storage_full(error) else _HINTS.get(status)
-            trouble = (Overtaken if status in (409, 412) else HubTrouble)(
-                f"Could not {to} {self.name}: {answer_in(error)}" + (f". {hint}" if hint else "")
+            trouble = (CommitConflict if status in (409, 412) else HubError)(
+                f"Could not {to} {self.name}: {describe_response(error)}" + (f". {hint}" if hint else "")
             )
             trouble.retry_after = _stated_wait(error)
-            trouble.lasting = status in (401, 403)
+            trouble.is_permanent = status in (401, 403)
             raise trouble from error
         except Exception as error:  # The client wraps network failures in many built-in types.
-            raise HubTrouble(f"Could not {to} {self.name}: {type(error).__name__}: {error}") from error
+            raise HubError(f"Could not {to} {self.name}: {type(error).__name__}: {error}") from error
 
     def create(self, private: bool) -> None:
         with self._asking("create"):

@@ -11,12 +11,12 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.terminal import say
 from meme_models.labelling.sync.mirror import Mirror
-from meme_models.labelling.sync.repository import HubTrouble
+from meme_models.labelling.sync.repository import HubError
 
 log = logging.getLogger(__name__)
 
 
-class Pace(NamedTuple):
+class SaveSchedule(NamedTuple):
     """Seconds. 60 regular commits an hour and 35 early ones stay under the lowest reported limit, 128.
 
     An erasure takes three commits. The two more count as early ones, or else take the place of regular ones.
@@ -40,8 +40,8 @@ def sync_fully(mirror: Mirror, waits: Sequence[float] = (1, 4, 15)) -> None:
             if not mirror.sync():
                 return
             failures, stated = 0, 0.0
-        except HubTrouble as error:
-            if error.lasting or failures == len(waits):
+        except HubError as error:
+            if error.is_permanent or failures == len(waits):
                 raise
             wait = max(error.retry_after, waits[failures])
             say(f"{error}. Trying again in {wait:.0f} s.")
@@ -51,11 +51,11 @@ def sync_fully(mirror: Mirror, waits: Sequence[float] = (1, 4, 15)) -> None:
 
 
 class Saver:
-    def __init__(self, mirror: Mirror, pace: Pace) -> None:
+    def __init__(self, mirror: Mirror, schedule: SaveSchedule) -> None:
         self.problem: str | None = None
         self._mirror = mirror
-        self._pace = pace
-        self._early = Limiter(pace.early)
+        self._schedule = schedule
+        self._early = Limiter(schedule.early)
         self._due = 0.0
         self._more = False
         self._writes = mirror.writes
@@ -74,33 +74,33 @@ class Saver:
         self._stopping.set()
         self._wake.set()
         if self._thread.is_alive():
-            self._thread.join(self._pace.flush)
+            self._thread.join(self._schedule.flush)
 
     def _run(self) -> None:
-        retry, quick = self._pace.first_retry, False
+        retry, quick = self._schedule.first_retry, False
         while not self._stopping.is_set():
             self._wake.clear()
             wait = self._attempt(quick)
             if wait is None:
                 if not quick:
-                    self._due = time.monotonic() + self._pace.interval
+                    self._due = time.monotonic() + self._schedule.interval
                 self._count_extra_writes()
-                retry, quick = self._pace.first_retry, self._rest()
+                retry, quick = self._schedule.first_retry, self._rest()
             else:
                 self._stopping.wait(max(wait, retry * random.uniform(0.75, 1)))
-                retry = min(retry * 2, self._pace.last_retry)
-        deadline = time.monotonic() + self._pace.flush
+                retry = min(retry * 2, self._schedule.last_retry)
+        deadline = time.monotonic() + self._schedule.flush
         for quick in (True, False):
             while time.monotonic() < deadline:
                 if self._attempt(quick) is not None:
-                    time.sleep(min(self._pace.first_retry, 0.5))
+                    time.sleep(min(self._schedule.first_retry, 0.5))
                 elif quick or not self._more:
                     break
 
     def _count_extra_writes(self) -> None:
         extra, self._writes = self._mirror.writes - self._writes - 1, self._mirror.writes
         if extra > 0 and not self._early.allow(cost=extra):
-            self._due += extra * self._pace.interval
+            self._due += extra * self._schedule.interval
 
     def _rest(self) -> bool:
         """Wait for the next regular save. True means an early one."""

@@ -3,11 +3,12 @@
 import io
 import json
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.store.events import FORMAT, Event, Import, Undo, Vote, check_format, from_stored
@@ -114,3 +115,44 @@ def write_pictures(pictures: Mapping[str, bytes]) -> bytes:
 
 def read_pictures(content: bytes, path: str) -> dict[str, bytes]:
     return {row["meme"]: row["image"]["bytes"] for row in read(content, path)}
+
+
+WARNING = "**Content warning.** This dataset is about hateful memes."
+
+_POOL = f"""# A meme-models labelling pool
+
+{WARNING} It holds pictures that belong to their makers, and
+annotators' notes. **Keep it private.** `meme-models publish` makes a release that can be shared.
+
+| Config | A row is |
+|---|---|
+| `votes` | A vote or an undo. For one `annotator` and `meme`, the row with the greatest `at` counts |
+| `memes` | One sighting of a meme: its caption, fingerprint, score, file name, pin address and keyword |
+| `pictures` | A meme's picture, without its metadata. A sharper copy has `+` and a time after the meme's id |
+| `actions` | Any other change: a consent, ruling, gold label, block, report, takedown or withdrawal |
+
+A config appears with its first row. For consensus labels beside their pictures, run
+`meme-models export DIR`. meme-models writes every file here, and erases this repository's history
+after a takedown or a withdrawal.
+"""
+
+
+def card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object) -> str:
+    """`configs` maps each config to its splits' file patterns. The first is the default."""
+    listed = [
+        {
+            "config_name": name,
+            "data_files": [{"split": split, "path": path} for split, path in splits.items()],
+        }
+        for name, splits in configs.items()
+    ]
+    front = {**metadata, "tags": ["meme-models", "hate-speech", "not-for-all-audiences"]}
+    if listed:
+        front["configs"] = [listed[0] | {"default": True}, *listed[1:]]
+    return f"---\n{yaml.safe_dump(front, sort_keys=False)}---\n\n{text}"
+
+
+def pool_card(tables: Collection[str | None]) -> str:
+    present = [table for table in (VOTES, MEMES, PICTURES, ACTIONS) if table in tables]
+    # The Hub's viewer keeps a copy of its own, which no takedown would reach.
+    return card({table: {"train": f"{table}/*.parquet"} for table in present}, _POOL, viewer=False)

@@ -12,7 +12,7 @@ from meme_models.common.settings import names_in, settings
 from meme_models.common.terminal import say
 from meme_models.labelling.keys import MIN_LENGTH, Key, create_key_file
 from meme_models.labelling.sync.mirror import MANIFEST
-from meme_models.labelling.sync.repository import BLANK_FILES, HubTrouble, NoRepository, Repository
+from meme_models.labelling.sync.repository import BLANK_FILES, HubError, NoRepository, Repository
 from meme_models.models.registry import SPACE_LINK
 
 
@@ -112,8 +112,8 @@ def check_may_write(token: str, dataset: str) -> None:
 def check_may_read(token: str, model: str) -> None:
     try:
         Repository(model, HfApi(token=token), "model").head()
-    except HubTrouble as error:
-        if not error.lasting:
+    except HubError as error:
+        if not error.is_permanent:
             raise
         raise MemeModelsError(
             f"The token for the Space may not read {model}, which is to hold its model. "

@@ -12,7 +12,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.terminal import say
-from meme_models.labelling.sync.repository import BLANK_FILES, Repository, answer_in, is_storage_full
+from meme_models.labelling.sync.repository import BLANK_FILES, Repository, describe_response, is_storage_full
 from meme_models.models.files import WEIGHTS_FILE
 from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
 from meme_models.sources.hub import check_hub_name
@@ -217,6 +217,6 @@ def _explained(space: str, hints: dict[int, str] = _HINTS) -> Iterator[None]:
     except HfHubHTTPError as error:
         status = 0 if is_storage_full(error) else error.response.status_code
         hint = hints.get(status, "It is safe to run this again.")
-        raise MemeModelsError(f"Could not deploy {space}: {answer_in(error)}. {hint}") from error
+        raise MemeModelsError(f"Could not deploy {space}: {describe_response(error)}. {hint}") from error
     except Exception as error:  # The client wraps network failures in many built-in types.
         raise MemeModelsError(f"Could not deploy {space}: {error}. It is safe to run this again.") from error

@@ -25,14 +25,13 @@ from meme_models.labelling import vocabulary
 from meme_models.labelling.actions.annotator import AnnotatorActions
 from meme_models.labelling.actions.owner import OwnerActions
 from meme_models.labelling.actions.service import Account, LabellingService
-from meme_models.labelling.importing.folders import finds_at
+from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Scores
-from meme_models.labelling.importing.spool import Upload
-from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Uploads
+from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue import guidance
 from meme_models.labelling.queue.answers import MAX_TEXT, Form
-from meme_models.labelling.store.topics import TOPICS
+from meme_models.labelling.vocabulary import TOPICS
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms
@@ -85,7 +84,7 @@ class Api:
             "signed-out": Endpoint(ANYONE, forms.Held, self._signed_out),
             "join": Endpoint(ANNOTATOR, forms.Nothing, annotating.join),
             "consent": Endpoint(ANNOTATOR, forms.Nothing, annotating.consent),
-            "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotating.prefer),
+            "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotating.set_preferences),
             "answers": Endpoint(ANNOTATOR, forms.Outbox, self._answers),
             "next": Endpoint(ANNOTATOR, forms.Next, self._next),
             "recalled": Endpoint(ANNOTATOR, forms.Held, annotating.recalled),
@@ -208,7 +207,7 @@ class Api:
         with self._service.store.transaction():
             answered = self._answers(account, outbox)
             try:
-                return answered | self._annotating.deal(account, avoid)
+                return answered | self._annotating.next_cards(account, avoid)
             except Forbidden as reason:
                 return answered | {"stopped": str(reason)}
 
@@ -218,16 +217,14 @@ class Api:
 
     def _offers_examples(self) -> bool:
         return (
-            bool(self._examples)
-            and not self._service.pool.mirror
-            and not any(self._service.store.tallies().values())
+            bool(self._examples) and not self._service.pool.mirror and not self._service.store.memes.count()
         )
 
     def _add_examples(self, _: OwnerActions) -> None:
         if not self._offers_examples():
             raise Refused("The examples are only for an empty pool on your own computer.")
         with Importer(self._service.pool, CaptionsOnly) as importer:
-            importer.add((find for path in self._examples for find in finds_at(path)), keyword="example")
+            importer.add((find for path in self._examples for find in find_files(path)), keyword="example")
 
     def _add_upload(self, _: OwnerActions, upload: Upload) -> None:
         self._uploads.add(upload)

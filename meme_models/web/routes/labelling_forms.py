@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from meme_models.labelling.importing.finds import MAX_KEYWORD
 from meme_models.labelling.queue.answers import Form, Label, Token, one_of
-from meme_models.labelling.store.topics import TOPICS
+from meme_models.labelling.vocabulary import TOPICS
 
 MAX_OUTBOX = 200
 MAX_GUIDELINES = 10_000

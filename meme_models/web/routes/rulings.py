@@ -11,10 +11,9 @@ from starlette.requests import Request
 from meme_models.common.refusals import Refused
 from meme_models.labelling.actions.intake import PENDING, SAVED
 from meme_models.labelling.actions.service import LabellingService
-from meme_models.labelling.importing.arrivals import MAX_CAPTION, Arrival, sighting_of
-from meme_models.labelling.importing.finds import MAX_FILE_NAME, Given, clean_text
+from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.importing.importer import Scores, clears
-from meme_models.labelling.importing.placing import place
+from meme_models.labelling.importing.placing import MAX_CAPTION, Arrival, make_file_info, place
 from meme_models.labelling.queue.answers import Form, Label
 from meme_models.labelling.store.events import Ruling
 from meme_models.reading.media.decode import decode
@@ -59,11 +58,11 @@ class Rulings:
             reading = self._scorer().read(picture)
         except UnreadableFile as error:
             raise Refused(f"It could not be read: {error.cause}.") from None
-        given = Given(label=label, caption=text)
+        given = GivenInfo(label=label, caption=text)
         sha256, name = hashlib.sha256(file.content).hexdigest(), clean_text(file.name, MAX_FILE_NAME)
-        arrival = Arrival.of(picture, reading, sighting_of(sha256, given, file_name=name), given)
+        arrival = Arrival.of(picture, reading, make_file_info(sha256, given, file_name=name), given)
         placed = place(self._service.pool, arrival, partial(clears, self._scorer()))
-        self._service.surveyor.outdate()
+        self._service.stats.invalidate()
         ruling = self._ruling_on(placed.meme)
         if placed.how == "taken down" or ruling is None:
             raise Refused("It is, or looks like, a meme that was taken down.")

@@ -1,5 +1,7 @@
 """The files on the Hub that this pool has read. A tainted one holds something that has since been erased."""
 
+from typing import Literal
+
 from meme_models.labelling.store.database import Database
 
 
@@ -42,3 +44,18 @@ def erase_rows(database: Database, table: str, where: str, *values: object) -> N
     """Here at once, and on the Hub when their shards are rewritten."""
     taint_holders(database, table, where, *values)
     database.erase(f"DELETE FROM {table} WHERE {where}", *values)
+
+
+# The key's fingerprint; the dataset's name; the file that marks an unfinished erasure of its history.
+Name = Literal["key", "dataset", "erasing"]
+
+
+class Notes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, name: Name) -> str | None:
+        return self._database.value("SELECT value FROM notes WHERE name = ?", name)
+
+    def set(self, name: Name, value: str) -> None:
+        self._database.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)
