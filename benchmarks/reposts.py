@@ -18,7 +18,7 @@ from pathlib import Path
 import meme_models
 from benchmarks.repost_samples import SIZES, pairs, reading_of
 from meme_models.matching import takedowns
-from meme_models.matching.captions import SURE, Row, Token
+from meme_models.matching.captions import SURE, TextLine, Token
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Index
 from meme_models.reading.media.decode import decode
@@ -29,8 +29,8 @@ def crowd(data, bases, count):
     lines = (data / "template-memes" / "unlabelled.jsonl").read_text().splitlines()
     captions, rng = [json.loads(line)["text"].split() for line in lines], random.Random(0)
     for file in rng.choices(list(bases), k=count):
-        rows = (Row(tuple(Token(word, SURE) for word in rng.choice(captions))),)
-        yield file, replace(bases[file], rows=rows).encode()
+        caption = (TextLine(tuple(Token(word, SURE) for word in rng.choice(captions))),)
+        yield file, replace(bases[file], lines=caption).encode()
 
 
 def timed(work, *arguments):

@@ -1,7 +1,7 @@
-"""The same stages on Ray Data.
+"""Score archives on a Ray cluster.
 
-One task on this machine reads the files, and workers anywhere score them. Memes and the model's
-trained part travel through Ray, so the cluster needs no shared disk.
+One task on this machine reads the files, and workers anywhere score them. Memes and the model's trained part
+travel through Ray, so the cluster needs no shared disk.
 """
 
 import logging
@@ -23,7 +23,7 @@ from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Content, NamedBytes, UnreadableFile, read_bytes
 
-_MEMES_A_TASK = 16
+_TASK_SIZE = 16
 _WORKER_MEMORY = 1.5 * 2**30
 _LOCAL_QUEUE_BYTES = 256 * 2**20
 _LOCAL_CLUSTER = {
@@ -34,7 +34,7 @@ _LOCAL_CLUSTER = {
 
 
 def rows_on_ray(work: Work) -> Iterator[Row]:
-    """In the order of a plain run. Ray restarts a worker that dies and gives its memes to another."""
+    """Score the memes on Ray, and yield their rows in input order. A dead worker's memes go to another."""
     # Ray reports a dead worker on stdout, which is for rows.
     with redirect_stdout(sys.stderr), connected() as ray:
         from meme_models.models.model import load_model
@@ -50,8 +50,8 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         workers, cores, gpus = plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]])
         scored = (
-            ray.data.from_arrow(_packed([]))
-            .map_batches(_read, fn_args=(work, Path.cwd()), num_cpus=0, label_selector=here)
+            ray.data.from_arrow(_pickle_batch([]))
+            .map_batches(_read_batches, fn_args=(work, Path.cwd()), num_cpus=0, label_selector=here)
             .map_batches(
                 ScoreMemes,
                 fn_constructor_args=(
@@ -70,7 +70,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
         )
         try:
             for block in scored.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                yield from _unpacked(block)
+                yield from _unpickle_batches(block)
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise MemeModelsError(f"The Ray cluster could not go on: {cause}") from error
@@ -78,7 +78,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
 
 @contextmanager
 def connected() -> Iterator[Any]:
-    """Ray, joined to the cluster at `RAY_ADDRESS`, or else to a new one that nothing outside can reach."""
+    """Connect Ray to the cluster at `RAY_ADDRESS`, or else to a new one on loopback, for the block."""
     address = os.environ.get("RAY_ADDRESS") or "local"
     if address == "local":
         os.environ.update(_LOCAL_CLUSTER)  # Ray reads these as it is imported.
@@ -107,7 +107,7 @@ def connected() -> Iterator[Any]:
 
 
 def plan_workers(nodes: list[dict[str, float]]) -> tuple[int, int, int]:
-    """How many workers, and the cores and GPUs of each. OCR needs the cores even beside a GPU."""
+    """Choose the number of workers, and each one's cores and GPUs. OCR needs cores even beside a GPU."""
     if with_gpus := [node for node in nodes if node.get("GPU")]:
         cores = max(1, min(int(node.get("CPU", 0) // node["GPU"]) for node in with_gpus))
         return sum(int(node["GPU"]) for node in with_gpus), cores, 1
@@ -115,12 +115,14 @@ def plan_workers(nodes: list[dict[str, float]]) -> tuple[int, int, int]:
     return max(1, int(sum(fitting))), 1, 0
 
 
-def _read(_start: object, work: Work, folder: Path) -> Iterator[pa.Table]:
+def _read_batches(_start: object, work: Work, folder: Path) -> Iterator[pa.Table]:
+    """Read the memes that are left to score, as the Ray task that feeds batches to the workers."""
     os.chdir(folder)
-    yield from map(_packed, batches(map(_in_memory, work.contents()), _MEMES_A_TASK))
+    yield from map(_pickle_batch, batches(map(_load_into_memory, work.contents()), _TASK_SIZE))
 
 
-def _in_memory(content: Content) -> Content:
+def _load_into_memory(content: Content) -> Content:
+    """Replace a file's path with its bytes, or with its error, so that another machine can score it."""
     try:
         return NamedBytes(content, read_bytes(content)) if isinstance(content, str) else content
     except UnreadableFile as error:
@@ -128,6 +130,8 @@ def _in_memory(content: Content) -> Content:
 
 
 class ScoreMemes:
+    """A Ray worker, which loads the model once and turns batches of memes into rows."""
+
     def __init__(
         self, model: Any, ocr: str, threshold: float | None, text: str | None, post: str | None, cores: int
     ) -> None:
@@ -138,13 +142,16 @@ class ScoreMemes:
         self._text, self._post = text, post
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        return _packed(list(self._scorer.score_many(_unpacked(block), self._text, post=self._post)))
+        return _pickle_batch(
+            list(self._scorer.score_many(_unpickle_batches(block), self._text, post=self._post))
+        )
 
 
-def _packed(batch: list[Any]) -> pa.Table:
-    """A batch as one cell, so that Ray cannot regroup it, and a name need not be valid UTF-8."""
+def _pickle_batch(batch: list[Any]) -> pa.Table:
+    """Pickle a batch into one Arrow cell, so Ray cannot regroup it and a name need not be valid UTF-8."""
     return pa.table({"batch": [pickle.dumps(batch)]})
 
 
-def _unpacked(block: pa.Table) -> list[Any]:
+def _unpickle_batches(block: pa.Table) -> list[Any]:
+    """Unpickle the batches in an Arrow table into one list."""
     return [item for batch in block["batch"].to_pylist() for item in pickle.loads(batch)]

@@ -1,4 +1,4 @@
-"""Rows as lines of UTF-8, and back."""
+"""Write result rows as a table, JSONL, CSV or Parquet, and read them back to resume."""
 
 import csv
 import io
@@ -27,38 +27,43 @@ _CONTROL_CODE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def valid_text(value: Any) -> Any:
-    """Write bytes of a name that are not UTF-8 as `\\xe9`, or strict readers would refuse the file."""
+    """Escape the bytes of a file name that are not UTF-8, as `\\xe9`, since strict readers refuse them."""
     if not isinstance(value, str):
         return value
     return _UNDECODED_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", value)
 
 
 class Format:
+    """An output format that is written a row at a time."""
+
     header = b""
 
     def line(self, row: Row) -> bytes:
+        """Encode one row, with its line ending."""
         raise NotImplementedError
 
 
-class ReadableFormat(Format):
-    """One that a run can be resumed from."""
+class ResumableFormat(Format):
+    """A format that can be read back, so that a run can be resumed."""
 
     def cell(self, value: Any) -> Any:
-        """A value as it is written."""
+        """Convert a value to the form in which this format stores it."""
         return valid_text(value)
 
     def rows(self, file: BinaryIO) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each whole row, with the offset of its end. Raises ValueError at what this format did not write."""
+        """Yield each complete row and the offset of its end. Raise ValueError at anything foreign."""
         raise NotImplementedError
 
 
-class JsonLines(ReadableFormat):
+class JsonLines(ResumableFormat):
     _START = b'{"path": '
 
     def line(self, row: Row) -> bytes:
+        """Encode one row as a line of JSON."""
         return json.dumps({column: self.cell(value) for column, value in row.items()}).encode() + b"\n"
 
     def rows(self, file: BinaryIO) -> Iterator[tuple[dict[str, Any], int]]:
+        """Parse each complete line, and yield the row and the offset of its end."""
         while line := file.readline(_MAX_ROW_BYTES):
             if not self._START.startswith(line[: len(self._START)]) or len(line) == _MAX_ROW_BYTES:
                 raise ValueError("not a row")
@@ -69,20 +74,23 @@ class JsonLines(ReadableFormat):
                 yield row, file.tell()
 
 
-class Csv(ReadableFormat):
+class Csv(ResumableFormat):
     header = ",".join(COLUMNS).encode() + b"\r\n"
 
     def cell(self, value: Any) -> Any:
+        """Convert a value to CSV text, escaping control codes and spreadsheet formulas."""
         if not isinstance(value := as_cell(value), str):
             return value
         return spreadsheet_text(_CONTROL_CODE.sub(lambda code: escape_controls(code[0]), valid_text(value)))
 
     def line(self, row: Row) -> bytes:
+        """Encode one row as a CSV record."""
         text = io.StringIO()
         csv.writer(text).writerow(map(self.cell, row.values()))
         return text.getvalue().encode()
 
     def rows(self, file: BinaryIO) -> Iterator[tuple[dict[str, Any], int]]:
+        """Parse each complete CSV record, and yield the row and the offset of its end."""
         if not self.header.startswith(file.read(len(self.header))):
             raise ValueError("another header")
         record, quotes = bytearray(), 0
@@ -99,11 +107,12 @@ class Csv(ReadableFormat):
 
 
 class Table(Format):
-    """For reading in a terminal. The columns of any width come last, so rows need not wait for each other."""
+    """A table for the terminal. Columns of any width come last, so rows need not wait for each other."""
 
     header = b"score   verdict      path  text\n"
 
     def line(self, row: Row) -> bytes:
+        """Format one row as its score, verdict, path, caption and reason, or as its error."""
         score = "" if row["score"] is None else f"{row['score']:.4f}"
         if row["error"]:
             notes: Iterable[str | None] = [row["error"]]

@@ -1,66 +1,66 @@
 """Where rows go: a stream, or a file that is never overwritten and can be resumed."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from meme_models.batch.formats import LINE_FORMATS, Format, ReadableFormat, jsonl_to_parquet, parquet_to_jsonl
+from meme_models.batch.formats import (
+    LINE_FORMATS,
+    Format,
+    ResumableFormat,
+    jsonl_to_parquet,
+    parquet_to_jsonl,
+)
 from meme_models.batch.resume import EarlierRows, RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Entry
 
-_ROWS_A_SYNC = 32
+_ROWS_PER_SYNC = 32
 
 
-@dataclass(frozen=True)
-class Output:
-    write: Callable[[Row], None]
-    earlier: EarlierRows | None = None
+class RowWriter:
+    """Writes rows to a stream, after any `earlier` ones. With `sync`, they are regularly forced to disk."""
 
-
-class _Lines:
-    """The header waits for the first row, so a run that cannot start leaves nothing behind."""
-
-    def __init__(self, stream: BinaryIO, form: Format, fresh: bool, durable: bool) -> None:
-        self._stream = stream
-        self._format = form
-        self._header = form.header if fresh else b""
-        self._durable = durable
+    def __init__(
+        self, stream: BinaryIO, form: Format, earlier: EarlierRows | None = None, sync: bool = False
+    ) -> None:
+        self.earlier = earlier
+        self._stream, self._format, self._sync = stream, form, sync
+        self._header = b"" if earlier and earlier.count else form.header
         self._written = 0
 
     def write(self, row: Row) -> None:
+        """Write and flush a row. The header waits for the first, so a failed start writes nothing."""
         self._stream.write(self._header + self._format.line(row))
         self._stream.flush()
         self._header = b""
         self._written += 1
-        if self._durable and self._written % _ROWS_A_SYNC == 0:
+        if self._sync and self._written % _ROWS_PER_SYNC == 0:
             os.fsync(self._stream.fileno())
-
-
-def stream_output(stream: BinaryIO, format_name: str) -> Output:
-    return Output(_Lines(stream, LINE_FORMATS[format_name], fresh=True, durable=False).write)
 
 
 @contextmanager
 def file_output(
     path: Path, format_name: str, record: RunRecord, model: str, resume: bool, entries: Iterable[Entry] = ()
-) -> Iterator[Output]:
-    """Open the file for rows. On resuming, those of `entries` that failed are tried again."""
+) -> Iterator[RowWriter]:
+    """Open an output file for rows: a new one, or with `resume` an interrupted one of the same run.
+
+    On resuming, those of `entries` that failed are tried again.
+    """
     is_parquet = format_name == "parquet"
     lines = path.with_name(f"{path.name}.partial.jsonl") if is_parquet else path
     form = LINE_FORMATS["jsonl" if is_parquet else format_name]
     record_file = path.with_name(f".{path.name}.run")
-    with _sole_writer(path):
+    with _lock_output(path):
         earlier = None
         if started := next(filter(_has_content, (lines, path)), None):
-            if not resume or not isinstance(form, ReadableFormat):
-                advice = "Add --resume to go on with it, or c" if isinstance(form, ReadableFormat) else "C"
+            if not resume or not isinstance(form, ResumableFormat):
+                advice = "Add --resume to go on with it, or c" if isinstance(form, ResumableFormat) else "C"
                 raise UsageError(f"{started} exists already. {advice}hoose another --output.")
             if record_file.exists():
                 record.check_continues(record_file, path)
@@ -70,14 +70,12 @@ def file_output(
             if earlier.failed:
                 earlier.drop_outdated_failures(entries)
                 earlier = EarlierRows.of(lines, form, model)
-        if isinstance(form, ReadableFormat):
+        if isinstance(form, ResumableFormat):
             record.save(record_file)
         try:
             with lines.open("ab") as stream:
                 stream.truncate(earlier.length if earlier else 0)
-                yield Output(
-                    _Lines(stream, form, not (earlier and earlier.count), durable=True).write, earlier
-                )
+                yield RowWriter(stream, form, earlier, sync=True)
                 os.fsync(stream.fileno())
         except BaseException:
             if not _has_content(lines):
@@ -95,7 +93,8 @@ def _has_content(path: Path) -> bool:
 
 
 @contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
+def _lock_output(path: Path) -> Iterator[None]:
+    """Hold a lock on the output file for the block. Refuse if another run has it."""
     if not path.parent.is_dir():
         raise UsageError(f"There is no folder {path.parent} to write {path.name} in.")
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)

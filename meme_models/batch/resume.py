@@ -1,4 +1,4 @@
-"""The rows that an interrupted run left, and which of its failures no longer hold."""
+"""Resume an interrupted run: find the rows that it left, and check that this run's settings are the same."""
 
 import csv
 import hashlib
@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path, PurePath
 
-from meme_models.batch.formats import FORMAT_VERSION, ReadableFormat
+from meme_models.batch.formats import FORMAT_VERSION, ResumableFormat
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import atomic_write
@@ -24,13 +24,14 @@ class EarlierRows:
     """The first `count` rows of `file`, which end at byte `length`. What follows was cut off."""
 
     file: Path
-    format: ReadableFormat
+    format: ResumableFormat
     count: int
     failed: int
     length: int
 
     @classmethod
-    def of(cls, file: Path, form: ReadableFormat, model: str) -> "EarlierRows":
+    def of(cls, file: Path, form: ResumableFormat, model: str) -> "EarlierRows":
+        """Count an output file's complete and failed rows. Refuse a file of another model or program."""
         count = failed = length = 0
         with file.open("rb") as opened:
             try:
@@ -51,7 +52,7 @@ class EarlierRows:
         This comes before any row is added, so that a kill at no point leaves a file with two rows.
         """
         say(f"Trying again what failed: {self.failed:,}.")
-        if not (outdated := self._outdated(entries)):
+        if not (outdated := self._paths_with_changed_errors(entries)):
             return
         file = self.file.resolve()
         with atomic_write(file, file.stat().st_mode) as kept, file.open("rb") as rows, file.open("rb") as raw:
@@ -61,8 +62,8 @@ class EarlierRows:
                 if row["path"] not in outdated:
                     kept.write(line)
 
-    def _outdated(self, entries: Iterable[Entry]) -> set[str]:
-        """The paths whose errors have changed. A file that is gone keeps its row."""
+    def _paths_with_changed_errors(self, entries: Iterable[Entry]) -> set[str]:
+        """Retry the failed files, and return the paths that no longer fail in the same way."""
         before: dict[str, list[str]] = defaultdict(list)
         with self.file.open("rb") as opened:
             for row, _ in self.format.rows(opened):
@@ -76,25 +77,26 @@ class EarlierRows:
                     now.setdefault(parent, [])
             if (path := self.format.cell(entry.name)) in before:
                 errors = now.setdefault(path, [])
-                if error := _failure(entry):
+                if error := _decode_error(entry):
                     errors.append(self.format.cell(str(error)))
         return {path for path, errors in now.items() if errors != before[path]}
 
     def remaining(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        """Matched by name, so files may have come or gone meanwhile. The names wait on disk."""
+        """Yield the entries that have no row yet, matched by name. The finished names are kept on disk."""
         with closing(sqlite3.connect("", check_same_thread=False)) as names, self.file.open("rb") as opened:
             names.execute("CREATE TABLE done (path TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID")
             names.executemany(
                 "INSERT INTO done VALUES (?, 1) ON CONFLICT (path) DO UPDATE SET times = times + 1",
                 ((row["path"],) for row, _ in islice(self.format.rows(opened), self.count)),
             )
-            tick_off = "UPDATE done SET times = times - 1 WHERE path = ? AND times > 0"
+            mark_done = "UPDATE done SET times = times - 1 WHERE path = ? AND times > 0"
             for entry in entries:
-                if not names.execute(tick_off, (self.format.cell(entry.name),)).rowcount:
+                if not names.execute(mark_done, (self.format.cell(entry.name),)).rowcount:
                     yield entry
 
 
-def _failure(entry: Entry) -> UnreadableFile | None:
+def _decode_error(entry: Entry) -> UnreadableFile | None:
+    """Try to read and decode an entry, and return its error, or None if it works."""
     if isinstance(content := entry.content(), UnreadableFile):
         return content
     try:
@@ -106,7 +108,7 @@ def _failure(entry: Entry) -> UnreadableFile | None:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """`options` maps each option that changes a row to its value."""
+    """A run's inputs, kept beside its output. `options` holds each option that changes a row."""
 
     paths: list[str]
     options: dict[str, object]
@@ -114,10 +116,12 @@ class RunRecord:
     format_version: int = FORMAT_VERSION
 
     def save(self, file: Path) -> None:
+        """Write the record to a file as JSON."""
         with atomic_write(file) as opened:
             opened.write(json.dumps(asdict(self)).encode())
 
     def check_continues(self, file: Path, output: Path) -> None:
+        """Raise `UsageError` unless this run has the model, options and paths that are recorded in `file`."""
         try:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
@@ -149,6 +153,6 @@ class RunRecord:
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes when the model is trained again."""
+    """Hash a model's config and weights, to detect that it was trained again."""
     files = sorted([folder / "config.json", *folder.glob("*.safetensors")])
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from meme_models.batch.output import Output, file_output, stream_output
+from meme_models.batch.formats import LINE_FORMATS
+from meme_models.batch.output import RowWriter, file_output
 from meme_models.batch.resume import RunRecord, fingerprint
 from meme_models.batch.work import Work, rows_here
 from meme_models.common.errors import UsageError
@@ -49,8 +50,11 @@ class Request:
 
 
 def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[str]:
-    """Returns how many rows got each verdict, how many `failed`, and how many were `scored earlier`."""
-    _check(request)
+    """Score every meme of the request's paths, and write the rows to its output.
+
+    Return how many rows got each verdict, how many `failed`, and how many were `scored earlier`.
+    """
+    _check_request(request)
     folder = model_folder(request.model)
     archives = [open_archive(path, request.subset, request.split) for path in request.paths]
     counts = [archive.count() for archive in archives]
@@ -65,19 +69,19 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
             say(f"Resuming after row {earlier.count:,}.")
             tally.update({"scored earlier": earlier.count - earlier.failed, "failed": earlier.failed})
             total = total and max(total - earlier.count, 0)
-        beside_the_bar = request.output is None and sys.stdout.isatty()
+        shares_terminal = request.output is None and sys.stdout.isatty()
         work = Work(archives, earlier, folder, request.ocr, request.threshold, request.text, request.post)
-        rows = stack.enter_context(closing(_rows(work, request.engine, memory)))
+        rows = stack.enter_context(closing(_score_remaining(work, request.engine, memory)))
         # The bar starts after the first row, or loading would count towards the time left.
         for row in progress(chain(list(islice(rows, 1)), rows), "Scoring", total):
-            with tqdm.external_write_mode() if beside_the_bar else nullcontext():
+            with tqdm.external_write_mode() if shares_terminal else nullcontext():
                 output.write(row)
             tally[row["verdict"] or "failed"] += 1
     return +tally
 
 
-def _check(request: Request) -> None:
-    """All that can be refused before a model loads."""
+def _check_request(request: Request) -> None:
+    """Refuse invalid or clashing options, before a model loads."""
     check_caption(request.text)
     check_post(request.post)
     check_threshold(request.threshold)
@@ -85,37 +89,40 @@ def _check(request: Request) -> None:
         raise UsageError("--known needs the pool, which only this machine has. Leave out --engine ray.")
     if request.output and request.output.is_dir():
         raise UsageError(f"{request.output} is a folder. Give --output a file's name.")
-    if not _is_file(request.output) and (request.resume or request.format == "parquet"):
+    if not _is_regular_file(request.output) and (request.resume or request.format == "parquet"):
         raise UsageError(f"{'--resume' if request.resume else 'Parquet'} needs --output FILE.")
     if request.resume and request.format == "table":
         raise UsageError("A table cannot be resumed. Use --format jsonl, csv or parquet.")
 
 
-def _is_file(output: Path | None) -> bool:
-    """Not stdout, a pipe or a device."""
+def _is_regular_file(output: Path | None) -> bool:
+    """Return whether the output is a regular or a new file, and not stdout, a pipe or a device."""
     if output is None or output.parent in (Path("/dev"), Path("/dev/fd")):
         return False
     return output.is_file() or not output.exists()
 
 
-def _record(request: Request, archives: Sequence[Archive], folder: Path) -> RunRecord:
+def _run_record(request: Request, archives: Sequence[Archive], folder: Path) -> RunRecord:
+    """Collect the paths, options and model hash that a resumed run must repeat."""
     names = ("format", "ocr", "text", "post", "known", "threshold", "subset", "split")
     options = {f"--{name}": getattr(request, name) for name in names}
     return RunRecord([archive.address for archive in archives], options, fingerprint(folder))
 
 
-def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> Output:
+def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> RowWriter:
+    """Open the writer for the request's rows: stdout, a device, or a file that can be resumed."""
     if request.output is None:
-        return stream_output(sys.stdout.buffer, request.format)
-    if not _is_file(request.output):
-        return stream_output(stack.enter_context(request.output.open("ab")), request.format)
-    record, model = _record(request, archives, folder), read_config(folder).name
+        return RowWriter(sys.stdout.buffer, LINE_FORMATS[request.format])
+    if not _is_regular_file(request.output):
+        return RowWriter(stack.enter_context(request.output.open("ab")), LINE_FORMATS[request.format])
+    record, model = _run_record(request, archives, folder), read_config(folder).name
     return stack.enter_context(
         file_output(request.output, request.format, record, model, request.resume, entries_of(archives))
     )
 
 
-def _rows(work: Work, engine: str, memory: "Memory | None") -> Generator[Row, None, None]:
+def _score_remaining(work: Work, engine: str, memory: "Memory | None") -> Generator[Row, None, None]:
+    """Yield the rows of the memes that are left, scored here or on Ray. With none left, load no model."""
     if work.earlier and next(work.entries(), None) is None:
         return
     if engine == "ray":

@@ -25,14 +25,17 @@ class Work:
     post: str | None
 
     def entries(self) -> Iterator[Entry]:
+        """Yield the archives' entries that an earlier run has not scored."""
         entries = entries_of(self.archives)
         return self.earlier.remaining(entries) if self.earlier else entries
 
     def contents(self) -> Iterator[Content]:
+        """Yield the file, or the error, of each meme that is left to score."""
         return (entry.content() for entry in self.entries())
 
 
 def rows_here(work: Work, memory: "Memory | None") -> Iterator[Row]:
+    """Load the model in this process, and yield a row for each meme that is left."""
     # Loading makes a million objects that live to the end. Searching them for garbage takes 0.5 s.
     gc.disable()
     try:

@@ -1,1 +1,1 @@
-"""What every other folder may use: errors, settings, threads, whole files, tables and the terminal."""
+"""What every other folder may use: errors, settings, rate limits, safe file writing and the terminal."""

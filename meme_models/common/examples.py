@@ -16,6 +16,7 @@ FLAGGED = "wall-flagged.jpg"
 
 
 def example_folder() -> Path:
+    """Find the folder of example memes, in a checkout or an installed package."""
     beside = Path(__file__).parents[2] / "examples"
     if (beside / FLAGGED).is_file():
         return beside

@@ -1,4 +1,4 @@
-"""Why a request was turned down, in words for the person who made it."""
+"""Errors that turn a request down, each with its HTTP status and a message for the sender."""
 
 from meme_models.common.errors import MemeModelsError
 

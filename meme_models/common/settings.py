@@ -26,17 +26,19 @@ class Settings:
 
 
 def _path(variable: str) -> Path | None:
+    """Read a path from an environment variable, or return None if it is unset or empty."""
     value = os.environ.get(variable)
     return Path(value).expanduser() if value else None
 
 
 def names_in(listed: str) -> list[str]:
-    """Split at commas and line breaks. A space is part of a name."""
+    """Split a list of names at commas and line breaks. A space is part of a name."""
     return [name for part in re.split(r"[,\n]", listed) if (name := part.strip())]
 
 
 @cache
 def settings() -> Settings:
+    """Read the settings from the environment, once per process."""
     return Settings(
         home=_path("MEME_MODELS_HOME") or user_data_path("meme-models", appauthor=False),
         easyocr_dir=_path("MEME_MODELS_EASYOCR_DIR"),

@@ -1,4 +1,4 @@
-"""Write a file so that a crash leaves the old one or the new one, never a part."""
+"""Write files so that a crash leaves no partial file, and no private bytes, behind."""
 
 import os
 import tempfile
@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_write(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
+    """Open a temporary file for writing, and move it to `path` only if the block succeeds."""
     draft = path.with_name(f".{path.name}.new")
     try:
         with open(draft, "wb", opener=partial(os.open, mode=permissions)) as file:
@@ -26,7 +27,7 @@ def atomic_write(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
 
 @contextmanager
 def all_or_none(folder: Path) -> Iterator[None]:
-    """A failure removes the files that have been added to the folder."""
+    """Delete the files that the block has added to the folder, if the block fails."""
     earlier = set(folder.iterdir())
     try:
         yield
@@ -37,6 +38,8 @@ def all_or_none(folder: Path) -> Iterator[None]:
 
 
 class Spool:
+    """Holds byte strings on disk in a temporary file with no name, so a killed process leaves nothing."""
+
     def __init__(self, folder: Path | None = None) -> None:
         self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
         self._ends = [0]
@@ -44,7 +47,7 @@ class Spool:
         self.close = weakref.finalize(self, self._file.close)
 
     def keep(self, content: bytes) -> Callable[[], bytes]:
-        """Returns what reads it back."""
+        """Append the bytes, and return a function that reads them back."""
         with self._lock:
             start = self._file.seek(self._ends[-1])
             rest = memoryview(content)
@@ -54,13 +57,14 @@ class Spool:
         return partial(self._read, start, len(content))
 
     def pop(self) -> bytes:
-        """The last that was kept. Its room is given back."""
+        """Remove and return the bytes that were added last, freeing their disk space."""
         end = self._ends.pop()
         content = self._read(self._ends[-1], end - self._ends[-1])
         self._file.truncate(self._ends[-1])
         return content
 
     def _read(self, start: int, size: int) -> bytes:
+        """Read `size` bytes from offset `start` of the temporary file."""
         with self._lock:
             self._file.seek(start)
             return self._file.read(size)

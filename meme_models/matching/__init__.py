@@ -1,1 +1,1 @@
-"""Is this meme a copy of that one?"""
+"""Decide whether a meme is a copy of a known one."""

@@ -1,6 +1,6 @@
-"""Do two readings say the same thing?
+"""Compare two captions as OCR read them, and tell its mistakes from a person's edits.
 
-OCR's slips make words that do not exist, or that it doubts. A person's edit puts one sure word for another.
+OCR's mistakes make words that do not exist, or that it doubts. An edit puts one real word for another.
 """
 
 import re
@@ -17,14 +17,14 @@ from meme_models.reading.language.handles import HANDLE, is_handle
 from meme_models.reading.words import Point, Reading, Word, bounds
 
 TRIGRAM_BYTES = 32
-DOUBTED, CLEAR, SURE = range(3)
-_CLEAR_FROM = 0.9
-_EDGE = 0.004
-_SAME_LINE_FROM = 66
-_TYPED_LINE = 6
-_FEWEST_LETTERS = 3
-_SMALL_PRINT = 0.5
-# What apps and meme sites write. A line of nothing else, or of counts and handles, says nothing.
+UNSURE, CLEAR, SURE = range(3)
+_MIN_CLEAR_CONFIDENCE = 0.9
+_EDGE_MARGIN = 0.004
+_MIN_LINE_SIMILARITY = 66
+_WORDS_PER_TYPED_LINE = 6
+_MIN_ASIDE_LETTERS = 3
+_SMALL_PRINT_RATIO = 0.5
+# What apps and meme sites write. A line of nothing else, or of counts and handles, has no content.
 _APP_WORDS = frozenset((
     "a", "add", "ago", "all", "am", "at", "by", "comment", "comments", "explore", "follow", "following",
     "group", "home", "ifunny", "imgflip", "in", "like", "liked", "likes", "made", "members", "mematic",
@@ -41,146 +41,164 @@ _CREDIT = re.compile(
 
 
 class Token(NamedTuple):
-    """`CLEAR` was read with confidence. `SURE` is an English word too."""
+    """A word and its trust level: `CLEAR` if OCR was confident, and `SURE` if it is also an English word."""
 
     text: str
     trust: int
 
 
-class Row(NamedTuple):
-    """A line of words. One that is `aside` is small print, or lies around a screenshot's post."""
+class TextLine(NamedTuple):
+    """A line of a caption. It `is_aside` if it is small print, or lies around a screenshot's post."""
 
     tokens: tuple[Token, ...]
-    aside: bool = False
-    middle: Point = (0.5, 0.5)
+    is_aside: bool = False
+    centre: Point = (0.5, 0.5)
 
     @property
     def text(self) -> str:
         return " ".join(token.text for token in self.tokens)
 
     @property
-    def speaks(self) -> bool:
+    def has_content(self) -> bool:
+        """Whether the line has confidently read words other than an app's labels, counts and handles."""
         own = [
             letters(text)
             for text, trust in self.tokens
             if trust
             and not (letters(text) in _APP_WORDS or _COUNT.fullmatch(text.casefold()) or is_handle(text))
         ]
-        return len("".join(own)) >= (_FEWEST_LETTERS if self.aside else 2)
+        return len("".join(own)) >= (_MIN_ASIDE_LETTERS if self.is_aside else 2)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    is_one_caption: bool
+    """How two captions differ: `extra` lines are only in the new one, and `lost` lines only in the old."""
+
+    is_same_caption: bool
     share_words: bool
-    extra: list[Row]
-    lost: list[Row]
+    extra: list[TextLine]
+    lost: list[TextLine]
 
 
 def is_watermark(words: Iterable[str]) -> bool:
-    """Whether these are handles, addresses or credits such as "made with mematic", and nothing else."""
+    """Return whether the words are only handles, addresses or credits such as "made with mematic"."""
     bare = (word.strip(".,:|\u00a9\u00b7\u2022").casefold() for word in words)
     return bool(_CREDIT.fullmatch("".join("@" if HANDLE.fullmatch(word) else word for word in bare)))
 
 
-def text_of(rows: Iterable[Row]) -> str:
-    return " ".join(row.text for row in rows)
+def text_of(lines: Iterable[TextLine]) -> str:
+    """Join the lines' words into one string."""
+    return " ".join(line.text for line in lines)
 
 
 def letters(caption: str) -> str:
-    """A caption without the case, spaces and punctuation that OCR reads differently each time."""
+    """Normalise a caption by removing its case, spaces and punctuation, which OCR reads inconsistently."""
     return re.sub(r"[\W_]+", "", caption.casefold())
 
 
-def rows_read(reading: Reading, width: int, height: int) -> tuple[Row, ...]:
-    def middle(line: Sequence[Word]) -> Point:
-        left, top, right, bottom = bounds(line)
+def lines_from_reading(reading: Reading, width: int, height: int) -> tuple[TextLine, ...]:
+    """Convert an OCR reading to lines, with each word's trust and each line's relative position."""
+
+    def centre(words: Sequence[Word]) -> Point:
+        left, top, right, bottom = bounds(words)
         return round((left + right) / 2 / width, 3), round((top + bottom) / 2 / height, 3)
 
     def token(word: Word) -> Token:
-        is_cut = word.box[0] < _EDGE * width or word.box[2] > (1 - _EDGE) * width
-        return Token(word.text, _trust(word.text, word.confidence >= _CLEAR_FROM, is_cut))
+        is_cut = word.box[0] < _EDGE_MARGIN * width or word.box[2] > (1 - _EDGE_MARGIN) * width
+        return Token(word.text, _trust_level(word.text, word.confidence >= _MIN_CLEAR_CONFIDENCE, is_cut))
 
     post = reading.passages[0].lines
     tallest = max((reading.lines[at][0].height for at in post), default=0)
     return tuple(
-        Row(tuple(map(token, line)), at not in post or line[0].height < _SMALL_PRINT * tallest, middle(line))
-        for at, line in enumerate(reading.lines)
+        TextLine(
+            tuple(map(token, words)),
+            at not in post or words[0].height < _SMALL_PRINT_RATIO * tallest,
+            centre(words),
+        )
+        for at, words in enumerate(reading.lines)
     )
 
 
-def rows_typed(caption: str) -> tuple[Row, ...]:
-    tokens = [Token(text, _trust(text)) for text in caption.split()]
-    return tuple(Row(tuple(tokens[at : at + _TYPED_LINE])) for at in range(0, len(tokens), _TYPED_LINE))
+def lines_from_text(caption: str) -> tuple[TextLine, ...]:
+    """Split a plain caption into lines of six words, as if OCR had read it with confidence."""
+    tokens = [Token(text, _trust_level(text)) for text in caption.split()]
+    return tuple(
+        TextLine(tuple(tokens[at : at + _WORDS_PER_TYPED_LINE]))
+        for at in range(0, len(tokens), _WORDS_PER_TYPED_LINE)
+    )
 
 
-def trigram_bits(rows: Sequence[Row]) -> bytes:
-    text, bits = letters(text_of([row for row in rows if not row.aside] or rows)), 0
+def trigram_bits(lines: Sequence[TextLine]) -> bytes:
+    """Hash a caption's character trigrams into a 256-bit set, for quick search by caption."""
+    text, bits = letters(text_of([line for line in lines if not line.is_aside] or lines)), 0
     for at in range(len(text) - 2):
         bits |= 1 << zlib.crc32(text[at : at + 3].encode()) % (8 * TRIGRAM_BYTES)
     return bits.to_bytes(TRIGRAM_BYTES, "big")
 
 
-def compare(new: Sequence[Row], old: Sequence[Row]) -> Comparison:
-    (extra, edited), (lost, edited_back) = _sought(new, old), _sought(old, new)
-    replaced = all(any(not row.aside for row in rows) for rows in (extra, lost))
-    share_words = sum(row.speaks for row in old) > len(lost)
+def compare(new: Sequence[TextLine], old: Sequence[TextLine]) -> Comparison:
+    """Compare two captions, allowing for OCR's mistakes, and find the lines that only one has."""
+    (extra, edited), (lost, edited_back) = _find_missing_lines(new, old), _find_missing_lines(old, new)
+    replaced = all(any(not line.is_aside for line in lines) for lines in (extra, lost))
+    share_words = sum(line.has_content for line in old) > len(lost)
     return Comparison(not (edited or edited_back or replaced), share_words, extra, lost)
 
 
-def _trust(text: str, is_clear: bool = True, is_cut: bool = False) -> int:
+def _trust_level(text: str, is_clear: bool = True, is_cut: bool = False) -> int:
+    """Rate a word as `UNSURE`, `CLEAR` or `SURE`. One that the picture's edge cuts is never `SURE`."""
     if not is_clear:
-        return DOUBTED
+        return UNSURE
     word = letters(text)
     # Nearly any few letters are somebody's abbreviation, so a short word has to be a common one.
     is_word = zipf_frequency(word, "en", "small") >= (3.2 if len(word) > 3 else 4.2)
     return SURE if is_word and not is_cut else CLEAR
 
 
-def _spelled(rows: Sequence[Row]) -> tuple[str, list[int]]:
-    """The letters, and the trust in each."""
-    words = [(letters(text), trust) for row in rows for text, trust in row.tokens]
+def _letters_with_trust(lines: Sequence[TextLine]) -> tuple[str, list[int]]:
+    """Return the lines' letters as one string, and the trust level of each letter."""
+    words = [(letters(text), trust) for line in lines for text, trust in line.tokens]
     return "".join(text for text, _ in words), [trust for text, trust in words for _ in text]
 
 
-def _sought(rows: Sequence[Row], others: Sequence[Row]) -> tuple[list[Row], bool]:
-    """The rows that say something that `others` do not, and whether one is there with a word changed."""
-    theirs, their_trust = _spelled(others)
+def _find_missing_lines(lines: Sequence[TextLine], others: Sequence[TextLine]) -> tuple[list[TextLine], bool]:
+    """Return the lines that `others` lack, and whether any line is there with a word edited."""
+    theirs, their_trust = _letters_with_trust(others)
     absent, edited = [], False
-    for row in rows:
-        ours, our_trust = _spelled([row])
-        if ours in theirs or not row.speaks:
+    for line in lines:
+        ours, our_trust = _letters_with_trust([line])
+        if ours in theirs or not line.has_content:
             continue
         # Padding lets a row hang over either end.
         pad = len(ours)
         padded, trust = f"{' ' * pad}{theirs}{' ' * pad}", [SURE] * pad + their_trust + [SURE] * pad
-        place = fuzz.partial_ratio_alignment(ours, padded, score_cutoff=_SAME_LINE_FROM)
-        if not place:
-            absent.append(row)
+        match = fuzz.partial_ratio_alignment(ours, padded, score_cutoff=_MIN_LINE_SIMILARITY)
+        if not match:
+            absent.append(line)
             continue
         start, end = min(
             (
                 (start, end)
-                for start in _near(place.dest_start)
-                for end in _near(place.dest_end)
+                for start in _nearby_offsets(match.dest_start)
+                for end in _nearby_offsets(match.dest_end)
                 if start < end
             ),
             key=lambda span: (Levenshtein.distance(ours, padded[span[0] : span[1]]), span[0] - span[1]),
         )
         if _is_edited(ours, our_trust, padded[start:end], trust[start:end]):
-            if row.aside:
-                absent.append(row)
+            if line.is_aside:
+                absent.append(line)
             else:
                 edited = True
     return absent, edited
 
 
-def _near(place: int) -> range:
-    return range(max(0, place - 3), place + 4)
+def _nearby_offsets(offset: int) -> range:
+    """Return the offsets within three letters of this one."""
+    return range(max(0, offset - 3), offset + 4)
 
 
 def _is_edited(ours: str, our_trust: list[int], theirs: str, their_trust: list[int]) -> bool:
-    """One sure letter for another, or three clear ones close together."""
+    """Return whether two strings differ by an edit: a sure letter, or three clear ones close together."""
     clear = []
     for edit in Levenshtein.editops(ours, theirs):
         at, their_at = edit.src_pos, edit.dest_pos

@@ -11,25 +11,26 @@ MIN_QUALITY = 50
 
 
 def picture_hash(image: Image.Image) -> tuple[str, int]:
-    """The 256-bit hash in hex, and its quality from 0 to 100.
+    """Compute a picture's 256-bit PDQ hash in hex, and its quality from 0 to 100.
 
     It is taken at one size. PDQ's filter depends on the size, which alone puts 1 copy in 20 past a match.
     """
-    bits, quality = pdqhash.compute(np.asarray(_square(image)))
+    bits, quality = pdqhash.compute(np.asarray(_resize_to_square(image)))
     return np.packbits(bits.astype(np.uint8)).tobytes().hex(), int(quality)
 
 
 def turned_hashes(image: Image.Image) -> list[str]:
     """Hash each mirrored or turned form. Flipping the bits of one hash would be some 20 bits out."""
-    square = _square(image)
-    return [picture_hash(square.transpose(turn))[0] for turn in Image.Transpose]
+    square_kernel = _resize_to_square(image)
+    return [picture_hash(square_kernel.transpose(turn))[0] for turn in Image.Transpose]
 
 
-def _square(image: Image.Image) -> Image.Image:
+def _resize_to_square(image: Image.Image) -> Image.Image:
     return image.resize((512, 512), Image.Resampling.BICUBIC).convert("RGB")
 
 
 def distance(one: str, other: str) -> int:
+    """Count the bits in which two hex hashes differ."""
     return (int(one, 16) ^ int(other, 16)).bit_count()
 
 
@@ -39,12 +40,12 @@ class HashIndex:
     def __init__(self, hashes: Iterable[str] = ()) -> None:
         self._bits = bytearray.fromhex("".join(hashes))
 
-    def add(self, digits: str) -> None:
-        self._bits += bytes.fromhex(digits)
+    def add(self, hex_hash: str) -> None:
+        self._bits += bytes.fromhex(hex_hash)
 
-    def near(self, digits: str, within: int = MATCH_DISTANCE) -> list[int]:
-        """Their places, the nearest first."""
+    def near(self, hex_hash: str) -> list[int]:
+        """Return the indices of the hashes within `MATCH_DISTANCE` bits of this one, the nearest first."""
         known = np.frombuffer(self._bits, np.uint64).reshape(-1, 4)
-        distances = np.bitwise_count(known ^ np.frombuffer(bytes.fromhex(digits), np.uint64)).sum(axis=1)
-        close = np.flatnonzero(distances <= within)
+        distances = np.bitwise_count(known ^ np.frombuffer(bytes.fromhex(hex_hash), np.uint64)).sum(axis=1)
+        close = np.flatnonzero(distances <= MATCH_DISTANCE)
         return close[np.argsort(distances[close], kind="stable")].tolist()

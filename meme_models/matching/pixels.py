@@ -1,4 +1,7 @@
-"""The last word on two pictures: a copy differs a little everywhere, and an edit a lot in one place."""
+"""Align two pictures and compare their pixels. A copy differs a little everywhere, an edit a lot in one spot.
+
+Points and boxes are in fractions of a picture's size, and transforms are 3 by 3 affine matrices.
+"""
 
 from collections.abc import Sequence
 
@@ -6,26 +9,29 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from meme_models.matching.views import cut
+from meme_models.matching.views import crop_box
 from meme_models.reading.words import Box, Point
 
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 _ALIGNED_SIDES = (40, 112)
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-4)
+_ECC_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-4)
 _COMPARED_SIDE = 352
 _BLUR = 1.3
 _RIM = 5
-_MOST_DIFFERENCE = 56
+_MAX_DIFFERENCE = 56
 _CLOSE_SIDE = 768
-_MOST_CLOSE_DIFFERENCE = 64
-_UNMOVED_WITHIN = 0.004
+_MAX_CLOSE_DIFFERENCE = 64
+_IDENTITY_TOLERANCE = 0.004
 _KEYPOINT_SIDE = 480
-_MOST_KEYPOINTS = 1500
-_FEWEST_KEYPOINTS = 12
+_MAX_KEYPOINTS = 1500
+_MIN_KEYPOINTS = 12
 
 
 def is_plain_copy(new: Sequence[Image.Image], old: Sequence[Image.Image]) -> bool:
-    """Only resized or recompressed. Nothing has to be aligned, so one letter of small print shows."""
+    """Return whether the new frames are the old ones, only resized or recompressed.
+
+    Nothing has to be aligned, so one changed letter of small print shows.
+    """
     small, large = sorted((new[0].size, old[0].size))
     if len(new) != len(old) or abs(large[1] * small[0] / large[0] - small[1]) > 1 + small[1] / small[0]:
         return False
@@ -37,48 +43,47 @@ def is_plain_copy(new: Sequence[Image.Image], old: Sequence[Image.Image]) -> boo
 
     parts = (cv2.absdiff(*map(blurred, pair)) for pair in zip(new, old, strict=True))
     return all(
-        part.max() <= min(_MOST_CLOSE_DIFFERENCE, 12 + 3 * np.percentile(part[::2, ::2], 99))
-        for part in parts
+        part.max() <= min(_MAX_CLOSE_DIFFERENCE, 12 + 3 * np.percentile(part[::2, ::2], 99)) for part in parts
     )
 
 
 def fit_windows(new: Image.Image, new_window: Box, old: Image.Image, old_window: Box) -> np.ndarray:
-    """Map places in the old picture to the new, from a window of each that shows about the same.
+    """Estimate the transform from the old picture to the new, given a window of each that roughly match.
 
-    The fit is ECC (Evangelidis and Psarakis 2008). Places are in shares of a picture.
+    The fit is ECC (Evangelidis and Psarakis 2008).
     """
     new_grey, old_grey = np.asarray(new.convert("L")), np.asarray(old.convert("L"))
-    ours, theirs = cut(new_grey, new_window), cut(old_grey, old_window)
+    ours, theirs = crop_box(new_grey, new_window), crop_box(old_grey, old_window)
     fit = np.eye(3)
     for side in _ALIGNED_SIDES:
-        fit = _refined(fit, _resized(ours, side, side), _resized(theirs, side, side))
-    return _placing(new_window, new_grey) @ fit @ np.linalg.inv(_placing(old_window, old_grey))
+        fit = _refine_by_ecc(fit, _resized(ours, side, side), _resized(theirs, side, side))
+    return _crop_matrix(new_window, new_grey) @ fit @ np.linalg.inv(_crop_matrix(old_window, old_grey))
 
 
 def fit_keypoints(new: Image.Image, old: Image.Image) -> np.ndarray | None:
-    """Map places in the old picture to the new by SIFT, which finds it beside or under other pictures."""
+    """Estimate the transform from the old picture to the new by SIFT, or None. It works in a collage too."""
 
-    def described(frame: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+    def keypoints(frame: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
         scale = min(1, _KEYPOINT_SIDE / (frame.width * frame.height) ** 0.5)
         size = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
-        sift = cv2.SIFT.create(_MOST_KEYPOINTS, enable_precise_upscale=True)
+        sift = cv2.SIFT.create(_MAX_KEYPOINTS, enable_precise_upscale=True)
         points, descriptors = sift.detectAndCompute(np.asarray(frame.convert("L").resize(size)), None)
         return (np.reshape([point.pt for point in points], (-1, 2)) + 0.5) / size, descriptors
 
-    (our_places, ours), (their_places, theirs) = described(new), described(old)
+    (our_points, ours), (their_points, theirs) = keypoints(new), keypoints(old)
     if ours is None or theirs is None:
         return None
     matches = cv2.BFMatcher(crossCheck=True).match(theirs, ours)
-    if len(matches) < _FEWEST_KEYPOINTS:
+    if len(matches) < _MIN_KEYPOINTS:
         return None
     starts, ends = (
-        their_places[[one.queryIdx for one in matches]],
-        our_places[[one.trainIdx for one in matches]],
+        their_points[[one.queryIdx for one in matches]],
+        our_points[[one.trainIdx for one in matches]],
     )
-    fit, agreed = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=1.5 / _KEYPOINT_SIDE)
+    fit, inliers = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=1.5 / _KEYPOINT_SIDE)
     if (
         fit is None
-        or agreed.sum() < _FEWEST_KEYPOINTS
+        or inliers.sum() < _MIN_KEYPOINTS
         or min(fit[0, 0], fit[1, 1], np.linalg.det(fit[:, :2])) < 0.01
     ):
         return None
@@ -86,7 +91,7 @@ def fit_keypoints(new: Image.Image, old: Image.Image) -> np.ndarray | None:
 
 
 class Overlay:
-    """A new meme laid on an old one. `to_new` maps places in the old to the new."""
+    """The grey differences between two memes, once aligned by the transform `to_new`."""
 
     def __init__(self, new: Sequence[Image.Image], old: Sequence[Image.Image], to_new: np.ndarray) -> None:
         self._new, self._old = ([np.asarray(frame.convert("L")) for frame in one] for one in (new, old))
@@ -94,23 +99,27 @@ class Overlay:
         self._differences = [self._difference(*pair) for pair in zip(self._new, self._old, strict=False)]
 
     def agrees(self, within: Box = WHOLE) -> bool:
-        """Wherever both show this part of the old one."""
-        parts = (cut(difference, within) for difference in self._differences)
+        """Return whether the pixels match wherever both memes show this box of the old one."""
+        parts = (crop_box(difference, within) for difference in self._differences)
         return len(self._new) == len(self._old) and all(
-            part.max() <= min(_MOST_DIFFERENCE, 14 + 3 * np.percentile(part[::2, ::2], 99)) for part in parts
+            part.max() <= min(_MAX_DIFFERENCE, 14 + 3 * np.percentile(part[::2, ::2], 99)) for part in parts
         )
 
     @property
-    def is_unmoved(self) -> bool:
-        return bool(abs(self._to_new - np.eye(3)).max() <= _UNMOVED_WITHIN)
+    def is_identity(self) -> bool:
+        """Whether the transform moves next to nothing, so the copy is neither cropped nor framed."""
+        return bool(abs(self._to_new - np.eye(3)).max() <= _IDENTITY_TOLERANCE)
 
-    def new_shows(self, old_place: Point) -> bool:
-        return _lands_inside(self._to_new, old_place)
+    def new_shows(self, old_point: Point) -> bool:
+        """Return whether a point of the old picture lies inside the new one."""
+        return _maps_inside(self._to_new, old_point)
 
-    def old_shows(self, new_place: Point) -> bool:
-        return _lands_inside(np.linalg.inv(self._to_new), new_place)
+    def old_shows(self, new_point: Point) -> bool:
+        """Return whether a point of the new picture lies inside the old one."""
+        return _maps_inside(np.linalg.inv(self._to_new), new_point)
 
     def _difference(self, new: np.ndarray, old: np.ndarray) -> np.ndarray:
+        """Warp a new frame onto the old, and return their blurred absolute difference where they overlap."""
         spans = np.clip(abs(self._to_new.diagonal()[:2]), 0.05, 20)
         old_size, new_size = np.array(old.shape[::-1]), np.array(new.shape[::-1])
         scale = min(1, _COMPARED_SIDE / old_size.prod() ** 0.5, *(spans * new_size / old_size))
@@ -118,27 +127,28 @@ class Overlay:
             cv2.GaussianBlur(_resized(grey, *np.ceil(size).astype(int)), (0, 0), _BLUR)
             for grey, size in ((new, old_size * scale / spans), (old, old_size * scale))
         )
-        warp = (in_pixels(ours) @ self._to_new @ np.linalg.inv(in_pixels(theirs)))[:2]
-        laid, shown = (
+        warp = (to_pixels_matrix(ours) @ self._to_new @ np.linalg.inv(to_pixels_matrix(theirs)))[:2]
+        warped, shown = (
             cv2.warpAffine(layer, warp, theirs.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
             for layer in (ours, np.ones_like(ours))
         )
-        inside = cv2.erode(shown, square(2 * _RIM + 1), borderValue=(0,)) > 0.99
-        return abs(laid - theirs) * inside
+        inside = cv2.erode(shown, square_kernel(2 * _RIM + 1), borderValue=(0,)) > 0.99
+        return abs(warped - theirs) * inside
 
 
-def _refined(fit: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:
-    pixels = in_pixels(new)
+def _refine_by_ecc(fit: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    """Improve an affine transform by ECC alignment, or keep it if that does not converge."""
+    pixels = to_pixels_matrix(new)
     warp = (pixels @ fit @ np.linalg.inv(pixels))[:2].astype(np.float32)
     try:
-        cv2.findTransformECC(old, new, warp, cv2.MOTION_AFFINE, _STOP)
+        cv2.findTransformECC(old, new, warp, cv2.MOTION_AFFINE, _ECC_CRITERIA)
     except cv2.error:  # Its way to say that they are flat, or have nothing in common.
         return fit
     return np.linalg.inv(pixels) @ np.vstack([warp, [0, 0, 1]]) @ pixels
 
 
-def _placing(box: Box, grey: np.ndarray) -> np.ndarray:
-    """From shares of the pixels that `cut` gives to shares of the picture."""
+def _crop_matrix(box: Box, grey: np.ndarray) -> np.ndarray:
+    """Build the transform from fractions of a `crop_box` crop to fractions of the whole picture."""
     sides = grey.shape[::-1] * 2
     left, top, right, bottom = (round(edge * side) / side for edge, side in zip(box, sides, strict=True))
     return np.array(
@@ -146,35 +156,39 @@ def _placing(box: Box, grey: np.ndarray) -> np.ndarray:
     )
 
 
-def moved(move: np.ndarray, box: Box) -> Box:
-    """Where a box lands, by the middles of its sides."""
+def transform_box(matrix: np.ndarray, box: Box) -> Box:
+    """Apply an affine transform to a box, by moving the midpoints of its sides."""
     left, top, right, bottom = box
     x, y = (left + right) / 2, (top + bottom) / 2
-    xs, ys, _ = move @ [[left, x, right, x], [y, top, y, bottom], [1, 1, 1, 1]]
+    xs, ys, _ = matrix @ [[left, x, right, x], [y, top, y, bottom], [1, 1, 1, 1]]
     return xs[0], ys[1], xs[2], ys[3]
 
 
-def in_pixels(grey: np.ndarray) -> np.ndarray:
-    """The map from shares of a picture to its pixels."""
+def to_pixels_matrix(grey: np.ndarray) -> np.ndarray:
+    """Build the transform from fractions of a picture to its pixel coordinates."""
     return np.array([[grey.shape[1], 0, -0.5], [0, grey.shape[0], -0.5], [0, 0, 1]])
 
 
-def scaled(box: Box, frame: Image.Image) -> Box:
-    """A box in shares of a frame, in its pixels."""
+def box_in_pixels(box: Box, frame: Image.Image) -> Box:
+    """Convert a box from fractions of a frame to its pixels."""
     return box[0] * frame.width, box[1] * frame.height, box[2] * frame.width, box[3] * frame.height
 
 
-def colours(frame: Image.Image) -> np.ndarray:
+def ycbcr(frame: Image.Image) -> np.ndarray:
+    """Convert a frame to a float array of Y, Cb and Cr."""
     return np.asarray(frame.convert("YCbCr"), np.float32)
 
 
-def square(side: int) -> np.ndarray:
+def square_kernel(side: int) -> np.ndarray:
+    """Build a square of ones, for eroding or dilating."""
     return np.ones((side, side), np.uint8)
 
 
-def _lands_inside(move: np.ndarray, place: Point) -> bool:
-    return all(0 < share < 1 for share in (move @ [*place, 1])[:2])
+def _maps_inside(matrix: np.ndarray, point: Point) -> bool:
+    """Return whether a transform takes a point to somewhere inside the picture."""
+    return all(0 < share < 1 for share in (matrix @ [*point, 1])[:2])
 
 
 def _resized(grey: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize a grey array bicubically, as floats."""
     return np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BICUBIC), np.float32)

@@ -1,7 +1,7 @@
-"""What is kept of a meme that was taken down: enough to know a repost, too little to show anything.
+"""Tombstones: what is kept of a meme that was taken down, enough to know a repost and too little to show.
 
-Of the picture there are the signs of its coarsest waves. Of the caption there are ten bits for each word,
-in no order, and each such mark fits a thousandth of all words.
+Of the picture there are the signs of its lowest DCT frequencies. Of the caption there is a 10-bit hash of
+each word, in no order, and each hash fits a thousandth of all words.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.matching.captions import CLEAR, SURE, Row, letters
+from meme_models.matching.captions import CLEAR, SURE, TextLine, letters
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.hashes import MATCH_DISTANCE, MIN_QUALITY, distance
 
@@ -19,119 +19,134 @@ VERSION = 2
 # Bits of PDQ's 256 and of a view's 120. The more words agree, the less the picture has to.
 _SAME_PICTURE_ALONE = (12, 14)
 _SAME_PICTURE = (MATCH_DISTANCE, 30)
-_FAR = 256
+_NO_MATCH = 256
 _ENOUGH_WORDS = 3
 _WORDS_BY_CHANCE = 1
-_ENOUGH_WORDS_ALONE, _HELD_ALONE = 5, 0.8
-_MOST_LOST = 0.45
+_ENOUGH_WORDS_ALONE, _MIN_SHARE_ALONE = 5, 0.8
+_MAX_LOST_SHARE = 0.45
+# Pictures this close are refused whatever their captions, which OCR may have misread.
+_LEGACY_SAME_PICTURE = 12
+_LEGACY_SAME_CAPTION = 22
 _NEGATIONS = frozenset({"not", "no", "never", "dont", "cant", "isnt", "arent", "wont", "doesnt"})
 
 
 def tombstone(meme: Fingerprint, spared: Iterable[str]) -> dict[str, Any]:
-    """Plain JSON. `spared` are memes already in the pool that are other memes, whatever they look like."""
+    """Build the JSON record by which reposts of a meme that was taken down are recognised.
+
+    `spared` are the ids of look-alikes in the pool that are other memes.
+    """
     if not meme.views:
         return legacy_tombstone(meme.pdq, meme.caption, spared)
-    said = _said(meme.rows)
+    said = _caption_lines(meme.lines)
     return {
         "version": VERSION,
         "hash": meme.pdq if meme.quality >= MIN_QUALITY else None,
         "signs": [view.signs().hex() for view in meme.views],
         "animated": meme.frames > 1,
-        "sure": sorted(_marks(_trusted(said, SURE))),
-        "said": sorted(_marks(_trusted(said, CLEAR))),
-        "seen": sorted(_marks(_words(meme.rows))),
+        "sure": sorted(_word_hashes(_trusted_words(said, SURE))),
+        "said": sorted(_word_hashes(_trusted_words(said, CLEAR))),
+        "seen": sorted(_word_hashes(_normalised_words(meme.lines))),
         "spared": sorted(spared),
     }
 
 
-def covers(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
-    """A repost is covered any way up and whatever words it adds, since it still shows the meme."""
-    if "version" not in stone:
-        return any(_legacy_covers(stone, meme, digits, new.caption) for digits in new.pdqs)
-    if stone["version"] != VERSION:
+def covers(stored: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
+    """Return whether a meme is a repost of a tombstone's meme, any way up and whatever words it adds."""
+    if "version" not in stored:
+        return any(_legacy_covers(stored, meme, hex_hash, new.caption) for hex_hash in new.pdqs)
+    if stored["version"] != VERSION:
         raise MemeModelsError("A takedown was made by a newer meme-models. Upgrade to read it.")
-    if meme in stone["spared"] or (new.frames and stone["animated"] != (new.frames > 1)):
+    if meme in stored["spared"] or (new.frames and stored["animated"] != (new.frames > 1)):
         return False
-    apart = [view.distances(bytes.fromhex(signs)) for view in new.views for signs in stone["signs"]]
-    upright, turned = map(min, zip((_FAR, _FAR), *apart, strict=True))
-    hashes = min(distance(stone["hash"], digits) for digits in new.pdqs) if stone.get("hash") else _FAR
+    distances = [view.distances(bytes.fromhex(signs)) for view in new.views for signs in stored["signs"]]
+    upright, turned = map(min, zip((_NO_MATCH, _NO_MATCH), *distances, strict=True))
+    hashes = (
+        min(distance(stored["hash"], hex_hash) for hex_hash in new.pdqs) if stored.get("hash") else _NO_MATCH
+    )
 
     def is_within(most_hash: int, most_signs: int) -> bool:
         return hashes <= most_hash or min(upright, turned) <= most_signs
 
     if not is_within(*_SAME_PICTURE):
         return False
-    said, seen = set(stone["said"]), set(stone["seen"])
-    lost = said - _marks([*_words(new.rows), *map("".join, _split_words(new.rows))])
-    surely_lost = lost & set(stone["sure"])
+    said, seen = set(stored["said"]), set(stored["seen"])
+    lost = said - _word_hashes([*_normalised_words(new.lines), *map("".join, _split_word_pairs(new.lines))])
+    surely_lost = lost & set(stored["sure"])
     if turned <= _SAME_PICTURE_ALONE[1] and upright > _SAME_PICTURE[1]:
         # OCR left one of them askew and misread it, unless each has real words that the other lacks.
-        gained = _marks(_trusted(_said(new.rows), SURE)) - seen
+        gained = _word_hashes(_trusted_words(_caption_lines(new.lines), SURE)) - seen
         if min(len(gained), len(surely_lost)) <= _WORDS_BY_CHANCE:
             return True
-    if said and (lost == said or len(lost) > max(1, _MOST_LOST * len(said))):
+    if said and (lost == said or len(lost) > max(1, _MAX_LOST_SHARE * len(said))):
         return False
-    if _is_edited(new.rows, seen, surely_lost):
+    if _is_edited(new.lines, seen, surely_lost):
         return False
     return len(said - lost) >= _ENOUGH_WORDS or is_within(*_SAME_PICTURE_ALONE)
 
 
-def has_its_caption(stone: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
-    """Whether a meme has most of the caption in one stretch of its words, whatever its picture.
+def has_its_caption(stored: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
+    """Return whether one stretch of a meme's words has most of a tombstone's caption, whatever its picture.
 
-    That finds a copy that is misread, or beside another picture. It is enough to ask a person, and too
-    little to refuse an import.
+    That finds a copy that is misread, or beside another picture. It is enough to ask a person, and too little
+    to refuse an import.
     """
-    said = set(stone.get("said") or ())
-    if len(said) < _ENOUGH_WORDS_ALONE or meme in stone["spared"]:
+    said = set(stored.get("said") or ())
+    if len(said) < _ENOUGH_WORDS_ALONE or meme in stored["spared"]:
         return False
-    words, length, least = _words(new.rows), 2 * len(stone["seen"]), _HELD_ALONE * len(said)
-    if len(said & _marks(words)) < least:
+    words, length, least = _normalised_words(new.lines), 2 * len(stored["seen"]), _MIN_SHARE_ALONE * len(said)
+    if len(said & _word_hashes(words)) < least:
         return False
-    return any(len(said & _marks(words[at : at + length])) >= least for at in range(len(words)))
+    return any(len(said & _word_hashes(words[at : at + length])) >= least for at in range(len(words)))
 
 
-def _is_edited(rows: Sequence[Row], seen: set[int], lost: set[int]) -> bool:
-    """A sure word has come where one has gone, or a negation has come or gone."""
-    known = [row for row in _said(rows) if 2 * len(_marks(_words([row])) & seen) >= len(row.tokens) - 2]
-    parts = {word for pair in _split_words(known) if _marks(["".join(pair)]) & seen for word in pair}
-    gained = {word for word in _trusted(known, SURE) if not _marks([word]) & seen} - parts
-    is_read_well = all(token.trust == SURE for row in known for token in row.tokens)
-    return bool((gained and lost) or gained & _NEGATIONS or (is_read_well and lost & _marks(_NEGATIONS)))
+def _is_edited(lines: Sequence[TextLine], seen: set[int], lost: set[int]) -> bool:
+    """Return whether a caption was edited: a sure word replaces another, or a negation has come or gone."""
+    known = [
+        line
+        for line in _caption_lines(lines)
+        if 2 * len(_word_hashes(_normalised_words([line])) & seen) >= len(line.tokens) - 2
+    ]
+    parts = {
+        word for pair in _split_word_pairs(known) if _word_hashes(["".join(pair)]) & seen for word in pair
+    }
+    gained = {word for word in _trusted_words(known, SURE) if not _word_hashes([word]) & seen} - parts
+    is_read_well = all(token.trust == SURE for line in known for token in line.tokens)
+    return bool(
+        (gained and lost) or gained & _NEGATIONS or (is_read_well and lost & _word_hashes(_NEGATIONS))
+    )
 
 
-def _said(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if row.speaks and not row.aside]
+def _caption_lines(lines: Sequence[TextLine]) -> list[TextLine]:
+    """Keep the lines of the caption proper, dropping small print and an app's labels."""
+    return [line for line in lines if line.has_content and not line.is_aside]
 
 
-def _words(rows: Sequence[Row]) -> list[str]:
-    return [letters(token.text) for row in rows for token in row.tokens]
+def _normalised_words(lines: Sequence[TextLine]) -> list[str]:
+    """List the lines' words without case or punctuation."""
+    return [letters(token.text) for line in lines for token in line.tokens]
 
 
-def _split_words(rows: Sequence[Row]) -> list[tuple[str, str]]:
-    """Neighbours that OCR may have made of one word."""
-    pairs = (pair for row in rows for pair in pairwise(row.tokens))
+def _split_word_pairs(lines: Sequence[TextLine]) -> list[tuple[str, str]]:
+    """List the pairs of adjacent words that may be one word that OCR split."""
+    pairs = (pair for line in lines for pair in pairwise(line.tokens))
     return [
         (letters(one.text), letters(other.text)) for one, other in pairs if min(one.trust, other.trust) < SURE
     ]
 
 
-def _trusted(rows: Sequence[Row], least: int) -> list[str]:
-    words = (letters(text) for row in rows for text, trust in row.tokens if trust >= least)
+def _trusted_words(lines: Sequence[TextLine], least: int) -> list[str]:
+    """List the words of two or more letters whose trust level is at least `least`."""
+    words = (letters(text) for line in lines for text, trust in line.tokens if trust >= least)
     return [word for word in words if len(word) > 1]
 
 
-def _marks(words: Iterable[str]) -> set[int]:
+def _word_hashes(words: Iterable[str]) -> set[int]:
+    """Hash each word to ten bits."""
     return {zlib.crc32(word.encode()) % 1024 for word in words}
 
 
-# Pictures this close are refused whatever their captions, which OCR may have misread.
-_LEGACY_SAME_PICTURE = 12
-_LEGACY_SAME_CAPTION = 22
-
-
 def sketch(caption: str) -> str:
-    """A 64-bit SimHash (Charikar 2002) of the caption's trigrams: similar captions differ in few bits."""
+    """Compute a 64-bit SimHash (Charikar 2002) of a caption. Similar captions differ in few bits."""
     text = letters(caption)
     trigrams = {text[start : start + 3] for start in range(len(text))}
     hashes = [int(hashlib.sha256(trigram.encode()).hexdigest()[:16], 16) for trigram in trigrams]
@@ -139,15 +154,16 @@ def sketch(caption: str) -> str:
     return f"{sum(on << bit for bit, on in enumerate(majority)):016x}"
 
 
-def legacy_tombstone(pdq: str, caption: str, siblings: Iterable[str]) -> dict[str, Any]:
-    """`siblings` are the look-alikes already in the pool. They are other memes, and are spared."""
-    return {"pdq": pdq, "sketch": sketch(caption), "spared": sorted(siblings)}
+def legacy_tombstone(pdq: str, caption: str, spared: Iterable[str]) -> dict[str, Any]:
+    """Build a tombstone in 0.1.0's format, for a meme of which only the hash and caption are known."""
+    return {"pdq": pdq, "sketch": sketch(caption), "spared": sorted(spared)}
 
 
-def _legacy_covers(stone: Mapping[str, Any], meme: str | None, pdq: str, caption: str) -> bool:
-    if "pdq" not in stone:
+def _legacy_covers(stored: Mapping[str, Any], meme: str | None, pdq: str, caption: str) -> bool:
+    """Return whether a hash and caption match a tombstone in 0.1.0's format."""
+    if "pdq" not in stored:
         return False
-    apart = distance(stone["pdq"], pdq)
-    if apart > MATCH_DISTANCE or meme in stone["spared"]:
+    bits = distance(stored["pdq"], pdq)
+    if bits > MATCH_DISTANCE or meme in stored["spared"]:
         return False
-    return apart <= _LEGACY_SAME_PICTURE or distance(stone["sketch"], sketch(caption)) <= _LEGACY_SAME_CAPTION
+    return bits <= _LEGACY_SAME_PICTURE or distance(stored["sketch"], sketch(caption)) <= _LEGACY_SAME_CAPTION

@@ -13,6 +13,7 @@ from meme_models.sources.hub import HubDataset, hub_name_in
 
 
 def open_archive(address: str, subset: str | None = None, split: str | None = None) -> Archive:
+    """Open a PATH as a Hub dataset, an export, or a file, folder or zip on disk."""
     if not address:
         raise UsageError("A PATH is empty.")
     if on_hub := hub_name_in(address):
@@ -26,10 +27,12 @@ def open_archive(address: str, subset: str | None = None, split: str | None = No
 
 @dataclass(frozen=True)
 class OnDisk:
+    """The archive for a local file, folder or zip."""
+
     address: str
 
     def entries(self) -> Iterator[Entry]:
-        """A file that is named outright gets one whatever it is. Each can be read until the next is taken."""
+        """Yield each meme, and a directly named file of any kind. Read each before taking the next."""
         for found in walk(Path(self.address)):
             if isinstance(found, UnreadableFile) or found.name == self.address or is_meme(found):
                 yield Entry(str(found.name), partial(_content, found))
@@ -39,6 +42,7 @@ class OnDisk:
 
 
 def _content(found: Found | UnreadableFile) -> Content:
+    """Return a disk file's path, a zip member's bytes, or the error that stops it being read."""
     if isinstance(found, UnreadableFile):
         return found
     try:

@@ -1,4 +1,4 @@
-"""What `meme-models export` wrote, read in place: `datasets` would copy private pictures to its cache."""
+"""Read an export's folder in place, since `datasets` would copy private pictures to its cache."""
 
 import json
 from collections.abc import Callable, Collection, Iterator
@@ -17,6 +17,7 @@ FORMAT = 1
 
 
 def manifest_kind(manifest: bytes, where: str) -> object:
+    """Return whether a manifest describes an `EXPORT` or a `RELEASE`. Raise if its format is unknown."""
     try:
         content = dict(json.loads(manifest))
     except (ValueError, TypeError, RecursionError) as error:
@@ -29,7 +30,7 @@ def manifest_kind(manifest: bytes, where: str) -> object:
 
 
 def tables_in(card: bytes, names: Collection[str], where: str) -> dict[tuple[str, str], list[str]]:
-    """The files of each config and split. The card decides which count, as it does for `datasets`."""
+    """Map each (config, split) in a dataset card to those of `names` that match its file pattern."""
     import yaml
 
     try:
@@ -44,12 +45,13 @@ def tables_in(card: bytes, names: Collection[str], where: str) -> dict[tuple[str
 
 
 def data_files(folder: Path) -> list[str]:
+    """List the files in an export's data folder, as paths relative to the export."""
     return [path.relative_to(folder).as_posix() for path in folder.glob(f"{DATA}/*")]
 
 
 @dataclass(frozen=True)
 class Export:
-    """`splits` has each one's files, which `read` fetches."""
+    """The archive for an export. `splits` lists each split's Parquet files, and `read` fetches one."""
 
     address: str
     splits: dict[str, list[str]]
@@ -57,6 +59,7 @@ class Export:
 
     @classmethod
     def of(cls, address: str, names: Collection[str], read: Callable[[str], bytes]) -> "Export":
+        """Open an export from its file names and a reader. Refuse a release, or one with files missing."""
         if manifest_kind(read(MANIFEST), address) == RELEASE:
             raise UsageError(
                 f"{address} is a release, which has labels and no pictures. "
@@ -69,12 +72,13 @@ class Export:
         return cls(address, splits, read)
 
     def only(self, split: str) -> "Export":
+        """Return this export limited to one split."""
         if split not in self.splits:
             raise UsageError(f"{self.address} has no split {split!r}, only {', '.join(self.splits)}.")
         return Export(self.address, {split: self.splits[split]}, self.read)
 
     def rows(self, *columns: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each with its split."""
+        """Yield (split, row) for every meme, reading only the given Parquet columns."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -88,9 +92,11 @@ class Export:
                 yield from ((split, row) for row in rows)
 
     def name_of(self, split: str, meme: str) -> str:
+        """Build the path under which a meme of this export is reported."""
         return f"{self.address}/{split}/{meme}"
 
     def entries(self) -> Iterator[Entry]:
+        """Yield each meme's name and picture."""
         for split, row in self.rows("meme", "image"):
             name = self.name_of(split, row["meme"])
             yield Entry(name, partial(NamedBytes, name, row["image"]["bytes"]))
@@ -100,18 +106,19 @@ class Export:
 
 
 def export_folder(path: Path) -> Path | None:
-    """The export that the path is, or is the data folder of, or is one table of."""
+    """Find the export's root folder, given it, its data folder or one of its tables. Otherwise None."""
     folder = path.parent if path.suffix == ".parquet" and path.is_file() else path
     folders = (path, folder.parent) if folder.name == DATA else (path,)
     return next((one for one in folders if (one / MANIFEST).is_file()), None)
 
 
 def open_export(path: Path) -> Export | None:
+    """Open the export at a local path, or one table of it. Return None if the path is not in an export."""
     if not (folder := export_folder(path)):
         return None
     if not (folder / CARD).is_file():
         raise MemeModelsError(f"{folder} is an export that was never finished. Export it again.")
-    export = Export.of(str(folder), data_files(folder), partial(_read, folder))
+    export = Export.of(str(folder), data_files(folder), partial(_read_in_folder, folder))
     if path.is_dir():
         return export
     name = f"{DATA}/{path.name}"
@@ -121,5 +128,5 @@ def open_export(path: Path) -> Export | None:
     return Export(export.address, splits, export.read)
 
 
-def _read(folder: Path, name: str) -> bytes:
+def _read_in_folder(folder: Path, name: str) -> bytes:
     return (folder / name).read_bytes()

@@ -1,4 +1,4 @@
-"""One file's bytes, within the size limit."""
+"""Read one file within the size limit, and the types by which an archive lists its memes."""
 
 import os
 import stat
@@ -25,6 +25,8 @@ File = str | os.PathLike[str] | bytes | NamedBytes
 
 
 class UnreadableFile(MemeModelsError):
+    """A file that could not be read or decoded, with its name and the cause."""
+
     def __init__(self, name: str | None, cause: str) -> None:
         super().__init__(name, cause)
         self.name = name
@@ -35,7 +37,7 @@ class UnreadableFile(MemeModelsError):
 
 
 def read_bytes(source: File, name: str | None = None) -> bytes:
-    """A file's content, within the size limit. A video, or a format that is not read, is refused."""
+    """Read a file's content. Raise `UnreadableFile` if it is empty, too large or of an unsupported format."""
     if isinstance(source, NamedBytes):
         name, content = name or source.name, source.content
     elif isinstance(source, bytes):
@@ -53,6 +55,7 @@ def read_bytes(source: File, name: str | None = None) -> bytes:
 
 
 def _read_file(path: Path, name: str | None) -> bytes:
+    """Read a regular file from disk, stopping one byte past the size limit."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise UnreadableFile(name, "not a file")
@@ -69,22 +72,27 @@ Content = File | UnreadableFile
 
 @dataclass(frozen=True)
 class Entry:
+    """One meme of an archive: its name, and a function that gives its file or its error."""
+
     name: str
     content: Callable[[], Content]
 
 
 class Archive(Protocol):
+    """Anything that a PATH can name: a file, a folder, a zip, an export or a Hub dataset."""
+
     @property
     def address(self) -> str:
-        """The PATH that gives these same entries again."""
+        """The PATH that opens this same archive again."""
 
     def entries(self) -> Iterator[Entry]:
-        """Always in the same order."""
+        """Yield each meme without reading it, always in the same order."""
 
     def count(self) -> int | None:
-        """None where only reading it all would tell."""
+        """Count the memes, or return None if that would mean reading them all."""
 
 
 def entries_of(archives: Iterable[Archive]) -> Iterator[Entry]:
+    """Yield the entries of each archive in turn."""
     for archive in archives:
         yield from archive.entries()

@@ -1,4 +1,7 @@
-"""The files in a folder, in order and without litter."""
+"""List the files in folders and zips, in order and without system files.
+
+A zip is read in place and never unpacked, so its names can write nowhere.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -9,17 +12,25 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 from meme_models.sources.files import MAX_BYTES, UnreadableFile, read_bytes
 from meme_models.sources.kinds import SIGNATURE_BYTES, is_system_file, looks_like_meme, why_not_read
 
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+# Python unpacks the other methods without a bound, and a few kilobytes of bzip2 hold gigabytes.
+_BOUNDED_METHODS = (ZIP_STORED, ZIP_DEFLATED)
+# Given a zip's members, returns the reason to refuse it, or None.
+ZipCheck = Callable[[list[ZipInfo]], str | None]
+
 
 def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """Yield every file below a folder, sorted and without system files."""
     for parent, subfolders, names in os.walk(folder, onerror=on_error):
         subfolders[:] = sorted(name for name in subfolders if not is_system_file(name))
         yield from (Path(parent, name) for name in sorted(names) if not is_system_file(name))
 
 
 def find_pictures(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
-    """Folders yield videos too, so that these are reported.
+    """Yield the given files, and the pictures and videos below the given folders. Zips are not opened.
 
-    So is a wrong file that is named outright, unless it is litter, which a shell's `*` takes in.
+    Videos and wrong files are kept so that they get reported. System files, which a shell's `*` matches, are
+    not.
     """
     for path in map(Path, paths):
         if is_system_file(path.name):
@@ -27,13 +38,11 @@ def find_pictures(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
             continue
-        for file in files_under(path, _raise):
-            if looks_like_meme(file.name) or looks_like_meme(file.name, start_of(file)):
-                yield file
+        yield from (file for file in files_under(path, _raise) if is_meme(DiskFile(file.name, file)))
 
 
 def start_of(path: Path, size: int = SIGNATURE_BYTES) -> bytes:
-    """Nothing for what is no readable file: opening a pipe would wait for its writer."""
+    """Read a file's first bytes. Return none unless it is a readable regular file: a pipe would block."""
     if not path.is_file() or not os.access(path, os.R_OK):
         return b""
     with path.open("rb") as file:
@@ -44,87 +53,79 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-# Python unpacks the other methods without a bound, and a few kilobytes of bzip2 hold gigabytes.
-_BOUNDED_METHODS = (ZIP_STORED, ZIP_DEFLATED)
-
-
-def read_member(archive: ZipFile, member: ZipInfo, limit: int = MAX_BYTES) -> bytes:
-    if cause := why_not_read(member.filename, read_start(archive, member, SIGNATURE_BYTES)):
-        raise UnreadableFile(member.filename, cause)
-    if member.file_size > limit:
-        raise UnreadableFile(member.filename, f"the file is over the limit of {limit >> 20} MB")
-    # Asking for a byte more reaches the end, where zipfile verifies the checksum.
-    return read_start(archive, member, member.file_size + 1)
-
-
-def read_start(archive: ZipFile, member: ZipInfo, size: int) -> bytes:
-    name = member.filename
-    if member.flag_bits & 1:
-        raise UnreadableFile(name, "it needs a password; unpack the zip first")
-    if member.compress_type not in _BOUNDED_METHODS:
-        raise UnreadableFile(name, "it is packed by a method other than deflate; unpack the zip first")
-    try:
-        with archive.open(member) as file:
-            return file.read(size)
-    except Exception as error:  # zipfile raises many built-in types on a damaged file.
-        raise UnreadableFile(name, f"the zip is damaged here ({error})") from error
-
-
-_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
-
-# Given a zip's members, says why it is refused, if it is.
-ZipCheck = Callable[[list[ZipInfo]], str | None]
-
-
 @dataclass(frozen=True)
 class DiskFile:
+    """A file on disk that `walk` found."""
+
     name: str
     path: Path
 
     def start(self, size: int) -> bytes:
+        """Read the file's first `size` bytes, or none if it is unreadable."""
         return start_of(self.path, size)
 
     def read(self) -> bytes:
         return read_bytes(self.path, self.name)
 
     def beside(self, suffix: str) -> "DiskFile | None":
-        """The file whose name is this one's with a further suffix."""
+        """Find the sidecar file, whose name is this one's plus `suffix`, or return None."""
         other = Path(f"{self.path}{suffix}")
         return DiskFile(self.name + suffix, other) if other.is_file() else None
 
     def is_beside_another(self, suffix: str) -> bool:
+        """Return whether this is a sidecar: its name is another file's plus `suffix`."""
         return self.path.suffix == suffix and self.path.with_suffix("").is_file()
 
 
 @dataclass(frozen=True)
 class ZipMember:
-    """It can be read until the walk leaves its zip."""
+    """A file in a zip that `walk` found. It can be read until the walk leaves its zip."""
 
     name: str
     archive: ZipFile
     member: ZipInfo
 
     def start(self, size: int) -> bytes:
+        """Read the member's first `size` bytes, or none if it is unreadable."""
         try:
-            return read_start(self.archive, self.member, size)
+            return self._unpack(size)
         except UnreadableFile:
             return b""
 
     def read(self) -> bytes:
-        try:
-            return read_member(self.archive, self.member)
-        except UnreadableFile as error:
-            raise UnreadableFile(self.name, error.cause) from error
+        """Read the whole member, unless it is too large or of an unsupported format."""
+        if cause := why_not_read(self.member.filename, self._unpack(SIGNATURE_BYTES)):
+            raise UnreadableFile(self.name, cause)
+        if self.member.file_size > MAX_BYTES:
+            raise UnreadableFile(self.name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
+        # Asking for a byte more reaches the end, where zipfile verifies the checksum.
+        return self._unpack(self.member.file_size + 1)
 
     def beside(self, suffix: str) -> "ZipMember | None":
-        other = self._named(self.member.filename + suffix)
+        """Find the sidecar member, whose name is this one's plus `suffix`, or return None."""
+        other = self._find_member(self.member.filename + suffix)
         return ZipMember(self.name + suffix, self.archive, other) if other else None
 
     def is_beside_another(self, suffix: str) -> bool:
+        """Return whether this is a sidecar: its name is another member's plus `suffix`."""
         inner = self.member.filename
-        return inner.endswith(suffix) and self._named(inner.removesuffix(suffix)) is not None
+        return inner.endswith(suffix) and self._find_member(inner.removesuffix(suffix)) is not None
 
-    def _named(self, name: str) -> ZipInfo | None:
+    def _unpack(self, size: int) -> bytes:
+        """Decompress at most `size` bytes. Refuse passwords, unbounded methods and damage."""
+        if self.member.flag_bits & 1:
+            raise UnreadableFile(self.name, "it needs a password; unpack the zip first")
+        if self.member.compress_type not in _BOUNDED_METHODS:
+            raise UnreadableFile(
+                self.name, "it is packed by a method other than deflate; unpack the zip first"
+            )
+        try:
+            with self.archive.open(self.member) as file:
+                return file.read(size)
+        except Exception as error:  # zipfile raises many built-in types on a damaged file.
+            raise UnreadableFile(self.name, f"the zip is damaged here ({error})") from error
+
+    def _find_member(self, name: str) -> ZipInfo | None:
         try:
             return self.archive.getinfo(name)
         except KeyError:
@@ -137,28 +138,33 @@ Found = DiskFile | ZipMember
 def walk(
     path: Path, name: str | None = None, check_zip: ZipCheck = lambda _: None
 ) -> Iterator[Found | UnreadableFile]:
-    """In order. A folder or zip that will not open is given as its error. `name` stands for the path."""
+    """Yield every file at or below a path, in order, with zips expanded into their members.
+
+    A folder or zip that will not open yields its error. `name` is reported in place of a file's path.
+    """
     if is_system_file(Path(name or path).name):
         return
     if not path.is_dir():
-        yield from _opened(DiskFile(name or str(path), path), check_zip)
+        yield from _expand_zip(DiskFile(name or str(path), path), check_zip)
         return
     errors: list[OSError] = []
     for file in files_under(path, errors.append):
         found = DiskFile(str(file), file)
         # Office documents and e-books are zips too, so in a folder the name must say so.
-        yield from _opened(found, check_zip) if file.suffix.lower() == ".zip" else [found]
+        yield from _expand_zip(found, check_zip) if file.suffix.lower() == ".zip" else [found]
     yield from (UnreadableFile(str(error.filename), str(error.strerror).lower()) for error in errors)
 
 
 def is_meme(file: Found) -> bool:
+    """Return whether a file is a picture or video, by its name or else by its first bytes."""
     return looks_like_meme(file.name) or looks_like_meme(file.name, file.start(SIGNATURE_BYTES))
 
 
-def _opened(file: DiskFile, check_zip: ZipCheck) -> Iterator[Found | UnreadableFile]:
+def _expand_zip(file: DiskFile, check_zip: ZipCheck) -> Iterator[Found | UnreadableFile]:
+    """Yield a zip's members, or its error. Yield any other file as it is."""
     start = file.start(SIGNATURE_BYTES)
-    named_so = file.name.lower().endswith(".zip") and file.path.is_file() and not is_meme(file)
-    if not (named_so or start.startswith(_ZIP_STARTS)):
+    has_zip_name = file.name.lower().endswith(".zip") and file.path.is_file() and not is_meme(file)
+    if not (has_zip_name or start.startswith(_ZIP_SIGNATURES)):
         yield file
         return
     try:

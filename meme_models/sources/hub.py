@@ -1,4 +1,4 @@
-"""Names on the Hugging Face Hub, and how they are told from paths."""
+"""Tell Hugging Face Hub names from local paths, and stream a Hub dataset's pictures."""
 
 import re
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ class HubName(NamedTuple):
 
 
 def hub_name_in(text: str, scheme: str = "hf://datasets/") -> HubName | None:
-    """`OWNER/NAME[@REVISION]`, unless it could be a path: a mistyped file's name is never sent to the Hub.
+    """Parse `OWNER/NAME[@REVISION]`, or return None if the text could be a local path.
 
-    After the `scheme` it is never a path.
+    So a mistyped file's name is never sent to the Hub. Text that starts with `scheme` is never a path.
     """
     match, path = _NAME.fullmatch(text.removeprefix(scheme)), Path(text)
     if not match:
@@ -34,6 +34,7 @@ def hub_name_in(text: str, scheme: str = "hf://datasets/") -> HubName | None:
 
 
 def check_hub_name(name: str, kind: str) -> None:
+    """Raise `UsageError` unless the name is a valid `OWNER/NAME`. `kind` is what the message calls it."""
     from huggingface_hub.errors import HFValidationError
     from huggingface_hub.utils import validate_repo_id
 
@@ -47,6 +48,8 @@ def check_hub_name(name: str, kind: str) -> None:
 
 @dataclass(frozen=True)
 class HubDataset:
+    """The archive for a Hub dataset, streamed from one commit and never stored."""
+
     name: str
     revision: str
     subset: str | None
@@ -54,10 +57,10 @@ class HubDataset:
 
     @classmethod
     def pinned(cls, name: str, revision: str | None, subset: str | None, split: str | None) -> "HubDataset":
-        """Rows are named by their place, which holds only within one commit."""
+        """Open a dataset at its revision's current commit, since rows are named by their index in it."""
         from huggingface_hub import HfApi
 
-        with _explained(
+        with _reraise_as(
             f"There is no file or folder {name}, and no Hub dataset of that name could be opened"
         ):
             return cls(name, str(HfApi().dataset_info(name, revision=revision).sha), subset, split)
@@ -67,8 +70,9 @@ class HubDataset:
         return f"hf://datasets/{self.name}@{self.revision}"
 
     def entries(self) -> Iterator[Entry]:
-        with self._reading():
-            for split, rows in self._splits().items():
+        """Yield an entry for each image column of each row."""
+        with self._read_errors():
+            for split, rows in self._stream_splits().items():
                 columns = self._picture_columns(rows)
                 for index, row in enumerate(rows.decode(False)):
                     for column in columns:
@@ -76,20 +80,21 @@ class HubDataset:
                         file = (stored.get("path") or "").split("::")[0].rpartition("/")[2]
                         parts = (self.name, split, str(index), column if len(columns) > 1 else "", file)
                         name = "hf://datasets/" + "/".join(filter(None, parts))
-                        yield Entry(name, partial(self._content, name, stored))
+                        yield Entry(name, partial(self._read_image, name, stored))
 
     def count(self) -> int | None:
-        """From the dataset's card, where that says."""
+        """Count the pictures from the dataset's card, or return None if it does not give the sizes."""
         total = 0
-        with self._reading():
-            for split, rows in self._splits().items():
+        with self._read_errors():
+            for split, rows in self._stream_splits().items():
                 columns = self._picture_columns(rows)
                 if split not in (rows.info.splits or {}):
                     return None
                 total += rows.info.splits[split].num_examples * len(columns)
         return total or None
 
-    def _splits(self) -> dict[str, Any]:
+    def _stream_splits(self) -> dict[str, Any]:
+        """Open the chosen split, or all of them, as streaming datasets by name."""
         import datasets
 
         splits = datasets.load_dataset(self.name, self.subset, revision=self.revision, streaming=True)
@@ -99,6 +104,7 @@ class HubDataset:
 
     @staticmethod
     def _picture_columns(rows: Any) -> list[str]:
+        """List a split's image columns. Raise if it has none."""
         import datasets
 
         features = rows.features or {}
@@ -106,7 +112,8 @@ class HubDataset:
             return columns
         raise ValueError("it has no image column")
 
-    def _content(self, name: str, stored: dict[str, Any]) -> NamedBytes | UnreadableFile:
+    def _read_image(self, name: str, stored: dict[str, Any]) -> NamedBytes | UnreadableFile:
+        """Get an image cell's bytes, from the row or from a file inside the same dataset."""
         from datasets.utils.file_utils import xopen
 
         if stored.get("bytes") or not stored.get("path"):
@@ -117,19 +124,21 @@ class HubDataset:
         if not inside or not all(step.startswith("zip://") for step in within):
             return UnreadableFile(name, "the row points outside the dataset")
         # A lost connection stops the run, or every later row would fail too.
-        with self._reading():
+        with self._read_errors():
             try:
                 with xopen(stored["path"], "rb") as opened:
                     return NamedBytes(name, opened.read(MAX_BYTES + 1))
             except FileNotFoundError:
                 return UnreadableFile(name, "the dataset lacks this file")
 
-    def _reading(self) -> Any:
-        return _explained(f"Could not read the dataset {self.name}")
+    def _read_errors(self) -> Any:
+        """Return a context that reports any error as a failure to read this dataset."""
+        return _reraise_as(f"Could not read the dataset {self.name}")
 
 
 @contextmanager
-def _explained(problem: str) -> Iterator[None]:
+def _reraise_as(problem: str) -> Iterator[None]:
+    """Turn any error in the block into a `MemeModelsError` whose message starts with `problem`."""
     try:
         yield
     except Exception as error:  # datasets, pyarrow and the Hub client each have their own types.

@@ -1,4 +1,4 @@
-"""Tell a meme from litter and from other files, by name and by the first bytes."""
+"""Tell memes from system files and other files, by name and by their first bytes."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 SIGNATURE_BYTES = 16
 
-_LITTER = re.compile(
+_SYSTEM_FILE = re.compile(
     r"""\._.* | \.ds_store | __macosx | \.localized | icon\r | \.appledouble | \.spotlight-v100
     | \.fseventsd | \.temporaryitems | \.trash(es|-\d+)?
     | (eh)?thumbs(_vista)?\.db(:encryptable)? | desktop\.ini | .*:zone\.identifier | \$recycle\.bin
@@ -20,15 +20,17 @@ _TIFF = rb"II\*\0|MM\0\*"
 
 @dataclass(frozen=True)
 class Kind:
-    """`suffixes` are separated by spaces, and `signature` is a pattern for a file's first bytes."""
+    """A family of file formats. `suffixes` are separated by spaces; `signature` matches the first bytes."""
 
     suffixes: str
     signature: bytes
 
     def names(self, name: str) -> bool:
+        """Return whether a file name ends in one of this kind's suffixes."""
         return PurePosixPath(name).suffix.lower() in self.suffixes.split()
 
-    def starts(self, start: bytes) -> bool:
+    def matches_signature(self, start: bytes) -> bool:
+        """Return whether a file's first bytes match this kind's signature."""
         return bool(re.match(self.signature, start, re.DOTALL))
 
 
@@ -45,7 +47,7 @@ _RAW = Kind(
     ".raw .dng .cr2 .cr3 .crw .nef .nrw .arw .orf .rw2 .raf .pef .srw",
     rb"II\*\0.{4}CR\x02|.{4}ftypcrx |FUJIFILMCCD-RAW",
 )
-_UNREAD_FORMATS = {
+_UNSUPPORTED_FORMATS = {
     "camera raw": _RAW,
     "SVG": Kind(".svg .svgz", rb"<svg[\s>]"),
     "PDF": Kind(".pdf", rb"%PDF-"),
@@ -60,27 +62,29 @@ _RARE = Kind(
 _ADVICE = "save it as a PNG or JPEG"
 _CAUSES = {
     VIDEO: VIDEO_CAUSE,
-    **{kind: f"{name} files are not read; {_ADVICE}" for name, kind in _UNREAD_FORMATS.items()},
+    **{kind: f"{name} files are not read; {_ADVICE}" for name, kind in _UNSUPPORTED_FORMATS.items()},
     _RARE: f"a picture format that is not read; {_ADVICE}",
 }
 
 
 def is_system_file(name: str) -> bool:
-    """What operating systems and version control leave beside the real files. `name` has no folder."""
-    return bool(_LITTER.fullmatch(name))
+    """Return whether a bare file name is clutter from an operating system or git, such as `.DS_Store`."""
+    return bool(_SYSTEM_FILE.fullmatch(name))
 
 
 def looks_like_meme(name: str, start: bytes = b"") -> bool:
-    """Whether a person would expect a verdict on this file, even if it is of a kind that is not read."""
-    return PICTURE.names(name) or PICTURE.starts(start) or why_not_read(name, start) is not None
+    """Return whether a file is a picture or video by name or first bytes, even of an unsupported format."""
+    return PICTURE.names(name) or PICTURE.matches_signature(start) or why_not_read(name, start) is not None
 
 
 def why_not_read(name: str, start: bytes) -> str | None:
-    """The cause, for a video or a picture format that is not decoded. Content outranks the name."""
+    """Return the error message for a video or an unsupported picture, or None. Content outranks the name."""
     # Most raw files are TIFFs whose first page is a thumbnail, too small to show the words.
-    if _RAW.starts(start) or (_RAW.names(name) and re.match(_TIFF, start)):
+    if _RAW.matches_signature(start) or (_RAW.names(name) and re.match(_TIFF, start)):
         return _CAUSES[_RAW]
-    if PICTURE.starts(start):
+    if PICTURE.matches_signature(start):
         return None
-    kinds = [kind for kind in _CAUSES if kind.starts(start)] or [kind for kind in _CAUSES if kind.names(name)]
+    kinds = [kind for kind in _CAUSES if kind.matches_signature(start)] or [
+        kind for kind in _CAUSES if kind.names(name)
+    ]
     return _CAUSES[kinds[0]] if kinds else None

@@ -1,4 +1,7 @@
-"""The addresses of Pinterest's pins, boards and searches."""
+"""Parse Pinterest addresses, and download pins with gallery-dl.
+
+gallery-dl is GPL software, so it is run as a program and never imported.
+"""
 
 import json
 import os
@@ -23,44 +26,51 @@ _PIN = re.compile(r"https://www\.pinterest\.com/pin/([\w-]{1,200})/", re.ASCII)
 
 
 def is_address(source: str) -> bool:
+    """Return whether a source is an http or https URL."""
     return source.lower().startswith(("http://", "https://"))
 
 
 def check_address(address: str) -> None:
+    """Raise `UsageError` unless the URL is on a Pinterest host."""
     host = re.match(r"https?://([^/?#]*)", address, re.IGNORECASE)
     if not (host and _HOST.fullmatch(host[1].lower())):
         raise UsageError(f"{address} is not the address of a Pinterest pin, board or search")
 
 
 def pin_address(pin_id: object) -> str | None:
+    """Build a pin's canonical URL from its id, or return None if the id is not valid."""
     address = f"https://www.pinterest.com/pin/{pin_id}/"
     return address if isinstance(pin_id, str | int) and is_pin(address) else None
 
 
 def is_pin(address: str) -> bool:
+    """Return whether a URL is a pin's canonical one."""
     return bool(_PIN.fullmatch(address))
 
 
 def address_in_file_name(name: str) -> str | None:
+    """Recover a pin's URL from the name that gallery-dl gave its file, or return None."""
     match = re.match(r"pinterest_(\d+)[_.]", name)
     return pin_address(match[1]) if match else None
 
 
 def search_address(keyword: str) -> str:
+    """Build the URL of a Pinterest search for "KEYWORD memes"."""
     return f"https://www.pinterest.com/search/pins/?q={quote(f'{keyword} memes')}"
 
 
 def searched_for(address: str) -> str | None:
+    """Return the query of a Pinterest search URL, or None for any other URL."""
     parts = urlsplit(address)
     return parse_qs(parts.query).get("q", [""])[0] or None if parts.path.startswith("/search/") else None
 
 
 # Pinterest also refuses single pins and pictures, so one refusal among many pins is not yet a block.
-FAILURES_IN_A_ROW = 5
+_MAX_FAILURES_IN_A_ROW = 5
 
 _EVENTS = {"post": "pin {id}\n", "prepare": "picture\n", "after,skip": "fetched\n"}
 # The settings of gallery-dl under which it prints what `Report` reads.
-REPORTING: dict[str, Any] = {
+_REPORTING: dict[str, Any] = {
     "output": {
         "mode": "null",
         "progress": "address {url}",
@@ -75,7 +85,7 @@ REPORTING: dict[str, Any] = {
     "actions": {"*:^'429 ": "exit rate-limited"},
 }
 
-_LOGGED = re.compile(r"\[(?P<part>[\w.-]+)\]\[(?P<level>warning|error)\] (?P<message>.*)")
+_LOG_LINE = re.compile(r"\[(?P<part>[\w.-]+)\]\[(?P<level>warning|error)\] (?P<message>.*)")
 _GONE = re.compile(r"NotFoundError|HttpError: '404 ")
 # The last is a page, such as a sign-in wall, where data was expected.
 _REFUSED = re.compile(
@@ -92,7 +102,7 @@ _BLOCKED = (
 
 
 class Miss(NamedTuple):
-    """One that has not `failed` was reached, and has nothing to import."""
+    """Why an address gave no picture. `failed` is false if it was reached and has nothing to import."""
 
     reason: str
     failed: bool = True
@@ -103,65 +113,74 @@ _NO_PINS = Miss("Pinterest gave no pins", failed=False)
 
 
 class Report:
-    """`misses` is by address. `stop` is why no more should be asked of Pinterest for now."""
+    """The outcome of a download, parsed from gallery-dl's output.
+
+    `misses` maps each address that gave no picture to the reason. `stop` says why the download was cut short.
+    """
 
     def __init__(self, addresses: Sequence[str]) -> None:
         self.misses: dict[str, Miss] = {}
         self.stop: str | None = None
         self._address = self._pin = addresses[0] if addresses else ""
-        self._no_pins_yet()
+        self._mark_address_empty()
         self._warning = self._last_line = ""
         self._failures = 0
         self._stop_if_last: str | None = None
 
     def follow(self, lines: Iterable[str]) -> Iterator[str]:
-        """Yields each pin as it begins, and ends early at a `stop`."""
+        """Update the report from gallery-dl's output lines, yielding each pin's URL as it starts."""
         for line in filter(None, map(str.strip, lines)):
             self._last_line = line
             match line.split(" ", 1):
                 case ["address", address]:
                     self._address, self._warning = address, ""
-                    self._no_pins_yet()
+                    self._mark_address_empty()
                 case ["pin", pin]:
-                    self._begin(pin_address(pin) or pin)
+                    self._start_pin(pin_address(pin) or pin)
                     yield self._pin
                 case ["picture"]:
-                    self._forget(self._pin, _NO_PICTURE)
+                    self._clear_miss(self._pin, _NO_PICTURE)
                 case ["fetched"]:
-                    self._answered()
+                    self._reset_failures()
                 case ["rate-limited"]:
-                    self._halt(_RATE_LIMITED)
-                case _ if logged := _LOGGED.fullmatch(line):
-                    self._logged(**logged.groupdict())
+                    self._stop_fetching(_RATE_LIMITED)
+                case _ if logged := _LOG_LINE.fullmatch(line):
+                    self._handle_log_line(**logged.groupdict())
             if self.stop:
                 return
 
     def finish(self, status: int) -> None:
+        """Set `stop` if gallery-dl ended on a refusal, or with an exit status that no miss explains."""
         if self._stop_if_last:
-            self._halt(self._stop_if_last)
+            self._stop_fetching(self._stop_if_last)
         elif status < 0 or (status and not any(miss.failed for miss in self.misses.values())):
-            self._halt(f"gallery-dl ended with status {status}: {self._last_line}")
+            self._stop_fetching(f"gallery-dl ended with status {status}: {self._last_line}")
 
     def raise_if_stopped(self) -> None:
+        """Raise an error with the reason if the download was cut short."""
         if self.stop:
             raise MemeModelsError(
                 f"{self.stop}\nWhat was fetched is kept. Run the same command again to go on."
             )
 
-    def _no_pins_yet(self) -> None:
+    def _mark_address_empty(self) -> None:
+        """Record the current address as having no pins, until one arrives."""
         if self._address:
             self.misses[self._address] = _NO_PINS
 
-    def _begin(self, pin: str) -> None:
-        self._forget(self._address, _NO_PINS)
+    def _start_pin(self, pin: str) -> None:
+        """Make a pin the current one, and record it as having no picture until one arrives."""
+        self._clear_miss(self._address, _NO_PINS)
         self._pin, self._warning = pin, ""
         self.misses[pin] = _NO_PICTURE
 
-    def _forget(self, address: str, miss: Miss) -> None:
+    def _clear_miss(self, address: str, miss: Miss) -> None:
+        """Remove an address's recorded miss, if it is this provisional one."""
         if self.misses.get(address) == miss:
             del self.misses[address]
 
-    def _logged(self, part: str, level: str, message: str) -> None:
+    def _handle_log_line(self, part: str, level: str, message: str) -> None:
+        """Classify a warning or error from gallery-dl, and record it against its pin or address."""
         if part in ("config", "cookies") or message.startswith("cookies:"):
             say(f"gallery-dl: {message}")
         elif message.startswith("File size larger"):
@@ -173,33 +192,37 @@ class Report:
         elif _GONE.match(message):
             what = "the pin is dead" if "/pin/" in self._address else "Pinterest shows no pin or board there"
             self.misses[self._address] = Miss(what)
-            self._answered()
+            self._reset_failures()
         elif message.startswith("Failed to download"):
-            self._failed(self._pin, f"its picture could not be fetched: {self._warning}", _NO_PICTURES)
+            self._record_failure(
+                self._pin, f"its picture could not be fetched: {self._warning}", _NO_PICTURES
+            )
         elif _REFUSED.match(message):
             # gallery-dl warns when it has given up on a server's error or a connection, and not when refused.
             outage = self._warning and f"Pinterest could not be reached: {self._warning}"
             self._stop_if_last = outage or _BLOCKED
-            self._failed(self._address, outage or "Pinterest refused the request", self._stop_if_last)
+            self._record_failure(self._address, outage or "Pinterest refused the request", self._stop_if_last)
         else:
             reason = f"gallery-dl failed: {message}"
-            self._failed(self._address, reason, reason)
+            self._record_failure(self._address, reason, reason)
 
-    def _answered(self) -> None:
+    def _reset_failures(self) -> None:
         self._failures, self._warning, self._stop_if_last = 0, "", None
 
-    def _failed(self, address: str, reason: str, stop: str) -> None:
+    def _record_failure(self, address: str, reason: str, stop: str) -> None:
+        """Record and print a failed address, and stop the download after too many in a row."""
         say(f"{address}: {reason}")
         self.misses[address] = Miss(reason)
         self._warning = ""
         self._failures += 1
-        if self._failures >= FAILURES_IN_A_ROW:
-            self._halt(stop)
+        if self._failures >= _MAX_FAILURES_IN_A_ROW:
+            self._stop_fetching(stop)
 
-    def _halt(self, reason: str) -> None:
+    def _stop_fetching(self, reason: str) -> None:
+        """Print why the download stops, and set `stop`."""
         say(f"Stopped fetching. {reason}")
         self.stop = reason
-        self._forget(self._address, _NO_PINS)
+        self._clear_miss(self._address, _NO_PINS)
 
 
 # gallery-dl also reads the user's own config, for their cookies, proxy and pace. A setting given on the
@@ -213,11 +236,11 @@ _OFF = """
 """
 _ON = "download children skip part postprocess sections stories videos filters-environment"
 # Post-processors add up over the levels of the config, so each level is emptied.
-_KINDS_OF_PAGE = "user allpins created section search pin board related-pin related-board pinit"
+_PAGE_KINDS = "user allpins created section search pin board related-pin related-board pinit"
 _LEVELS = [
     "extractor",
     "extractor.pinterest",
-    *(f"extractor.pinterest.{one}" for one in _KINDS_OF_PAGE.split()),
+    *(f"extractor.pinterest.{one}" for one in _PAGE_KINDS.split()),
 ]
 
 _EXTENSIONS = ["", *PICTURE.suffixes.replace(".", "").split()]
@@ -225,8 +248,8 @@ _SETTINGS = {
     **dict.fromkeys(_OFF.split()),
     **dict.fromkeys(_ON.split(), True),
     **{f"{level}.postprocessors": None for level in _LEVELS},
-    **REPORTING,
-    "postprocessors": [{"name": "metadata"}, *REPORTING["postprocessors"]],
+    **_REPORTING,
+    "postprocessors": [{"name": "metadata"}, *_REPORTING["postprocessors"]],
     "retries": 2,
     "filesize-max": str(MAX_BYTES),
     # `videos=false` would not cover story pins.
@@ -247,7 +270,7 @@ def download(addresses: Sequence[str], folder: Path, limit: int | None = None) -
     if not addresses:
         return report
     with subprocess.Popen(
-        [_program(), *_options(folder, limit), *addresses],
+        [_find_gallery_dl(), *_gallery_dl_options(folder, limit), *addresses],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -266,7 +289,8 @@ def download(addresses: Sequence[str], folder: Path, limit: int | None = None) -
     return report
 
 
-def _program() -> str:
+def _find_gallery_dl() -> str:
+    """Return the path of the gallery-dl program. Raise if it is not installed."""
     # An extra's program lies beside ours, in an environment that may not be activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if program := shutil.which("gallery-dl", path=path):
@@ -274,7 +298,8 @@ def _program() -> str:
     raise MemeModelsError("Importing from Pinterest needs gallery-dl: pip install 'meme-models[pinterest]'")
 
 
-def _options(folder: Path, limit: int | None) -> list[str]:
+def _gallery_dl_options(folder: Path, limit: int | None) -> list[str]:
+    """Build gallery-dl's arguments to download at most `limit` pins into a folder."""
     # A feed also holds things that are not pins. Their count of files is 0.
     wanted = (
         f"count and (_numbers.setdefault(id, len(_numbers)) < {limit} or terminate())" if limit else "count"
