@@ -16,7 +16,8 @@ from meme_models.common.examples import FLAGGED, example_folder
 from meme_models.common.refusals import Refused
 from meme_models.scoring.rows import COLUMNS
 from meme_models.sources.files import MAX_BYTES
-from meme_models.web.routes.api.moderation import MAX_BODY_BYTES, MAX_ITEMS, parse_messages
+from meme_models.web.routes.api.moderation import MAX_BODY_BYTES, parse_messages
+from meme_models.web.routes.api.schemas import MAX_ITEMS
 from tests.support.encoded_text import LIGATURE
 from tests.support.sites import empty_site
 

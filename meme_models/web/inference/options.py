@@ -1,33 +1,48 @@
-"""What a visitor may send with a picture."""
+"""Validate the options that are sent with a picture, and count their text against the rate limit."""
 
 import json
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 from meme_models.common.errors import UsageError, first_problem
 from meme_models.common.refusals import Refused
-from meme_models.scoring.caption import check_caption, check_post
+from meme_models.scoring.caption import MAX_POST_SIZE, check_caption, check_post
 
 # Lower than the command's limit: a caption's cost follows its length, and other visitors wait behind it.
 MAX_CAPTION_LENGTH = 5_000
+ABOUT_LONG_POSTS = (
+    f"A long post is split, and counts as several memes. Over {MAX_POST_SIZE:,} bytes, once normalised, "
+    "it is cut and never cleared."
+)
 
 
 class Options(BaseModel):
-    """`text` replaces the caption that is read. `struck` are the places of words to take out of it."""
+    """What may be sent beside a picture."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    text: str | None = None
-    post: str | None = None
+    post: str | None = Field(
+        default=None, description=f"The text that came with it. Hate in either counts. {ABOUT_LONG_POSTS}"
+    )
+    # `text_cost` checks the length, since the limit holds after normalising too.
+    text: str | None = Field(
+        default=None,
+        description="A caption to use in place of the one read.",
+        json_schema_extra={"maxLength": MAX_CAPTION_LENGTH},
+    )
     model: str | None = None
-    struck: frozenset[NonNegativeInt] = frozenset()
+    # The indices of words to leave out of the caption. Only the Inspect tab sends them.
+    struck: SkipJsonSchema[frozenset[NonNegativeInt]] = frozenset()
 
 
 def make_options(**fields: object) -> Options:
+    """Validate keyword arguments as `Options`. Going through JSON refuses text that is not Unicode."""
     return parse_options(json.dumps(fields))
 
 
 def parse_options(sent: str) -> Options:
+    """Validate a JSON string as `Options`, or refuse the request."""
     try:
         return Options.model_validate_json(sent)
     except ValidationError as error:
@@ -35,7 +50,7 @@ def parse_options(sent: str) -> Options:
 
 
 def text_cost(options: Options) -> int:
-    """Count the memes that the caption and the post are worth, and refuse a caption that is too long.
+    """Count how many extra memes the caption and the post cost, and refuse a caption that is too long.
 
     It normalises both, so keep it off the event loop.
     """

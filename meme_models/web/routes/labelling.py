@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from meme_models.common.errors import MemeModelsError
+from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.common.examples import example_paths
 from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Closed, Forbidden, NotFound, Refused, SignedOut, TooFast
@@ -137,6 +138,8 @@ class Api:
             result = await anyio.to_thread.run_sync(
                 lambda: endpoint.handler(caller, **fields), limiter=self._threads[endpoint.slow]
             )
+        except ValidationError as error:
+            return error_reply(Refused(first_problem(error)))
         except EXPECTED_ERRORS as error:
             return error_reply(error, otherwise=503)
         except OSError as error:
