@@ -15,7 +15,7 @@ from meme_models.study.run import REPORT_FILE, RESULTS_FILE
 
 ROOT = Path(__file__).parents[1]
 SHIPPED, DOC = ROOT / "meme_models/study/shipped", ROOT / "docs/results.md"
-# A mark names a part, or one table of it as `part: the start of its caption`.
+# A mark is `findings`, or names a part's table as `part: the start of its caption`.
 _MARKED = re.compile(r"(<!-- results\.json: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -24,21 +24,15 @@ def shipped_results():
 
 
 def blocks(results, mark):
-    found = findings.findings(results)
-    rows = [[one.claim.words, one.claim.their_figure, one.our_figure, f"**{one.verdict}**"] for one in found]
-    headings = ["The paper found", "Its figures", "Ours", "Did it hold?"]
-    whole = {
-        "findings": [Table("", headings, rows), findings.NOTE, findings.RULE, report.gaps_table(found)],
-        "runs": [report.runs_table(results), report.sets_table(results)],
-    }
-    if mark in whole:
-        return whole[mark]
+    if mark == "findings":
+        rows = [
+            [one.claim.words, one.claim.their_figure, one.our_figure, f"**{one.verdict}**"]
+            for one in findings.findings(results)
+        ]
+        return [Table("", ["The paper found", "Its figures", "Ours", "Did it hold?"], rows), findings.RULE]
     part, _, caption = mark.partition(": ")
-    section = report.section(part, results[part])
-    if not caption:
-        return [block for block in section if isinstance(block, str | Table)]
-    (table,) = (block for block in section if isinstance(block, Table) and block.caption.startswith(caption))
-    return [table]
+    tables = (block for block in report.section(part, results[part]) if isinstance(block, Table))
+    return [next(table for table in tables if table.caption.startswith(caption))]
 
 
 def markdown(block):
