@@ -1,4 +1,7 @@
-"""What a section of the report is made of. A plain string is a paragraph."""
+"""The blocks of a report's section: paragraphs (plain strings), tables, galleries and plots.
+
+Plots are inline SVG in the page's text colour, and tell no series apart by colour alone.
+"""
 
 import io
 import re
@@ -12,7 +15,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from meme_models.evaluation.metrics import Estimate
+from meme_models.evaluation.metrics import Estimate, format_estimate
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class Gallery:
 
 
 Block = str | Table | Plot | Gallery
-
+Curve = tuple[Sequence[float], Sequence[float]]
+# Estimates by the name of their series, and then of their row.
+Series = Mapping[str, Mapping[str, Estimate | None]]
 
 # Okabe and Ito's colours, those that stand out on both white and black.
 _COLOURS = ("#2a8fd0", "#d55e00", "#009e73", "#cc79a7")
@@ -60,13 +65,21 @@ _STYLE: dict[Any, object] = {
     "text.parse_math": False,
 }
 
-Curve = tuple[Sequence[float], Sequence[float]]
+
+def estimate_table(caption: str, row_heading: str, columns: Series, as_percent: bool = False) -> Table:
+    """Tabulate estimates with their intervals, a column for each series."""
+    rows = [
+        [row, *(format_estimate(column[row], as_percent) for column in columns.values())]
+        for row in next(iter(columns.values()))
+    ]
+    return Table(caption, [row_heading, *columns], rows)
 
 
 @mpl.rc_context(_STYLE)
 def line_plot(
     caption: str, panels: Mapping[str, Mapping[str, Curve]], x_name: str, y_name: str, marked: bool = False
 ) -> Plot:
+    """Plot curves as lines, in a stack of titled panels."""
     figure = Figure((_WIDTH, 0.6 + 2.6 * len(panels)), layout="constrained")
     column = figure.subplots(len(panels), sharey=True, squeeze=False)[:, 0]
     for axes, (title, curves) in zip(column, panels.items(), strict=True):
@@ -76,12 +89,12 @@ def line_plot(
             axes.plot(*curve, label=name, color=colour, linestyle=dash, marker=marker if marked else "")
         axes.set(title=title, xlabel=x_name, ylabel=y_name)
         axes.locator_params("x", steps=[1, 2, 5, 10])
-    return _finished(caption, figure, column[0])
+    return _to_svg(caption, figure, column[0])
 
 
 @mpl.rc_context(_STYLE)
-def interval_plot(caption: str, series: Mapping[str, Mapping[str, Estimate | None]], x_name: str) -> Plot:
-    """A dot and its interval for each row, in each series that has any."""
+def interval_plot(caption: str, series: Series, x_name: str = "AUROC (0.5 is chance)") -> Plot:
+    """Plot each row's estimate as a dot with its interval, for each series that has any."""
     rows = list(next(iter(series.values())))
     figure = Figure(
         (_WIDTH, 0.9 + 0.2 * len(series) + len(rows) * (0.14 + 0.09 * len(series))), layout="constrained"
@@ -91,7 +104,7 @@ def interval_plot(caption: str, series: Mapping[str, Mapping[str, Estimate | Non
         zip(series.items(), cycle(_COLOURS), cycle(_MARKERS))
     ):
         shift = 0.7 * ((at + 0.5) / len(series) - 0.5)
-        known = {place + shift: got for place, row in enumerate(rows) if (got := estimates[row])}
+        known = {index + shift: got for index, row in enumerate(rows) if (got := estimates[row])}
         if not known:
             continue
         low, high, value = zip(
@@ -99,16 +112,16 @@ def interval_plot(caption: str, series: Mapping[str, Mapping[str, Estimate | Non
         )
         axes.hlines(list(known), low, high, colour)
         axes.plot(value, list(known), marker, color=colour, label=name)
-    axes.set_yticks(range(len(rows)), [_wrapped(row, 22) for row in rows])
+    axes.set_yticks(range(len(rows)), [_wrap_label(row, 22) for row in rows])
     axes.set(xlabel=x_name, ylim=(len(rows) - 0.5, -0.5))
-    return _finished(caption, figure, axes)
+    return _to_svg(caption, figure, axes)
 
 
 @mpl.rc_context(_STYLE)
 def bubble_plot(
     caption: str, series: Mapping[str, Sequence[Sequence[int]]], x_name: str, y_name: str
 ) -> Plot:
-    """Each series is (x, y, count) for the cells of a grid."""
+    """Plot each series of (x, y, count) as marks whose area shows the count."""
     figure = Figure((_WIDTH, 4.0), layout="constrained")
     axes = figure.subplots()
     most = max(count for cells in series.values() for _, _, count in cells)
@@ -117,18 +130,19 @@ def bubble_plot(
         areas = [110 * count / most for count in counts]
         axes.scatter(xs, ys, areas, marker=marker, facecolors="none", edgecolors=colour, label=name)
     axes.set(xlabel=x_name, ylabel=y_name, xticks=[], yticks=[])
-    return _finished(caption, figure, axes)
+    return _to_svg(caption, figure, axes)
 
 
-def _wrapped(label: str, width: int) -> str:
-    """A set's name may be of any length."""
+def _wrap_label(label: str, width: int) -> str:
+    """Wrap a label to at most two lines, since a set's name may be of any length."""
     return textwrap.fill(label, width, max_lines=2, placeholder="...")
 
 
-def _finished(caption: str, figure: Figure, axes: Axes) -> Plot:
-    marks, names = axes.get_legend_handles_labels()
+def _to_svg(caption: str, figure: Figure, axes: Axes) -> Plot:
+    """Add the legend to a figure, and render it as SVG that is safe to put inline."""
+    handles, names = axes.get_legend_handles_labels()
     columns = len(names) if sum(len(name) + 7 for name in names) < 50 else 1
-    figure.legend(marks, [_wrapped(name, 42) for name in names], loc="outside upper left", ncols=columns)
+    figure.legend(handles, [_wrap_label(name, 42) for name in names], loc="outside upper left", ncols=columns)
     file = io.StringIO()
     figure.savefig(
         file, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))

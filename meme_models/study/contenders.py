@@ -38,14 +38,17 @@ Predict = Callable[[Sequence[Example], bool], np.ndarray]
 
 @dataclass(frozen=True)
 class Contender:
-    """`held_out` are its logits and the labels of memes that it was not fitted to, to place a threshold."""
+    """A trained model under comparison. `held_out` is validation logits and labels, to place a threshold."""
 
     predict: Predict
     held_out: tuple[np.ndarray, np.ndarray]
 
 
 def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callable[[], Contender]]:
-    """With `given`, the papers' models are trained on the set's own captions, as in Memes in the Wild."""
+    """Map the name of each model that a study compares to a function that trains it on `data`.
+
+    With `given`, the papers' models are trained on the set's own captions, as in Memes in the Wild.
+    """
     clip = study.shipped["clip-probe"].config.architecture.picture_encoder
     clip_text = [EncoderSpec(kind="clip-text", name=clip.name, revision=clip.revision)]
     ours = study.shipped[FUSION]
@@ -63,13 +66,13 @@ def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callab
     zero_shot = partial(baselines.fit_zero_shot, clip=clip)
     return {
         "Hate Speech in Pixels": lambda: trained(
-            _of(study.shipped["pixels"].config.architecture), baselines.fit_concat_mlp
+            _model_encoder(study.shipped["pixels"].config.architecture), baselines.fit_concat_mlp
         ),
         "Image-Grid": grid,
         "Text BERT": bert,
         "Concat BERT": lambda: trained(_encoder(_RESNET, [_BERT]), baselines.fit_concat_mlp),
         "Late Fusion": lambda: _late_fusion(grid(), bert()),
-        "MMBT-Grid": lambda: trained(_for_mmbt, mmbt.fit),
+        "MMBT-Grid": lambda: trained(_mmbt_features, mmbt.fit),
         "CLIP zero-shot": lambda: trained(_encoder(clip, ()), zero_shot),
         "CLIP prompt ensemble": lambda: trained(
             _encoder(clip, ()), partial(zero_shot, prompts=_PROMPT_ENSEMBLE)
@@ -79,12 +82,14 @@ def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callab
         "fusion, picture half": lambda: trained(
             _encoder(ours.config.architecture.picture_encoder, ()), fusion.fit_half, False
         ),
-        "fusion, text half": lambda: trained(partial(_words_alone, ours), fusion.fit_half, False),
+        "fusion, text half": lambda: trained(partial(_text_only_features, ours), fusion.fit_half, False),
         FUSION: lambda: _fusion(study, data),
     }
 
 
 def _encoder(picture: PictureSpec | None, texts: Sequence[EncoderSpec]) -> Encode:
+    """Make a function that encodes memes with this picture encoder and these text encoders, if any."""
+
     def encode(examples: Sequence[Example], given: bool) -> Features:
         nothing = torch.empty(len(examples), 0)
         return Features(
@@ -96,11 +101,13 @@ def _encoder(picture: PictureSpec | None, texts: Sequence[EncoderSpec]) -> Encod
     return encode
 
 
-def _of(architecture: Architecture, tuned: dict[str, torch.Tensor] | None = None) -> Encode:
+def _model_encoder(architecture: Architecture, tuned: dict[str, torch.Tensor] | None = None) -> Encode:
+    """Make a function that encodes memes with the encoders of a model's architecture."""
     return lambda examples, given: features(architecture, examples, tuned, given_captions=given)
 
 
-def _words_alone(model: Model, examples: Sequence[Example], given: bool) -> Features:
+def _text_only_features(model: Model, examples: Sequence[Example], given: bool) -> Features:
+    """Encode only the captions, with a model's text encoders and a neutral picture."""
     no_picture, captions = (
         model.background["picture"].expand(len(examples), -1),
         captions_of(examples, given=given),
@@ -109,18 +116,19 @@ def _words_alone(model: Model, examples: Sequence[Example], given: bool) -> Feat
     return replace(_encoder(None, ())(examples, given), text=text)
 
 
-def _for_mmbt(examples: Sequence[Example], given: bool) -> Features:
+def _mmbt_features(examples: Sequence[Example], given: bool) -> Features:
+    """Encode memes as MMBT takes them: ResNet's grid, and the caption's token ids."""
     return replace(
         _encoder(_RESNET, ())(examples, given), text=mmbt.token_ids(captions_of(examples, given=given))
     )
 
 
 def _late_fusion(*halves: Contender) -> Contender:
-    """The mean of the two calibrated scores."""
-    lines = [calibrate(*half.held_out) for half in halves]
+    """Combine trained models into one that averages their calibrated scores."""
+    calibrations = [calibrate(*half.held_out) for half in halves]
 
     def mean(logits: Sequence[np.ndarray]) -> np.ndarray:
-        return np.mean([calibrated_scores(*half) for half in zip(logits, lines, strict=True)], axis=0)
+        return np.mean([calibrated_scores(*half) for half in zip(logits, calibrations, strict=True)], axis=0)
 
     return Contender(
         lambda *memes: mean([half.predict(*memes) for half in halves]),
@@ -129,11 +137,11 @@ def _late_fusion(*halves: Contender) -> Contender:
 
 
 def _fusion(study: Study, data: LabelledSet) -> Contender:
-    """The shipped model on the set that it was trained on; on any other, what `train` makes of it."""
+    """Train `fusion` on the set, or take the shipped model if this is the set that it was trained on."""
     model = study.shipped[FUSION]
     if model.config.training_set_digest != data.digest:
         model = train(named_recipe(FUSION), data, seed=study.seed).model
-    encode = _of(model.config.architecture, model.tuned)
+    encode = _model_encoder(model.config.architecture, model.tuned)
     checked = encode(data.unleaked("validation"), False)
     return Contender(
         lambda *memes: predict_logits(model.head, encode(*memes)),

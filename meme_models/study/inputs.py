@@ -21,17 +21,19 @@ from meme_models.study import CURVE_SIZES, Sets
 
 Figures = dict[str, Any]
 
-_FEWEST_TO_TRAIN = 10
-_FEWEST_TO_VALIDATE = 2
-_MOST_WILD_MEMES = 540
+_MIN_TO_TRAIN = 10
+_MIN_TO_VALIDATE = 2
+_MAX_WILD_MEMES = 540
 
 
 class Skipped(Exception):
-    """The message says why, and goes into the report."""
+    """Raised by a part that cannot run on these inputs. The message says why, and goes into the report."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """A study's inputs and options. `data` is the main set of real memes, and `wild` the other real sets."""
+
     data: LabelledSet
     wild: tuple[LabelledSet, ...] = ()
     hatecheck: Path | None = None
@@ -44,9 +46,11 @@ class Study:
 
     @property
     def sets(self) -> tuple[LabelledSet, ...]:
+        """Every set of real memes, the main one first."""
         return self.data, *self.wild
 
     def used(self, sets: Sets) -> tuple[LabelledSet, ...]:
+        """Return the sets that a part runs on, given its entry in `PARTS`."""
         return {
             "none": (),
             "data": self.sets[:1],
@@ -57,25 +61,26 @@ class Study:
 
     @cached_property
     def shipped(self) -> dict[str, Model]:
+        """The shipped models by name, loaded once."""
         return {name: load_model(name) for name in SHIPPED_MODELS}
 
     def sample(self, examples: Sequence[Example], at_most: int) -> list[Example]:
-        """The same memes whatever the order of the rows; a smaller sample is the start of a larger one."""
+        """Draw a seeded random sample, whatever the rows' order. A smaller one starts a larger one."""
         ordered = sorted(examples, key=lambda example: example.digest)
         return random.Random(self.seed).sample(ordered, len(ordered))[:at_most]
 
-    def to_test_on(self, data: LabelledSet) -> list[Example]:
-        """For a part that trains nothing on the set, so one that came unsplit is used whole."""
-        return self.sample(data.examples if data.came_unsplit else measured(data), _MOST_WILD_MEMES)
+    def test_sample(self, data: LabelledSet) -> list[Example]:
+        """Sample test memes from a set that is not trained on: from all of it, if it came without splits."""
+        return self.sample(data.examples if data.came_unsplit else held_out_examples(data), _MAX_WILD_MEMES)
 
 
-def measured(data: LabelledSet) -> list[Example]:
-    """The memes that figures are taken on: no copy of a training meme is among them."""
+def held_out_examples(data: LabelledSet) -> list[Example]:
+    """Return a set's test memes, or else its validation ones, without copies of earlier memes."""
     return data.unleaked(data.measured_split)
 
 
 def without_copies(examples: Sequence[Example], source: LabelledSet) -> list[Example]:
-    """Those that a model of `source` has not met. Sets gathered from the same sites share memes."""
+    """Drop the examples that have a duplicate in the train or validation split of `source`."""
     learnt = source.splits["train"] + source.splits["validation"]
     both = [*learnt, *examples]
     groups = duplicate_groups(both, fingerprints(both))
@@ -88,17 +93,18 @@ def labels_of(examples: Sequence[Example]) -> np.ndarray:
 
 
 def has_captions(examples: Sequence[Example]) -> bool:
+    """Return whether most of the examples come with a true caption."""
     return sum(bool(example.text) for example in examples) > len(examples) / 2
 
 
-def lack(data: LabelledSet) -> str | None:
-    """Why models cannot be trained and measured on the set, if they cannot."""
+def why_unusable(data: LabelledSet) -> str | None:
+    """Say why a set has too few memes of a class to train and measure models on, or return None."""
     if len({example.label for example in data.examples}) < 2:
         return f"{data.name} has one class only."
     for split, examples, needed in (
-        ("train", data.splits["train"], _FEWEST_TO_TRAIN),
-        ("validation", data.unleaked("validation"), _FEWEST_TO_VALIDATE),
-        (data.measured_split, measured(data), metrics.MIN_PER_CLASS),
+        ("train", data.splits["train"], _MIN_TO_TRAIN),
+        ("validation", data.unleaked("validation"), _MIN_TO_VALIDATE),
+        (data.measured_split, held_out_examples(data), metrics.MIN_PER_CLASS),
     ):
         if (rarer := metrics.minority_count(labels_of(examples))) < needed:
             return (
@@ -108,12 +114,13 @@ def lack(data: LabelledSet) -> str | None:
 
 
 def need_both_classes(data: LabelledSet) -> None:
-    if reason := lack(data):
+    """Skip the current part unless every split of the set has enough memes of both classes."""
+    if reason := why_unusable(data):
         raise Skipped(reason)
 
 
 def fingerprint(study: Study, sets: Sets) -> str:
-    """Equal for parts that must give equal figures."""
+    """Hash everything that a part's figures depend on: its sets, the files, the models and the settings."""
     files = [path for path in (study.hatecheck, study.east_weights, *study.templates) if path]
     content = [
         [(data.name, split, [(one.digest, one.label, one.text) for one in examples])]

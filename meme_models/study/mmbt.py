@@ -38,6 +38,7 @@ class Mmbt(nn.Module):
         self.output = nn.Linear(width, 1)
 
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
+        """Compute a logit for each meme from its picture grid and its caption's token ids."""
         words = self.bert.get_input_embeddings()(text)
         # Word vectors are about this much smaller than what a fresh layer gives.
         regions = 0.1 * self.as_token(picture.unflatten(1, (GRID_ROWS, -1)))
@@ -51,6 +52,7 @@ class Mmbt(nn.Module):
 
 
 def token_ids(captions: Sequence[str]) -> Tensor:
+    """Tokenise captions for the small BERT, cut and padded to one length."""
     bert = cast(BertText, text_encoder(SMALL_BERT))
     start, end = bert.tokenizer.cls_token_id, bert.tokenizer.sep_token_id
     rows = [[start, *bert.tokens(caption)[:_TOKENS], end] for caption in captions]
@@ -58,6 +60,7 @@ def token_ids(captions: Sequence[str]) -> Tensor:
 
 
 def fit(task: Task) -> Fitted:
+    """Fine-tune MMBT on a task, and keep the epoch that does best on validation."""
     torch.manual_seed(task.seed)
     model = Mmbt(task.train.picture.shape[1])
     optimiser = torch.optim.AdamW(

@@ -21,6 +21,7 @@ _MARKS = {
 
 
 def report(results: Mapping[str, Figures]) -> str:
+    """Render a study's results as one self-contained HTML page."""
     templates = Environment(
         loader=PackageLoader("meme_models.study"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -37,13 +38,15 @@ def report(results: Mapping[str, Figures]) -> str:
 
 
 def section(name: str, figures: Figures) -> list[Block]:
+    """Build the blocks of one part's section of the report, or a note that it was skipped."""
     if figures["status"] == "skipped":
         return [f"Skipped. {figures['reason']}"]
     blocks = importlib.import_module(f"{__package__}.parts.{name}").section(figures)
-    return [f"Run on {_sets_of(name, figures)}. {_how_run(figures)}.", *blocks]
+    return [f"Run on {_set_names(name, figures)}. {_run_settings(figures)}.", *blocks]
 
 
 def gaps_table(found: Sequence[findings.Finding]) -> Table:
+    """Tabulate the measured gaps on which each finding's verdict rests."""
     return Table(
         "The gaps behind each verdict",
         ["Finding", "Gap", "Size"],
@@ -56,11 +59,12 @@ def gaps_table(found: Sequence[findings.Finding]) -> Table:
 
 
 def runs_table(results: Mapping[str, Figures]) -> Table:
+    """Tabulate the sets and settings that each finished part was run with."""
     return Table(
         "What each part was run on",
         ["Part", "Sets", "How"],
         [
-            [PARTS[name].title, _sets_of(name, figures), _how_run(figures)]
+            [PARTS[name].title, _set_names(name, figures), _run_settings(figures)]
             for name, figures in results.items()
             if figures["status"] == "done"
         ],
@@ -68,7 +72,7 @@ def runs_table(results: Mapping[str, Figures]) -> Table:
 
 
 def sets_table(results: Mapping[str, Figures]) -> Table:
-    """A set that an earlier run counted otherwise has a row for each count."""
+    """Tabulate each set's sizes. One that an earlier run counted differently gets another row."""
     rows = dict.fromkeys(
         (
             data["name"] + (", in an earlier run" if figures["kept"] else ""),
@@ -86,13 +90,15 @@ def sets_table(results: Mapping[str, Figures]) -> Table:
     )
 
 
-def _sets_of(name: str, figures: Figures) -> str:
+def _set_names(name: str, figures: Figures) -> str:
+    """List the sets that a part was run on, as text."""
     if PARTS[name].sets == "none":
         return "test sentences"
     return ", ".join(data["name"] for data in figures.get("sets", ())) or "sets that were not recorded"
 
 
-def _how_run(figures: Figures) -> str:
+def _run_settings(figures: Figures) -> str:
+    """Describe a part's seed and precision, and whether its figures are kept from an earlier run."""
     if figures["format_version"] == 1:
         return "Kept from release 0.1.0, with its OCR and its models"
     kept = "Kept from a run with other memes, models or settings: seed" if figures["kept"] else "Seed"

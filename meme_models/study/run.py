@@ -14,7 +14,7 @@ from meme_models.common.whole_files import atomic_write
 from meme_models.datasets.sets import LabelledSet
 from meme_models.runtime.cache import cached
 from meme_models.study import PARTS
-from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, measured
+from meme_models.study.inputs import Figures, Skipped, Study, fingerprint, held_out_examples
 from meme_models.study.parts.ocr import installed_engines
 from meme_models.study.report import report
 
@@ -29,8 +29,11 @@ _NOT_RUN = {"status": "skipped", "reason": "It has not been run.", "format_versi
 def run_study(
     study: Study, output: Path, only: Collection[str] = PARTS, aggregates_only: bool = False
 ) -> dict[str, Figures]:
-    """A part outside `only` keeps the figures that `output` has, marked `kept` if its inputs were others."""
-    earlier = _earlier(output)
+    """Run the parts in `only`, and write `results.json` and `report.html` to the output folder.
+
+    Other parts keep the figures that the folder has, marked `kept` if they came from other inputs.
+    """
+    earlier = _read_earlier_results(output)
     inputs = {name: fingerprint(study, part.sets) for name, part in PARTS.items()}
     results = {
         name: earlier[name] | {"kept": earlier[name]["inputs"] != inputs[name]}
@@ -41,11 +44,11 @@ def run_study(
     output.mkdir(parents=True, exist_ok=True)
     for name in (name for name in PARTS if name in only):
         say(f"Part: {name}")
-        results[name] = _part(name, study, inputs[name]) | {
+        results[name] = _run_part(name, study, inputs[name]) | {
             "format_version": FORMAT_VERSION,
             "inputs": inputs[name],
             "kept": False,
-            "sets": [_summary(data) for data in study.used(PARTS[name].sets)],
+            "sets": [_set_summary(data) for data in study.used(PARTS[name].sets)],
             "seed": study.seed,
             "full_precision": settings().full_precision,
         }
@@ -54,12 +57,14 @@ def run_study(
                 part: {key: value for key, value in figures.items() if key != SINGLE_MEMES}
                 for part, figures in results.items()
             }
-        _replace(output / RESULTS_FILE, json.dumps(results, indent=1, allow_nan=False) + "\n")
-    _replace(output / REPORT_FILE, report(results))
+        _write_text(output / RESULTS_FILE, json.dumps(results, indent=1, allow_nan=False) + "\n")
+    _write_text(output / REPORT_FILE, report(results))
     return results
 
 
-def _part(name: str, study: Study, inputs: str) -> Figures:
+def _run_part(name: str, study: Study, inputs: str) -> Figures:
+    """Run one part, or load its figures from the cache, and return them with its status."""
+
     def compute(_: list[int]) -> list[bytes]:
         return [json.dumps(importlib.import_module(f"{__package__}.parts.{name}").run(study)).encode()]
 
@@ -73,8 +78,8 @@ def _part(name: str, study: Study, inputs: str) -> Figures:
         return {"status": "skipped", "reason": str(reason)}
 
 
-def _earlier(output: Path) -> dict[str, Any]:
-    """A part of format 1 stays as it is. It lacks only the record of what it was run on."""
+def _read_earlier_results(output: Path) -> dict[str, Any]:
+    """Load the results that the output folder has, of either format. Refuse another program's files."""
     if not (output / RESULTS_FILE).exists():
         if (output / REPORT_FILE).exists():
             raise UsageError(f"{output / REPORT_FILE} is not from a study. Name another folder.")
@@ -91,17 +96,18 @@ def _earlier(output: Path) -> dict[str, Any]:
     raise UsageError(f"{output / RESULTS_FILE} is not from this version's study. Name another folder.")
 
 
-def _summary(data: LabelledSet) -> Figures:
+def _set_summary(data: LabelledSet) -> Figures:
+    """Record a set's name, its sizes and its share of label 1, for the results."""
     return {
         "name": data.name,
         "memes": len(data.examples),
         "share_of_label_1": round(sum(one.label for one in data.examples) / len(data.examples), 2),
         "train": len(data.splits["train"]),
-        "held_out": len(measured(data)),
+        "held_out": len(held_out_examples(data)),
         "held_out_split": data.measured_split,
     }
 
 
-def _replace(path: Path, text: str) -> None:
+def _write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode(errors="replace"))

@@ -19,7 +19,7 @@ _VALIDATION_SHARE = 0.15
 
 
 def holds_captions(folder: Path) -> bool:
-    """Whether it is captions with blank templates. A table of finished memes has no `template` column."""
+    """Return whether a folder has captions with blank templates to draw them on, and not finished memes."""
     table = folder / "train.jsonl"
     if not (table.is_file() and (folder / _PICTURES).is_dir()):
         return False
@@ -29,12 +29,15 @@ def holds_captions(folder: Path) -> bool:
 
 
 def drawn_set(folder: Path, at_most: int | None, seed: int) -> LabelledSet:
-    """Memes of one template count as copies, so no model is measured on a picture that it learnt from."""
-    learnt, tested = (_captions(folder, f"{split}.jsonl") for split in ("train", "test"))
+    """Build a labelled set by drawing a folder's captions on their templates.
+
+    Memes of one template count as copies, so no model is measured on a picture that it learnt from.
+    """
+    learnt, tested = (_read_captions(folder, f"{split}.jsonl") for split in ("train", "test"))
     known = {letters(one.text or "") for one in learnt}
     tested = {one: template for one, template in tested.items() if letters(one.text or "") not in known}
     templates = learnt | tested
-    train, test = (_of_each_class(list(memes), at_most, seed) for memes in (learnt, tested))
+    train, test = (_sample_each_class(list(memes), at_most, seed) for memes in (learnt, tested))
     if not train:
         raise MemeModelsError(f"{folder / 'train.jsonl'} has no caption of level 0 or 2.")
     held_out = _validation_templates(train, templates, seed)
@@ -48,16 +51,17 @@ def drawn_set(folder: Path, at_most: int | None, seed: int) -> LabelledSet:
 
 
 def sampled(data: LabelledSet, at_most: int | None, seed: int) -> LabelledSet:
+    """Cut each split of a set to a random sample of at most `at_most` memes of each class."""
     splits = {
-        split: _of_each_class(sorted(examples, key=lambda one: one.digest), at_most, seed)
+        split: _sample_each_class(sorted(examples, key=lambda one: one.digest), at_most, seed)
         for split, examples in data.splits.items()
     }
     groups = {one: data.groups[one] for examples in splits.values() for one in examples}
     return replace(data, splits=splits, groups=groups)
 
 
-def _captions(folder: Path, table: str) -> dict[Example, str]:
-    """Each with its template's name. The disputable ones, of level 1, are left out."""
+def _read_captions(folder: Path, table: str) -> dict[Example, str]:
+    """Read a table of captions as memes to draw, each with its template's name. Level 1 is left out."""
     found = {}
     for record in read_records(folder / table, {name: (name,) for name in ("template", "text", "level")}):
         template, text, level = (str(record.cells[name]) for name in ("template", "text", "level"))
@@ -73,13 +77,13 @@ def _captions(folder: Path, table: str) -> dict[Example, str]:
     return found
 
 
-def _of_each_class(examples: Sequence[Example], at_most: int | None, seed: int) -> list[Example]:
+def _sample_each_class(examples: Sequence[Example], at_most: int | None, seed: int) -> list[Example]:
     shuffled = random.Random(seed).sample(examples, len(examples))
     return [one for label in (0, 1) for one in [one for one in shuffled if one.label == label][:at_most]]
 
 
 def _validation_templates(train: Sequence[Example], templates: dict[Example, str], seed: int) -> set[str]:
-    """Drawn by lot, until they hold their share of each class."""
+    """Pick templates at random for validation, until they hold 15% of each class."""
     names, held_out = sorted({templates[one] for one in train}), set[str]()
     random.Random(seed).shuffle(names)
     for label in (1, 0):

@@ -18,7 +18,7 @@ from meme_models.evaluation import metrics
 from meme_models.study import PARTS
 from meme_models.study.blocks import interval_plot
 from meme_models.study.comparison import difference, f1_at_share
-from meme_models.study.parts.curve import as_a_folder, over_memes_and_seeds
+from meme_models.study.parts.curve import mean_auroc, sample_training_set
 from meme_models.study.parts.faces import has_face
 from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
 from tests.support.labelled import sentence, write_rows, write_set
@@ -29,12 +29,12 @@ MARKUP = "<b onclick=x>wild"
 SMALLER = {
     "training.metrics._RESAMPLES": 40,
     "training.metrics.FEWEST_OF_A_CLASS": 1,
-    "study.inputs._FEWEST_TO_TRAIN": 4,
+    "study.inputs._MIN_TO_TRAIN": 4,
     "study.parts.ablation._SEEDS": 2,
     "study.parts.ablation._TIMED_MEMES": 1,
     "study.parts.curve._SEEDS": 2,
     "study.parts.ocr.SAMPLE": 1,
-    "study.parts.ocr._MOST_MEMES": 2,
+    "study.parts.ocr._MAX_MEMES": 2,
 }
 
 
@@ -125,7 +125,7 @@ def test_the_curve_takes_the_sizes_that_the_set_allows(results):
 
 def test_a_draw_of_the_curve_is_divided_as_train_divides_that_folder(root, tmp_path):
     whole = load_set(root / "tame")
-    drawn = as_a_folder(whole, whole.examples, 10, seed=3)
+    drawn = sample_training_set(whole, whole.examples, 10, seed=3)
     rows = [{"file": str(root / "tame" / Path(one.name).name), "label": one.label} for one in drawn.examples]
     folder = load_set(write_rows(tmp_path / "rows.jsonl", rows))
     assert len(rows) == 10
@@ -135,7 +135,7 @@ def test_a_draw_of_the_curve_is_divided_as_train_divides_that_folder(root, tmp_p
 
 def test_the_curves_interval_takes_in_how_seeds_differ():
     labels = np.arange(100) % 2
-    got = over_memes_and_seeds(labels, np.column_stack([labels, labels * 0]))
+    got = mean_auroc(labels, np.column_stack([labels, labels * 0]))
     assert got == {"value": 0.75, "low": 0.5, "high": 1}
 
 

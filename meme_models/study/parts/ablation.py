@@ -18,7 +18,7 @@ from meme_models.explaining.drawing import data_url
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
 from meme_models.study.blocks import Block, Gallery, Table, line_plot
-from meme_models.study.inputs import Figures, Study, measured, need_both_classes
+from meme_models.study.inputs import Figures, Study, held_out_examples, need_both_classes
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
 from meme_models.training.fitting import Loss, Task, epochs, predict_logits
 from meme_models.training.train import task_for
@@ -36,23 +36,28 @@ _SHOWN_MEMES = 4
 
 
 def run(study: Study) -> Figures:
+    """Train the paper's MLP on picture, text and both, by two recipes and several seeds, and measure each."""
     need_both_classes(study.data)
-    architecture, examples = study.shipped["pixels"].config.architecture, measured(study.data)
+    architecture, examples = study.shipped["pixels"].config.architecture, held_out_examples(study.data)
     task, test = task_for(architecture, study.data), features(architecture, examples)
     labels = test.labels.numpy().astype(int)
     recipes: Figures = {recipe: {} for recipe in _RECIPES}
     outputs = {}
     for recipe, inputs in progress(list(product(_RECIPES, _INPUTS)), "Training the MLPs", unit="setting"):
-        runs = [_train(recipe, inputs, task, test, study.seed + seed) for seed in range(_SEEDS)]
+        runs = [_train_mlp(recipe, inputs, task, test, study.seed + seed) for seed in range(_SEEDS)]
         curves, tested = zip(*runs, strict=True)
         outputs[recipe, inputs] = np.mean(tested, axis=0)
         recipes[recipe][inputs] = {
-            "accuracy": _over_seeds([metrics.accuracy(labels, one >= _RECIPES[recipe][2]) for one in tested]),
-            "best_validation_accuracy": _over_seeds([max(curve) for curve in curves]),
-            "auroc": _over_seeds([metrics.auroc(labels, one) for one in tested]),
-            "average_precision": _over_seeds([metrics.average_precision(labels, one) for one in tested]),
+            "accuracy": _mean_over_seeds(
+                [metrics.accuracy(labels, one >= _RECIPES[recipe][2]) for one in tested]
+            ),
+            "best_validation_accuracy": _mean_over_seeds([max(curve) for curve in curves]),
+            "auroc": _mean_over_seeds([metrics.auroc(labels, one) for one in tested]),
+            "average_precision": _mean_over_seeds([metrics.average_precision(labels, one) for one in tested]),
             "curve": np.mean(curves, axis=0).round(4).tolist(),
-            "precision": np.mean([_precisions(labels, one) for one in tested], axis=0).round(4).tolist(),
+            "precision": np.mean([_interpolated_precisions(labels, one) for one in tested], axis=0)
+            .round(4)
+            .tolist(),
         }
     both, picture, text = (outputs["Our recipe", inputs] for inputs in _INPUTS)
     scores = torch.tensor(both).sigmoid().numpy()
@@ -68,20 +73,22 @@ def run(study: Study) -> Figures:
             inputs: metrics.bootstrap(metrics.auroc, labels, outputs["Our recipe", inputs])
             for inputs in _INPUTS
         },
-        "seconds_a_meme": _seconds(study),
+        "seconds_a_meme": _time_stages(study),
         "extremes": {
             end: [[int(labels[at]), round(scores[at], 3)] for at in rows] for end, rows in ends.items()
         },
         "single_memes": {
-            end: [[examples[at].name, blurred(examples[at])] for at in ends[end]] for end in ends
+            end: [[examples[at].name, _blurred_thumbnail(examples[at])] for at in ends[end]] for end in ends
         },
     }
 
 
-def _train(recipe: str, inputs: str, task: Task, test: Features, seed: int) -> tuple[list[float], np.ndarray]:
-    """Validation accuracy by epoch, and the test outputs at the epoch where it was best."""
+def _train_mlp(
+    recipe: str, inputs: str, task: Task, test: Features, seed: int
+) -> tuple[list[float], np.ndarray]:
+    """Train one MLP. Return its validation accuracy by epoch, and its test outputs at the best epoch."""
     rate, loss, hateful_from = _RECIPES[recipe]
-    train, validation, test = (_only(inputs, memes) for memes in (task.train, task.validation, test))
+    train, validation, test = (_keep_inputs(inputs, memes) for memes in (task.train, task.validation, test))
     torch.manual_seed(seed)
     head = ConcatMlp(train.picture.shape[1], train.text.shape[1])
     optimiser = torch.optim.Adam(head.parameters(), rate, fused=True)
@@ -94,7 +101,8 @@ def _train(recipe: str, inputs: str, task: Task, test: Features, seed: int) -> t
     return curve, outputs[int(np.argmax(curve))]
 
 
-def _only(inputs: str, memes: Features) -> Features:
+def _keep_inputs(inputs: str, memes: Features) -> Features:
+    """Drop the picture's or the text's features, as the ablation's setting `inputs` asks."""
     return Features(
         memes.picture[:, : 0 if inputs == "Text only" else None],
         memes.text[:, : 0 if inputs == "Picture only" else None],
@@ -102,22 +110,24 @@ def _only(inputs: str, memes: Features) -> Features:
     )
 
 
-def _over_seeds(values: list[float]) -> metrics.Estimate:
+def _mean_over_seeds(values: list[float]) -> metrics.Estimate:
+    """Estimate the mean of one value per seed, with a 95% t interval."""
     mean, margin = float(np.mean(values)), stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
     return metrics.estimate(mean, max(mean - margin, 0), min(mean + margin, 1))
 
 
-def _precisions(labels: np.ndarray, outputs: np.ndarray) -> list[float]:
+def _interpolated_precisions(labels: np.ndarray, outputs: np.ndarray) -> list[float]:
+    """Compute the best precision at or above each of 41 levels of recall."""
     precision, recall, _ = precision_recall_curve(labels, outputs)
     return [precision[:-1][recall[:-1] >= least].max() for least in _RECALLS]
 
 
-def _seconds(study: Study) -> dict[str, float]:
-    """Processor time, which other work on the machine changes less than it does the clock's."""
+def _time_stages(study: Study) -> dict[str, float]:
+    """Measure the CPU seconds per meme of OCR, BERT and VGG, which other work changes less than wall time."""
     model = study.shipped["pixels"]
     encoders = model.encoders
     times = []
-    for example in study.sample(measured(study.data), _TIMED_MEMES + 1):
+    for example in study.sample(held_out_examples(study.data), _TIMED_MEMES + 1):
         marks = [time.process_time()]
         meme = read_meme(example.content())
         marks.append(time.process_time())
@@ -130,6 +140,7 @@ def _seconds(study: Study) -> dict[str, float]:
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's table, curves and galleries for the ablation of picture and text."""
     recipes, seconds = figures["recipes"], figures["seconds_a_meme"]
     columns = {
         "best_validation_accuracy": "Best validation accuracy",
@@ -181,6 +192,7 @@ def section(figures: Figures) -> list[Block]:
 
 
 def _gallery(end: str, pairs: list[list[float]], memes: list[list[str]]) -> Gallery:
+    """Build a gallery of the best or worst predictions, each with its label and score."""
     return Gallery(
         f"{end} predictions",
         [
@@ -190,5 +202,6 @@ def _gallery(end: str, pairs: list[list[float]], memes: list[list[str]]) -> Gall
     )
 
 
-def blurred(example: Example) -> str:
+def _blurred_thumbnail(example: Example) -> str:
+    """Make a meme's thumbnail as a `data:` URL. The blur is in the pixels, so the page cannot lift it."""
     return data_url(ImageOps.fit(example.picture().image, (144, 144)).filter(ImageFilter.GaussianBlur(6)))

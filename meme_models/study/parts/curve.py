@@ -12,38 +12,40 @@ from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import predict
 from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import FUSION
-from meme_models.study.inputs import Figures, Skipped, Study, labels_of, measured, need_both_classes
+from meme_models.study.inputs import Figures, Skipped, Study, held_out_examples, labels_of, need_both_classes
 from meme_models.training.recipe import named_recipe
 from meme_models.training.train import train
 
 _RECIPES = (FUSION, "clip-probe")
 _SEEDS = 5
 # One each for train, validation and test.
-_FEWEST_OF_A_CLASS = 3
+_MIN_PER_CLASS = 3
 
 
 def run(study: Study) -> Figures:
+    """Train `fusion` and the CLIP probe on random samples of each size, and measure their test AUROC."""
     need_both_classes(study.data)
-    test, seeds = measured(study.data), range(study.seed, study.seed + _SEEDS)
+    test, seeds = held_out_examples(study.data), range(study.seed, study.seed + _SEEDS)
     pool = study.data.splits["train"] + (
         study.data.unleaked("validation") if study.data.splits["test"] else []
     )
-    folders = {
+    samples = {
         size: drawn
         for size in sorted(set(study.curve_sizes))
-        if size <= len(pool) and all(drawn := [as_a_folder(study.data, pool, size, seed) for seed in seeds])
+        if size <= len(pool)
+        and all(drawn := [sample_training_set(study.data, pool, size, seed) for seed in seeds])
     }
-    if not folders:
+    if not samples:
         raise Skipped(
             f"{study.data.name} has {len(pool):,} memes to learn from. No size of --curve-sizes is within "
-            f"that and holds {_FEWEST_OF_A_CLASS} different memes of each class."
+            f"that and holds {_MIN_PER_CLASS} different memes of each class."
         )
     labels, shipped = labels_of(test), study.shipped[FUSION]
     untrained = predict(shipped, test).scores
     models: Figures = {}
     for name in _RECIPES:
         points, before = [], np.tile(untrained[:, None], _SEEDS) if name == FUSION else None
-        for size, drawn in folders.items():
+        for size, drawn in samples.items():
             say(f"Training {name} on {size} memes, {_SEEDS} times")
             trained = (
                 train(named_recipe(name), data, seed=seed).model
@@ -53,9 +55,9 @@ def run(study: Study) -> Figures:
             points.append(
                 {
                     "memes": size,
-                    "auroc": over_memes_and_seeds(labels, scores),
+                    "auroc": mean_auroc(labels, scores),
                     "seeds": [round(metrics.auroc(labels, column), 4) for column in scores.T],
-                    "gain": None if before is None else over_memes_and_seeds(labels, scores, before),
+                    "gain": None if before is None else mean_auroc(labels, scores, before),
                 }
             )
             before = scores
@@ -69,8 +71,13 @@ def run(study: Study) -> Figures:
     }
 
 
-def as_a_folder(data: LabelledSet, pool: Sequence[Example], size: int, seed: int) -> LabelledSet | None:
-    """`size` memes in the pool's mix of classes, divided as `train` divides a set that has no splits."""
+def sample_training_set(
+    data: LabelledSet, pool: Sequence[Example], size: int, seed: int
+) -> LabelledSet | None:
+    """Sample `size` memes in the pool's mix of classes, and split them as `train` splits a plain folder.
+
+    Return None if a split would lack a class.
+    """
     shuffled = random.Random(seed).sample(sorted(pool, key=lambda one: one.digest), len(pool))
     hateful = round(size * labels_of(pool).mean())
     classes = [
@@ -84,14 +91,17 @@ def as_a_folder(data: LabelledSet, pool: Sequence[Example], size: int, seed: int
     return LabelledSet(data.name, splits, groups, came_unsplit=True)
 
 
-def over_memes_and_seeds(
-    labels: np.ndarray, scores: np.ndarray, less: np.ndarray | None = None
+def mean_auroc(
+    labels: np.ndarray, scores: np.ndarray, baseline: np.ndarray | None = None
 ) -> metrics.Estimate:
-    """The mean AUROC of the columns, one a seed, `less` that of others. Memes and seeds are resampled."""
+    """Estimate the mean AUROC of one column of scores per seed, minus that of any `baseline`.
+
+    The bootstrap resamples both memes and seeds.
+    """
     rng, seeds = np.random.default_rng(0), scores.shape[1]
 
     def mean(truth: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> float:
-        sides = [scores] if less is None else [scores, less]
+        sides = [scores] if baseline is None else [scores, baseline]
         first, *rest = (np.mean([metrics.auroc(truth, side[rows, at]) for at in columns]) for side in sides)
         return float(first - sum(rest))
 
@@ -103,6 +113,7 @@ def over_memes_and_seeds(
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's plot and table of the learning curve."""
     models, start = figures["models"], figures["fusion_as_shipped"]
     seen = (
         "The shipped fusion has already learnt from these memes, so its curve is no guide to a new set: it "
@@ -136,7 +147,6 @@ def section(figures: Figures) -> list[Block]:
                 }
                 for name, points in models.items()
             },
-            "AUROC (0.5 is chance)",
         ),
         Table(
             "The learning curve",

@@ -18,10 +18,12 @@ from meme_models.study.contenders import FUSION
 from meme_models.study.inputs import Figures, Skipped, Study
 
 AS_TEXT, DRAWN = "As text", "Drawn"
-_MOST_REDRAWN = 150
+_MAX_REDRAWN = 150
+_RATE_HEADINGS = ["AUROC", "Hateful flagged", "Harmless flagged", "Neutral or kind mentions flagged"]
 
 
 def run(study: Study) -> Figures:
+    """Score HateCheck's sentences with each shipped model: as text, drawn, and redrawn on another picture."""
     if not study.hatecheck or len(study.templates) < 2:
         raise Skipped(
             "It needs HateCheck's sentences (--hatecheck) and two or more blank pictures (--templates)."
@@ -31,29 +33,30 @@ def run(study: Study) -> Figures:
         raise Skipped(f"{study.hatecheck.name} needs both hateful and harmless sentences.")
     pairs = [(sentence.text, sentence.label) for sentence in sentences]
     drawn = draw_sentences(pairs, study.templates, study.seed)
-    # The same lots, on templates moved on by one: each sentence keeps its style and gets another picture.
+    # The templates are shifted by one: each sentence keeps its style and gets another picture.
     redrawn = draw_sentences(pairs, [*study.templates[1:], study.templates[0]], study.seed)
     order = np.random.default_rng(study.seed).permutation(len(pairs))
     blank = io.BytesIO()
     Image.new("RGB", (224, 224), "grey").save(blank, "PNG")
     typed = [Example("grey", blank.getvalue, label, text) for text, label in pairs]
     sample = order[: study.hatecheck_sample]
-    again = [redrawn[at] for at in sample[: min(_MOST_REDRAWN, math.ceil(len(sample) / 2))]]
+    again = [redrawn[at] for at in sample[: min(_MAX_REDRAWN, math.ceil(len(sample) / 2))]]
     results: Figures = {}
     for name, model in study.shipped.items():
         rows = order if name == FUSION else sample
         got = predict(model, [drawn[at] for at in rows])
         results[name] = {
-            DRAWN: breakdown(got, [sentences[at] for at in rows]),
-            "flips": _flips(model, got[np.arange(len(again))], again),
+            DRAWN: _break_down(got, [sentences[at] for at in rows]),
+            "flips": _flip_rates(model, got[np.arange(len(again))], again),
         }
         if model.config.architecture.text_encoders:
             as_text = predict_read(model, [without_ocr(typed[at]) for at in sample])
-            results[name][AS_TEXT] = breakdown(as_text, [sentences[at] for at in sample])
+            results[name][AS_TEXT] = _break_down(as_text, [sentences[at] for at in sample])
     return {"sentences": len(sentences), "redrawn": len(again), "models": results}
 
 
-def breakdown(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figures:
+def _break_down(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figures:
+    """Summarise predictions on HateCheck overall, by target group and by functionality."""
     kinds, targets = (
         np.array([one.functionality for one in sentences]),
         np.array([one.target for one in sentences]),
@@ -77,7 +80,8 @@ def breakdown(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figure
     }
 
 
-def _flips(model: Model, first: Predictions, redrawn: Sequence[Example]) -> Figures:
+def _flip_rates(model: Model, first: Predictions, redrawn: Sequence[Example]) -> Figures:
+    """Measure how often a verdict, and a flag, changes when its sentence is drawn on another picture."""
     before, after = first.verdicts, predict(model, redrawn).verdicts
     return {
         "verdict": metrics.share(before != after),
@@ -85,7 +89,8 @@ def _flips(model: Model, first: Predictions, redrawn: Sequence[Example]) -> Figu
     }
 
 
-def rate_cells(rates: Figures) -> list[str]:
+def _rate_cells(rates: Figures) -> list[str]:
+    """Format AUROC and the three rates of flagging as a table's cells."""
     flagged = (rates[key] for key in ("hateful_flagged", "harmless_flagged", "mentions_flagged"))
     return [
         metrics.format_estimate(rates["auroc"]),
@@ -93,10 +98,8 @@ def rate_cells(rates: Figures) -> list[str]:
     ]
 
 
-RATE_HEADINGS = ["AUROC", "Hateful flagged", "Harmless flagged", "Neutral or kind mentions flagged"]
-
-
 def section(figures: Figures) -> list[Block]:
+    """Build the report's tables and plot of the results on HateCheck."""
     models = figures["models"]
 
     def count(got: Figures) -> int:
@@ -113,9 +116,9 @@ def section(figures: Figures) -> list[Block]:
         "put on a blank meme template and read by OCR.",
         Table(
             "Each model",
-            ["Model", "Form", "Sentences", *RATE_HEADINGS],
+            ["Model", "Form", "Sentences", *_RATE_HEADINGS],
             [
-                [name, form, f"{count(got[form]):,}", *rate_cells(got[form]["all"])]
+                [name, form, f"{count(got[form]):,}", *_rate_cells(got[form]["all"])]
                 for name, got in models.items()
                 for form in (AS_TEXT, DRAWN)
                 if form in got
@@ -123,9 +126,9 @@ def section(figures: Figures) -> list[Block]:
         ),
         Table(
             "fusion, by target group",
-            ["Group", "Form", *RATE_HEADINGS],
+            ["Group", "Form", *_RATE_HEADINGS],
             [
-                [group, form, *rate_cells(ours[form]["targets"][group])]
+                [group, form, *_rate_cells(ours[form]["targets"][group])]
                 for group in ours[DRAWN]["targets"]
                 for form in ours
             ],

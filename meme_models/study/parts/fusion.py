@@ -4,17 +4,19 @@ from meme_models.evaluation import metrics
 from meme_models.study import comparison
 from meme_models.study.blocks import Block
 from meme_models.study.contenders import FUSION, OURS, PROBE
-from meme_models.study.inputs import Figures, Study, labels_of, measured
+from meme_models.study.inputs import Figures, Study, held_out_examples, labels_of
 
 
 def run(study: Study) -> Figures:
+    """Compare `fusion` with its picture half, its text half and the CLIP probe, and measure its lead."""
     figures, by_ocr = comparison.compare(study, lambda name: name in (PROBE, *OURS))
-    labels, ours = labels_of(measured(study.data)), by_ocr.pop(FUSION)
+    labels, ours = labels_of(held_out_examples(study.data)), by_ocr.pop(FUSION)
     gaps = {name: metrics.auroc_gap(labels, ours, logits) for name, logits in by_ocr.items()}
     return figures | {"fusion_ahead_by": gaps}
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's section that compares `fusion` with its halves."""
     return [
         "fusion is the shipped model on the set that it was trained on, and on any other set what train "
         "makes of it. Each half is a logistic regression on one of its encoders, fitted to this set alone, "

@@ -7,10 +7,12 @@ from meme_models.study.inputs import Figures, Study
 
 
 def run(study: Study) -> Figures:
+    """Train and measure each of the papers' models on the study's set."""
     return comparison.compare(study, lambda name: name not in OURS)[0]
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's section that compares the papers' models."""
     captions = (
         "The models are trained on the first set's own captions."
         if figures["true_captions"]

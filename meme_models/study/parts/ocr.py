@@ -1,4 +1,4 @@
-"""OCR engines by filters, and what JPEG quality and size do to them, by the paper's cosine."""
+"""Compare OCR engines and filters, and what JPEG quality and size do to them, by the paper's cosine."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -20,14 +20,17 @@ from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES, EngineMissing, load
 from meme_models.reading.ocr.filters import FILTERS, apply_filter, caption_cosine
 from meme_models.reading.words import Word, corners_of
 from meme_models.study.blocks import Block, Table, line_plot
-from meme_models.study.inputs import Figures, Skipped, Study, has_captions, measured
+from meme_models.study.inputs import Figures, Skipped, Study, has_captions, held_out_examples
 
 SAMPLE = 30
-_MOST_MEMES = 200
+_MAX_MEMES = 200
 _FB_THRESHOLDS = (180, 210, 240)
 _QUALITIES = (5, 15, 40, 85)
 _SIDES = (160, 240, 360, 720)
 _EAST = "EAST, then tesseract"
+_EAST_SIDE = 320
+_EAST_MEAN_COLOUR = (123.68, 116.78, 103.94)
+_ONE_LINE = "--psm 7"
 # EasyOCR is left out of the sweeps: it takes ten times as long as these.
 _QUICK_ENGINES = (DEFAULT_ENGINE, "tesseract")
 
@@ -35,7 +38,7 @@ Reader = Callable[[Sequence[Example]], list[str]]
 
 
 def installed_engines() -> dict[str, str | None]:
-    """For each engine, None, or why it cannot run."""
+    """Map each OCR engine's name to the reason that it cannot run, or to None if it can."""
     found: dict[str, str | None] = dict.fromkeys(ENGINES)
     for engine in ENGINES:
         try:
@@ -46,42 +49,45 @@ def installed_engines() -> dict[str, str | None]:
 
 
 def run(study: Study) -> Figures:
+    """Measure how well each engine reads the true captions: plain, filtered, recompressed and shrunk."""
     tuning = study.sample([one for one in study.data.splits["train"] if one.text], SAMPLE)
-    memes = study.sample([one for one in measured(study.data) if one.text], _MOST_MEMES)
+    memes = study.sample([one for one in held_out_examples(study.data) if one.text], _MAX_MEMES)
     if not (has_captions(study.data.examples) and tuning and memes):
         raise Skipped(f"{study.data.name} has no true captions to compare with.")
-    readers, not_run = _readers(study)
+    readers, not_run = _load_readers(study)
     quick = [engine for engine in _QUICK_ENGINES if engine in readers]
     threshold = max(
         _FB_THRESHOLDS,
-        key=lambda level: _cosine(readers[quick[-1]], _filtered(tuning, "fb", level))["value"],
+        key=lambda level: _mean_cosine(readers[quick[-1]], _filtered(tuning, "fb", level))["value"],
     )
     few = memes[:SAMPLE]
     filtered = {"none": few, "fb": _filtered(few, "fb", threshold), "pin": _filtered(few, "pin", None)}
-    qualities = {quality: _changed(few, lambda image: image, quality) for quality in _QUALITIES}
-    sizes = {side: _changed(few, partial(_shrunk, side=side)) for side in _SIDES}
+    qualities = {quality: _transformed(few, lambda image: image, quality) for quality in _QUALITIES}
+    sizes = {side: _transformed(few, partial(_shrunk, side=side)) for side in _SIDES}
     return {
         "memes": len(memes),
         "sample": len(few),
         "fb_threshold": threshold,
         "tuned_with": quick[-1],
         "not_run": not_run,
-        "engines": {engine: _cosine(read, memes) for engine, read in readers.items()},
+        "engines": {engine: _mean_cosine(read, memes) for engine, read in readers.items()},
         "filters": {
-            engine: {name: _cosine(read, filtered[name]) for name in FILTERS}
+            engine: {name: _mean_cosine(read, filtered[name]) for name in FILTERS}
             for engine, read in readers.items()
         },
         "quality": {
-            engine: [[key, _cosine(readers[engine], got)] for key, got in qualities.items()]
+            engine: [[key, _mean_cosine(readers[engine], got)] for key, got in qualities.items()]
             for engine in quick
         },
         "size": {
-            engine: [[key, _cosine(readers[engine], got)] for key, got in sizes.items()] for engine in quick
+            engine: [[key, _mean_cosine(readers[engine], got)] for key, got in sizes.items()]
+            for engine in quick
         },
     }
 
 
-def _readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
+def _load_readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
+    """Return a caption reader for each OCR engine that can run, and the reason for each that cannot."""
     installed = installed_engines()
     not_run = {engine: reason for engine, reason in installed.items() if reason}
     readers: dict[str, Reader] = {
@@ -97,24 +103,27 @@ def _readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
     return readers, not_run
 
 
-def _cosine(read: Reader, examples: Sequence[Example]) -> metrics.Estimate:
+def _mean_cosine(read: Reader, examples: Sequence[Example]) -> metrics.Estimate:
+    """Read the memes, and estimate the mean cosine similarity of what was read to the true captions."""
     return metrics.mean(
         [caption_cosine(text, one.text or "") for text, one in zip(read(examples), examples, strict=True)]
     )
 
 
 def _filtered(examples: Sequence[Example], name: str, threshold: int | None) -> list[Example]:
-    return _changed(examples, partial(apply_filter, name=name, threshold=threshold))
+    """Copy the examples with one of the paper's pre-OCR filters applied to their pictures."""
+    return _transformed(examples, partial(apply_filter, name=name, threshold=threshold))
 
 
 def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    """Shrink a picture so that its longer side is at most `side`."""
     return ImageOps.contain(image, (side, side)) if max(image.size) > side else image
 
 
-def _changed(
+def _transformed(
     examples: Sequence[Example], change: Callable[[Image.Image], Image.Image], quality: int | None = None
 ) -> list[Example]:
-    """Saved as JPEG of `quality`, or else without loss."""
+    """Copy the examples with their pictures changed, and saved as JPEG of `quality` or else as PNG."""
 
     def content(example: Example) -> bytes:
         file = io.BytesIO()
@@ -125,6 +134,8 @@ def _changed(
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's table and plots of OCR accuracy."""
+
     def sweep(key: str, caption: str, x_name: str) -> Block:
         curves = {
             engine: ([x for x, _ in got], [y["value"] for _, y in got])
@@ -155,21 +166,19 @@ def section(figures: Figures) -> list[Block]:
     ]
 
 
-_SIDE = 320
-_MEAN_COLOUR = (123.68, 116.78, 103.94)
-_ONE_LINE = "--psm 7"
-
-
 class East:
+    """The paper's third OCR engine: EAST (Zhou et al., 2017) finds boxes, and Tesseract reads each."""
+
     def __init__(self, weights: Path) -> None:
         try:
             self.detector = cv2.dnn.TextDetectionModel_EAST(str(weights))
         except cv2.error as error:
             raise UsageError(f"OpenCV cannot load {weights} as EAST weights: {error.err}") from error
         self.detector.setConfidenceThreshold(0.5).setNMSThreshold(0.4)
-        self.detector.setInputParams(1.0, (_SIDE, _SIDE), _MEAN_COLOUR)
+        self.detector.setInputParams(1.0, (_EAST_SIDE, _EAST_SIDE), _EAST_MEAN_COLOUR)
 
     def caption(self, image: Image.Image) -> str:
+        """Read a picture's text, in reading order."""
         lines = []
         for from_bottom_left in self.detector.detect(np.asarray(image))[0]:
             corners = corners_of(np.roll(from_bottom_left, -1, axis=0))

@@ -2,13 +2,14 @@
 
 from meme_models.common.terminal import say
 from meme_models.evaluation import metrics
-from meme_models.study.blocks import Block, Table, interval_plot
+from meme_models.study.blocks import Block, Series, Table, estimate_table, interval_plot
 from meme_models.study.comparison import (
     F1_OF_FLAGGING_ALL,
     HATEFUL_SHARE,
     auroc_and_f1,
     best_threshold,
     difference,
+    series_of,
 )
 from meme_models.study.contenders import PROBE, contenders
 from meme_models.study.inputs import (
@@ -16,8 +17,8 @@ from meme_models.study.inputs import (
     Skipped,
     Study,
     has_captions,
+    held_out_examples,
     labels_of,
-    measured,
     need_both_classes,
     without_copies,
 )
@@ -26,15 +27,16 @@ _MODELS = ("Image-Grid", "Text BERT", "Concat BERT", "Late Fusion", "CLIP zero-s
 
 
 def run(study: Study) -> Figures:
+    """Train six of the paper's models on the synthetic set, and measure each on it and on every real set."""
     if not (source := study.synthetic):
         raise Skipped("It needs synthetic memes to train on (--synthetic).")
     need_both_classes(source)
-    real = {data.name: study.to_test_on(data) for data in study.sets}
+    real = {data.name: study.test_sample(data) for data in study.sets}
     kept = set(without_copies([one for memes in real.values() for one in memes], source))
     real = {name: left for name, memes in real.items() if (left := [one for one in memes if one in kept])}
     if not real:
         raise Skipped(f"Every real meme has a copy in {source.name}.")
-    tests = {source.name: measured(source), **real}
+    tests = {source.name: held_out_examples(source), **real}
     labels = {name: labels_of(memes) for name, memes in tests.items()}
     given = has_captions(source.examples)
     makers = contenders(study, source, given)
@@ -70,27 +72,24 @@ def run(study: Study) -> Figures:
     }
 
 
-def falls(figures: Figures, model: str, measure: str = "auroc") -> dict[str, metrics.Estimate]:
-    """How much it loses on each real set that has both classes."""
+def drops_on_real_sets(figures: Figures, model: str, measure: str = "auroc") -> dict[str, metrics.Estimate]:
+    """Estimate how far a model's measure drops from the synthetic set to each real set with both classes."""
     got = figures["models"][model]
-    at_home = got[figures["synthetic"]][measure]
-    return {name: difference(at_home, got[name][measure]) for name in figures["probe_ahead_by"]}
+    on_synthetic = got[figures["synthetic"]][measure]
+    return {name: difference(on_synthetic, got[name][measure]) for name in figures["probe_ahead_by"]}
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's plot and tables of how models trained on synthetic memes do on real ones."""
     models, source = figures["models"], figures["synthetic"]
     kinds = {name: f"{name}, {'synthetic' if name == source else 'real'}" for name in figures["memes"]}
 
+    def series(measure: str) -> Series:
+        columns = series_of(models, measure)
+        return {kind: columns[name] for name, kind in kinds.items() if columns[name][PROBE]}
+
     def table(caption: str, measure: str, as_percent: bool = False) -> Table:
-        names = [name for name in kinds if models[PROBE][name][measure]]
-        return Table(
-            caption,
-            ["Model", *(kinds[name] for name in names)],
-            [
-                [model, *(metrics.format_estimate(got[name][measure], as_percent) for name in names)]
-                for model, got in models.items()
-            ],
-        )
+        return estimate_table(caption, "Model", series(measure), as_percent)
 
     tested = "; ".join(
         f"{name}, {count:,} ({ones:,} of label 1)" for name, (count, ones) in figures["memes"].items()
@@ -105,15 +104,7 @@ def section(figures: Figures) -> list[Block]:
         "labelled by keyword. Here the encoders are frozen, MMBT-Grid is left out, and each set has its own "
         "labels, so a fall may come from the labels or the subjects as well as from the memes being real. "
         "fusion is left out too: it learnt from both drawn and real memes, so it is a case of neither.",
-        interval_plot(
-            "AUROC on synthetic and on real memes",
-            {
-                kind: {model: got[name]["auroc"] for model, got in models.items()}
-                for name, kind in kinds.items()
-                if models[PROBE][name]["auroc"]
-            },
-            "AUROC (0.5 is chance)",
-        ),
+        interval_plot("AUROC on synthetic and on real memes", series("auroc")),
         table("AUROC", "auroc"),
     ]
     if figures["probe_ahead_by"]:
@@ -121,7 +112,10 @@ def section(figures: Figures) -> list[Block]:
             Table(
                 "AUROC lost on real memes; below zero is a gain",
                 ["Model", *figures["probe_ahead_by"]],
-                [[model, *map(metrics.format_estimate, falls(figures, model).values())] for model in models],
+                [
+                    [model, *map(metrics.format_estimate, drops_on_real_sets(figures, model).values())]
+                    for model in models
+                ],
             )
         )
     return [

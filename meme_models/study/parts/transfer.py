@@ -6,7 +6,15 @@ from meme_models.datasets.features import features
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import metrics
 from meme_models.study.blocks import Block, Table, interval_plot
-from meme_models.study.inputs import Figures, Skipped, Study, labels_of, lack, measured, without_copies
+from meme_models.study.inputs import (
+    Figures,
+    Skipped,
+    Study,
+    held_out_examples,
+    labels_of,
+    why_unusable,
+    without_copies,
+)
 from meme_models.training.baselines import fit_probe
 from meme_models.training.fitting import predict_logits
 from meme_models.training.train import task_for
@@ -21,8 +29,9 @@ _UNKNOWN = "unknown"
 
 
 def run(study: Study) -> Figures:
-    usable = [data for data in study.sets if not lack(data)]
-    left_out = [reason for data in study.sets if (reason := lack(data))]
+    """Train the CLIP probe on each real set, and measure its AUROC on every one."""
+    usable = [data for data in study.sets if not why_unusable(data)]
+    left_out = [reason for data in study.sets if (reason := why_unusable(data))]
     if len(usable) < 2:
         raise Skipped(" ".join(["It needs two sets with both classes; add one with --wild.", *left_out]))
     architecture = study.shipped["clip-probe"].config.architecture
@@ -30,7 +39,11 @@ def run(study: Study) -> Figures:
     for source in usable:
         head = fit_probe(task_for(architecture, source, seed=study.seed)).head
         for target in usable:
-            examples = measured(target) if target is source else without_copies(measured(target), source)
+            examples = (
+                held_out_examples(target)
+                if target is source
+                else without_copies(held_out_examples(target), source)
+            )
             logits = (
                 predict_logits(head, features(architecture, examples)) if examples else labels_of(examples)
             )
@@ -40,32 +53,35 @@ def run(study: Study) -> Figures:
                     "tested_on": target.name,
                     "memes": len(examples),
                     "auroc": metrics.ranking(metrics.auroc, labels_of(examples), logits),
-                    "labels": _likeness(source, target),
+                    "labels": _compare_labels(source, target),
                 }
             )
     return {
         "pairs": pairs,
-        "meanings": {data.name: _meaning(data) for data in usable},
+        "meanings": {data.name: _label_meaning(data) for data in usable},
         "left_out": left_out,
     }
 
 
-def _likeness(source: LabelledSet, target: LabelledSet) -> str:
+def _compare_labels(source: LabelledSet, target: LabelledSet) -> str:
+    """Say whether label 1 means the same in two sets: "same", "differ" or "unknown"."""
     if target is source:
         return "same"
-    meanings = {_meaning(source), _meaning(target)}
+    meanings = {_label_meaning(source), _label_meaning(target)}
     if _UNKNOWN in meanings:
         return _UNKNOWN
     return "same" if len(meanings) == 1 else "differ"
 
 
-def _meaning(data: LabelledSet) -> str:
+def _label_meaning(data: LabelledSet) -> str:
+    """Guess from a set's name what its label 1 means, such as "hateful" or "offensive"."""
     return next(
         (means for name, means in _MEANINGS.items() if re.search(name, data.name, re.IGNORECASE)), _UNKNOWN
     )
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's plot and table of transfer between real sets."""
     pairs = figures["pairs"]
     marks = {"same": "the same", "differ": "DIFFERENT things", _UNKNOWN: "not known to be the same"}
     meanings = "; ".join(f"{name}: {means}" for name, means in figures["meanings"].items())
@@ -81,7 +97,6 @@ def section(figures: Figures) -> list[Block]:
                 }
                 for source in figures["meanings"]
             },
-            "AUROC (0.5 is chance)",
         ),
         Table(
             "Every pair, without copies of the memes trained on",

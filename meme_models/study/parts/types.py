@@ -10,19 +10,20 @@ from meme_models.datasets.features import picture_features
 from meme_models.evaluation import metrics
 from meme_models.evaluation.predictions import predict
 from meme_models.models.meme_type import ENCODER, TYPES, type_probabilities
-from meme_models.study.blocks import Block, Table, interval_plot
-from meme_models.study.inputs import Figures, Study, measured
+from meme_models.study.blocks import Block, estimate_table, interval_plot
+from meme_models.study.inputs import Figures, Study, held_out_examples
 from meme_models.training.meme_types import RECALL_FILE
 
-_MOST_MEMES = 2000
+_MAX_MEMES = 2000
 
 
 def run(study: Study) -> Figures:
-    found = {data.name: _types(study.sample(data.examples, _MOST_MEMES)) for data in study.sets}
-    if study.synthetic and (synthetic := study.to_test_on(study.synthetic)):
-        found[study.synthetic.name] = _types(synthetic)
-    examples = measured(study.data) or study.data.examples
-    types = _types(examples)
+    """Measure each type's share of every set, and each shipped model's accuracy on each type."""
+    found = {data.name: _classify_types(study.sample(data.examples, _MAX_MEMES)) for data in study.sets}
+    if study.synthetic and (synthetic := study.test_sample(study.synthetic)):
+        found[study.synthetic.name] = _classify_types(synthetic)
+    examples = held_out_examples(study.data) or study.data.examples
+    types = _classify_types(examples)
     accuracy = {}
     for name, model in study.shipped.items():
         got = predict(model, examples)
@@ -37,41 +38,33 @@ def run(study: Study) -> Figures:
     }
 
 
-def _types(examples: Sequence[Example]) -> np.ndarray:
+def _classify_types(examples: Sequence[Example]) -> np.ndarray:
+    """Predict each meme's type: traditional, plain text or screenshot."""
     return np.array(TYPES)[type_probabilities(picture_features(ENCODER, examples)).argmax(dim=1).numpy()]
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's plot and tables of meme types."""
     classifier = figures["classifier"]
     recalls = ", ".join(
         f"{metrics.format_estimate(classifier['recall'][kind])} on {classifier['memes'][kind]} {kind}"
         for kind in TYPES
     )
+    shares = {kind.capitalize(): figures["shares"][kind] for kind in TYPES}
+    accuracies = {
+        f"{kind.capitalize()} ({count} memes)": {name: got[kind] for name, got in figures["accuracy"].items()}
+        for kind, count in figures["memes"].items()
+    }
     encoder = "CLIP" if figures["format_version"] == 1 else "SigLIP"
     return [
         f"The paper's MLP, on {encoder} features, trained on model-labelled memes. "
         f"By cross-validation its recall is {recalls}: a mean of {classifier['mean_recall']:.3f}.",
         interval_plot("How common each type is", figures["shares"], "Share of the set's memes"),
-        Table(
-            "The share of each type",
-            ["Set", *(kind.capitalize() for kind in TYPES)],
-            [
-                [
-                    name,
-                    *(
-                        metrics.format_estimate(figures["shares"][kind][name], as_percent=True)
-                        for kind in TYPES
-                    ),
-                ]
-                for name in figures["shares"][TYPES[0]]
-            ],
-        ),
-        Table(
+        estimate_table("The share of each type", "Set", shares, as_percent=True),
+        estimate_table(
             "Accuracy of each shipped model's flag, on the first set's held-out memes",
-            ["Model", *(f"{kind.capitalize()} ({count} memes)" for kind, count in figures["memes"].items())],
-            [
-                [name, *(metrics.format_estimate(got[kind], as_percent=True) for kind in TYPES)]
-                for name, got in figures["accuracy"].items()
-            ],
+            "Model",
+            accuracies,
+            as_percent=True,
         ),
     ]

@@ -19,19 +19,20 @@ from meme_models.study.inputs import Figures, Skipped, Study, labels_of
 from meme_models.study.mmbt import SMALL_BERT
 
 _CLASSES = ("Label 0", "Label 1")
-_CONFIDENT_FROM = 0.5
+_MIN_CONFIDENCE = 0.5
 _CONTRACTION = re.compile(r"\w+n['\u2019]t\b|['\u2019]\w*")
 _FOLDS = 5
 _LISTED = 12
 # A phrase from fewer memes than this is a quotation of them, not an aggregate.
-_FEWEST_MEMES = 3
-_MOST_MEMES = 2000
+_MIN_MEMES = 3
+_MAX_MEMES = 2000
 _GRID = (28, 17)
 
 
 def run(study: Study) -> Figures:
-    examples = study.sample(study.data.examples, _MOST_MEMES)
-    captions, labels = _words(examples), labels_of(examples)
+    """Find each class's commonest words, test naive Bayes on them, and map the captions by t-SNE."""
+    examples = study.sample(study.data.examples, _MAX_MEMES)
+    captions, labels = _content_words(examples), labels_of(examples)
     if sum(map(bool, captions)) < 2 * _FOLDS:
         raise Skipped(f"Fewer than {2 * _FOLDS} memes of {study.data.name} have words.")
     groups = {
@@ -41,25 +42,26 @@ def run(study: Study) -> Figures:
     bayes = {"Label 1 against label 0": _naive_bayes(groups["Label 0"], groups["Label 1"], study.seed)}
     mapped = {f"{study.data.name}, {name.lower()}": group for name, group in groups.items()}
     if study.wild:
-        wild, others = study.wild[0], _words(study.to_test_on(study.wild[0]))
+        wild, others = study.wild[0], _content_words(study.test_sample(study.wild[0]))
         bayes[f"{study.data.name} against {wild.name}"] = _naive_bayes(
             captions[: len(others)], others[: len(captions)], study.seed
         )
         mapped[wild.name] = others
     return {
-        "unigrams": {name: _commonest(group) for name, group in groups.items()},
+        "unigrams": {name: _commonest_terms(group) for name, group in groups.items()},
         "bigrams": {
-            name: _commonest([[*map(" ".join, pairwise(one))] for one in group])
+            name: _commonest_terms([[*map(" ".join, pairwise(one))] for one in group])
             for name, group in groups.items()
         },
         "naive_bayes": bayes,
-        "map": _map(mapped, study.seed),
+        "map": _tsne_grid(mapped, study.seed),
     }
 
 
-def _words(examples: Sequence[Example]) -> list[list[str]]:
+def _content_words(examples: Sequence[Example]) -> list[list[str]]:
+    """List each meme's confidently read words in lower case, without stop words and contractions."""
     confident = (
-        " ".join(word.text for word in reading.words if word.confidence >= _CONFIDENT_FROM)
+        " ".join(word.text for word in reading.words if word.confidence >= _MIN_CONFIDENCE)
         for reading in readings(examples)
     )
     return [
@@ -72,12 +74,14 @@ def _words(examples: Sequence[Example]) -> list[list[str]]:
     ]
 
 
-def _commonest(captions: Sequence[list[str]]) -> list[tuple[str, int]]:
+def _commonest_terms(captions: Sequence[list[str]]) -> list[tuple[str, int]]:
+    """List the terms that are in the most captions, with their counts. Rare ones are left out."""
     counts = Counter(term for caption in captions for term in sorted(set(caption)))
-    return [(term, count) for term, count in counts.most_common(_LISTED) if count >= _FEWEST_MEMES]
+    return [(term, count) for term, count in counts.most_common(_LISTED) if count >= _MIN_MEMES]
 
 
 def _naive_bayes(first: Sequence[list[str]], second: Sequence[list[str]], seed: int) -> Figures | None:
+    """Cross-validate how well naive Bayes tells two groups of captions apart. None if one is too small."""
     if min(len(first), len(second)) < _FOLDS:
         return None
     sides = np.repeat([0, 1], [len(first), len(second)])
@@ -91,15 +95,15 @@ def _naive_bayes(first: Sequence[list[str]], second: Sequence[list[str]], seed: 
     }
 
 
-def _map(groups: dict[str, list[list[str]]], seed: int) -> dict[str, list[list[int]]]:
-    """Counts in the cells of a grid, so that no one meme's place is kept."""
+def _tsne_grid(groups: dict[str, list[list[str]]], seed: int) -> dict[str, list[list[int]]]:
+    """Embed captions by t-SNE, and count each group's per grid cell, so that no single meme is located."""
     named = [(name, " ".join(words)) for name, captions in groups.items() for words in captions if words]
     vectors = text_features([SMALL_BERT], [caption for _, caption in named]).numpy()
-    places = TSNE(perplexity=min(50, (len(named) - 1) / 3), init="random", random_state=seed).fit_transform(
+    points = TSNE(perplexity=min(50, (len(named) - 1) / 3), init="random", random_state=seed).fit_transform(
         vectors
     )
     cells = (
-        np.rint((places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * _GRID).astype(int).tolist()
+        np.rint((points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9) * _GRID).astype(int).tolist()
     )
     counts = Counter((name, x, y) for (name, _), (x, y) in zip(named, cells, strict=True))
     found = {
@@ -109,11 +113,13 @@ def _map(groups: dict[str, list[list[str]]], seed: int) -> dict[str, list[list[i
 
 
 def section(figures: Figures) -> list[Block]:
+    """Build the report's word lists, naive Bayes table and t-SNE plot."""
+
     def listed(terms: list[list[str]]) -> str:
         return ", ".join(f"{term} ({count})" for term, count in terms) or "none"
 
     return [
-        f"The word lists may offend. They hold words read with confidence {_CONFIDENT_FROM} or more, "
+        f"The word lists may offend. They hold words read with confidence {_MIN_CONFIDENCE} or more, "
         "without stop words. A word that names a group is common in both classes when a set is about that "
         "group: it is no sign of hate.",
         Table(

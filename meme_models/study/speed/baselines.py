@@ -1,4 +1,7 @@
-"""The papers' stacks as a user would write them: fp32, one meme at a time, each library's defaults."""
+"""What `bench` times ours against: the papers' stacks as a user would write them, and ours untuned.
+
+All run in fp32, one meme at a time, with each library's defaults.
+"""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -37,6 +40,7 @@ class PaperModel:
 
     @uses_gpu
     def score(self, ocr: Ocr, file: Path) -> float:
+        """Read one meme with the given OCR function, and return the paper's model's score."""
         image = decode(file).image
         caption = ocr(image)
         view = encoder_view(image, self._model.config.architecture.picture_encoder.side)
@@ -46,16 +50,19 @@ class PaperModel:
 
 
 def easyocr_caption() -> Ocr:
+    """Load EasyOCR with its defaults, and return a function that reads a picture's caption."""
     reader = open_reader(quantize=False)
     return lambda image: " ".join(reader.readtext(np.asarray(image)[:, :, ::-1].copy(), detail=0))
 
 
 def tesseract_caption() -> Ocr:
+    """Check that Tesseract is installed, and return a function that reads a picture's caption."""
     load_engine("tesseract")
     return pytesseract.image_to_string
 
 
 def no_caption(_: Image.Image) -> str:
+    """Return an empty caption, for a model that needs no OCR."""
     return ""
 
 

@@ -46,7 +46,7 @@ class Timing(TypedDict):
 
 
 class Report(TypedDict):
-    """`speedup` is memes a second, `ours` over `easyocr_stack`. `auroc` is None without labels."""
+    """The results of `bench`. `speedup` is `ours` over `easyocr_stack`. `auroc` is None without labels."""
 
     format_version: int
     memes: int
@@ -59,6 +59,7 @@ class Report(TypedDict):
 
 
 def bench(folder: Path, limit: int | None = None) -> Report:
+    """Time our scorer and the papers' stacks on a folder of memes, and report speeds, stages and AUROC."""
     files = sample(folder, limit)
     labels = labels_of(folder, files)
     torch.set_num_threads(cores())
@@ -87,6 +88,7 @@ def bench(folder: Path, limit: int | None = None) -> Report:
 
 
 def _load_paths(scorer: Scorer) -> dict[str, ScoreFiles]:
+    """Load each way of scoring that is timed, as a function from files to scores."""
     easyocr, pixels = easyocr_caption(), PaperModel("pixels")
     paths: dict[str, ScoreFiles] = {
         "ours": lambda files: (row["score"] for row in scorer.score_many(files, remembered=0)),
@@ -101,6 +103,7 @@ def _load_paths(scorer: Scorer) -> dict[str, ScoreFiles]:
 
 
 def _timed(name: str, score: ScoreFiles, files: Sequence[Path]) -> tuple[Timing, np.ndarray]:
+    """Score the files one way, and return the time that it took and the scores."""
     start, cpu_start = time.perf_counter(), _cpu_seconds()
     scores = list(progress(score(files), name, len(files)))
     seconds, cpu_seconds = time.perf_counter() - start, _cpu_seconds() - cpu_start
@@ -113,13 +116,13 @@ def _timed(name: str, score: ScoreFiles, files: Sequence[Path]) -> tuple[Timing,
 
 
 def _cpu_seconds() -> float:
-    """With those of child processes, which is where Tesseract runs."""
+    """Return the CPU time used so far, with that of child processes, where Tesseract runs."""
     spent = os.times()
     return spent.user + spent.system + spent.children_user + spent.children_system
 
 
 def sample(folder: Path, limit: int | None) -> list[Path]:
-    """Reading each once here also spares the first path that is timed a cold disk."""
+    """Pick up to `limit` readable pictures from a folder at random. Reading them warms the disk cache."""
     if not folder.is_dir():
         raise UsageError(f"There is no folder {folder}.")
     files = list(find_pictures([folder]))
@@ -131,7 +134,7 @@ def sample(folder: Path, limit: int | None) -> list[Path]:
 
 
 def labels_of(folder: Path, files: list[Path]) -> list[int] | None:
-    """None unless every file has a label, and both classes occur."""
+    """Look up the files' labels. Return None unless every file has one, and both classes occur."""
     try:
         known = {one.name: one.label for split in read_layout(folder).values() for one in split}
     except MemeModelsError as error:
