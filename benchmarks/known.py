@@ -53,7 +53,7 @@ def count_known(service, cases, reader, scorer):
 def time_scores(service, data, cases, reader, size):
     """The pool is filled with other captions on its own pictures, which is the hard case."""
     states = add(service, list(dict.fromkeys(first for _, first, _ in cases)), reader)
-    bases = {state.meme: state.facts.decoded() for state in states}
+    bases = {state.meme: state.facts.decoded_fingerprint() for state in states}
     others = [
         (imported(at, fingerprint=one), base) for at, (base, one) in enumerate(crowd(data, bases, size))
     ]

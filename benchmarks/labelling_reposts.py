@@ -70,7 +70,9 @@ def time_takedowns(service, data, size):
         return time.perf_counter() - start
 
     small = statistics.median(map(seconds, filter(store.memes.state, doomed[:20])))
-    bases = {state.meme: state.facts.decoded() for state in states if state.meme not in doomed[:20]}
+    bases = {
+        state.meme: state.facts.decoded_fingerprint() for state in states if state.meme not in doomed[:20]
+    }
     with store.transaction():
         for number, (_, encoded) in enumerate(crowd(data, bases, size)):
             store.record(imported(number, fingerprint=encoded))

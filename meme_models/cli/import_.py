@@ -92,7 +92,7 @@ def import_command(args: argparse.Namespace) -> int:
             for cause, count in votes.left_out.items():
                 print(escape_controls(f"Left out {count} of the votes: {cause}"))
             print(votes)
-        if pool.mirror and pool.unsynced():
+        if pool.mirror and pool.count_unsynced():
             say(f"Run `meme-models sync` to send them to {pool.mirror.name}.")
     return int(any(skip.failed for skip in importer.outcome.skipped))
 

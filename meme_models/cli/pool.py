@@ -49,7 +49,7 @@ def sync_command(args: argparse.Namespace) -> int:
                 "There is no dataset to sync with. Set MEME_MODELS_DATASET=owner/name and HF_TOKEN."
             )
         sync_fully(pool.mirror)
-        if left := pool.unsynced():
+        if left := pool.count_unsynced():
             reason = pool.key_problem() or "They were made under another key, or after the sync began."
             raise MemeModelsError(f"{left} changes were not sent, and stay on this computer. {reason}")
         print(f"{pool.mirror.name} and this computer hold the same {pool.store.memes.count()} memes.")

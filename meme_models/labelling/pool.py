@@ -71,7 +71,7 @@ class Pool:
             raise MemeModelsError(f"The picture of meme {meme} is not in the pool{cure}")
         return content
 
-    def unsynced(self) -> int:
+    def count_unsynced(self) -> int:
         """The changes that no dataset holds yet. An erasure counts until the history is clean too."""
         return self.store.log.count_unsent() or int(self.is_erasing())
 

@@ -66,7 +66,7 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
     A meme that lacks a part of it, or is drawn on it, is spared. Nothing waits for the Hub.
     """
     began, facts = store.tick(), _with_fingerprint(store, state)
-    unspared, doomed = Takedown.of(state.meme, facts, ()), facts.decoded()
+    unspared, doomed = Takedown.of(state.meme, facts, ()), facts.decoded_fingerprint()
     frames = _upright_frames_at_hand(store, state.meme, doomed)
     original = Index([(state.meme, doomed.encode())])
     turns = {turn.name: doomed.turned(turn) for turn in Transpose}
@@ -116,12 +116,12 @@ def kept_from_training(states: Sequence[MemeState], asked: Iterable[MemeState]) 
     held_out = {state.meme: facts for state in states if (facts := state.facts).held_out}
     families = {facts.family for facts in held_out.values()}
     hashes = HashIndex(facts.pdq for facts in held_out.values())
-    index = cache(lambda: Index((meme, facts.encoded()) for meme, facts in held_out.items()))
+    index = cache(lambda: Index((meme, facts.encoded_fingerprint()) for meme, facts in held_out.items()))
 
     def is_kin(facts: Facts) -> bool:
         if facts.family in families or hashes.near(facts.pdq):
             return True
-        return bool(facts.fingerprint and index().family(facts.decoded()))
+        return bool(facts.fingerprint and index().family(facts.decoded_fingerprint()))
 
     return {state.meme for state in asked if is_kin(state.facts)}
 

@@ -13,7 +13,7 @@ from pytest import MonkeyPatch
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 
-from meme_models.labelling.actions.service import LabellingService, Tokens
+from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.sync import outgoing, repository
 from meme_models.labelling.sync.saver import SaveSchedule
@@ -47,7 +47,7 @@ class _Commands:
         return not self.service.why_closed()
 
     def unsynced(self):
-        return self.service.pool.unsynced()
+        return self.service.pool.count_unsynced()
 
     def pull(self):
         self.service.pool.refresh()
@@ -61,7 +61,7 @@ class _Commands:
         support.add_files(self.service.pool, *files)
 
     def decision(self, owner, token):
-        return Tokens(self.service).decision(owner, token)
+        return self.service.tokens.read_decision(owner, token)
 
     def era(self, annotator):
         return self.service.store.log.era(annotator)

@@ -46,13 +46,13 @@ def test_targets_have_their_own_consensus_and_a_ruling_ends_a_dispute_without_hi
             Annotator(service, "e").vote("unsure")
         Annotator(service, name).vote("hateful", targets=targets)
     (result,) = add_verdicts(read_results(service.store))
-    assert (result.label, result.agreed("targets"), result.disputed) == ("hateful", ["race"], True)
+    assert (result.label, result.agreed_choices("targets"), result.disputed) == ("hateful", ["race"], True)
     assert managing(service).overview()["counts"]["noisy"]["not-hateful"] == {"right": 0, "of": 1}
     assert managing(service).memes("disputes", "", 0)["total"] == 1
 
     managing(service).rule(meme, "not-hateful")
     (result,) = add_verdicts(read_results(service.store))
-    assert (result.label, result.agreed("targets"), result.disputed) == ("not-hateful", [], True)
+    assert (result.label, result.agreed_choices("targets"), result.disputed) == ("not-hateful", [], True)
     assert managing(service).memes("disputes", "", 0)["total"] == 0
 
 

@@ -122,7 +122,7 @@ def test_answers_that_a_browser_resends_are_known_and_new_ones_are_saved(opened,
     assert all_events(opened.store) == before
     assert Annotator(opened, "newcomer").vote()
     sync_fully(opened.pool.mirror, waits=())
-    assert not opened.pool.unsynced() and hub.repo(DATASET).commits == 1
+    assert not opened.pool.count_unsynced() and hub.repo(DATASET).commits == 1
 
 
 def test_every_kind_of_event_gets_the_same_id_and_rows(old_store, tmp_path):
@@ -181,7 +181,7 @@ def test_old_memes_are_read_again_and_keep_their_captions_and_splits(old_home):
         assert sorted(old) == pool.store.memes.ids()
         importer.add_fingerprints(old)
         assert not pool.store.memes.without_fingerprint() and kept(pool) == before
-        assert all(state.facts.decoded().views for state in pool.store.states_of(old))
+        assert all(state.facts.decoded_fingerprint().views for state in pool.store.states_of(old))
 
 
 def test_the_export_opens_with_its_pictures_labels_and_held_out_share(load_dataset, old_store):

@@ -184,7 +184,7 @@ def test_a_commit_that_timed_out_and_landed_is_not_doubled(hub, instance, monkey
     wait_until(lambda: rows_in(hub, "votes"))
     sync(service)
     assert len(rows_in(hub, "votes")) == 3
-    assert service.pool.unsynced() == 0
+    assert service.pool.count_unsynced() == 0
 
 
 def test_a_takedown_is_erased_from_history_and_beats_a_stale_instance(hub, instance):
@@ -336,7 +336,7 @@ def test_votes_made_under_another_key_stay_on_their_computer(hub, instance, tmp_
     laptop = open_service(tmp_path / "laptop", hub.url, key=None)
     sync(laptop)
     assert len(rows_in(hub, "memes")) == 1 and not rows_in(hub, "votes")
-    assert laptop.pool.unsynced() == 3
+    assert laptop.pool.count_unsynced() == 3
 
 
 def test_no_vote_is_taken_until_the_restore_is_complete(hub, instance, tmp_path):
@@ -363,11 +363,11 @@ def test_a_block_goes_at_once_a_vote_waits_and_stopping_saves_it(hub, instance):
     add_memes(service.store, range(3))
     ann, bob = Annotator(service, "ann"), Annotator(service, "bob")
     service.start()
-    wait_until(lambda: not service.pool.unsynced())
+    wait_until(lambda: not service.pool.count_unsynced())
     hub.fail("/commit/", 429, headers={"Retry-After": "1"})
     began = time.monotonic()
     managing(service).block(bob.id, True)
-    wait_until(lambda: not service.pool.unsynced())
+    wait_until(lambda: not service.pool.count_unsynced())
     assert time.monotonic() - began >= 1
     ann.vote()
     time.sleep(0.2)
@@ -385,7 +385,7 @@ def test_sync_waits_out_a_rate_limit_that_is_spent(hub, instance, monkeypatch, l
     monkeypatch.setattr(saver, "time", SimpleNamespace(sleep=slept.append))
     hub.fail("/commit/", 429, times=len(expected), headers={"RateLimit": f'"api";r={left};t=240'})
     sync_fully(service.pool.mirror)
-    assert slept == expected and not service.pool.unsynced()
+    assert slept == expected and not service.pool.count_unsynced()
 
 
 @pytest.mark.parametrize(

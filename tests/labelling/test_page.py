@@ -156,7 +156,7 @@ def test_three_people_label_on_a_space_that_is_wiped_and_a_model_trains_from_it(
         boss.click("Unblock")
         boss.sees("Unblocked")
         pool = open_pool(server.home)
-        wait_until(lambda: not pool.unsynced())
+        wait_until(lambda: not pool.count_unsynced())
         people["ann"].sees("Your answers are saved in the dataset")
 
         hub.fail("/commit/", 503, times=10_000)

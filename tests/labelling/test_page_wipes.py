@@ -50,7 +50,7 @@ def start(page, server):
 def save_all(server):
     sign_in_and_out(server, "bob")
     with open_pool(server.home) as pool:
-        wait_until(lambda: not pool.unsynced())
+        wait_until(lambda: not pool.count_unsynced())
 
 
 def test_topics_to_avoid_survive_a_wipe_and_the_ticks_follow_another_device(new_page, hub, container):

@@ -8,7 +8,7 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.labelling.actions.service import Account
 from meme_models.labelling.consensus import stats
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.queue.dealing import LEASE_SECONDS, Queue
+from meme_models.labelling.queue.assignment import LEASE_SECONDS, Queue
 from tests.labelling.crowd import filled_service, run_crowd
 from tests.labelling.support import (
     NO_LIMITS,
@@ -104,8 +104,8 @@ def test_an_answer_from_an_older_window_is_refused_and_not_ignored(service):
     ann = Annotator(service, "ann")
     (older,), (newer,) = ann.cards(), ann.cards()
     assert ann.send(entry(newer)) == ["saved"]
-    assert "another window" in ann.annotating.recalled(ann.account, [older["token"]])[meme]
-    assert not ann.annotating.recalled(ann.account, [newer["token"]])
+    assert "another window" in ann.annotating.recalled_cards(ann.account, [older["token"]])[meme]
+    assert not ann.annotating.recalled_cards(ann.account, [newer["token"]])
     assert ann.send(entry(older, "hateful"), undo(older)) == ["refused"] * 2
     assert read_results(service.store)[0].counts == {"not-hateful": 1}
 
@@ -117,7 +117,7 @@ def test_a_meme_that_is_taken_out_is_recalled_and_an_answer_to_it_is_told_so(ser
     ann.send(entry(reported))
     bob.send(*(report(card) for card in bob.cards() if card["meme"] == reported["meme"]))
     managing(service).take_down(down["meme"])
-    assert len(ann.annotating.recalled(ann.account, [down["token"], reported["token"]])) == 2
+    assert len(ann.annotating.recalled_cards(ann.account, [down["token"], reported["token"]])) == 2
     voted, undone = ann.annotating.submit(ann.account, [entry(down), undo(reported)])
     assert "taken down" in voted["reason"] and "earlier answer stands" in undone["reason"]
     assert reported["meme"] not in managing(service).votes_csv()

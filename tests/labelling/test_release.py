@@ -110,7 +110,11 @@ def test_import_rebuilds_a_release_and_lists_dead_and_changed_pins(
     assert status == 1 and "1 added" in out
     assert "pin/1/: the pin is dead" in out and "pin/2/: the pin now shows another picture" in out
     (rebuilt,) = add_verdicts(read_results(open_pool(tmp_path / "reader").store))
-    assert (rebuilt.meme, rebuilt.label, rebuilt.agreed("targets")) == (labelled[0], "hateful", ["religion"])
+    assert (rebuilt.meme, rebuilt.label, rebuilt.agreed_choices("targets")) == (
+        labelled[0],
+        "hateful",
+        ["religion"],
+    )
     assert "0 added, 0 merged as duplicates, 1 already" in command("import", RELEASE)[1]
 
 

@@ -43,7 +43,7 @@ def running(instance):
     ann = Annotator(service, "ann")
     ann.vote(note="forget me")
     service.start()
-    wait_until(lambda: not service.pool.unsynced())
+    wait_until(lambda: not service.pool.count_unsynced())
     yield service, ann
     service.stop()
 
@@ -51,14 +51,14 @@ def running(instance):
 def test_a_withdrawal_is_saved_at_once_with_no_browser_to_resend_it(running, hub):
     service, ann = running
     ann.annotating.withdraw(ann.account)
-    wait_until(lambda: not service.pool.unsynced(), 30)
+    wait_until(lambda: not service.pool.count_unsynced(), 30)
     assert "forget me" not in text_ever_in(hub.repo(DATASET))
 
 
 def test_a_new_topic_to_avoid_is_saved_at_once(running, instance):
     service, ann = running
     ann.annotating.set_preferences(ann.account, avoid=["race"])
-    wait_until(lambda: not service.pool.unsynced(), 30)
+    wait_until(lambda: not service.pool.count_unsynced(), 30)
     assert AnnotatorActions(instance()).me(ann.account)["preferences"]["avoid"] == ("race",)
 
 
@@ -93,7 +93,7 @@ def test_a_vote_made_after_a_lost_withdrawal_restores_it(instance):
     ann.annotating.withdraw(ann.account)
     vote, wiped = entry(Annotator(first, "ann").cards()[0], note="after"), instance()
     resend(wiped, ann.account, vote)
-    assert "before" not in str(wiped.store.log.about(wiped.store.memes.ids()[0]))
+    assert "before" not in str(wiped.store.log.of_meme(wiped.store.memes.ids()[0]))
     assert (notes_in(wiped), AnnotatorActions(wiped).me(ann.account)["stage"]) == ([["after"]], "ready")
 
 

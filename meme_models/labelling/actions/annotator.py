@@ -7,9 +7,12 @@ from typing import Any
 from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Forbidden, NotFound, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
-from meme_models.labelling.actions.service import Account, LabellingService, Lease, Tokens
-from meme_models.labelling.queue import guidance
-from meme_models.labelling.queue.answers import MAX_REVISIONS
+from meme_models.labelling.actions.service import Account, LabellingService, Lease
+from meme_models.labelling.queue.questions import (
+    CONSENT_VERSION,
+    MAX_REVISIONS,
+    current_guidelines,
+)
 from meme_models.labelling.store.events import Admit, Consent, Event, Invite, Join, Preferences, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED
 from meme_models.labelling.vocabulary import mask_of_topics
@@ -35,7 +38,7 @@ class AnnotatorActions:
         self._store = service.store
         self._memes = Limiter(service.limits.memes)
         self._changes = Limiter(service.limits.changes)
-        self._tokens = Tokens(service)
+        self._tokens = service.tokens
         self._intake = Intake(service)
 
     def me(self, account: Account) -> dict[str, Any]:
@@ -50,7 +53,7 @@ class AnnotatorActions:
             "owner": account.owner,
             **choices,
             "unsaved": unsaved,
-            "guidelines": guidance.guidelines(self._store).to_data() if is_admitted else None,
+            "guidelines": current_guidelines(self._store).to_data() if is_admitted else None,
         }
 
     def choices(self, account: Account) -> dict[str, Any]:
@@ -67,7 +70,7 @@ class AnnotatorActions:
         who = self._require(account, CONSENT, READY)
         self.join(account)
         if self._stage(account, who) == CONSENT:
-            self._change(who, Consent(annotator=who, version=guidance.CONSENT_VERSION))
+            self._change(who, Consent(annotator=who, version=CONSENT_VERSION))
 
     def set_preferences(
         self,
@@ -100,7 +103,7 @@ class AnnotatorActions:
             preferences = self._preferences(who)
             avoided = mask_of_topics([*preferences.avoid, *avoid])
             too_fast = not self._service.queue.deal(who, avoided, lambda: self._memes.allow(who))
-            version = guidance.guidelines(self._store).version
+            version = current_guidelines(self._store).version
             return {
                 "cards": [self._card(preferences, meme, version) for meme in self._service.queue.hand(who)],
                 "too_fast": too_fast,
@@ -109,15 +112,15 @@ class AnnotatorActions:
             }
 
     def picture(self, account: Account, token: str) -> bytes:
-        meme = self._tokens.lease(self._require(account, READY), token).meme
+        meme = self._tokens.read_lease(self._require(account, READY), token).meme
         if self._is_taken_out(meme):
             raise NotFound(TAKEN_OUT)
         return self._service.pool.picture(meme)
 
-    def recalled(self, account: Account, tokens: Sequence[str]) -> dict[str, str]:
+    def recalled_cards(self, account: Account, tokens: Sequence[str]) -> dict[str, str]:
         """Of the cards that a page holds, the memes to stop showing, and why. It renews no lease."""
         who, reasons = self._require(account, READY), {}
-        for lease in (self._tokens.lease(who, token) for token in tokens):
+        for lease in (self._tokens.read_lease(who, token) for token in tokens):
             if self._is_taken_out(lease.meme):
                 reasons[lease.meme] = TAKEN_OUT
             elif any(map(lease.is_overtaken_by, self._store.log.answers_to(lease.meme, who))):
@@ -138,17 +141,17 @@ class AnnotatorActions:
             withdrawal = self._service.record(Withdraw(annotator=who))
             for meme in self._service.queue.hand(who):
                 self._service.queue.release(who, meme)
-        return self._tokens.for_withdrawal(withdrawal)
+        return self._tokens.sign_withdrawal(withdrawal)
 
     def _unsaved(self, who: str) -> list[dict[str, str]]:
         """List the person's choices that a wipe would undo, as entries for a page's outbox."""
         entries = []
         withdrawal = self._store.log.latest(Withdraw, who)
         if withdrawal and not self._service.pool.is_saved(withdrawal):
-            entries.append({"action": "withdraw", "token": self._tokens.for_withdrawal(withdrawal)})
+            entries.append({"action": "withdraw", "token": self._tokens.sign_withdrawal(withdrawal)})
         for kind in (Join, Consent, Preferences):
             if (choice := self._store.log.latest(kind, who)) and not self._service.pool.is_saved(choice):
-                entries.append({"action": "choice", "token": self._tokens.for_decision(who, choice)})
+                entries.append({"action": "choice", "token": self._tokens.sign_decision(who, choice)})
         return entries
 
     def _stage(self, account: Account, who: str) -> str:
@@ -158,7 +161,7 @@ class AnnotatorActions:
         if not (admitted or self._store.log.rules().open):
             return WAITING if self._store.log.latest(Join, who) else STRANGER
         consent = self._store.log.latest(Consent, who)
-        return READY if consent and consent.version == guidance.CONSENT_VERSION else CONSENT
+        return READY if consent and consent.version == CONSENT_VERSION else CONSENT
 
     def _require(self, account: Account, *stages: str) -> str:
         who = self._service.pseudonym(account)
@@ -198,9 +201,9 @@ class AnnotatorActions:
     def _card(self, preferences: Preferences, meme: str, guidelines: int) -> dict[str, str]:
         who, store = preferences.annotator, self._store
         at, era = store.tick(MAX_REVISIONS), store.log.era(who)
-        lease = Lease(meme, at, era, guidelines, guidance.CONSENT_VERSION, preferences.to_data())
+        lease = Lease(meme, at, era, guidelines, CONSENT_VERSION, preferences.to_data())
         return {
             "meme": meme,
             "caption": store.memes.caption(meme),
-            "token": self._tokens.for_lease(who, lease),
+            "token": self._tokens.sign_lease(who, lease),
         }

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Closed, Forbidden, Refused
-from meme_models.labelling.actions.service import Account, LabellingService, Lease, Tokens
-from meme_models.labelling.queue.answers import MAX_REVISIONS, Answer
+from meme_models.labelling.actions.service import Account, LabellingService, Lease
+from meme_models.labelling.queue.questions import MAX_REVISIONS, Answer
 from meme_models.labelling.store.events import (
     Consent,
     Event,
@@ -36,7 +36,7 @@ class Intake:
     def __init__(self, service: LabellingService) -> None:
         self._service = service
         self._store = service.store
-        self._tokens = Tokens(service)
+        self._tokens = service.tokens
 
     def take(self, account: Account, outbox: Sequence[object]) -> list[dict[str, str]]:
         with self._store.transaction():
@@ -78,10 +78,10 @@ class Intake:
     def _read(self, who: str, answer: Answer) -> tuple[Event, Lease | None]:
         """From the signed token and the answer alone, so a resend is the same event anywhere."""
         if answer.action == Withdraw.kind:
-            return self._tokens.withdrawal(who, answer.token), None
+            return self._tokens.read_withdrawal(who, answer.token), None
         if answer.action in ("decision", "choice"):
-            return self._tokens.decision(who, answer.token), None
-        lease = self._tokens.lease(who, answer.token)
+            return self._tokens.read_decision(who, answer.token), None
+        lease = self._tokens.read_lease(who, answer.token)
         about: dict[str, Any] = {
             "at": lease.at + answer.revision,
             "meme": lease.meme,

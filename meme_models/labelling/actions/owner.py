@@ -9,10 +9,12 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.common.tables import spreadsheet_text
 from meme_models.labelling import reposts
 from meme_models.labelling.actions.annotator import invitation
-from meme_models.labelling.actions.service import Account, LabellingService, Tokens
+from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.consensus.results import Result, read_results
 from meme_models.labelling.consensus.stats import memes_without_voters, whereabouts
-from meme_models.labelling.queue import guidance
+from meme_models.labelling.queue.questions import (
+    current_guidelines,
+)
 from meme_models.labelling.store.events import (
     Admit,
     Block,
@@ -55,12 +57,12 @@ class OwnerActions:
                 "counts": survey["counts"],
                 "people": self._people(survey["quality"]),
                 "rules": self._store.log.rules().to_data(),
-                "guidelines": guidance.guidelines(self._store).to_data(),
+                "guidelines": current_guidelines(self._store).to_data(),
             }
 
     def saving(self) -> dict[str, Any]:
         with self._store.snapshot():
-            counts = {"unsynced": self._service.pool.unsynced(), "lost": self._store.memes.count_lost()}
+            counts = {"unsynced": self._service.pool.count_unsynced(), "lost": self._store.memes.count_lost()}
         return self._service.saving() | counts | {"last_row": self._store.log.last_row()}
 
     def memes(self, view: str, search: str, page: int) -> dict[str, Any]:
@@ -126,7 +128,7 @@ class OwnerActions:
 
     def set_guidelines(self, text: str) -> Decision | None:
         with self._store.transaction():
-            current = guidance.guidelines(self._store)
+            current = current_guidelines(self._store)
             if text == current.text:
                 return None
             return self._decide(Guidelines(version=current.version + 1, text=text))
@@ -147,7 +149,7 @@ class OwnerActions:
     def _decide(self, event: Event) -> Decision:
         recorded = self._service.record(event)
         self._service.stats.invalidate()
-        return {"action": "decision", "token": Tokens(self._service).for_decision(self._who, recorded)}
+        return {"action": "decision", "token": self._service.tokens.sign_decision(self._who, recorded)}
 
     def _known(self, meme: str) -> str:
         if self._store.memes.state(meme) is None:

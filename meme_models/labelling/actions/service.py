@@ -8,8 +8,8 @@ from meme_models.common.refusals import Closed, Forbidden
 from meme_models.labelling.consensus.stats import StatsCache
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.queue.answers import MAX_REVISIONS
-from meme_models.labelling.queue.dealing import Queue
+from meme_models.labelling.queue.assignment import Queue
+from meme_models.labelling.queue.questions import MAX_REVISIONS
 from meme_models.labelling.store.events import URGENT, Event, Withdraw, from_stored
 from meme_models.labelling.sync.saver import Saver, SaveSchedule
 
@@ -34,12 +34,63 @@ class Limits(NamedTuple):
     schedule: SaveSchedule = SaveSchedule()
 
 
+class Lease(NamedTuple):
+    """Its answers take the times from `at` on. A lease from release 0.1.0 lacks the fields with defaults."""
+
+    meme: str
+    at: int
+    era: int
+    guidelines: int
+    consent: int = 1
+    preferences: dict[str, Any] | None = None
+
+    def is_overtaken_by(self, answer: Event) -> bool:
+        return answer.at >= self.at + MAX_REVISIONS
+
+
+class Tokens:
+    """Each is good for one account, and for one dataset even under the same key."""
+
+    def __init__(self, service: "LabellingService") -> None:
+        self._service = service
+
+    def sign_lease(self, who: str, lease: Lease) -> str:
+        return self._sign("lease", who, *lease)
+
+    def read_lease(self, who: str, token: str) -> Lease:
+        return Lease(*self._open("lease", who, token))
+
+    def sign_withdrawal(self, withdrawal: Event) -> str:
+        return self._sign("withdrawal", withdrawal.annotator, withdrawal.at)
+
+    def read_withdrawal(self, who: str, token: str) -> Withdraw:
+        return Withdraw(at=self._open("withdrawal", who, token)[0], annotator=who)
+
+    def sign_decision(self, owner: str, event: Event) -> str:
+        """The event keeps its time, so sending it again never overrides a later one."""
+        stored = (event.id, event.kind, event.at, event.meme, event.annotator, event.era, event.to_data())
+        return self._sign("decision", owner, *stored)
+
+    def read_decision(self, owner: str, token: str) -> Event:
+        return from_stored(*self._open("decision", owner, token))
+
+    def _sign(self, purpose: str, *content: object) -> str:
+        return self._service.key().sign(f"{purpose}:{self._service.pool.config.dataset}", content)
+
+    def _open(self, purpose: str, who: str, token: str) -> list[Any]:
+        content = self._service.key().verify(f"{purpose}:{self._service.pool.config.dataset}", token)
+        if not content or content[0] != who:
+            raise Forbidden("This was not given to this account.")
+        return content[1:]
+
+
 class LabellingService:
     def __init__(self, pool: Pool, limits: Limits | None = None) -> None:
         self.pool = pool
         self.store = pool.store
         self.limits = limits or Limits()
         self.queue = Queue(pool.store)
+        self.tokens = Tokens(self)
         self.stats = StatsCache(pool.store)
         self._saver = Saver(pool.mirror, self.limits.schedule) if pool.mirror else None
         self._stopping = False
@@ -101,53 +152,3 @@ class LabellingService:
 
     def saving(self) -> dict[str, Any]:
         return {"on_hub": bool(self._saver), "problem": self._saver.problem if self._saver else None}
-
-
-class Lease(NamedTuple):
-    """Its answers take the times from `at` on. A lease from release 0.1.0 lacks the fields with defaults."""
-
-    meme: str
-    at: int
-    era: int
-    guidelines: int
-    consent: int = 1
-    preferences: dict[str, Any] | None = None
-
-    def is_overtaken_by(self, answer: Event) -> bool:
-        return answer.at >= self.at + MAX_REVISIONS
-
-
-class Tokens:
-    """Each is good for one account, and for one dataset even under the same key."""
-
-    def __init__(self, service: LabellingService) -> None:
-        self._service = service
-
-    def for_lease(self, who: str, lease: Lease) -> str:
-        return self._sign("lease", who, *lease)
-
-    def lease(self, who: str, token: str) -> Lease:
-        return Lease(*self._open("lease", who, token))
-
-    def for_withdrawal(self, withdrawal: Event) -> str:
-        return self._sign("withdrawal", withdrawal.annotator, withdrawal.at)
-
-    def withdrawal(self, who: str, token: str) -> Withdraw:
-        return Withdraw(at=self._open("withdrawal", who, token)[0], annotator=who)
-
-    def for_decision(self, owner: str, event: Event) -> str:
-        """The event keeps its time, so sending it again never overrides a later one."""
-        stored = (event.id, event.kind, event.at, event.meme, event.annotator, event.era, event.to_data())
-        return self._sign("decision", owner, *stored)
-
-    def decision(self, owner: str, token: str) -> Event:
-        return from_stored(*self._open("decision", owner, token))
-
-    def _sign(self, purpose: str, *content: object) -> str:
-        return self._service.key().sign(f"{purpose}:{self._service.pool.config.dataset}", content)
-
-    def _open(self, purpose: str, who: str, token: str) -> list[Any]:
-        content = self._service.key().verify(f"{purpose}:{self._service.pool.config.dataset}", token)
-        if not content or content[0] != who:
-            raise Forbidden("This was not given to this account.")
-        return content[1:]

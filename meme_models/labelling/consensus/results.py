@@ -44,7 +44,7 @@ class Result(MemeState):
     @property
     def caption(self) -> str:
         """As it was read, unless several people made the same correction."""
-        corrected = self.usual("caption")
+        corrected = self.most_common_answer("caption")
         agreeing = sum(vote.caption == corrected for vote in self.votes)
         return (
             self.facts.caption if corrected is None or agreeing < PEOPLE_TO_CORRECT_A_CAPTION else corrected
@@ -55,7 +55,7 @@ class Result(MemeState):
     ) -> list[str]:
         return sorted({getattr(file_info, detail) for file_info in self.files} - {None})
 
-    def agreed(self, question: Literal["targets", "attacks"]) -> list[str]:
+    def agreed_choices(self, question: Literal["targets", "attacks"]) -> list[str]:
         """Among those who found the meme hateful."""
         if self.label != HATEFUL:
             return []
@@ -65,7 +65,7 @@ class Result(MemeState):
         said = (getattr(vote, question) for vote in self.votes if vote.label == HATEFUL)
         return chosen_by_half(filter(None, said))
 
-    def usual(self, question: Literal["modality", "meme_type", "caption"]) -> str | None:
+    def most_common_answer(self, question: Literal["modality", "meme_type", "caption"]) -> str | None:
         return most_common(getattr(vote, question) for vote in self.votes)
 
 

@@ -70,7 +70,7 @@ def status(pool: Pool, results: list[Result]) -> dict[str, Any]:
 
 
 def whereabouts(pool: Pool) -> dict[str, Any]:
-    return {"dataset": pool.config.dataset, "unsynced": pool.unsynced()}
+    return {"dataset": pool.config.dataset, "unsynced": pool.count_unsynced()}
 
 
 def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[str, Any]:
@@ -90,8 +90,8 @@ def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[st
 def label_counts(results: list[Result]) -> dict[str, Any]:
     """Over the settled memes. `results` must have their verdicts."""
     settled = [result for result in results if result.is_settled]
-    targets = Counter(name for result in settled for name in result.agreed("targets"))
-    attacks = Counter(name for result in settled for name in result.agreed("attacks"))
+    targets = Counter(name for result in settled for name in result.agreed_choices("targets"))
+    attacks = Counter(name for result in settled for name in result.agreed_choices("attacks"))
     pairs = Counter((result.noisy_label, result.label) for result in settled)
     return {
         "labels": {label: sum(result.label == label for result in settled) for label in CLASSES},

@@ -9,7 +9,10 @@ from itertools import accumulate
 from meme_models.common.tables import markdown_table
 from meme_models.labelling import splits
 from meme_models.labelling.consensus.results import Result, agreement
-from meme_models.labelling.queue import guidance
+from meme_models.labelling.queue.questions import (
+    LICENCE,
+    default_guidelines,
+)
 from meme_models.labelling.splits import UNSETTLED
 from meme_models.labelling.store.events import Consent, Guidelines, Rules, Takedown, Vote, rules_before
 from meme_models.labelling.store.meme_state import FRESH, votes_wanted
@@ -51,7 +54,7 @@ def export_card(
     return card(
         configs,
         "\n\n".join(filter(None, blocks)) + "\n",
-        license=guidance.LICENCE if public and not _has_imports(results, votes) else "other",
+        license=LICENCE if public and not _has_imports(results, votes) else "other",
         task_categories=["image-classification"],
     )
 
@@ -108,7 +111,7 @@ def _agreement(results: list[Result], votes: list[Vote]) -> Iterator[str]:
 def _guidelines(store: Store, votes: list[Vote]) -> Iterator[str]:
     """Each version that somebody answered under."""
     answers = Counter(vote.guidelines for vote in votes)
-    versions = {one.version: one for one in (guidance.first_guidelines(), *store.log.of_kind(Guidelines))}
+    versions = {one.version: one for one in (default_guidelines(), *store.log.of_kind(Guidelines))}
     for version, guidelines in versions.items():
         if answers[version]:
             yield f"## Guidelines, version {version}"
@@ -182,7 +185,9 @@ def deciders(settled: list[Result]) -> list[tuple[str, int, str]]:
 
 
 def harms(settled: list[Result]) -> Iterator[str]:
-    named = [result for result in settled if result.agreed("targets") or result.agreed("attacks")]
+    named = [
+        result for result in settled if result.agreed_choices("targets") or result.agreed_choices("attacks")
+    ]
     given = sum(bool(one.ruling and (one.ruling.targets or one.ruling.attacks)) for one in named)
     if given:
         yield f"The `targets` or `attacks` of {counted(given, 'meme')} were imported with the label."

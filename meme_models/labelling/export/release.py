@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError, field
 from meme_models.common.errors import MemeModelsError, UsageError, first_problem
 from meme_models.labelling.export.dataset import contents
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.queue.answers import Attacks, Label, Targets
+from meme_models.labelling.queue.questions import Attacks, Label, Targets
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository
 from meme_models.sources.exports import CARD, MANIFEST, RELEASE, data_files, manifest_kind, tables_in

@@ -128,8 +128,8 @@ def _examples(pool: Pool, picture: Callable[[str], bytes]) -> BySplit:
                 partial(picture, result.meme),
                 CLASSES.index(str(result.label)),
                 result.caption or None,
-                tuple(result.agreed("targets")),
-                tuple(result.agreed("attacks")),
+                tuple(result.agreed_choices("targets")),
+                tuple(result.agreed_choices("attacks")),
             )
             for result in results
         ]

@@ -124,7 +124,7 @@ def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
     file_info, given = arrival.file_info, arrival.given
     meme = _id_of(file_info, given)
     if is_taken_down(store, meme, arrival.fingerprint, arrival.picture):
-        if store.log.about(meme):
+        if store.log.of_meme(meme):
             # A wipe took it, and its answers would wait for it for ever.
             store.merge([Takedown(meme=meme)])
         return Placed(meme, "taken down")

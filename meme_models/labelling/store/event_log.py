@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 from meme_models.labelling.keys import FINGERPRINT_LENGTH
 from meme_models.labelling.store import events
-from meme_models.labelling.store.database import Database
+from meme_models.labelling.store.database import Database, erase_rows, taint_holders
 from meme_models.labelling.store.events import Block, Event, Import, Rules, Takedown, Withdraw
-from meme_models.labelling.store.sync_state import erase_rows, taint_holders
 
 E = TypeVar("E", bound=Event)
 
@@ -51,7 +50,7 @@ class EventLog:
     def of_kind(self, event_type: type[E]) -> list[E]:
         return self._select("kind = ?", event_type.kind)
 
-    def about(self, meme: str) -> list[Event]:
+    def of_meme(self, meme: str) -> list[Event]:
         return self._select("meme = ?", meme)
 
     def histories(self, memes: Sequence[str]) -> dict[str, list[Event]]:

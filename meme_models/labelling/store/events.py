@@ -83,13 +83,13 @@ class Facts:
     def revised(self) -> "Facts":
         return replace(self, revision=(self.revision or 0) + 1)
 
-    def decoded(self) -> Fingerprint:
+    def decoded_fingerprint(self) -> Fingerprint:
         if self.fingerprint:
             return Fingerprint.decode(self.fingerprint)
         return Fingerprint.of_hash(self.pdq, self.quality, self.caption)
 
-    def encoded(self) -> str:
-        return self.fingerprint or self.decoded().encode()
+    def encoded_fingerprint(self) -> str:
+        return self.fingerprint or self.decoded_fingerprint().encode()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,7 +179,7 @@ class Takedown(MemeEvent):
 
     @classmethod
     def of(cls, meme: str, facts: Facts, spared: Iterable[str]) -> "Takedown":
-        return cls(meme=meme, **cls._fields_from(takedowns.tombstone(facts.decoded(), spared)))
+        return cls(meme=meme, **cls._fields_from(takedowns.tombstone(facts.decoded_fingerprint(), spared)))
 
     @property
     def has_tombstone(self) -> bool:

@@ -4,9 +4,8 @@ A picture is named by its meme's id, and a sharper copy by the id, a plus and th
 other content, so instances cannot disagree about one. The last name is the picture that is shown.
 """
 
-from meme_models.labelling.store.database import Database
+from meme_models.labelling.store.database import Database, erase_rows
 from meme_models.labelling.store.event_log import EventLog
-from meme_models.labelling.store.sync_state import erase_rows
 
 # A comma is the character after a plus.
 _OF_MEME = "meme BETWEEN ?1 AND ?1 || ','"

@@ -7,15 +7,56 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from meme_models.labelling.store.database import Database
+from meme_models.labelling.store.database import Database, Notes, ShardLedger
 from meme_models.labelling.store.event_log import E, EventLog
 from meme_models.labelling.store.events import WITHDRAWABLE, Block, Event, Import, Rules, Takedown, Withdraw
-from meme_models.labelling.store.fingerprints import Fingerprints
 from meme_models.labelling.store.meme_index import MemeIndex, OpenMemes
 from meme_models.labelling.store.meme_state import MemeState, state_of
 from meme_models.labelling.store.pictures import Pictures
-from meme_models.labelling.store.sync_state import Notes, ShardLedger
+from meme_models.matching.fingerprint import Fingerprint
+from meme_models.matching.index import CANDIDATES, Index
 from meme_models.runtime.cache import forget
+
+_ROWS_AT_ONCE = 500
+
+
+class Fingerprints:
+    """Threads may share it. Ask outside a transaction: it waits for the database while it holds its lock."""
+
+    def __init__(self, database: Database, log: EventLog) -> None:
+        self._database = database
+        self._log = log
+        self._lock = threading.Lock()
+        self._index = Index()
+        self._revisions: dict[str, int] = {}
+        self._read_to = 0
+
+    def nearest(self, new: Fingerprint, each_way: int = CANDIDATES) -> dict[str, str]:
+        """As `Index.nearest`."""
+        with self._lock:
+            self._catch_up()
+            return self._index.nearest(new, each_way)
+
+    def _catch_up(self) -> None:
+        # What erases rows is itself a newer row, so SQLite never uses a row's number twice.
+        last = self._log.last_row()
+        changed: dict[str, str | None] = {}
+        for start in range(self._read_to, last, _ROWS_AT_ONCE):
+            for event in self._log.arrivals_and_takedowns(start, min(start + _ROWS_AT_ONCE, last)):
+                if not isinstance(event, Import):
+                    changed[event.meme] = None
+                elif (revision := event.facts.revision or 0) > self._revisions.get(event.meme, -1):
+                    self._revisions[event.meme] = revision
+                    changed[event.meme] = event.facts.encoded_fingerprint()
+        if not self._index:
+            self._index = Index((meme, encoded) for meme, encoded in changed.items() if encoded)
+        else:
+            for meme, encoded in changed.items():
+                if encoded:
+                    self._index.add(meme, encoded)
+                else:
+                    self._index.remove(meme)
+        self._read_to = last
 
 
 class Store:
@@ -107,7 +148,7 @@ class Store:
 
     def _bury_covered(self, imports: list[Import], stones: list[Takedown]) -> None:
         for event in imports if stones else ():
-            fingerprint = event.facts.decoded()
+            fingerprint = event.facts.decoded_fingerprint()
             covering = (stone for stone in stones if stone.covers(event.meme, fingerprint))
             if any(self.log.file_ids(event.meme).isdisjoint(stone.spared or ()) for stone in covering):
                 self._bury([event.meme])

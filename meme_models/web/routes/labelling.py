@@ -30,8 +30,7 @@ from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Scores
 from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.queue import guidance
-from meme_models.labelling.queue.answers import MAX_TEXT, Form
+from meme_models.labelling.queue.questions import MAX_TEXT, Form, practice_round
 from meme_models.labelling.vocabulary import TOPICS
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
@@ -88,7 +87,7 @@ class Api:
             "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotating.set_preferences),
             "answers": Endpoint(ANNOTATOR, forms.Outbox, self._answers),
             "next": Endpoint(ANNOTATOR, forms.Next, self._next),
-            "recalled": Endpoint(ANNOTATOR, forms.Held, annotating.recalled),
+            "recalled": Endpoint(ANNOTATOR, forms.Held, annotating.recalled_cards),
             "picture": Endpoint(ANNOTATOR, forms.Leased, annotating.picture, slow=True),
             "withdraw": Endpoint(
                 ANNOTATOR, forms.Nothing, lambda account: {"token": annotating.withdraw(account)}
@@ -188,7 +187,7 @@ class Api:
             "on_hub": self._service.saving()["on_hub"],
             "examples": self._offers_examples(),
             "words": {name: getattr(vocabulary, name.upper()) for name in questions} | lists,
-            "practice": guidance.practice_round(),
+            "practice": practice_round(),
             "max_text": MAX_TEXT,
         }
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 
 from meme_models.labelling.importing.finds import MAX_KEYWORD
-from meme_models.labelling.queue.answers import Form, Label, Token, one_of
+from meme_models.labelling.queue.questions import Form, Label, Token, one_of
 from meme_models.labelling.vocabulary import TOPICS
 
 MAX_OUTBOX = 200

@@ -14,7 +14,7 @@ from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.importing.importer import Scores, clears
 from meme_models.labelling.importing.placing import MAX_CAPTION, Arrival, make_file_info, place
-from meme_models.labelling.queue.answers import Form, Label
+from meme_models.labelling.queue.questions import Form, Label
 from meme_models.labelling.store.events import Ruling
 from meme_models.reading.media.decode import decode
 from meme_models.sources.files import NamedBytes, UnreadableFile
@@ -84,7 +84,7 @@ class Rulings:
 
     def _overruling(self, ruling: Ruling) -> str | None:
         """Tell of an opposite ruling that this one has replaced."""
-        history = self._service.store.log.about(ruling.meme)
+        history = self._service.store.log.of_meme(ruling.meme)
         labels = [event.label for event in history if isinstance(event, Ruling) and event.at < ruling.at]
         if labels and labels[-1] not in (None, ruling.label):
             return f"It or a copy was ruled {labels[-1]} before, and this ruling replaces that."

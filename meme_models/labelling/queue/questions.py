@@ -1,12 +1,19 @@
 """What a browser may send about one meme."""
 
+import json
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from meme_models.labelling import vocabulary as words
+from meme_models.labelling.store.events import Guidelines
+from meme_models.labelling.store.store import Store
 from meme_models.models.labels import ATTACKS, TARGETS
 
+LICENCE = "cc-by-4.0"
+# Raise it when the consent screen promises something else; everyone is then asked again.
+CONSENT_VERSION = 1
 MAX_TEXT = 2000
 MAX_REVISIONS = 50
 
@@ -69,3 +76,15 @@ class Answer(Form):
         ):
             raise ValueError("a vote needs its label, and a report its reason")
         return self
+
+
+def current_guidelines(store: Store) -> Guidelines:
+    return store.log.latest(Guidelines) or default_guidelines()
+
+
+def default_guidelines() -> Guidelines:
+    return Guidelines(version=1, text=Path(__file__).with_name("guidelines.txt").read_text("utf-8").strip())
+
+
+def practice_round() -> list[dict[str, str]]:
+    return json.loads(Path(__file__).with_name("practice.json").read_bytes())
