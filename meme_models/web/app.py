@@ -1,11 +1,10 @@
-"""Put the tabs on one page, and serve it."""
+"""Join the tabs and the routes into one app, and serve it."""
 
 import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import gradio as gr
@@ -18,17 +17,12 @@ from meme_models.models import zerogpu
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.auth.callers import ApiKeys
-from meme_models.web.auth.sessions import HUGGING_FACE, LINK, Access
+from meme_models.web.auth.sessions import HUGGING_FACE, LINK
 from meme_models.web.inference.models import served_models
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.layout import (
-    LABELLING_HEAD,
-    add_labelling_tabs,
-    inspect_tab,
-    panel,
-    score_tab,
-    study_tab,
-    stylesheet,
+    add_tabs,
+    page_head,
 )
 from meme_models.web.routes import page as page_routes
 from meme_models.web.routes.api.endpoints import api_routes
@@ -42,30 +36,8 @@ from meme_models.web.server.gradio_adapter import GradioGuard
 _SECONDS_FOR_WORK_TO_STOP = 1
 
 
-def build_page(service: ScoringService) -> gr.Blocks:
-    with gr.Blocks(title="meme-models", analytics_enabled=False) as page:
-        panel("masthead")
-        with gr.Tabs():
-            score_tab(service.models.served)
-            inspect_tab(service.models.served)
-            add_labelling_tabs()
-            study_tab()
-        add_client_api(page, service)
-    return page.queue(api_open=False, max_size=64)
-
-
-@contextmanager
-def _labelling(service: ScoringService, host: str) -> Iterator[BaseRoute]:
-    """The served model scores the pool's imports, and the pool is the memory behind `known`."""
-    with labelling_route(host, lambda: service.models.scorer().result()) as (route, labelling):
-        if labelling:
-            service.memory = PoolMemory(labelling.pool)
-            service.callers.access = Access(labelling, host)
-        yield route
-
-
 def serve(host: str | None = None, port: int | None = None, model: str | None = None) -> None:
-    """Serve until Ctrl-C or SIGTERM. With no host: loopback, or the address that a Space sets."""
+    """Serve the app until Ctrl-C or SIGTERM. The default host is loopback, or a Space's own address."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keys = ApiKeys(settings().api_keys)
     served = served_models(model or settings().model or DEFAULT_MODEL)
@@ -73,15 +45,26 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
     with ExitStack() as on_exit:
         # These are matched before Gradio's own routes.
         routes: list[BaseRoute] = [*page_routes.routes(service), *api_routes(service), *static_routes()]
-        page = build_page(service)
+        with gr.Blocks(title="meme-models", analytics_enabled=False) as page:
+            add_tabs(served)
+            add_client_api(page, service)
+        page.queue(api_open=False, max_size=64)
         zerogpu.prepare(partial(gradio_adapter.set_current_page, page))
         on_exit.callback(page.close, verbose=False)
         on_exit.callback(service.wait_until_idle, _SECONDS_FOR_WORK_TO_STOP)
-        routes.append(on_exit.enter_context(_labelling(service, host or gradio_adapter.default_host())))
-        access = service.callers.access
-        link = OwnerLink(access) if access and access.mode == LINK else None
-        routes += link.routes() if link else []
-        routes += [logout_route(access)] if access and access.mode == HUGGING_FACE else []
+        route, labelling = on_exit.enter_context(
+            labelling_route(host or gradio_adapter.default_host(), lambda: service.models.scorer().result())
+        )
+        routes.append(route)
+        link = None
+        if labelling:
+            service.memory = PoolMemory(labelling.service.pool)
+            service.callers.access = access = labelling.access
+            if access.mode == LINK:
+                link = OwnerLink(access)
+                routes += link.routes()
+            elif access.mode == HUGGING_FACE:
+                routes.append(logout_route(access))
         # Undone in reverse: work is dropped, votes are saved, senders are told, and the port is closed.
         on_exit.callback(service.canceller.stop)
         page.launch(
@@ -92,7 +75,7 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
             theme=gr.themes.Base(
                 primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"]
             ),
-            head=stylesheet() + LABELLING_HEAD,
+            head=page_head(),
             max_file_size=MAX_BYTES,
             # Gradio remembers each client's last arguments, a typed caption among them.
             state_session_capacity=100,

@@ -113,7 +113,7 @@ def test_on_a_space_an_owners_cookie_counts_only_from_our_page(tmp_path):
 
 def test_a_key_is_found_only_whole():
     keys = ApiKeys(f" bot:{KEY},\nslow:{KEY}==:5, ")
-    assert keys.find({"authorization": f"bearer  {KEY} "}).name == "bot"
+    assert keys.find({"authorization": f"bearer  {KEY} "}).visitor == "key bot"
     assert keys.find({"authorization": f"Bearer {KEY}=="}).limiter.rate.per_minute == 5
     assert keys.find({}) is keys.find({"authorization": "Basic YTpi"}) is None
     for wrong in ("", KEY[:-1], KEY.upper(), f"bot:{KEY}", "é" * 16):

@@ -1,4 +1,4 @@
-"""Tell a user at the machine that serves the page from everyone else."""
+"""Work out where a request comes from: this machine, another site's page, or a visitor's address."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -11,6 +11,7 @@ _PROXY_HEADER = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|cf-connectin
 
 
 def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    """Parse an IP address, or give None. An IPv4 address that is mapped into IPv6 comes back as IPv4."""
     try:
         address = ip_address(text.strip().strip("[]"))
     except ValueError:
@@ -24,7 +25,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_from_another_site(request: HTTPConnection) -> bool:
-    """Whether a browser sent this for a page that is not ours. Programs send neither of these headers."""
+    """Tell whether a browser sent this request for another site's page. Programs send neither header."""
     headers = request.headers
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] != "same-origin"
@@ -33,9 +34,10 @@ def is_from_another_site(request: HTTPConnection) -> bool:
 
 
 def is_local(request: HTTPConnection) -> bool:
-    """A tunnel here also connects from loopback; its headers, host name or HTTP/1.0 give it away.
+    """Tell whether a request comes straight from a user at this machine.
 
-    So does another site's page in the user's browser, even if its name has been pointed at this machine.
+    A proxy here also connects from loopback, but its headers, host name or HTTP/1.0 give it away.
+    Another site's page in the user's browser is not local, even if its name points at this machine.
     """
     host = re.sub(r":\d+$", "", request.headers.get("host", ""))
     return (
@@ -50,13 +52,13 @@ def is_local(request: HTTPConnection) -> bool:
 
 
 def visitor_id(request: HTTPConnection) -> str | None:
-    """Give the visitor's network address, or None for the local user of a server with no keys or accounts.
+    """Give the network address that a request is rate-limited by, or None for the local user.
 
-    A server that has those is meant for others too, and a proxy can make all of them look local.
+    A server with keys or accounts has no local user, since a proxy can make everyone look local.
     """
     peer = parse_address(request.client.host if request.client else "")
     if settings().on_space:
-        # The Space's proxies append to this header, so only its start can be the visitor's invention.
+        # The Space's proxies append to this header, so a visitor can forge only its start.
         hops = map(parse_address, reversed(",".join(request.headers.getlist("x-forwarded-for")).split(",")))
         peer = next((hop for hop in hops if hop and hop.is_global), peer)
     elif is_local(request) and not (settings().api_keys or settings().accounts):

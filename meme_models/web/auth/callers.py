@@ -1,11 +1,11 @@
-"""API keys for bots. Each has a rate of its own, and may learn what the pool has settled."""
+"""Identify the caller of a scoring route: a bot with an API key, an owner, or a visitor."""
 
 import asyncio
 import hashlib
 import hmac
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from starlette.requests import Request
 
@@ -24,26 +24,31 @@ _ENTRY = re.compile(
 
 
 @dataclass(frozen=True)
-class ApiKey:
-    name: str
-    digest: bytes = field(repr=False)
-    limiter: Limiter
-    flags_review: bool
+class Caller:
+    """Who sent a request, and what they may do."""
+
+    # An address or a key's name. It is None for an owner or the local user, who have no rate limit.
+    visitor: str | None
+    # Whether they get a row's `known`, which tells what the pool has settled.
+    known: bool = False
+    # An API key's own rate limit, and whether `/v1/moderations` flags `review` for it.
+    limiter: Limiter | None = None
+    flags_review: bool = True
 
 
 class ApiKeys:
-    """`listed` is MEME_MODELS_API_KEYS. No message quotes it: what stands in a name's place may be a key."""
+    """The keys in MEME_MODELS_API_KEYS. No error quotes an entry, since any part of it may be a secret."""
 
     def __init__(self, listed: str | None) -> None:
         entries = re.findall(r"[^,\s]+", listed or "")
-        self._keys = [_parse(entry, number) for number, entry in enumerate(entries, 1)]
-        names, digests = {key.name for key in self._keys}, {key.digest for key in self._keys}
-        if min(len(names), len(digests)) < len(entries):
+        self._keys = dict(_parse_entry(entry, number) for number, entry in enumerate(entries, 1))
+        if len({caller.visitor for caller in self._keys.values()}) < len(entries):
             raise UsageError("MEME_MODELS_API_KEYS has the same name or the same key twice.")
 
-    def find(self, headers: Mapping[str, str]) -> ApiKey | None:
-        """Find the request's key. A server with no keys ignores it, since OpenAI's clients always send one.
+    def find(self, headers: Mapping[str, str]) -> Caller | None:
+        """Give the caller whose key is in these headers, or None if there is no key. A wrong one is refused.
 
+        A server with no keys ignores the header, since OpenAI's clients always send one.
         `X-API-Key` comes first, because a private Space takes `Authorization` for the Hub's own token.
         """
         scheme, _, bearer = headers.get("authorization", "").strip().partition(" ")
@@ -52,13 +57,14 @@ class ApiKeys:
             return None
         # Digests are all of one length and every one is compared, so the time tells nothing of any key.
         digest = _digest(secret.strip())
-        matches = [key for key in self._keys if hmac.compare_digest(key.digest, digest)]
+        matches = [caller for key, caller in self._keys.items() if hmac.compare_digest(key, digest)]
         if not matches:
             raise SignedOut("That API key is not one of this server's.")
         return matches[0]
 
 
-def _parse(entry: str, number: int) -> ApiKey:
+def _parse_entry(entry: str, number: int) -> tuple[bytes, Caller]:
+    """Parse one `name:key[:rate][:hateful]` entry into the key's digest and its caller."""
     where = f"Entry {number} of MEME_MODELS_API_KEYS"
     if not (found := _ENTRY.fullmatch(entry)):
         raise UsageError(
@@ -69,39 +75,32 @@ def _parse(entry: str, number: int) -> ApiKey:
         raise UsageError(
             f"{where} has a key of under {MIN_KEY_LENGTH} characters. Make one: openssl rand -hex 24"
         )
-    a_minute = int(found["rate"] or MEMES_A_MINUTE)
-    limiter = Limiter(Rate(a_minute, a_minute))
-    return ApiKey(found["name"], _digest(found["secret"]), limiter, flags_review=not found["hateful"])
+    per_minute = int(found["rate"] or MEMES_A_MINUTE)
+    limiter = Limiter(Rate(per_minute, per_minute))
+    caller = Caller(f"key {found['name']}", known=True, limiter=limiter, flags_review=not found["hateful"])
+    return _digest(found["secret"]), caller
 
 
 def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-@dataclass(frozen=True)
-class Caller:
-    """`visitor` is None for an owner or the local user, who have no rate. The last two are an API key's."""
-
-    visitor: str | None
-    known: bool = False
-    limiter: Limiter | None = None
-    flags_review: bool = True
-
-
 class Callers:
-    """`access` is the labelling sign-in. While the pool is not open there is none, and nobody is an owner."""
+    """Identifies callers. `access` is None while the pool is not open, and then nobody is an owner."""
 
     def __init__(self, keys: ApiKeys) -> None:
         self._keys = keys
         self.access: Access | None = None
 
     async def from_page(self, request: Request) -> Caller:
-        """A key is not looked for, since a proxy in front of the page may add a bearer token of its own."""
+        """Identify the caller of one of the page's routes, as an owner or as a visitor.
+
+        API keys are ignored, since a proxy in front of the page may add a bearer token of its own.
+        """
         if self.access is not None and await asyncio.to_thread(self.access.is_owner, request):
             return Caller(None, known=True)
         return Caller(visitor_id(request))
 
     async def from_api(self, request: Request) -> Caller:
-        if key := self._keys.find(request.headers):
-            return Caller(f"key {key.name}", known=True, limiter=key.limiter, flags_review=key.flags_review)
-        return await self.from_page(request)
+        """Identify the caller of an API route: by their API key, or else as on the page."""
+        return self._keys.find(request.headers) or await self.from_page(request)

@@ -1,4 +1,4 @@
-"""Identify who is asking: a Hugging Face account on a Space, a configured account, or a bare name.
+"""Sign people in and out: by Hugging Face on a Space, by a configured password, or by a bare name.
 
 A bare name is for someone at this computer or, once API keys are set, for whoever opened the owner's link.
 """
@@ -40,31 +40,30 @@ _JOINERS = str.maketrans("", "", "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}
 
 
 def check_origin(request: Request) -> None:
-    """Gradio lets any site make requests with a visitor's cookie, so these endpoints check for themselves."""
+    """Refuse a request that is not from our own page. Gradio lets any site use a visitor's cookie."""
     if is_from_another_site(request) or HEADER not in request.headers:
         raise Forbidden("Labelling works only from the app's own page.")
 
 
 class Session(NamedTuple):
-    """`id` is what a sign-out is filed under. The owner's link gives no account until a name is taken."""
+    """A signed-in browser. One that came by the owner's link has no account until it takes a name."""
 
     id: str
     account: Account | None
 
 
 class Access:
-    """`host` is the address that the server listens on."""
+    """Signs people in and out, and decides who may label. `host` is where the server listens."""
 
     def __init__(self, service: LabellingService, host: str) -> None:
         config = service.pool.config
         own_sign_in = PASSWORD if config.accounts else LINK if config.api_keys else NAME
         self.mode = HUGGING_FACE if config.on_space else own_sign_in
         self._service = service
-        self.sign_outs = SignOuts(service)
-        self._owners = set(map(_plain, config.owners))
+        self._owners = set(map(_normalise, config.owners))
         self._listens_on_loopback = is_loopback(host)
         pairs = (entry.partition(":") for entry in names_in(config.accounts or ""))
-        self._passwords = {_plain(name): password for name, _, password in pairs if name}
+        self._passwords = {_normalise(name): password for name, _, password in pairs if name}
         # Owners whom nobody can sign in as. Most likely, several names have only a space between them.
         self.unknown_owners = {
             name
@@ -72,12 +71,13 @@ class Access:
             if (self.mode == HUGGING_FACE and len(name.split()) > 1)
             or (self.mode == PASSWORD and name not in self._passwords)
         }
-        self._guesses = Limiter(Rate(burst=10, per_minute=5))
+        self._attempts = Limiter(Rate(burst=10, per_minute=5))
         # Where any bare name would be an owner's, whoever passes `check_open` need not type one.
         is_own_pool = self.mode == LINK or (self.mode == NAME and not self._owners)
         self.local_owner = Account("local", "", owner=True, trusted=True) if is_own_pool else None
 
     def check_open(self, request: Request) -> None:
+        """Raise `Closed` unless labelling is set up safely and is open to this request."""
         if self.mode == NAME and not (self._listens_on_loopback and is_local(request)):
             raise Closed(
                 "Labelling is off, because other computers can reach this page and it has no accounts. "
@@ -98,65 +98,88 @@ class Access:
             raise Closed(_OPEN_THE_LINK)
 
     def check_person(self, request: Request, account: Account | None) -> None:
-        """Refuse a page that was drawn for someone else: all of a browser's tabs share one sign-in."""
+        """Refuse a request whose page shows another account. All of a browser's tabs share one sign-in."""
         if request.headers.get(FOR_HEADER, "") != self._pseudonym(account):
             raise SomeoneElse(
                 "Nothing was done, because the account in this browser has changed. Reload the page."
             )
 
     def link_session(self) -> str:
-        """Start a session, with no name yet, for someone who has shown the secret of the owner's link."""
-        return self._token("", _new_term())
+        """Give the token of a new session, with no name yet, for someone who opened the owner's link."""
+        return self._sign_token("", _new_expiry_and_id())
 
     def sign_in(self, request: Request, name: str, password: str) -> str:
-        """A token for the browser to send back in the header."""
+        """Check a name and password, and give a session token for the browser to send in the header."""
         if self.mode == HUGGING_FACE:
             raise Forbidden("Sign in with Hugging Face.")
-        if not _plain(name) or not name.translate(_JOINERS).isprintable():
+        if not _normalise(name) or not name.translate(_JOINERS).isprintable():
             raise Refused("A name can have only ordinary letters, digits and signs.")
         if self.mode == PASSWORD:
             client = request.client.host if request.client else ""
-            if not self._guesses.allow(f"{client} {_plain(name) if _plain(name) in self._passwords else ''}"):
+            if not self._attempts.allow(
+                f"{client} {_normalise(name) if _normalise(name) in self._passwords else ''}"
+            ):
                 raise TooFast("Too many tries. Please wait a minute.")
-            expected = self._passwords.get(_plain(name))
+            expected = self._passwords.get(_normalise(name))
             if expected is None or not hmac.compare_digest(expected.encode(), password.encode()):
                 raise SignedOut("That name and password do not match.")
         if self.mode != LINK:
-            return self._token(name, _new_term())
-        if not (self.session(request) and (token := self._token_of(request))):
+            return self._sign_token(name, _new_expiry_and_id())
+        if not (self.session(request) and (token := self._read_token(request))):
             raise Closed(_OPEN_THE_LINK)
         # Taking a name does not start a new session, or whoever holds one could renew it for ever.
-        return self._token(name, token[2:])
+        return self._sign_token(name, token[2:])
 
     def sign_out(self, request: Request) -> dict[str, str | None]:
-        """End the session, for any copy of its token or cookie too."""
+        """End the request's session, for any copy of it too, and give its sign-out token and status."""
         session = self.session(request)
-        ending = session and self.sign_outs.ending(session.id)
-        status = ending and self.sign_outs.take(ending)
+        ending = session and self._sign_out_token(session.id)
+        status = ending and self.end_session(ending)
         _clear_cookie(request)
         return {"ending": ending, "status": status}
 
+    def end_session(self, sign_out_token: str) -> str:
+        """Record a sign-out, and say whether it is saved, pending or refused.
+
+        While labelling is closed it stays pending, since the pool may have the wrong key or no Hub.
+        """
+        service, key = self._service, self._service.pool.key
+        session_id = key and key.verify("sign-out", sign_out_token)
+        if not session_id:
+            return PENDING if service.why_closed() else REFUSED
+        event = SignOut(session=session_id)
+        if not self._has_ended(session_id):
+            service.store.merge([event])
+            service.save_if_urgent(event)
+        return SAVED if service.pool.is_saved(event) and not service.why_closed() else PENDING
+
     def session(self, request: Request) -> Session | None:
-        """Give the session that the request holds. It grants nothing until `check_open` has passed."""
-        session = self._from_cookie(request) if self.mode == HUGGING_FACE else self._from_token(request)
-        return None if session is None or self.sign_outs.has_ended(session.id) else session
+        """Give the request's session, if it has a live one. It grants nothing until `check_open` passes."""
+        session = (
+            self._session_from_cookie(request)
+            if self.mode == HUGGING_FACE
+            else self._session_from_token(request)
+        )
+        return None if session is None or self._has_ended(session.id) else session
 
     def account(self, request: Request) -> Account | None:
+        """Give the account that the request is signed in to, if any."""
         session = self.session(request)
         return session.account if session else None
 
     def signed_in(self, request: Request) -> dict[str, str] | None:
-        """Give what a page needs to name the person, and to sign them out while the server is away."""
+        """Give the signed-in person's name, pseudonym and sign-out token, or None if there is nobody."""
         if not (session := self.session(request)):
             _clear_cookie(request)
             return None
         return {
             "name": session.account.name if session.account else "",
             "annotator": self._pseudonym(session.account),
-            "ending": self.sign_outs.ending(session.id),
+            "ending": self._sign_out_token(session.id),
         }
 
     def is_owner(self, request: Request) -> bool:
+        """Tell whether a request comes from an owner of the pool, and not from another site."""
         if is_from_another_site(request):
             return False
         try:
@@ -166,7 +189,17 @@ class Access:
             return False
         return bool(account and account.owner)
 
-    def _from_cookie(self, request: Request) -> Session | None:
+    def _has_ended(self, session_id: str) -> bool:
+        """Tell whether the pool holds a sign-out for this session."""
+        return self._service.store.log.has(SignOut(session=session_id))
+
+    def _sign_out_token(self, session_id: str) -> str:
+        """Sign a token that can only end this session. A browser resends it until that is saved."""
+        key = self._service.pool.key
+        return key.sign("sign-out", session_id) if key else ""
+
+    def _session_from_cookie(self, request: Request) -> Session | None:
+        """Give the session in Gradio's Hugging Face OAuth cookie, unless it is absent or has expired."""
         grant = request.scope.get("session", {}).get(_OAUTH)
         if not grant or (grant.get("expires_at") or float("inf")) < time.time():
             return None
@@ -174,82 +207,59 @@ class Access:
         name = user["preferred_username"]
         account = Account(f"huggingface:{user['sub']}", name, owner=name.casefold() in self._owners)
         # Not the cookie's own text, which changes whenever Gradio signs it again.
-        return self._identified([user["sub"], user.get("nonce"), grant.get("access_token")], account)
+        return self._make_session([user["sub"], user.get("nonce"), grant.get("access_token")], account)
 
-    def _from_token(self, request: Request) -> Session | None:
-        if not (token := self._token_of(request)):
+    def _session_from_token(self, request: Request) -> Session | None:
+        """Give the session whose signed token is in the request's header, if that is valid."""
+        if not (token := self._read_token(request)):
             return None
         name = token[0]
-        owner = _plain(name) in self._owners or (self.mode != PASSWORD and not self._owners)
-        account = Account(f"named:{_plain(name)}", name, owner, trusted=True) if name else None
+        owner = _normalise(name) in self._owners or (self.mode != PASSWORD and not self._owners)
+        account = Account(f"named:{_normalise(name)}", name, owner, trusted=True) if name else None
         # A link's session ends under every name that it has taken.
-        return self._identified(token[2:] if self.mode == LINK else token, account)
+        return self._make_session(token[2:] if self.mode == LINK else token, account)
 
-    def _identified(self, marks: list[Any], account: Account | None) -> Session | None:
+    def _make_session(self, identifiers: list[Any], account: Account | None) -> Session | None:
+        """Make a session whose id is a keyed hash of `identifiers`. There is none if the pool has no key."""
         key = self._service.pool.key
-        return Session(key.pseudonym(f"session:{json.dumps(marks)}"), account) if key else None
+        return Session(key.pseudonym(f"session:{json.dumps(identifiers)}"), account) if key else None
 
     def _pseudonym(self, account: Account | None) -> str:
+        """Give the account's pseudonym in the pool, or an empty string for nobody."""
         key = self._service.pool.key
         return key.pseudonym(account.id) if key and account else ""
 
-    def _token(self, name: str, term: list[Any]) -> str:
+    def _sign_token(self, name: str, expiry_and_id: list[Any]) -> str:
+        """Make a signed session token for this name."""
         key = self._service.key()
-        return key.sign("session", [name, self._proof(key, name), *term])
+        return key.sign("session", [name, self._credential_digest(key, name), *expiry_and_id])
 
-    def _token_of(self, request: Request) -> list[Any] | None:
-        """Give the name, proof, expiry and id in the request's token, unless it is false or out of date."""
+    def _read_token(self, request: Request) -> list[Any] | None:
+        """Give the name, digest, expiry and id in the request's token, or None if it is forged or stale."""
         key = self._service.pool.key
         if not (key and (token := key.verify("session", request.headers.get(HEADER, "")))):
             return None
-        name, proof, expiry, *_ = token
-        return token if expiry >= time.time() and proof == self._proof(key, name) else None
+        name, digest, expiry, *_ = token
+        return token if expiry >= time.time() and digest == self._credential_digest(key, name) else None
 
-    def _proof(self, key: Key, name: str) -> str:
-        """Changing or removing a password ends its sessions, and changing the API keys ends the link's."""
+    def _credential_digest(self, key: Key, name: str) -> str:
+        """Hash the name's password, or the API keys, for a token, so that changing them ends its session."""
         secret = (
-            self._service.pool.config.api_keys if self.mode == LINK else self._passwords.get(_plain(name))
+            self._service.pool.config.api_keys if self.mode == LINK else self._passwords.get(_normalise(name))
         )
-        return key.pseudonym(f"proof:{[self.mode, _plain(name), secret]}")
+        return key.pseudonym(f"proof:{[self.mode, _normalise(name), secret]}")
 
 
 def _clear_cookie(request: Request) -> None:
+    """Remove the Hugging Face sign-in from the browser's cookie."""
     request.scope.get("session", {}).pop(_OAUTH, None)
 
 
-def _new_term() -> list[Any]:
+def _new_expiry_and_id() -> list[Any]:
     """Make a new session's expiry and id."""
     return [int(time.time()) + _SESSION_SECONDS, secrets.token_hex(8)]
 
 
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
+    """Normalise a user name for comparison: no case, outer spaces or invisible joiners."""
     return unicodedata.normalize("NFKC", name.translate(_JOINERS)).strip().casefold()
-
-
-_PURPOSE = "sign-out"
-
-
-class SignOuts:
-    """It works while labelling is closed too, as it is until a new container has read the dataset."""
-
-    def __init__(self, service: LabellingService) -> None:
-        self._service = service
-
-    def has_ended(self, session_id: str) -> bool:
-        return self._service.store.log.has(SignOut(session=session_id))
-
-    def ending(self, session_id: str) -> str:
-        key = self._service.pool.key
-        return key.sign(_PURPOSE, session_id) if key else ""
-
-    def take(self, ending: str) -> str:
-        """End the session, and give the receipt's status. A closed pool may have the wrong key or no Hub."""
-        service, key = self._service, self._service.pool.key
-        session_id = key and key.verify(_PURPOSE, ending)
-        if not session_id:
-            return PENDING if service.why_closed() else REFUSED
-        event = SignOut(session=session_id)
-        if not self.has_ended(session_id):
-            service.store.merge([event])
-            service.save_if_urgent(event)
-        return SAVED if service.pool.is_saved(event) and not service.why_closed() else PENDING

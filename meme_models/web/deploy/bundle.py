@@ -1,4 +1,4 @@
-"""The files that a Space needs, and no others."""
+"""Collect the files that a Space needs, and no others."""
 
 import shutil
 from importlib.metadata import version
@@ -16,6 +16,16 @@ _PACKAGE = Path(__file__).parents[2]
 _BESIDE_THE_PACKAGE = ("app.py", "requirements.txt", "packages.txt", "LICENSE", "examples/README.md")
 _NOT_SERVED = ("batch/", "cli/", "evaluation/predictions_file.py", "study/speed/", "web/deploy/")
 _SERVE_COMMAND = ("cli/__init__.py", "cli/serve.py")
+# Each encoder's repository, and the files of it that are opened.
+_ENCODER_FILES = {
+    "google/siglip2-base-patch16-224": "google/siglip2-base-patch16-224 config.json,model.safetensors",
+    "cross-encoder/nli-deberta-v3-base": "cross-encoder/nli-deberta-v3-base config.json,model.safetensors,"
+    "tokenizer.json,tokenizer_config.json,special_tokens_map.json,added_tokens.json",
+    "google-bert/bert-base-multilingual-cased": "google-bert/bert-base-multilingual-cased config.json,"
+    "model.safetensors,tokenizer.json,tokenizer_config.json,vocab.txt",
+    "hf-hub:timm/vgg16.tv_in1k": "timm/vgg16.tv_in1k config.json,model.safetensors",
+    "ViT-B-32-quickgelu/openai": "timm/vit_base_patch32_clip_224.openai open_clip_model.safetensors",
+}
 _CARD = """
 # meme-models
 
@@ -35,30 +45,36 @@ remove that variable. To label in it too, give it these settings:
 
 
 def name_on_space(model: str) -> str:
-    """What MEME_MODELS_MODEL must be there. For a model on the Hub, that is the commit that was checked."""
+    """Give the value of MEME_MODELS_MODEL that serves this model on a Space. A Hub model's is pinned."""
     if on_hub := model_on_hub(model):
         return f"{on_hub.name}@{model_folder(model).name}"
     return model if model in SHIPPED_MODELS else SPACE_FOLDER
 
 
 def write_bundle(folder: Path, model: str | None = None) -> None:
+    """Write a Space's files to a new or empty folder: the app, the examples, a card and any own model."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already. Name a new or empty folder.")
     # In a checkout this is its root, and once installed it is `share/meme-models`.
     root = example_folder().parent
     files = {root / name: Path(name) for name in _BESIDE_THE_PACKAGE}
     files |= {example: example.relative_to(root) for example in example_paths()}
-    files |= {file: file.relative_to(_PACKAGE.parent) for file in _PACKAGE.rglob("*") if _is_served(file)}
+    files |= {
+        file: file.relative_to(_PACKAGE.parent) for file in _PACKAGE.rglob("*") if _is_needed_on_space(file)
+    }
     if model and model not in SHIPPED_MODELS:
         _add_model(folder / SPACE_FOLDER, model)
-    for source, place in files.items():
-        (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / place)
+    for source, target in files.items():
+        (folder / target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / target)
     (folder / "README.md").write_text(f"---\n{_front_matter()}---\n{_CARD}", encoding="utf-8")
 
 
 def _add_model(folder: Path, model: str) -> None:
-    """Add only what scoring needs, and nothing of a Hub model, since the files may become public."""
+    """Check that a model loads, and copy only its weights and config into the bundle.
+
+    Nothing of a Hub model is copied, since the bundle may become public.
+    """
     from meme_models.models.encoders.origins import is_ours
     from meme_models.models.model import load_model
 
@@ -71,7 +87,8 @@ def _add_model(folder: Path, model: str) -> None:
         raise UsageError(f"A Space would not fetch the encoders of {model}. Deploy it from a folder.")
 
 
-def _is_served(file: Path) -> bool:
+def _is_needed_on_space(file: Path) -> bool:
+    """Tell whether a file of the package is needed to serve the app."""
     inside = file.relative_to(_PACKAGE)
     if not file.is_file() or any(part == "__pycache__" or part.startswith(".") for part in inside.parts):
         return False
@@ -79,6 +96,7 @@ def _is_served(file: Path) -> bool:
 
 
 def _front_matter() -> str:
+    """Give the YAML that configures the Space, for the top of its README."""
     fields = {
         "title": "meme-models",
         "short_description": "Score memes for hate, see why, and label real ones",
@@ -89,27 +107,15 @@ def _front_matter() -> str:
         "hf_oauth": True,
         # The longest that the Hub allows. Its default is 8 hours.
         "hf_oauth_expiration_minutes": 30 * 24 * 60,
-        "preload_from_hub": preloaded(),
+        "preload_from_hub": _preload_lines(),
         "license": "apache-2.0",
         "tags": ["not-for-all-audiences"],
     }
     return yaml.safe_dump(fields, sort_keys=False, width=1000)
 
 
-# An encoder's name: its repository, and the files that it opens.
-_FILES = {
-    "google/siglip2-base-patch16-224": "google/siglip2-base-patch16-224 config.json,model.safetensors",
-    "cross-encoder/nli-deberta-v3-base": "cross-encoder/nli-deberta-v3-base config.json,model.safetensors,"
-    "tokenizer.json,tokenizer_config.json,special_tokens_map.json,added_tokens.json",
-    "google-bert/bert-base-multilingual-cased": "google-bert/bert-base-multilingual-cased config.json,"
-    "model.safetensors,tokenizer.json,tokenizer_config.json,vocab.txt",
-    "hf-hub:timm/vgg16.tv_in1k": "timm/vgg16.tv_in1k config.json,model.safetensors",
-    "ViT-B-32-quickgelu/openai": "timm/vit_base_patch32_clip_224.openai open_clip_model.safetensors",
-}
-
-
-def preloaded() -> list[str]:
-    """The lines of `preload_from_hub`. A visitor may ask for any of the shipped models."""
+def _preload_lines() -> list[str]:
+    """List the shipped models' encoders for `preload_from_hub`, so that no start has to download them."""
     configs = [read_config(model_folder(model)) for model in SHIPPED_MODELS]
     specs = [spec for config in configs for spec in config.architecture.encoders]
-    return sorted({f"{_FILES[spec.name]} {spec.revision}" for spec in specs})
+    return sorted({f"{_ENCODER_FILES[spec.name]} {spec.revision}" for spec in specs})

@@ -1,4 +1,4 @@
-"""The private dataset behind a Space, and the key that its votes are made with."""
+"""Check and prepare what a Space depends on: its dataset, key, owners, token and private model."""
 
 import json
 import re
@@ -16,8 +16,11 @@ from meme_models.labelling.sync.repository import BLANK_FILES, HubError, NoRepos
 from meme_models.models.registry import SPACE_LINK
 
 
-def checked_fingerprint(dataset: Repository) -> str | None:
-    """That of the key behind the dataset's votes, if it has any. Refuses one that cannot hold a pool."""
+def dataset_fingerprint(dataset: Repository) -> str | None:
+    """Give the fingerprint of the key behind a dataset's votes, or None if the dataset is new or empty.
+
+    A dataset that is public, or that holds something other than a pool, is refused.
+    """
     try:
         head = dataset.head()
     except NoRepository:
@@ -35,9 +38,12 @@ def checked_fingerprint(dataset: Repository) -> str | None:
 
 
 def key_for(dataset: str, fingerprint: str | None) -> str:
-    """`MEME_MODELS_KEY`, or else one kept here, because a Space's secrets cannot be read back."""
+    """Give the Space's pseudonym key, and refuse one that does not match the dataset's votes.
+
+    It is MEME_MODELS_KEY, or else one kept on this machine, since a Space's secrets cannot be read back.
+    """
     file = settings().home / "keys" / f"{dataset}.txt"
-    key = settings().key or _kept_key(file, may_create=not fingerprint)
+    key = settings().key or _local_key(file, may_create=not fingerprint)
     if key and len(key) < MIN_LENGTH:
         raise UsageError(f"MEME_MODELS_KEY is too easy to guess: it needs at least {MIN_LENGTH} characters.")
     if not key or fingerprint not in (None, Key(key).fingerprint):
@@ -48,7 +54,8 @@ def key_for(dataset: str, fingerprint: str | None) -> str:
     return key
 
 
-def _kept_key(file: Path, may_create: bool) -> str | None:
+def _local_key(file: Path, may_create: bool) -> str | None:
+    """Read the key that is kept in this file, first creating it if it is missing and that is allowed."""
     if may_create and not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         create_key_file(file)
@@ -59,8 +66,8 @@ def _kept_key(file: Path, may_create: bool) -> str | None:
 _OWNERS_HINT = "Give the owners as --owners NAME,NAME."
 
 
-def checked_owners(listed: str) -> str:
-    """Give the list as a Space keeps it. No name on the Hub has a space in it."""
+def parse_owners(listed: str) -> str:
+    """Check a comma-separated list of Hugging Face user names, and give it in the form that a Space keeps."""
     names = names_in(listed)
     if not names or any(len(name.split()) > 1 for name in names):
         raise UsageError(
@@ -70,8 +77,11 @@ def checked_owners(listed: str) -> str:
 
 
 def inherited_owners(variable: str, user: str) -> str:
-    """Check the variable that an earlier release set. A duplicate has its original's."""
-    owners = checked_owners(variable)
+    """Check the owners that an earlier release stored in a variable, and refuse them without this user.
+
+    A duplicated Space gets its original's variables, which is why owners are now a secret.
+    """
+    owners = parse_owners(variable)
     if user.casefold() not in names_in(owners.casefold()):
         raise UsageError(
             f"The Space's owners are {owners}, without you, so they may have been copied from another Space. "
@@ -87,29 +97,32 @@ _TOKEN_HINT = (
 
 
 def check_lasting(token: str) -> None:
+    """Refuse a Hub token that is invalid, expires or is read-only. Nothing on a Space can renew one."""
     if not re.fullmatch(r"[!-~]+", token):
-        raise _refusal("What was pasted is not a token")
+        raise _token_error("What was pasted is not a token")
     try:
         auth = HfApi(token=token).whoami()["auth"]
     except HfHubHTTPError as error:
         if error.response.status_code != 401:
             raise
-        raise _refusal("The Hub does not know the token for the Space") from error
+        raise _token_error("The Hub does not know the token for the Space") from error
     if auth.get("type") != "access_token" or auth.get("expiresAt"):
-        raise _refusal(
+        raise _token_error(
             "The token for the Space expires, as one from `hf auth login` does within 30 days, "
             "and votes would then stop being saved"
         )
     if auth.get("accessToken", {}).get("role") == "read":
-        raise _refusal("The token for the Space may not write")
+        raise _token_error("The token for the Space may not write")
 
 
 def check_may_write(token: str, dataset: str) -> None:
+    """Refuse a Hub token that cannot write to the dataset."""
     if not Repository(dataset, HfApi(token=token)).is_writable():
-        raise _refusal(f"The token for the Space may not write to {dataset}")
+        raise _token_error(f"The token for the Space may not write to {dataset}")
 
 
 def check_may_read(token: str, model: str) -> None:
+    """Refuse a Hub token that cannot read the model's repository."""
     try:
         Repository(model, HfApi(token=token), "model").head()
     except HubError as error:
@@ -121,17 +134,18 @@ def check_may_read(token: str, model: str) -> None:
         ) from error
 
 
-def _refusal(cause: str) -> MemeModelsError:
+def _token_error(cause: str) -> MemeModelsError:
+    """Make an error that gives the cause, and says how to get a suitable token."""
     return MemeModelsError(f"{cause}. {_TOKEN_HINT}")
 
 
 # It tells this repository from one that `push` wrote, whose latest model must not be replaced.
-_MARK = "deployed.txt"
-_NOTE = b"A Space serves the model in this repository. `meme-models deploy --model` replaces it.\n"
-_CURE = "Rename it on the Hub, or give its name to --model if it is the model to serve."
+_MARKER_FILE = "deployed.txt"
+_MARKER_TEXT = b"A Space serves the model in this repository. `meme-models deploy --model` replaces it.\n"
 
 
 def check_may_hold_model(repository: Repository) -> None:
+    """Refuse to put a Space's weights in a repository that is public or holds something else."""
     try:
         head = repository.head()
     except NoRepository:
@@ -139,16 +153,19 @@ def check_may_hold_model(repository: Repository) -> None:
     if not head.private:
         raise MemeModelsError(f"{repository.name} is public, so the weights are not sent. Make it private.")
     files = repository.files(head.sha).keys()
-    if files - BLANK_FILES and _MARK not in files:
+    if files - BLANK_FILES and _MARKER_FILE not in files:
         raise MemeModelsError(
-            f"The weights would go to {repository.name}, which holds something else. {_CURE}"
+            f"The weights would go to {repository.name}, which holds something else. "
+            "Rename it on the Hub, or give its name to --model if it is the model to serve."
         )
 
 
 def move_model(folder: Path, repository: Repository) -> None:
-    """Commit the files in a bundle's model folder, and leave there only a link to that commit."""
+    """Move a bundle's model files to a Hub repository, and leave only a link to that commit."""
     files = {file.name: file for file in folder.iterdir()}
-    commit = repository.commit("Deploy the model", repository.head().sha, {**files, _MARK: _NOTE})
+    commit = repository.commit(
+        "Deploy the model", repository.head().sha, {**files, _MARKER_FILE: _MARKER_TEXT}
+    )
     for file in files.values():
         file.unlink()
     (folder / SPACE_LINK).write_text(f"hf://{repository.name}@{commit}\n", encoding="utf-8")

@@ -22,11 +22,11 @@ from meme_models.web.deploy.checks import (
     check_may_hold_model,
     check_may_read,
     check_may_write,
-    checked_fingerprint,
-    checked_owners,
+    dataset_fingerprint,
     inherited_owners,
     key_for,
     move_model,
+    parse_owners,
 )
 
 DATASET, OWNERS, KEY, TOKEN = "MEME_MODELS_DATASET", "MEME_MODELS_OWNERS", "MEME_MODELS_KEY", "HF_TOKEN"
@@ -74,12 +74,13 @@ class Deployment:
         if self.hardware not in (None, *known):
             raise UsageError(f"There is no hardware {self.hardware!r}. Choose from {', '.join(known)}.")
         if self.owners is not None:
-            checked_owners(self.owners)
+            parse_owners(self.owners)
         if self.public_model and not self.sends_weights:
             raise UsageError("--public-model goes with --model and a folder.")
 
     @property
     def sends_weights(self) -> bool:
+        """Whether the model is a local folder, whose weights must be uploaded."""
         return bool(self.model and self.model not in SHIPPED_MODELS and not model_on_hub(self.model))
 
     @property
@@ -87,32 +88,23 @@ class Deployment:
         return f"{self.space}-pool"
 
 
-def deploy(asked: Deployment) -> str:
-    """Returns the Space's address. Whatever can be refused is refused before the Space is changed."""
+def deploy(options: Deployment) -> str:
+    """Create or update the Space, and return its URL. Every check is made before the Space is changed."""
     if not (token := get_token()):
         raise MemeModelsError(f"Deploying needs a Hugging Face token with write access. {_HINTS[401]}")
-    api, space = HfApi(token=token), asked.space
-    with tempfile.TemporaryDirectory() as bundle, _explained(space):
-        write_bundle(Path(bundle), asked.model)
+    api, space = HfApi(token=token), options.space
+    with tempfile.TemporaryDirectory() as bundle, _hub_errors(space):
+        write_bundle(Path(bundle), options.model)
         user = api.whoami()["name"]
         exists = api.repo_exists(space, repo_type="space")
-        variables, secrets = _settings_of(api, space) if exists else ({}, set())
-        dataset = Repository(asked.dataset or variables.get(DATASET) or asked.default_dataset, api)
-        fingerprint = checked_fingerprint(dataset)
+        variables, secrets = _read_settings(api, space) if exists else ({}, set())
+        dataset = Repository(options.dataset or variables.get(DATASET) or options.default_dataset, api)
+        fingerprint = dataset_fingerprint(dataset)
         private_model = None
-        if asked.sends_weights and not asked.public_model:
+        if options.sends_weights and not options.public_model:
             private_model = Repository(f"{space}-model", api, "model")
             check_may_hold_model(private_model)
-        new_secrets = {}
-        if asked.owners is not None:
-            new_secrets[OWNERS] = checked_owners(asked.owners)
-        elif variables.get(OWNERS):
-            new_secrets[OWNERS] = inherited_owners(variables[OWNERS], user)
-        elif OWNERS not in secrets:
-            new_secrets[OWNERS] = user
-        if asked.space_token is not None or TOKEN not in secrets:
-            new_secrets[TOKEN] = token if asked.space_token is None else asked.space_token
-            check_lasting(new_secrets[TOKEN])
+        new_secrets = _new_owners_and_token(options, user, token, variables, secrets)
         if KEY not in secrets:
             new_secrets[KEY] = key_for(dataset.name, fingerprint)
         dataset.create(private=True)
@@ -124,12 +116,12 @@ def deploy(asked: Deployment) -> str:
                 check_may_read(new_secrets[TOKEN], private_model.name)
             move_model(Path(bundle, SPACE_FOLDER), private_model)
 
-        hardware = SpaceHardware(asked.hardware or _FIRST_HARDWARE)
+        hardware = SpaceHardware(options.hardware or _FIRST_HARDWARE)
         if not exists:
-            with _explained(space, _CREATING_HINTS):
+            with _hub_errors(space, _CREATING_HINTS):
                 api.create_repo(space, repo_type="space", space_sdk="gradio", space_hardware=hardware)
-        elif asked.hardware:
-            with _explained(space, _HARDWARE_HINTS):
+        elif options.hardware:
+            with _hub_errors(space, _HARDWARE_HINTS):
                 api.request_space_hardware(space, hardware)
         _configure(api, space, dataset.name, variables, new_secrets)
         if TOKEN not in new_secrets:
@@ -137,14 +129,14 @@ def deploy(asked: Deployment) -> str:
                 f"The Space keeps its {TOKEN}, which cannot be checked from here. If that came from "
                 f"`hf auth login`, or may not write to {dataset.name}, replace it with --space-token."
             )
-        elif asked.space_token is None:
+        elif options.space_token is None:
             say(f"The Space's {TOKEN} is your token. --space-token takes one limited to what it needs.")
         if private_model:
             say(
                 f"Your model is in a private repository. The Space's {TOKEN} must be able to read "
                 f"{private_model.name}, or it cannot score: if the token is fine-grained, see that it may."
             )
-        _upload(api, space, bundle, asked.model and name_on_space(asked.model), variables.get(MODEL))
+        _upload(api, space, bundle, options.model and name_on_space(options.model), variables.get(MODEL))
         own_address = api.space_info(space).host
     say(f"The Space is building. Its labels go to the private dataset {dataset.name}.")
     if own_address:
@@ -152,10 +144,27 @@ def deploy(asked: Deployment) -> str:
     return f"{api.endpoint}/spaces/{space}"
 
 
+def _new_owners_and_token(
+    options: Deployment, user: str, token: str, variables: dict[str, str], secrets: set[str]
+) -> dict[str, str]:
+    """Choose and check the owners and the token to set as secrets. One that is to be kept is left out."""
+    new_secrets = {}
+    if options.owners is not None:
+        new_secrets[OWNERS] = parse_owners(options.owners)
+    elif variables.get(OWNERS):
+        new_secrets[OWNERS] = inherited_owners(variables[OWNERS], user)
+    elif OWNERS not in secrets:
+        new_secrets[OWNERS] = user
+    if options.space_token is not None or TOKEN not in secrets:
+        new_secrets[TOKEN] = token if options.space_token is None else options.space_token
+        check_lasting(new_secrets[TOKEN])
+    return new_secrets
+
+
 def _configure(
     api: HfApi, space: str, dataset: str, variables: dict[str, str], new_secrets: dict[str, str]
 ) -> None:
-    """Send only what differs, since each change restarts the Space."""
+    """Set the Space's variables and secrets. Only what differs is sent, since each change restarts it."""
     if variables.get(DATASET) != dataset:
         api.add_space_variable(space, DATASET, dataset, description=_DESCRIPTIONS[DATASET])
     if OWNERS in new_secrets:
@@ -168,13 +177,16 @@ def _configure(
 
 
 def _upload(api: HfApi, space: str, bundle: str, model: str | None, model_before: str | None) -> None:
-    """With no `model`, the Space keeps its own. At no step does the variable name a folder that is absent."""
+    """Upload the bundle, name the model to serve, and warn if its weights can be downloaded.
+
+    With no `model`, the Space keeps its own. At no step does the variable name a folder that is absent.
+    """
     name_model = partial(api.add_space_variable, space, MODEL, description=_DESCRIPTIONS[MODEL])
     weights, before = f"{SPACE_FOLDER}/{WEIGHTS_FILE}", set(api.list_repo_files(space, repo_type="space"))
     if model and model not in (SPACE_FOLDER, model_before):
         name_model(model)
     replaced = ("meme_models/", "examples/", *([f"{SPACE_FOLDER}/"] if model else []))
-    _commit(api, space, Path(bundle), {path for path in before if path.startswith(replaced)})
+    _commit_bundle(api, space, Path(bundle), {path for path in before if path.startswith(replaced)})
     if model == SPACE_FOLDER and model_before != model:
         name_model(model)
     if Path(bundle, weights).exists() or (weights in before and not model):
@@ -189,8 +201,11 @@ def _upload(api: HfApi, space: str, bundle: str, model: str | None, model_before
         )
 
 
-def _commit(api: HfApi, space: str, bundle: Path, replaced: set[str]) -> None:
-    """`upload_folder` may make several commits, and the Space would be built from half of its files."""
+def _commit_bundle(api: HfApi, space: str, bundle: Path, replaced: set[str]) -> None:
+    """Upload the bundle in one commit, which also deletes the `replaced` files that it lacks.
+
+    `upload_folder` may make several commits, and the Space would be built from half of its files.
+    """
     files = {file.relative_to(bundle).as_posix(): file for file in bundle.rglob("*") if file.is_file()}
     operations: list[CommitOperationAdd | CommitOperationDelete] = [
         *(CommitOperationDelete(path) for path in replaced - files.keys()),
@@ -199,8 +214,8 @@ def _commit(api: HfApi, space: str, bundle: Path, replaced: set[str]) -> None:
     api.create_commit(space, operations, commit_message="Deploy meme-models", repo_type="space")
 
 
-def _settings_of(api: HfApi, space: str) -> tuple[dict[str, str], set[str]]:
-    """Its variables, and the names of its secrets."""
+def _read_settings(api: HfApi, space: str) -> tuple[dict[str, str], set[str]]:
+    """Give an existing Space's variables and the names of its secrets. One with another app is refused."""
     files = set(api.list_repo_files(space, repo_type="space"))
     if not files <= BLANK_FILES and not any(file.startswith("meme_models/") for file in files):
         raise MemeModelsError(f"The Space {space} holds another app, which would be overwritten.")
@@ -209,7 +224,8 @@ def _settings_of(api: HfApi, space: str) -> tuple[dict[str, str], set[str]]:
 
 
 @contextmanager
-def _explained(space: str, hints: dict[int, str] = _HINTS) -> Iterator[None]:
+def _hub_errors(space: str, hints: dict[int, str] = _HINTS) -> Iterator[None]:
+    """Turn any failure inside the context into an error that says what to do, by its HTTP status."""
     try:
         yield
     except MemeModelsError:

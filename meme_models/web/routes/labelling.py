@@ -1,4 +1,4 @@
-"""Every labelling endpoint, in one table, behind one gate.
+"""The labelling endpoints, in one table, behind one access check.
 
 They are plain routes, outside Gradio's queue and file cache: a vote never waits behind a score, and a
 picture has no address of its own.
@@ -35,8 +35,9 @@ from meme_models.labelling.vocabulary import TOPICS
 from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms
-from meme_models.web.routes.rulings import Receipts, Ruled, Rulings, receive_ruled
+from meme_models.web.routes.rulings import Rulings
 from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply, stream_body
+from meme_models.web.server.uploads import receive_upload
 
 PREFIX = "/labelling/api"
 MAX_BODY_BYTES = 2**20
@@ -48,9 +49,10 @@ OWNER_OR_LOCAL = "an owner, or the local user who has not signed in"
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`handler` gets the form's fields after the request (for anyone), the account, or `OwnerActions`.
+    """Who may call an endpoint, the form of its body, and its handler.
 
-    A `slow` one may wait for the Hub or a fit, so it never uses the threads that take votes.
+    The handler gets what `Api._authorise` returns, and then the form's fields. A `slow` one may wait for
+    the Hub or a fit, so it never uses the threads that take votes.
     """
 
     role: str
@@ -60,6 +62,8 @@ class Endpoint:
 
 
 class Api:
+    """The labelling API of one pool, which the Label and Manage tabs call."""
+
     def __init__(
         self,
         service: LabellingService,
@@ -67,11 +71,11 @@ class Api:
         scorer: Callable[[], Scores],
         examples: Sequence[Path] = (),
     ) -> None:
-        self._service = service
-        self._access = Access(service, host)
-        for name in sorted(self._access.unknown_owners):
+        self.service = service
+        self.access = Access(service, host)
+        for name in sorted(self.access.unknown_owners):
             say(f"MEME_MODELS_OWNERS names {name!r}, which is no account. Put commas between names.")
-        self._annotating = annotating = AnnotatorActions(service)
+        self._annotator = annotator = AnnotatorActions(service)
         self._uploads = Uploads(service.pool, scorer)
         rulings = Rulings(service, scorer)
         self._examples = examples
@@ -80,17 +84,17 @@ class Api:
         self.endpoints = {
             "state": Endpoint(ANYONE, forms.Nothing, self._state),
             "sign-in": Endpoint(UP_TO_DATE, forms.SignIn, self._sign_in),
-            "sign-out": Endpoint(UP_TO_DATE, forms.Nothing, self._access.sign_out),
-            "signed-out": Endpoint(ANYONE, forms.Held, self._signed_out),
-            "join": Endpoint(ANNOTATOR, forms.Nothing, annotating.join),
-            "consent": Endpoint(ANNOTATOR, forms.Nothing, annotating.consent),
-            "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotating.set_preferences),
-            "answers": Endpoint(ANNOTATOR, forms.Outbox, self._answers),
-            "next": Endpoint(ANNOTATOR, forms.Next, self._next),
-            "recalled": Endpoint(ANNOTATOR, forms.Held, annotating.recalled_cards),
-            "picture": Endpoint(ANNOTATOR, forms.Leased, annotating.picture, slow=True),
+            "sign-out": Endpoint(UP_TO_DATE, forms.Nothing, self.access.sign_out),
+            "signed-out": Endpoint(ANYONE, forms.Held, self._end_sessions),
+            "join": Endpoint(ANNOTATOR, forms.Nothing, annotator.join),
+            "consent": Endpoint(ANNOTATOR, forms.Nothing, annotator.consent),
+            "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotator.set_preferences),
+            "answers": Endpoint(ANNOTATOR, forms.Outbox, self._submit_answers),
+            "next": Endpoint(ANNOTATOR, forms.Next, self._submit_and_get_next),
+            "recalled": Endpoint(ANNOTATOR, forms.Held, annotator.recalled_cards),
+            "picture": Endpoint(ANNOTATOR, forms.Leased, annotator.picture, slow=True),
             "withdraw": Endpoint(
-                ANNOTATOR, forms.Nothing, lambda account: {"token": annotating.withdraw(account)}
+                ANNOTATOR, forms.Nothing, lambda account: {"token": annotator.withdraw(account)}
             ),
             "owner/overview": Endpoint(OWNER, forms.Overview, OwnerActions.overview, slow=True),
             "owner/activity": Endpoint(OWNER, forms.Activity, self._activity, slow=True),
@@ -108,16 +112,18 @@ class Api:
             "owner/votes.csv": Endpoint(OWNER, forms.Nothing, OwnerActions.votes_csv, slow=True),
             "owner/examples": Endpoint(OWNER, forms.Nothing, self._add_examples, slow=True),
             "owner/upload": Endpoint(OWNER, forms.Upload, self._add_upload, slow=True),
-            "rulings/add": Endpoint(OWNER_OR_LOCAL, Ruled, rulings.add, slow=True),
-            "rulings/check": Endpoint(OWNER_OR_LOCAL, Receipts, rulings.check, slow=True),
+            "rulings/add": Endpoint(OWNER_OR_LOCAL, forms.Ruled, rulings.add, slow=True),
+            "rulings/check": Endpoint(OWNER_OR_LOCAL, forms.Receipts, rulings.check, slow=True),
         }
 
     def route(self) -> Route:
-        return Route(_PATH, self._serve, methods=["POST"])
+        """Make the one route that serves every endpoint."""
+        return Route(_PATH, self._handle, methods=["POST"])
 
-    async def _serve(self, request: Request) -> Response:
+    async def _handle(self, request: Request) -> Response:
+        """Check a request's access, read its form, run its handler on a thread, and send the result."""
         endpoint = self.endpoints.get(request.path_params["name"])
-        if self._service.pool.config.zero_gpu:
+        if self.service.pool.config.zero_gpu:
             from meme_models.web.server import gradio_adapter
 
             gradio_adapter.set_current_request(request)
@@ -126,14 +132,9 @@ class Api:
             if endpoint is None:
                 raise NotFound("There is no such endpoint.")
             caller = await anyio.to_thread.run_sync(
-                self._caller, endpoint, request, limiter=self._threads[False]
+                self._authorise, endpoint, request, limiter=self._threads[False]
             )
-            if endpoint.form is forms.Upload:
-                fields = await self._receive(request)
-            elif endpoint.form is Ruled:
-                fields = await receive_ruled(request)
-            else:
-                fields = dict(endpoint.form.model_validate(await _json(request)))
+            fields = await self._read_fields(request, endpoint.form)
             result = await anyio.to_thread.run_sync(
                 lambda: endpoint.handler(caller, **fields), limiter=self._threads[endpoint.slow]
             )
@@ -151,40 +152,45 @@ class Api:
             return Response(result.encode("utf-8-sig"), 200, NO_STORE, "text/csv")
         return json_reply(result or {})
 
-    def _caller(self, endpoint: Endpoint, request: Request) -> Request | Account | OwnerActions:
-        """The gate. It runs before any of the body is read."""
+    def _authorise(self, endpoint: Endpoint, request: Request) -> Request | Account | OwnerActions:
+        """Refuse a caller who lacks the endpoint's role, and give the handler's first argument.
+
+        That is the request for an open endpoint, the account for an annotator's, and else `OwnerActions`.
+        It runs before any of the body is read.
+        """
         if endpoint.role == ANYONE:
             return request
         if endpoint.role == UP_TO_DATE:
-            if session := self._access.session(request):
-                self._access.check_person(request, session.account)
+            if session := self.access.session(request):
+                self.access.check_person(request, session.account)
             return request
-        self._access.check_open(request)
-        signed_in = self._access.account(request)
-        account = signed_in or (self._access.local_owner if endpoint.role == OWNER_OR_LOCAL else None)
+        self.access.check_open(request)
+        signed_in = self.access.account(request)
+        account = signed_in or (self.access.local_owner if endpoint.role == OWNER_OR_LOCAL else None)
         if account is None:
             raise SignedOut("Please sign in first.")
-        self._access.check_person(request, signed_in)
+        self.access.check_person(request, signed_in)
         if not self._requests.allow(account.id):
             raise TooFast("That is too many requests. Please wait a moment.")
-        return account if endpoint.role == ANNOTATOR else OwnerActions(self._service, account)
+        return account if endpoint.role == ANNOTATOR else OwnerActions(self.service, account)
 
     def _state(self, request: Request) -> dict[str, Any]:
-        signed_in = self._access.signed_in(request)
+        """Give what the labelling tabs need to start: who is signed in, their rights, and the questions."""
+        signed_in = self.access.signed_in(request)
         try:
-            self._access.check_open(request)
-            account = self._access.account(request)
-            me = account and self._annotating.me(account)
+            self.access.check_open(request)
+            account = self.access.account(request)
+            me = account and self._annotator.me(account)
         except Closed as reason:
             return {"closed": str(reason), "signed_in": signed_in}
         questions = ("labels", "modalities", "meme_types", "skip_reasons", "report_reasons")
         lists = {"targets": TARGETS, "attacks": ATTACKS, "topics": TOPICS}
         return {
-            "sign_in": self._access.mode,
+            "sign_in": self.access.mode,
             "signed_in": signed_in,
             "me": me,
-            "may_rule": account.owner if account else bool(self._access.local_owner),
-            "on_hub": self._service.saving()["on_hub"],
+            "may_rule": account.owner if account else bool(self.access.local_owner),
+            "on_hub": self.service.saving()["on_hub"],
             "examples": self._offers_examples(),
             "words": {name: getattr(vocabulary, name.upper()) for name in questions} | lists,
             "practice": practice_round(),
@@ -192,58 +198,79 @@ class Api:
         }
 
     def _sign_in(self, request: Request, name: str, password: str) -> dict[str, str]:
-        self._access.check_open(request)
-        return {"token": self._access.sign_in(request, name, password)}
+        """Sign a person in, and give their session token."""
+        self.access.check_open(request)
+        return {"token": self.access.sign_in(request, name, password)}
 
-    def _signed_out(self, _: Request, tokens: list[str]) -> dict[str, list[str]]:
-        return {"statuses": [self._access.sign_outs.take(ending) for ending in tokens]}
+    def _end_sessions(self, _: Request, tokens: list[str]) -> dict[str, list[str]]:
+        """End the sessions of these sign-out tokens, and give the status of each."""
+        return {"statuses": [self.access.end_session(ending) for ending in tokens]}
 
-    def _answers(self, account: Account, outbox: list[object]) -> dict[str, Any]:
+    def _submit_answers(self, account: Account, outbox: list[object]) -> dict[str, Any]:
+        """Record an annotator's pending answers, and give a receipt for each."""
         return {
-            "receipts": self._annotating.submit(account, outbox),
-            "trouble": bool(self._service.saving()["problem"]),
-            "choices": self._annotating.choices(account),
+            "receipts": self._annotator.submit(account, outbox),
+            "trouble": bool(self.service.saving()["problem"]),
+            "choices": self._annotator.choices(account),
         }
 
-    def _next(self, account: Account, outbox: list[object], avoid: list[str]) -> dict[str, Any]:
-        with self._service.store.transaction():
-            answered = self._answers(account, outbox)
+    def _submit_and_get_next(
+        self, account: Account, outbox: list[object], avoid: list[str]
+    ) -> dict[str, Any]:
+        """Record an annotator's pending answers and give their next memes, in one transaction."""
+        with self.service.store.transaction():
+            answered = self._submit_answers(account, outbox)
             try:
-                return answered | self._annotating.next_cards(account, avoid)
+                return answered | self._annotator.next_cards(account, avoid)
             except Forbidden as reason:
                 return answered | {"stopped": str(reason)}
 
-    def _activity(self, managing: OwnerActions, afresh: bool, sent: list[str]) -> dict[str, Any]:
+    def _activity(self, owner: OwnerActions, afresh: bool, sent: list[str]) -> dict[str, Any]:
+        """Report the progress of the owner's uploads, and of saving to the Hub."""
         # In this order, an import that ends in between is counted as waiting or as unsaved, never as neither.
-        return {"uploads": self._uploads.state(afresh, sent), "saving": managing.saving()}
+        return {"uploads": self._uploads.state(afresh, sent), "saving": owner.saving()}
 
     def _offers_examples(self) -> bool:
-        return (
-            bool(self._examples) and not self._service.pool.mirror and not self._service.store.memes.count()
-        )
+        """Tell whether the example memes may be imported: only into an empty pool with no Hub dataset."""
+        return bool(self._examples) and not self.service.pool.mirror and not self.service.store.memes.count()
 
     def _add_examples(self, _: OwnerActions) -> None:
+        """Import the example memes into an empty local pool."""
         if not self._offers_examples():
             raise Refused("The examples are only for an empty pool on your own computer.")
-        with Importer(self._service.pool, CaptionsOnly) as importer:
+        with Importer(self.service.pool, CaptionsOnly) as importer:
             importer.add((find for path in self._examples for find in find_files(path)), keyword="example")
 
     def _add_upload(self, _: OwnerActions, upload: Upload) -> None:
+        """Queue a file that has been received for import into the pool."""
         self._uploads.add(upload)
 
-    async def _receive(self, request: Request) -> dict[str, Upload]:
-        """The body is the file itself, and the form is in the query."""
-        upload = Upload(**dict(forms.Upload.model_validate(dict(request.query_params))))
-        with self._uploads.receiving(upload) as file:
-            await _copy(request, file.write, MAX_UPLOAD_BYTES)
-        return {"upload": upload}
+    async def _read_fields(self, request: Request, form: type[Form]) -> dict[str, Any]:
+        """Read and validate a request's body, as keyword arguments for its handler."""
+        if form is forms.Ruled:
+            picture, options = await receive_upload(request)
+            return {"file": picture, **dict(form.model_validate_json(options))}
+        if form is forms.Upload:
+            # The body is the file itself, and the form is in the query.
+            upload = Upload(**dict(form.model_validate(dict(request.query_params))))
+            with self._uploads.receiving(upload) as file:
+                await _copy_body(request, file.write, MAX_UPLOAD_BYTES)
+            return {"upload": upload}
+        body = bytearray()
+        await _copy_body(request, body.extend, MAX_BODY_BYTES)
+        try:
+            fields = json.loads(body or b"{}")
+        except (ValueError, RecursionError) as error:
+            raise Refused("The request is not JSON, or is nested too deeply.") from error
+        return dict(form.model_validate(fields))
 
 
 @contextmanager
-def labelling_route(
-    host: str, scorer: Callable[[], Scores]
-) -> Iterator[tuple[Route, LabellingService | None]]:
-    """Leaving the context saves what is pending. A broken pool leaves the other tabs working."""
+def labelling_route(host: str, scorer: Callable[[], Scores]) -> Iterator[tuple[Route, Api | None]]:
+    """Open the pool, and yield its route and its API. Leaving the context saves what is pending.
+
+    If the pool cannot be opened there is no API and the route answers 503, so the other tabs still work.
+    """
     try:
         service = LabellingService(Pool())
     except (MemeModelsError, OSError) as error:
@@ -253,20 +280,13 @@ def labelling_route(
         return
     service.start()
     try:
-        yield Api(service, host, scorer, example_paths()).route(), service
+        api = Api(service, host, scorer, example_paths())
+        yield api.route(), api
     finally:
         service.stop()
 
 
-async def _copy(request: Request, write: Callable[[bytes], object], limit: int) -> None:
+async def _copy_body(request: Request, write: Callable[[bytes], object], limit: int) -> None:
+    """Pass each chunk of a request's body to `write`, and refuse a body of over `limit` bytes."""
     async for chunk in stream_body(request, limit, f"That is over the limit of {limit >> 20} MB."):
         write(chunk)
-
-
-async def _json(request: Request) -> object:
-    body = bytearray()
-    await _copy(request, body.extend, MAX_BODY_BYTES)
-    try:
-        return json.loads(body or b"{}")
-    except (ValueError, RecursionError) as error:
-        raise Refused("The request is not JSON, or is nested too deeply.") from error

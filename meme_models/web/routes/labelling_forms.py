@@ -1,15 +1,17 @@
-"""The body of each request."""
+"""The types that validate the body of each labelling request."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
 from meme_models.labelling.importing.finds import MAX_KEYWORD
+from meme_models.labelling.importing.placing import MAX_CAPTION
 from meme_models.labelling.queue.questions import Form, Label, Token, one_of
 from meme_models.labelling.vocabulary import TOPICS
 
 MAX_OUTBOX = 200
 MAX_GUIDELINES = 10_000
+MAX_RECEIPTS = 1000
 
 _Id = Annotated[str, StringConstraints(max_length=64)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
@@ -35,7 +37,7 @@ class Preferences(Form):
 
 
 class Outbox(Form):
-    """Entries are checked one by one, so that a bad one does not hold up the rest."""
+    """A browser's unsent answers. Each is validated later, so that a bad one does not hold up the rest."""
 
     outbox: Annotated[list[Any], Field(max_length=MAX_OUTBOX)]
 
@@ -97,3 +99,18 @@ class Upload(Form):
     id: _Id | None = None
     keyword: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_KEYWORD)] | None = None
     noisy_label: Label | None = None
+
+
+class Ruled(Form):
+    """The `options` sent beside the file of a ruling. `text` is a corrected caption."""
+
+    label: Label
+    text: Annotated[str, StringConstraints(max_length=MAX_CAPTION)] | None = None
+
+
+class Receipt(Meme):
+    at: int
+
+
+class Receipts(Form):
+    receipts: Annotated[list[Receipt], Field(max_length=MAX_RECEIPTS)]

@@ -1,8 +1,4 @@
-"""Sign in the owner of a server that has API keys and no accounts, by a link that `serve` prints.
-
-The secret is in the link's fragment, which a browser sends to no server or proxy. The page posts it in
-exchange for a session. It works once, so that a copy in the browser's history is of no use.
-"""
+"""The routes of the owner's one-use sign-in link, and `/logout`."""
 
 import asyncio
 import hmac
@@ -27,7 +23,11 @@ _WRONG_LINK = (
 
 
 class OwnerLink:
-    """Used from the event loop alone once it has been announced, so it needs no lock."""
+    """The sign-in link that `serve` prints for the owner of a server with API keys and no accounts.
+
+    Its secret is in the URL's fragment, which reaches no server or proxy, and the page posts it for a
+    session. It works once, so a browser's history is of no use. Only the event loop changes it.
+    """
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -35,17 +35,19 @@ class OwnerLink:
         self._app_url = ""
 
     def routes(self) -> list[Route]:
+        """Make the routes that serve the sign-in page and take its secret."""
         return [
             Route("/sign-in", lambda _: FileResponse(_PAGE, headers=NO_STORE | _POLICY)),
             Route("/sign-in", self._redeem, methods=["POST"]),
         ]
 
     def announce(self, app_url: str) -> None:
+        """Print the current link."""
         self._app_url = app_url.rstrip("/")
         print(f"Owner's sign-in link, good for one use: {self._app_url}/sign-in#{self._secret}", flush=True)
 
     async def _redeem(self, request: Request) -> Response:
-        """Give a session's token for the secret. An owner who opens a used link again keeps their session."""
+        """Exchange the link's secret for a session token. An owner who reuses a link stays signed in."""
         try:
             check_origin(request)
             secret = await read_body(request, _MAX_BODY_BYTES, _WRONG_LINK, _BODY_SECONDS)
@@ -63,8 +65,10 @@ class OwnerLink:
 
 
 def logout_route(access: Access) -> Route:
+    """Make a `/logout` that ends the session. Gradio's only clears the cookie, so its copies work on."""
+
     def log_out(request: Request) -> Response:
-        """The page takes the ending from its address, and follows it until it is saved."""
+        """Sign out, and redirect to the page with the sign-out token, which it resends until it is saved."""
         is_asked_for = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
         ending = access.sign_out(request)["ending"] if is_asked_for else None
         return RedirectResponse(f"/?signed-out={ending}" if ending else "/", headers=NO_STORE)

@@ -1,1 +1,1 @@
-"""What lets the page take a crowd: limits, sign-in, shared workers, and uploads that are never kept."""
+"""Handle HTTP safely under load: limits, worker threads, in-memory uploads and the Gradio adapter."""

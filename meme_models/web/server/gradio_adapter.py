@@ -1,4 +1,4 @@
-"""All that we use of Gradio beyond its documented API.
+"""Wrap all that we use of Gradio beyond its documented API, and guard its routes.
 
 `static/shared/gradio.js` and `gradio.css` do the same for its markup. Before allowing a new minor version
 in requirements.txt, run tests/web/test_gradio_adapter.py, which names whatever has moved.
@@ -23,6 +23,7 @@ API_PREFIX = "/gradio_api/"
 # A route of ours answers here, ahead of Gradio's, which would write each upload to disk.
 UPLOAD_PATH = f"{API_PREFIX}upload"
 
+_TOO_LARGE = f"The request is over the limit of {MAX_FIELD_BYTES >> 10} kB, apart from its upload."
 _GUARDED = re.compile(r"/gradio_api/|/login/?$")
 _NEEDED = re.compile(
     r"/login/?|/gradio_api/(info|openapi\.json|app_id|user|login_check|startup-events|theme\.css|cancel|reset"
@@ -31,81 +32,82 @@ _NEEDED = re.compile(
 
 
 def is_guarded(path: str) -> bool:
-    """Whether this is among Gradio's routes that take a body or name a file."""
+    """Tell whether a path is one of Gradio's routes that take a body or name a file."""
     return path != UPLOAD_PATH and bool(_GUARDED.match(path))
 
 
 def is_needed(path: str) -> bool:
-    """Whether the page or a client uses this guarded route."""
+    """Tell whether the page or a client uses this guarded route. The others are closed."""
     return bool(_NEEDED.fullmatch(path))
 
 
 def default_host() -> str:
-    """Where `launch` listens when it is given no host."""
+    """Give the address that Gradio listens on when it is given no host."""
     return http_server.LOCALHOST_NAME
 
 
 def on_space() -> bool:
-    """Whether Gradio's sign-in is real. Elsewhere it signs everyone in as the operator."""
+    """Tell whether Gradio sees a Hugging Face Space. Elsewhere it signs everyone in as the operator."""
     return bool(utils.get_space())
 
 
 def upload_folder() -> str:
-    """Gradio passes a file's path to a function only if it lies in this folder."""
+    """Give Gradio's upload folder. It passes a file's path to a function only if it lies there."""
     return utils.get_upload_folder()
 
 
 def forget_upload(page: gr.Blocks, path: object) -> None:
-    """Gradio notes each path for a clean-up that never comes, since no file is there."""
+    """Remove a path from Gradio's list of temporary files, which would otherwise grow for ever."""
     for noted in page.temp_file_sets:
         noted.discard(path)
 
 
 def current_request() -> Request:
-    """The request behind the `gr.api` call that is running."""
+    """Give the HTTP request behind the `gr.api` call that is running."""
     return LocalContext.request.get().request
 
 
 def set_current_request(request: Request) -> None:
-    """ZeroGPU looks here for the visitor whose quota to spend."""
+    """Make this Gradio's current request, where ZeroGPU finds the visitor whose quota to spend."""
     LocalContext.request.set(gr.Request(request))
 
 
 def set_current_page(page: gr.Blocks) -> None:
-    """ZeroGPU looks here for the port whose connections its forked worker must let go of."""
+    """Make this Gradio's current app, so that ZeroGPU's forked worker closes the sockets that it inherits."""
     LocalContext.blocks.set(page)
 
 
 async def client_disconnected(page: gr.Blocks) -> bool:
-    """Gradio cancels a call when asked to, but lets one run on whose client has gone."""
+    """Tell whether the client of the running `gr.api` call has gone. Gradio would let the call run on."""
     call = page._queue.event_ids_to_events.get(LocalContext.event_id.get())
     return call is not None and not call.alive
 
 
 def _error_reply(error: Exception) -> Response:
-    """A refusal in the shape of Gradio's own."""
+    """Turn an error into a response in the shape of Gradio's own."""
     message, status = message_and_status(error)
     return json_reply({"detail": message}, status)
 
 
 def client_error_reply(error: Exception) -> Response:
-    """`gradio_client` shows the message of this one kind of failed reply, and a bare status for the rest."""
+    """Turn an error into a 422 response, the only kind whose message `gradio_client` shows."""
     message, _ = message_and_status(error)
-    fault = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
-    return json_reply({"detail": [fault]}, 422)
-
-
-_TOO_LARGE = f"The request is over the limit of {MAX_FIELD_BYTES >> 10} kB, apart from its upload."
+    detail = {"__type__": "validate", "is_valid": False, "parameter_name": "request", "message": message}
+    return json_reply({"detail": [detail]}, 422)
 
 
 class GradioGuard:
-    """ASGI middleware. Routes that the page and the clients do not need are closed."""
+    """ASGI middleware for Gradio's own routes, which would fetch any URL and take a body of any size.
+
+    It closes the routes that we do not need, and checks the body sent to the rest.
+    """
 
     def __init__(self, app: ASGIApp, uploads: Container[str]) -> None:
         self._app = app
         self._uploads = uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Refuse a request to a closed route or with a bad body, and pass any other on to the app."""
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         if scope["type"] != "http" or not is_guarded(path):
             return await self._app(scope, receive, send)
@@ -128,7 +130,7 @@ class GradioGuard:
         return await self._app(scope, replay, send)
 
     def _check_files(self, body: bytes) -> None:
-        """Gradio takes an object with a `path`, at any depth of any argument, for a file to get."""
+        """Refuse a JSON body that names any file but a held upload. Gradio fetches a `path` at any depth."""
 
         def check(found: dict[str, object]) -> dict[str, object]:
             if "path" in found and found["path"] not in self._uploads:

@@ -1,4 +1,4 @@
-"""A bounded queue that no one visitor can fill."""
+"""Limit how many requests run at once, and how fast each caller may send them."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -18,41 +18,47 @@ from meme_models.web.server.workers import Canceller, Stopping
 
 
 class Admission:
-    """Used from the event loop alone, so it needs no lock. An API key pays `key_cost` for each place."""
+    """A fixed number of request slots that no one visitor can fill, with a rate limit for each visitor.
+
+    A slot costs one token of the rate, or `key_cost` for an API key. Only the event loop uses this class.
+    """
 
     def __init__(self, slots: int, slots_each: int, rate: Rate, key_cost: int = 1) -> None:
         self._slots = slots
         self._slots_each = slots_each
         self._limiter = Limiter(rate)
         self._key_cost = key_cost
-        self._inside: list[str | None] = []
+        self._holders: list[str | None] = []
 
     @contextmanager
     def slot(self, caller: Caller) -> Iterator[None]:
-        """Hold a place, or refuse at once. The local user is bound only by the number of places."""
-        if len(self._inside) >= self._slots:
+        """Hold a slot for one request, or raise `Busy` or `TooFast`. An owner needs only a free slot."""
+        if len(self._holders) >= self._slots:
             raise Busy
         if caller.visitor is not None:
-            # Once half are taken, the rest are kept for visitors who have none.
-            crowded = 2 * len(self._inside) >= self._slots
-            most = 1 if crowded else self._slots if caller.limiter else self._slots_each
-            if self._inside.count(caller.visitor) >= most:
+            # Once half of the slots are taken, the rest are kept for visitors who have none.
+            is_crowded = 2 * len(self._holders) >= self._slots
+            limit = 1 if is_crowded else self._slots if caller.limiter else self._slots_each
+            if self._holders.count(caller.visitor) >= limit:
                 raise Busy
         self._spend(caller, self._key_cost if caller.limiter else 1)
-        self._inside.append(caller.visitor)
+        self._holders.append(caller.visitor)
         try:
             yield
         finally:
-            self._inside.remove(caller.visitor)
+            self._holders.remove(caller.visitor)
 
     def charge(self, caller: Caller, memes: int) -> None:
-        """Count a request as this many memes. The caller's place has paid for the first."""
-        most = (caller.limiter or self._limiter).rate.burst
-        if caller.visitor is not None and memes > most:
-            raise Refused(f"This request counts as {memes} memes, and you may send at most {most:g} at once.")
+        """Charge a request of this many memes to the caller's rate limit. Its slot has paid for the first."""
+        limit = (caller.limiter or self._limiter).rate.burst
+        if caller.visitor is not None and memes > limit:
+            raise Refused(
+                f"This request counts as {memes} memes, and you may send at most {limit:g} at once."
+            )
         self._spend(caller, memes, paid=1)
 
     def _spend(self, caller: Caller, cost: int, paid: int = 0) -> None:
+        """Take `cost` tokens, less those already `paid`, from the caller's rate limit, or raise `TooFast`."""
         limiter = caller.limiter or self._limiter
         if caller.visitor is not None and not limiter.allow(caller.visitor, cost - paid):
             seconds = limiter.seconds_until(caller.visitor, cost)
@@ -67,16 +73,20 @@ Body = TypeVar("Body")
 
 @dataclass(frozen=True)
 class LimitedEndpoint(Generic[Body]):
-    """Holds a place from before the body is read until the last of the reply is sent, or nobody waits."""
+    """An ASGI endpoint that identifies the caller, takes a slot, reads the body and answers.
+
+    The slot is held until the last of the reply is sent. The work is cancelled if the client disconnects.
+    """
 
     canceller: Canceller
     admission: Admission
     identify: Callable[[Request], Awaitable[Caller]]
     read: Callable[[Request], Awaitable[Body]]
     answer: Callable[[Body, Caller], Awaitable[Response]]
-    refuse: Callable[[Exception], Response]
+    on_error: Callable[[Exception], Response]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Handle one request. An error before the reply has begun is answered through `on_error`."""
         request, replying = Request(scope, receive), False
         gradio_adapter.set_current_request(request)
 
@@ -89,15 +99,15 @@ class LimitedEndpoint(Generic[Body]):
         try:
             caller = await self.identify(request)
             with self.admission.slot(caller):
-                # Looking for a disconnection would swallow the body, so that is read first.
+                # Polling for a disconnection would consume the body, so that is read first.
                 body = await self.canceller.run(self.read(request))
                 await self.canceller.run(reply(body, caller), request.is_disconnected)
         except EXPECTED_ERRORS as error:
             if not replying:
-                await self.refuse(error)(scope, receive, send)
+                await self.on_error(error)(scope, receive, send)
             elif not isinstance(error, Stopping | ClientDisconnect):
                 raise
         except Exception:
             if not replying:
-                await self.refuse(Failed("The server failed. Its log says why."))(scope, receive, send)
+                await self.on_error(Failed("The server failed. Its log says why."))(scope, receive, send)
             raise

@@ -1,4 +1,4 @@
-"""Uploads live in memory, for as long as it takes to score them. Gradio's cache on disk never sees one."""
+"""Receive uploads into memory, and keep them only until they are scored. None reaches Gradio's disk cache."""
 
 import asyncio
 import secrets
@@ -33,7 +33,7 @@ class _InMemoryParser(MultiPartParser):
 
 
 async def receive_upload(request: Request) -> tuple[NamedBytes, str]:
-    """What the page and `gradio_client` send: one file, and its `options` as JSON."""
+    """Read an upload from the page or `gradio_client`: one file, and its `options` as a JSON string."""
     file, fields = await receive_form(request, "files", ["options"])
     return file, fields.get("options", "{}")
 
@@ -41,11 +41,14 @@ async def receive_upload(request: Request) -> tuple[NamedBytes, str]:
 async def receive_form(
     request: Request, file_field: str, fields: Collection[str]
 ) -> tuple[NamedBytes, dict[str, str]]:
-    """A form's one file, and the rest. A field is never dropped unread: a misspelt one may hold the post."""
-    complaint = f"The file is over the limit of {MAX_BYTES >> 20} MB."
+    """Read a multipart form, within the size and time limits, as its one file and its text fields.
+
+    A field that is not in `fields` is refused and not ignored, since a misspelt one may hold the post.
+    """
+    too_large = f"The file is over the limit of {MAX_BYTES >> 20} MB."
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         raise Refused(f"Send the picture as a file in a form, under the name `{file_field}`.")
-    body = stream_body(request, _MAX_BODY, complaint)
+    body = stream_body(request, _MAX_BODY, too_large)
     parser = _InMemoryParser(
         request.headers, body, max_files=1, max_fields=_MAX_FIELDS, max_part_size=MAX_FIELD_BYTES
     )
@@ -61,7 +64,7 @@ async def receive_form(
     content = await file.read()
     await form.close()
     if len(content) > MAX_BYTES:
-        raise TooLarge(complaint)
+        raise TooLarge(too_large)
     given = [(field, str(value)) for field, value in form.multi_items() if value is not file]
     if len({field for field, _ in given if field in fields}) < len(given):
         raise Refused(f"Beside the file, the form takes only {', '.join(fields)}, each at most once.")
@@ -70,7 +73,7 @@ async def receive_form(
 
 
 class HeldUploads:
-    """Gradio's clients upload first and call second. Each upload waits here, for one call or a minute."""
+    """Keeps each upload in memory for one call or a minute. Gradio's clients upload first and call second."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder).resolve()
@@ -80,10 +83,13 @@ class HeldUploads:
         return isinstance(path, str) and path in self._held
 
     def hold(self, file: NamedBytes, visitor: str | None) -> str:
-        """A path that stands for the file. Gradio accepts only one under its own folder; nothing is there."""
+        """Keep a file and return a made-up path for it, or raise `Busy` if too many bytes are held.
+
+        Gradio accepts only a path under its own upload folder. Nothing is written there.
+        """
         sizes = [(who, len(held.content)) for who, held in (*self._held.values(), (visitor, file))]
-        theirs = 0 if visitor is None else sum(size for who, size in sizes if who == visitor)
-        if sum(size for _, size in sizes) > _MAX_HELD or theirs > _MAX_HELD_EACH:
+        own_size = 0 if visitor is None else sum(size for who, size in sizes if who == visitor)
+        if sum(size for _, size in sizes) > _MAX_HELD or own_size > _MAX_HELD_EACH:
             raise Busy
         path = str(self._folder / secrets.token_hex(16))
         self._held[path] = (visitor, file)
@@ -91,6 +97,7 @@ class HeldUploads:
         return path
 
     def take(self, path: object) -> NamedBytes:
+        """Remove and return the upload that is held under this path. Any other path is refused."""
         if path not in self:
             raise Refused(NOT_AN_UPLOAD)
         return self._held.pop(str(path))[1]

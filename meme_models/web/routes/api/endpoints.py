@@ -30,7 +30,7 @@ _ERROR_CODES = {
 def api_routes(service: ScoringService) -> list[Route]:
     """Make the routes under `/v1`, the health check and the documentation."""
     limited = partial(
-        LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, refuse=_error_reply
+        LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, on_error=_error_reply
     )
     receive_meme = partial(receive_form, file_field="file", fields=Options.model_json_schema()["properties"])
     document = openapi_document(list(service.models.served.about))
