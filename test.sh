@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Set up, and run the Python and JavaScript tests. Arguments go to pytest.
+# --quick leaves out the tests that need a browser, another process or much work. -n 0 uses no workers.
 set -euo pipefail
 cd "$(dirname "$0")"
 source scripts/venv.sh
@@ -7,6 +8,10 @@ source scripts/venv.sh
 missing=()
 if ! command -v chromium >/dev/null || ! command -v tesseract >/dev/null; then
     missing+=(chromium tesseract-ocr tesseract-ocr-eng fonts-dejavu-core fonts-liberation)
+fi
+# It needs half the CPU of the whole browser for each page. Ubuntu does not have it.
+if ! command -v chromium-headless-shell >/dev/null && grep -qsx ID=debian /etc/os-release; then
+    missing+=(chromium-headless-shell)
 fi
 command -v node >/dev/null || missing+=(nodejs)
 command -v npm >/dev/null || missing+=(npm)
@@ -22,9 +27,11 @@ fi
 
 prepare '.[test]'
 source .venv/bin/activate
+# Else each of the many processes that the tests start would compile the package again.
+unset PYTHONDONTWRITEBYTECODE
 
 status=0
-pytest "$@" || status=$?
+pytest --numprocesses auto --dist loadfile --no-loadscope-reorder "$@" || status=$?
 if command -v npm >/dev/null; then
     npm --silent test || status=1
 else

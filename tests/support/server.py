@@ -1,6 +1,7 @@
 """The real server, as its own process on a free loopback port."""
 
 import os
+import random
 import re
 import socket
 import subprocess
@@ -9,11 +10,13 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 PATIENCE_SECONDS = 300
+# Above the ports of Ray's workers, and below those that the system hands out.
+_PORTS = range(20_000, 32_768)
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,14 @@ class Server:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Pick a port that stays free while a server starts: no other worker picks it, nor does the system."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = _PORTS[worker :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))]
+    for port in random.SystemRandom().sample(ports, 50):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
 
 
 @contextmanager
@@ -70,7 +78,7 @@ def _wait_for(server: Server) -> None:
             urllib.request.urlopen(f"{server.url}/config", timeout=30).close()
             return
         except OSError:
-            time.sleep(0.2)
+            time.sleep(0.05)
     raise RuntimeError(f"The server did not come up:\n{server.log.read_text()}")
 
 

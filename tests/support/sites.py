@@ -46,7 +46,7 @@ def framing_site(url):
 @contextmanager
 def _serving(handler):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
+        threading.Thread(target=site.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield site.server_port
         finally:
