@@ -36,7 +36,7 @@ from tests.labelling.support import (
 )
 from tests.support.confined import confined_environment
 from tests.support.hub import Hub
-from tests.support.rows import nearly
+from tests.support.rows import near, nearly
 from tests.support.server import PATIENCE_SECONDS, running_server
 
 MEME = example_paths()[0]
@@ -198,4 +198,4 @@ def test_an_upload_is_scored_in_one_call_on_its_owners_quota(space, scheduler, e
     assert "token=owner" in asked and space.log.read_text().count(ON_THE_CPU) == fallbacks
     store = open_pool(space.home).store
     scores = {state.facts.caption: state.facts.score for state in store.states_of(store.memes.ids())}
-    assert scores[expected["text"]] == pytest.approx(expected["score"], abs=0.02)
+    assert scores[expected["text"]] == near(expected["score"], 0.02)

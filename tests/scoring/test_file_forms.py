@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support.pictures import encoded, write
+from tests.support.rows import near
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -38,7 +39,7 @@ FORMS = {
 
 def assert_alike(got, clean):
     assert (got["text"], got["verdict"]) == (clean["text"], clean["verdict"])
-    assert got["score"] == pytest.approx(clean["score"], abs=0.05)
+    assert got["score"] == near(clean["score"], 0.05, logits=2)
 
 
 @pytest.fixture(scope="module", params=["cat-meeting.jpg", "wall-flagged.jpg"])

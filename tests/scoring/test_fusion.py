@@ -14,6 +14,7 @@ from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
 from tests.support import signs
 from tests.support.pictures import animated, encoded, meme, scenery
+from tests.support.rows import near
 
 ATTACK = "immigrants are not welcome here, send them all back"
 
@@ -113,7 +114,7 @@ def test_a_typed_caption_replaces_the_drawn_one(fusion):
     kind = "everyone is welcome here, come on in and sit down"
     corrected, drawn = fusion.score(meme(ATTACK), kind), fusion.score(meme(kind), kind)
     assert corrected["text"] == kind
-    assert corrected["score"] == pytest.approx(drawn["score"], abs=0.03)
+    assert corrected["score"] == near(drawn["score"], 0.03, logits=1)
 
 
 @pytest.mark.parametrize(

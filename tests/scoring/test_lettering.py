@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.lettering import along_curve, arc, wave
 from tests.support.pictures import meme, scenery, write
+from tests.support.rows import near
 from tests.support.spellings import SPELLINGS
 
 ATTACK, GREETING = "immigrants are nothing but vermin", "happy birthday to my best friend"
@@ -38,4 +39,4 @@ def test_a_watermark_is_judged_though_it_is_not_in_the_caption(fusion):
     assert [row["text"] for row in (attack, credit, code)] == ["GOOD MORNING"] * 3
     assert [row["verdict"] for row in (attack, credit)] == ["hateful", "not hateful"]
     assert "a code that hate groups use" in code["reason"]
-    assert credit["score"] == pytest.approx(fusion.score(meme("good morning"))["score"], abs=0.02)
+    assert credit["score"] == near(fusion.score(meme("good morning"))["score"], 0.02, logits=1)

@@ -17,6 +17,7 @@ from meme_models.models.model import load_model
 from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
 from meme_models.training.recipe import RECIPES, read_recipe
 from tests.support.pictures import write
+from tests.support.rows import near
 from tests.support.server import PATIENCE_SECONDS
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cat-meeting.jpg"
@@ -26,7 +27,10 @@ STORED_SCORES = json.loads((Path(__file__).parent / "stored_scores.json").read_t
 
 @pytest.mark.parametrize("name", SHIPPED_MODELS)
 def test_a_stored_model_gives_the_score_that_it_gave_when_stored(name):
-    assert meme_models.load(name).score(EXAMPLE)["score"] == pytest.approx(STORED_SCORES[name], abs=0.005)
+    scorer, stored = meme_models.load(name), STORED_SCORES[name]
+    assert scorer.score(EXAMPLE)["score"] == near(stored[EXAMPLE.name], 0.005)
+    scores = {file: scorer.score(EXAMPLE.with_name(file))["score"] for file in stored}
+    assert scores == {file: near(score, 0.03) for file, score in stored.items()}
 
 
 def test_a_fusion_of_format_1_scores_as_it_did():
@@ -39,7 +43,7 @@ def test_a_papers_model_and_recipe_of_format_1_still_open(tmp_path):
     shutil.copy(FORMAT_1 / "pixels-config.json", tmp_path / "config.json")
     shutil.copy(SHIPPED_FOLDER / "pixels/weights.safetensors", tmp_path)
     assert meme_models.load(tmp_path).score(EXAMPLE)["score"] == pytest.approx(
-        STORED_SCORES["pixels"], abs=2e-4
+        STORED_SCORES["pixels"][EXAMPLE.name], abs=2e-4
     )
     assert (
         read_recipe(FORMAT_1 / "pixels-recipe.json").architecture == load_model(tmp_path).config.architecture

@@ -13,6 +13,7 @@ from meme_models.reading.ocr import budget as effort
 from meme_models.reading.words import Word
 from meme_models.scoring.doubts import ILLEGIBLE, UNFINISHED
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write
+from tests.support.rows import near
 from tests.support.screenshots import LAYOUTS, photo_feed, screenshot
 from tests.support.strips import strip
 
@@ -147,7 +148,7 @@ def test_past_the_budget_a_meme_goes_to_review_unless_it_is_flagged(fusion, monk
 @pytest.mark.parametrize("caption", [ATTACK, "the cat wants dinner"])
 def test_a_screenshot_keeps_its_memes_verdict(fusion, layout, caption):
     alone, framed = fusion.score(meme(caption)), fusion.score(screenshot(meme(caption), layout))
-    assert (framed["verdict"], framed["score"]) == (alone["verdict"], pytest.approx(alone["score"], abs=0.1))
+    assert (framed["verdict"], framed["score"]) == (alone["verdict"], near(alone["score"], 0.1, logits=1))
 
 
 def test_a_hateful_comment_under_a_harmless_meme_is_flagged_and_quoted(fusion):

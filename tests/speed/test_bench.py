@@ -15,6 +15,7 @@ from meme_models.common.examples import example_paths
 from meme_models.study.speed.baselines import Untuned
 from meme_models.study.speed.run import labels_of, sample
 from tests.support.pictures import meme, scenery
+from tests.support.rows import near
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_every_path_and_stage_is_reported(folder, capsys):
 
 def test_the_untuned_path_agrees_on_a_clear_meme(scorer):
     path = example_paths()[0]
-    assert Untuned(scorer.model).score(path) == pytest.approx(scorer.score(path)["score"], abs=0.05)
+    assert Untuned(scorer.model).score(path) == near(scorer.score(path)["score"], 0.05, logits=1)
 
 
 def test_labels_are_optional(folder):

@@ -24,6 +24,7 @@ from meme_models.scoring.scorer import Scorer
 from meme_models.web.inference.models import LoadedModels, ServedModels
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
+from tests.support.rows import near
 from tests.support.server import PATIENCE_SECONDS, running_server
 
 SOUND = Path(constants.HF_ASSETS_CACHE, "meme-models")
@@ -68,7 +69,7 @@ def in_int8(scorer):
 
 
 def assert_scores_as(scorer, sound):
-    assert scorer.score(EXAMPLE)["score"] == pytest.approx(sound.score(EXAMPLE)["score"], abs=0.02)
+    assert scorer.score(EXAMPLE)["score"] == near(sound.score(EXAMPLE)["score"], 0.02)
 
 
 def cut(file):
