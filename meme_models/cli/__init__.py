@@ -37,6 +37,7 @@ COMMANDS = {
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse the command line, importing only the chosen command's module."""
     parser = argparse.ArgumentParser(
         prog="meme-models", description="Score memes for hate, see why, and label real ones."
     )
@@ -52,6 +53,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. An expected error is printed with no traceback."""
     # With telemetry on, the Hub client goes to the network even for files that it has.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     args = _parse(sys.argv[1:] if argv is None else argv)

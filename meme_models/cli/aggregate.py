@@ -11,7 +11,7 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.whole_files import atomic_write
 
 _VALUE = rb'("([^"\\]|\\.)*"|[\w.+-]+)'
-_VERDICT = re.compile(rb'\{"task": %b, "label": %b, "confidence": [\d.e-]+\}\r?\n' % (_VALUE, _VALUE))
+_OUTPUT_LINE = re.compile(rb'\{"task": %b, "label": %b, "confidence": [\d.e-]+\}\r?\n' % (_VALUE, _VALUE))
 
 
 def add_aggregate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def aggregate_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.consensus.verdicts import aggregate
     from meme_models.labelling.consensus.vote_files import read_votes
 
-    if args.output and args.output.is_file() and not _holds_only_verdicts(args.output):
+    if args.output and args.output.is_file() and not _is_earlier_output(args.output):
         raise UsageError(
             f"{args.output} was not written by `aggregate`, and would be lost. Name another file."
         )
@@ -52,6 +52,7 @@ def aggregate_command(args: argparse.Namespace) -> int:
     return 0
 
 
-def _holds_only_verdicts(path: Path) -> bool:
+def _is_earlier_output(path: Path) -> bool:
+    """Tell whether every line of a file is one that `aggregate` writes, so that it is safe to replace."""
     with path.open("rb") as file:
-        return all(map(_VERDICT.fullmatch, file))
+        return all(map(_OUTPUT_LINE.fullmatch, file))

@@ -29,6 +29,7 @@ def bench_command(args: argparse.Namespace) -> int:
 
 
 def print_report(report: "Report") -> None:
+    """Print a benchmark's timings as two tables: each path, and each of our stages."""
     print(f"{report['memes']} memes, {report['threads']} threads, {report['device']}\n")
     print_table(
         ("path", "memes a second", "seconds a meme", "CPU seconds a meme", "AUROC"),

@@ -37,6 +37,7 @@ def add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _share(value: str) -> float:
+    """Parse an argument as a share between 0 and 1, written as 0.05 or as 5%."""
     try:
         share = float(value.removesuffix("%").replace(",", ".")) / (100 if value.endswith("%") else 1)
     except ValueError:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import meme_models
 from meme_models.cli.options import add_model_option, add_ocr_option, pictures_in
-from meme_models.common.terminal import escape_controls
+from meme_models.common.terminal import escape_controls, progress, say
 from meme_models.reading.ocr.filters import FILTERS
 from meme_models.scoring.caption import check_caption
+from meme_models.sources.files import UnreadableFile
 
 if TYPE_CHECKING:
     from meme_models.explaining.explanation import Explanation
@@ -33,10 +34,8 @@ def explain_command(args: argparse.Namespace) -> int:
         args.report.mkdir(parents=True, exist_ok=True)
     scorer = meme_models.load(args.model, args.ocr)
 
-    from meme_models.common.terminal import progress, say
     from meme_models.explaining.explanation import failed_explain_row
     from meme_models.explaining.report import save_report
-    from meme_models.sources.files import UnreadableFile
 
     failed = False
     for path in progress(paths, "Explaining"):
@@ -47,13 +46,17 @@ def explain_command(args: argparse.Namespace) -> int:
             row = failed_explain_row(str(path), scorer.name, str(error))
             print(json.dumps(row) if args.format == "jsonl" else f"{escape_controls(error)}\n", flush=True)
             continue
-        print(json.dumps(explanation.row()) if args.format == "jsonl" else _table(explanation), flush=True)
+        print(
+            json.dumps(explanation.row()) if args.format == "jsonl" else _format_explanation(explanation),
+            flush=True,
+        )
         if args.report:
             say(f"Wrote {save_report(explanation.report(), explanation.meme.name, args.report)}")
     return int(failed)
 
 
-def _table(explanation: "Explanation") -> str:
+def _format_explanation(explanation: "Explanation") -> str:
+    """Format an explanation for the terminal: the verdict, the logit's parts and the weightiest words."""
     row, shares = explanation.scored, explanation.shares
     heaviest = sorted(explanation.words, key=lambda word: -abs(word.weight))[:_WORDS_SHOWN]
     parts = "  ".join(f"{name} {share:+.2f}" for name, share in shares.parts.items())
@@ -84,7 +87,6 @@ def add_ocr_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def ocr_command(args: argparse.Namespace) -> int:
-    from meme_models.common.terminal import progress
     from meme_models.explaining.ocr import ocr_rows
 
     paths = pictures_in(args.paths)

@@ -98,6 +98,7 @@ def import_command(args: argparse.Namespace) -> int:
 
 
 def _print_outcome(outcome: "Outcome") -> None:
+    """Print an import's skipped files, its conflicts and its totals."""
     for skip in outcome.skipped:
         print(escape_controls(f"{'Failed' if skip.failed else 'Skipped'} {skip.name}: {skip.reason}"))
     for conflict in outcome.conflicts:

@@ -1,4 +1,4 @@
-"""What several commands share: options and tables."""
+"""The options, argument types and table printing that several commands share."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,11 @@ from meme_models.datasets.labels import MEANINGS, LabelOptions, parse_meaning
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
 from meme_models.sources.folders import find_pictures
+
+DATA_HELP = (
+    "an imagefolder, a folder per class, a CSV, JSONL or XLSX of files and labels, the Hateful Memes layout, "
+    "an export of ours or of Label Studio, a Hub dataset as OWNER/NAME, or `pool` for the labelling pool"
+)
 
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:
@@ -34,13 +39,14 @@ def add_ocr_option(parser: argparse.ArgumentParser) -> None:
 
 
 def pictures_in(paths: Sequence[str]) -> list[Path]:
+    """List the pictures in these files and folders, and raise a usage error if there are none."""
     if not (pictures := list(find_pictures(paths))):
         raise UsageError(f"Found no pictures in {', '.join(paths)}.")
     return pictures
 
 
 def positive_integer(value: str) -> int:
-    """An argument type."""
+    """Parse an argument as a whole number from 1 up."""
     if not value.isdecimal() or int(value) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {value!r}")
     return int(value)
@@ -50,17 +56,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     print(*aligned(headings, rows), sep="\n")
 
 
-DATA_HELP = (
-    "an imagefolder, a folder per class, a CSV, JSONL or XLSX of files and labels, the Hateful Memes layout, "
-    "an export of ours or of Label Studio, a Hub dataset as OWNER/NAME, or `pool` for the labelling pool"
-)
-
-
 def add_label_options(parser: argparse.ArgumentParser, captions: bool = True) -> None:
-    """`label_options` reads them back."""
+    """Add the options that say how to read a set's labels. `captions` adds `--text-column`."""
     parser.add_argument(
         "--map",
-        type=_meaning,
+        type=_label_mapping,
         action="append",
         default=[],
         metavar="LABEL=MEANING",
@@ -75,19 +75,21 @@ def add_label_options(parser: argparse.ArgumentParser, captions: bool = True) ->
 
 
 def label_options(args: argparse.Namespace) -> LabelOptions:
+    """Collect the arguments that `add_label_options` added."""
     options = LabelOptions.of(args.label_column, args.text_column, args.map)
     return replace(options, voter_column=args.voter_column)
 
 
-def _meaning(value: str) -> tuple[str, str]:
-    label, _, said = value.rpartition("=")
-    if not label.strip() or not parse_meaning(said):
+def _label_mapping(value: str) -> tuple[str, str]:
+    """Parse a `--map LABEL=MEANING` argument into its two halves."""
+    label, _, meaning = value.rpartition("=")
+    if not label.strip() or not parse_meaning(meaning):
         raise argparse.ArgumentTypeError(f"give LABEL={' or LABEL='.join(MEANINGS)}, not {value!r}")
-    return label, said
+    return label, meaning
 
 
 def seed(value: str) -> int:
-    """An argument type."""
+    """Parse an argument as a random seed."""
     if not value.isdecimal() or int(value) >= 10**9:
         raise argparse.ArgumentTypeError(f"must be a whole number of up to nine digits, not {value!r}")
     return int(value)

@@ -2,9 +2,11 @@
 
 import argparse
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 
 from meme_models.cli.options import add_model_option, add_ocr_option
+from meme_models.common.terminal import say
 
 _FORMAT_BY_SUFFIX = {
     ".jsonl": "jsonl",
@@ -50,10 +52,8 @@ def add_score_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def score_command(args: argparse.Namespace) -> int:
-    from dataclasses import fields
 
     from meme_models.batch.run import Request, score_archives
-    from meme_models.common.terminal import say
 
     args.format = args.format or _FORMAT_BY_SUFFIX.get(args.output and args.output.suffix.lower(), "table")
     request = Request(**{field.name: getattr(args, field.name) for field in fields(Request)})

@@ -6,6 +6,7 @@ import sys
 from getpass import getpass
 from pathlib import Path
 
+from meme_models.common.terminal import say
 from meme_models.models.registry import DEFAULT_MODEL
 
 
@@ -29,6 +30,7 @@ def serve_command(args: argparse.Namespace) -> int:
 
 
 def _port(value: str) -> int:
+    """Parse an argument as a TCP port."""
     if not value.isdecimal() or not 0 < int(value) < 2**16:
         raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, not {value!r}")
     return int(value)
@@ -72,7 +74,6 @@ def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def deploy_command(args: argparse.Namespace) -> int:
-    from meme_models.common.terminal import say
     from meme_models.web.deploy.bundle import name_on_space, write_bundle
     from meme_models.web.deploy.space import MODEL, Deployment, deploy
 
@@ -93,5 +94,5 @@ def deploy_command(args: argparse.Namespace) -> int:
 
 
 def _pasted_token() -> str:
-    """Not an argument, which the shell's history would keep."""
+    """Read the Space's token from the terminal or stdin, which keeps it out of the shell's history."""
     return (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()

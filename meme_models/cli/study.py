@@ -1,11 +1,11 @@
 """`meme-models study`: both papers' comparisons on any labelled memes."""
 
 import argparse
-from contextlib import ExitStack
 from pathlib import Path
 
 from meme_models.cli.options import DATA_HELP, add_label_options, label_options, seed
 from meme_models.common.errors import UsageError
+from meme_models.common.terminal import say
 from meme_models.study import CURVE_SIZES, PARTS
 
 
@@ -33,13 +33,15 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N,...",
         help=f"labelled memes, for the learning curve (default: {','.join(map(str, CURVE_SIZES))})",
     )
-    parser.add_argument("--only", type=_parts, default=list(PARTS), metavar="PART,...", help=", ".join(PARTS))
+    parser.add_argument(
+        "--only", type=_part_names, default=list(PARTS), metavar="PART,...", help=", ".join(PARTS)
+    )
     parser.add_argument(
         "--output", type=Path, required=True, metavar="DIR", help="for the report and results"
     )
     parser.add_argument(
         "--hatecheck",
-        type=_existing,
+        type=_existing_path,
         metavar="FILE",
         help="test sentences (default: text/hatecheck.jsonl beside DATA)",
     )
@@ -48,12 +50,12 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--templates",
-        type=_existing,
+        type=_existing_path,
         metavar="DIR",
         help="blank meme pictures (default: templates/ beside DATA)",
     )
     parser.add_argument(
-        "--east-weights", type=_existing, metavar="FILE", help="frozen_east_text_detection.pb"
+        "--east-weights", type=_existing_path, metavar="FILE", help="frozen_east_text_detection.pb"
     )
     parser.add_argument(
         "--aggregates-only", action="store_true", help="show no single meme, not even blurred"
@@ -61,7 +63,8 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=seed, default=0, metavar="N", help="default: %(default)s")
 
 
-def _parts(names: str) -> list[str]:
+def _part_names(names: str) -> list[str]:
+    """Parse a comma-separated list of the study's parts."""
     parts = names.replace(",", " ").lower().split()
     if not parts or not set(parts) <= set(PARTS):
         raise argparse.ArgumentTypeError(f"choose from {', '.join(PARTS)}, not {names!r}")
@@ -69,51 +72,30 @@ def _parts(names: str) -> list[str]:
 
 
 def _count(text: str) -> int:
+    """Parse a whole number above 0."""
     if not text.strip().isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"give a whole number above 0, not {text!r}")
     return int(text)
 
 
-def _existing(name: str) -> Path:
+def _existing_path(name: str) -> Path:
     if not Path(name).exists():
         raise argparse.ArgumentTypeError(f"there is no {name}")
     return Path(name)
 
 
 def study_command(args: argparse.Namespace) -> int:
-    from meme_models.common.terminal import say
-    from meme_models.labelling.export.training_set import open_set
-    from meme_models.reading.media.decode import only_readable
-    from meme_models.sources.folders import find_pictures
-    from meme_models.study.inputs import Study
+    from meme_models.study.inputs import Study, open_sets, sentences_and_templates
     from meme_models.study.run import REPORT_FILE, run_study
-    from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
 
     if args.synthetic_sample and not args.synthetic:
         raise UsageError("--synthetic-sample needs --synthetic.")
-    beside = Path(args.data).resolve().parent
-    hatecheck, templates = (
-        args.hatecheck or beside / "text/hatecheck.jsonl",
-        args.templates or beside / "templates",
-    )
-    with ExitStack() as opened:
-        data, *wild = (
-            opened.enter_context(open_set(name, label_options(args))) for name in (args.data, *args.wild)
-        )
-        synthetic = None
-        if args.synthetic and holds_captions(Path(args.synthetic)):
-            synthetic = drawn_set(Path(args.synthetic), args.synthetic_sample, args.seed)
-        elif args.synthetic:
-            whole = opened.enter_context(open_set(args.synthetic, label_options(args)))
-            synthetic = sampled(whole, args.synthetic_sample, args.seed)
-        sets = [one for one in (data, *wild, synthetic) if one]
-        if len({one.name for one in sets}) < len(sets):
-            raise UsageError("Two of the sets have the same name, so the report could not tell them apart.")
+    names, labels = [args.data, *args.wild], label_options(args)
+    with open_sets(names, args.synthetic, args.synthetic_sample, args.seed, labels) as (real, synthetic):
         study = Study(
-            data,
-            tuple(wild),
-            hatecheck if hatecheck.is_file() else None,
-            tuple(sorted(only_readable(find_pictures([templates])))) if templates.is_dir() else (),
+            real[0],
+            real[1:],
+            *sentences_and_templates(args.data, args.hatecheck, args.templates),
             args.east_weights,
             args.seed,
             synthetic,
@@ -122,4 +104,4 @@ def study_command(args: argparse.Namespace) -> int:
         )
         run_study(study, args.output, args.only, args.aggregates_only)
     say(f"Wrote {args.output / REPORT_FILE}.")
-    return 1 if any(one.unreadable for one in sets) else 0
+    return 1 if any(one.unreadable for one in study.used("real and synthetic")) else 0

@@ -12,6 +12,7 @@ from meme_models.cli.options import (
     label_options,
     seed,
 )
+from meme_models.common.terminal import say
 from meme_models.models.files import check_empty_folder
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 
@@ -119,7 +120,6 @@ def add_push_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def push_command(args: argparse.Namespace) -> int:
-    from meme_models.common.terminal import say
     from meme_models.training.push import push_model
 
     print(push_model(args.model, args.repository, args.public, args.license, args.with_digests))

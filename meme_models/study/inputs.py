@@ -2,7 +2,8 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
 from meme_models.datasets.duplicates import duplicate_groups, fingerprints
 from meme_models.datasets.examples import Example
+from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import metrics
+from meme_models.labelling.export.training_set import open_set
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import SHIPPED_MODELS
+from meme_models.reading.media.decode import only_readable
+from meme_models.sources.folders import find_pictures
 from meme_models.study import CURVE_SIZES, Sets
+from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
 
 Figures = dict[str, Any]
 
@@ -72,6 +79,34 @@ class Study:
     def test_sample(self, data: LabelledSet) -> list[Example]:
         """Sample test memes from a set that is not trained on: from all of it, if it came without splits."""
         return self.sample(data.examples if data.came_unsplit else held_out_examples(data), _MAX_WILD_MEMES)
+
+
+@contextmanager
+def open_sets(
+    names: Sequence[str], synthetic: str | None, sample: int | None, seed: int, labels: LabelOptions
+) -> Iterator[tuple[tuple[LabelledSet, ...], LabelledSet | None]]:
+    """Open a study's real sets, and its synthetic one with at most `sample` of each class in a split."""
+    with ExitStack() as opened:
+        real = tuple(opened.enter_context(open_set(name, labels)) for name in names)
+        made = None
+        if synthetic and holds_captions(Path(synthetic)):
+            made = drawn_set(Path(synthetic), sample, seed)
+        elif synthetic:
+            made = sampled(opened.enter_context(open_set(synthetic, labels)), sample, seed)
+        set_names = [one.name for one in (*real, made) if one]
+        if len(set(set_names)) < len(set_names):
+            raise UsageError("Two of the sets have the same name, so the report could not tell them apart.")
+        yield real, made
+
+
+def sentences_and_templates(
+    data: str, hatecheck: Path | None, templates: Path | None
+) -> tuple[Path | None, tuple[Path, ...]]:
+    """Find the HateCheck file and the blank meme pictures. By default they lie beside the main set."""
+    beside = Path(data).resolve().parent
+    hatecheck, templates = hatecheck or beside / "text/hatecheck.jsonl", templates or beside / "templates"
+    pictures = sorted(only_readable(find_pictures([templates]))) if templates.is_dir() else []
+    return hatecheck if hatecheck.is_file() else None, tuple(pictures)
 
 
 def held_out_examples(data: LabelledSet) -> list[Example]:
