@@ -41,6 +41,11 @@ class LabelledSet:
         return hashlib.sha256("".join(sorted(example.digest for example in self.groups)).encode()).hexdigest()
 
     @property
+    def description(self) -> str:
+        """The size of the train split and the set's name, as a model's card gives them."""
+        return f"{len(self.splits['train']):,} memes of {self.name}"
+
+    @property
     def measured_split(self) -> str:
         return "test" if self.splits["test"] else "validation"
 

@@ -1,4 +1,4 @@
-"""Which of two models ranks the same memes better?"""
+"""Compare two models' AUROC on the same memes."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,9 +14,9 @@ Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`measures` are on the memes that neither model has seen, if there are any; `left_out` counts the rest.
+    """The result of comparing two models. `difference` is the first one's AUROC less the second's.
 
-    `difference` is the first one's AUROC less the second's.
+    `measures` are on the memes that neither model has seen, if there are any; `left_out` counts the rest.
     """
 
     names: tuple[str, str]
@@ -27,6 +27,7 @@ class Comparison:
 
     @property
     def conclusion(self) -> str:
+        """Say in one sentence which model is better, or why that cannot be told."""
         one, other = self.names
         memes = f"these {self.measures[0]['memes']:,} memes" if self.measures else ""
         if self.outcome == "same scores":
@@ -39,21 +40,21 @@ class Comparison:
         return f"{too_few}: it takes {MIN_PER_CLASS} of each class that neither has seen."
 
     def lines(self) -> list[str]:
-        """What is said under the table. The conclusion is last."""
-        said = []
+        """Return the sentences that go under the comparison's table, with the conclusion last."""
+        lines = []
         if self.left_out:
-            said.append(
+            lines.append(
                 f"The comparison leaves out {self.left_out:,} memes that either model was trained on, "
                 "or that have a copy in an earlier split."
             )
         if self.difference:
             gap = "{value:+.3f} (95% interval {low:+.3f} to {high:+.3f})".format_map(self.difference)
-            said.append(f"Paired difference in AUROC: {gap}.")
-        return [*said, self.conclusion]
+            lines.append(f"Paired difference in AUROC: {gap}.")
+        return [*lines, self.conclusion]
 
 
 def compare(names: tuple[str, str], ours: Predictions, theirs: Predictions, fair: np.ndarray) -> Comparison:
-    """On the memes that are `fair` to both."""
+    """Compare two models' predictions by a paired bootstrap, on the rows that the mask `fair` selects."""
     ours, theirs = ours[fair], theirs[fair]
     difference = None
     if metrics.minority_count(ours.labels) >= MIN_PER_CLASS:

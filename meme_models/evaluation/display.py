@@ -1,4 +1,4 @@
-"""Results as tables and sentences, which a terminal prints and a notebook draws."""
+"""Format results as tables and sentences, for a terminal or a notebook."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -31,25 +31,28 @@ Part = Table | str
 
 
 def measures_table(title: str, columns: Iterable[tuple[str, Mapping[str, Any]]]) -> Table:
+    """Build the table of metrics, from a heading and a result of `measure` for each column."""
     headings, results = zip(*columns, strict=True)
     return Table(title, ["", *headings], measure_rows(results))
 
 
 def thresholds_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
+    """Build the table of recall, false positive rate and precision at each threshold."""
     rows = [
         [
-            f"{one['threshold']:.2f}" + (f" ({one['starts']})" if one["starts"] else ""),
+            f"{result['threshold']:.2f}" + (f" ({result['starts']})" if result["starts"] else ""),
             *(
-                format_estimate(one[key], as_percent=True)
+                format_estimate(result[key], as_percent=True)
                 for key in ("recall", "false_positive_rate", "precision")
             ),
         ]
-        for one in results
+        for result in results
     ]
     return Table(title, ["Score from", "Hateful caught", "Harmless caught", "Precision"], rows)
 
 
 def targets_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
+    """Build the table of AUROC and verdict rates for each targeted group."""
     rates = {
         "hateful_flagged": "Hateful, flagged",
         "hateful_cleared": "Hateful, cleared",
@@ -57,17 +60,18 @@ def targets_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
     }
     rows = [
         [
-            one["target"],
-            "{memes:,} ({hateful:,})".format_map(one),
-            format_estimate(one["auroc"]),
-            *(format_estimate(one[key], as_percent=True) for key in rates),
+            result["target"],
+            "{memes:,} ({hateful:,})".format_map(result),
+            format_estimate(result["auroc"]),
+            *(format_estimate(result[key], as_percent=True) for key in rates),
         ]
-        for one in results
+        for result in results
     ]
     return Table(title, ["Target", "Memes (hateful)", "AUROC", *rates.values()], rows)
 
 
 def comparison_parts(comparison: Comparison, headings: Sequence[str]) -> list[Part]:
+    """Build a comparison's table, if it has measures, and the sentences under it."""
     if not comparison.measures:
         return [*comparison.lines()]
     columns = zip(headings, comparison.measures, strict=True)
@@ -75,14 +79,15 @@ def comparison_parts(comparison: Comparison, headings: Sequence[str]) -> list[Pa
 
 
 def as_text(parts: Iterable[Part]) -> str:
-    """Safe to print."""
-    blocks = [escape_controls(part) if isinstance(part, str) else _text_of(part) for part in parts]
-    return "\n\n".join(blocks)
-
-
-def _text_of(table: Table) -> str:
-    return "\n".join([escape_controls(table.title), *aligned(table.headings, table.rows)])
+    """Render tables and sentences as plain text, with control characters escaped."""
+    return "\n\n".join(
+        escape_controls(part)
+        if isinstance(part, str)
+        else "\n".join([escape_controls(part.title), *aligned(part.headings, part.rows)])
+        for part in parts
+    )
 
 
 def as_html(parts: Iterable[Part]) -> str:
+    """Render tables and sentences as escaped HTML, for a notebook."""
     return Template(_HTML, autoescape=True, finalize=escape_controls).render(parts=parts)

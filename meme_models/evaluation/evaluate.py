@@ -1,15 +1,14 @@
-"""Open whatever names labelled memes."""
+"""Run `evaluate` on whatever the user names: a path, a pool or a dataset, and a model or a scorer."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, TypeAlias
 
 from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.sets import LabelledSet, set_in_memory
-from meme_models.evaluation.report import Report, report_on
+from meme_models.evaluation.report import Report, build_report
 from meme_models.labelling.export.training_set import open_set
 from meme_models.models.model import Model, load_model
 from meme_models.reading.ocr import DEFAULT_ENGINE
@@ -18,23 +17,25 @@ from meme_models.scoring.scorer import Scorer
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
 
-Data: TypeAlias = "str | os.PathLike[str] | Dataset | DatasetDict"
+Data: TypeAlias = "str | PathLike[str] | Dataset | DatasetDict"
+AnyModel: TypeAlias = str | PathLike[str] | Scorer
 
 
 @contextmanager
-def opened(data: Data, options: LabelOptions) -> Iterator[LabelledSet]:
-    if isinstance(data, str | os.PathLike):
-        with open_set(os.fspath(data), options) as labelled:
+def open_data(data: Data, options: LabelOptions) -> Iterator[LabelledSet]:
+    """Open a path, a Hub name, a pool or a `datasets` object as a labelled set."""
+    if isinstance(data, str | PathLike):
+        with open_set(fspath(data), options) as labelled:
             yield labelled
     else:
         yield set_in_memory(data, options)
 
 
-AnyModel: TypeAlias = str | PathLike[str] | Scorer
+def resolve_model(model: AnyModel) -> Model:
+    """Load a model by name, or take a scorer's model and thresholds.
 
-
-def model_of(model: AnyModel) -> Model:
-    """A scorer brings its thresholds, and never its memory of settled memes, which holds their labels."""
+    A scorer's memory of settled memes is never taken, since it holds their labels.
+    """
     if not isinstance(model, Scorer):
         return load_model(model)
     return replace(model.model, config=model.model.config.model_copy(update={"thresholds": model.thresholds}))
@@ -49,7 +50,8 @@ def evaluate_model(
     ocr: str | None,
     given_captions: bool,
 ) -> Report:
+    """Load the model and the labelled set, and report on them, perhaps against the model `compare`."""
     ocr = ocr or (model.ocr if isinstance(model, Scorer) else DEFAULT_ENGINE)
-    ours, rival = model_of(model), model_of(compare) if compare else None
-    with opened(data, options) as labelled:
-        return report_on(ours, labelled, split, ocr, given_captions, rival)
+    loaded, other = resolve_model(model), resolve_model(compare) if compare else None
+    with open_data(data, options) as labelled:
+        return build_report(loaded, labelled, split, ocr, given_captions, other)

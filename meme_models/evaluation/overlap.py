@@ -15,13 +15,13 @@ from meme_models.matching.fingerprint import heads
 from meme_models.matching.takedowns import sketch
 from meme_models.models.model import Model
 
-_SAME_PICTURE = 8
-_SAME_CAPTION = 12
+_MAX_PICTURE_BITS = 8
+_MAX_CAPTION_BITS = 12
 
 
-def digests_of(examples: Sequence[Example], captions: Sequence[str]) -> tuple[str, ...]:
-    """Of memes that can be read."""
-    hashes = heads([str(encoded) for encoded in fingerprints(examples)])["pdq"]
+def make_digests(examples: Sequence[Example], captions: Sequence[str]) -> tuple[str, ...]:
+    """Make each meme's 24-byte digest, in hexadecimal. Every meme must be readable."""
+    hashes = heads([str(fingerprint) for fingerprint in fingerprints(examples)])["pdq"]
     return tuple(
         example.digest[:16] + pdq.tobytes().hex()[::4] + sketch(caption.encode(errors="replace").decode())
         for example, pdq, caption in zip(examples, hashes, captions, strict=True)
@@ -29,25 +29,27 @@ def digests_of(examples: Sequence[Example], captions: Sequence[str]) -> tuple[st
 
 
 def match_digests(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    stored = _numbers(known)
+    """Mark each digest that matches a `known` one: the same file, or a near picture and a near caption."""
+    stored = _as_integers(known)
 
     def is_known(digest: np.ndarray) -> bool:
         file, picture, caption = np.bitwise_count(stored ^ digest).T
-        return bool(((file == 0) | (picture <= _SAME_PICTURE) & (caption <= _SAME_CAPTION)).any())
+        return bool(((file == 0) | (picture <= _MAX_PICTURE_BITS) & (caption <= _MAX_CAPTION_BITS)).any())
 
-    return np.array([is_known(digest) for digest in _numbers(digests)], bool)
+    return np.array([is_known(digest) for digest in _as_integers(digests)], bool)
 
 
-def seen_by(
+def mark_seen(
     model: Model, data: LabelledSet, examples: Sequence[Example], captions: Sequence[str]
 ) -> np.ndarray | None:
-    """For each example, whether the model was fitted or calibrated on it. None if there is no telling."""
-    seen = None if model.digests is None else match_digests(digests_of(examples, captions), model.digests)
+    """Mark each example that the model was fitted or calibrated on, or return None if that is unknown."""
+    seen = None if model.digests is None else match_digests(make_digests(examples, captions), model.digests)
     if seen is None and model.config.training_set_digest == data.digest:
-        used = {data.groups[one] for one in data.splits["train"] + data.splits["validation"]}
-        return np.array([data.groups[one] in used for one in examples])
+        used = {data.groups[example] for example in data.splits["train"] + data.splits["validation"]}
+        return np.array([data.groups[example] in used for example in examples])
     return seen
 
 
-def _numbers(digests: Sequence[str]) -> np.ndarray:
+def _as_integers(digests: Sequence[str]) -> np.ndarray:
+    """Parse digests into rows of three 64-bit integers: file, picture and caption."""
     return np.frombuffer(bytes.fromhex("".join(digests)), np.uint64).reshape(-1, 3)

@@ -69,35 +69,39 @@ def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
     )
 
 
-def measure(got: Predictions) -> dict[str, Any]:
-    """F1 and accuracy take the verdict `hateful` as the positive answer."""
-    flags = (got.verdicts == "hateful").astype(int)
-    is_enough = len(got.labels) >= metrics.MIN_PER_CLASS
+def measure(predictions: Predictions) -> dict[str, Any]:
+    """Compute every reported metric. F1 and accuracy take the verdict `hateful` as the positive answer."""
+    flags = (predictions.verdicts == "hateful").astype(int)
+    is_enough = len(predictions.labels) >= metrics.MIN_PER_CLASS
     return {
-        "memes": len(got.labels),
-        "hateful": int(got.labels.sum()),
-        "auroc": metrics.ranking(metrics.auroc, got.labels, got.scores),
-        "average_precision": metrics.ranking(metrics.average_precision, got.labels, got.scores),
-        "f1": metrics.ranking(metrics.f1, got.labels, flags),
-        "accuracy": metrics.share(got.labels == flags),
-        "calibration_error": metrics.calibration_error(got.labels, got.scores) if is_enough else None,
-        "majority_baseline": metrics.share(got.labels == np.bincount(got.labels).argmax()),
-        "hateful_flagged": got.rate("hateful", among=1),
-        "hateful_cleared": got.rate("not hateful", among=1),
-        "harmless_flagged": got.rate("hateful", among=0),
-        "harmless_cleared": got.rate("not hateful", among=0),
+        "memes": len(predictions.labels),
+        "hateful": int(predictions.labels.sum()),
+        "auroc": metrics.ranking(metrics.auroc, predictions.labels, predictions.scores),
+        "average_precision": metrics.ranking(
+            metrics.average_precision, predictions.labels, predictions.scores
+        ),
+        "f1": metrics.ranking(metrics.f1, predictions.labels, flags),
+        "accuracy": metrics.share(predictions.labels == flags),
+        "calibration_error": metrics.calibration_error(predictions.labels, predictions.scores)
+        if is_enough
+        else None,
+        "majority_baseline": metrics.share(predictions.labels == np.bincount(predictions.labels).argmax()),
+        "hateful_flagged": predictions.rate("hateful", among=1),
+        "hateful_cleared": predictions.rate("not hateful", among=1),
+        "harmless_flagged": predictions.rate("hateful", among=0),
+        "harmless_cleared": predictions.rate("not hateful", among=0),
     }
 
 
 def too_few_notes(result: Mapping[str, Any]) -> list[str]:
-    """Say why a result of `measure` with both classes lacks figures, if it does."""
+    """Return a note if a result of `measure` has both classes, but too few memes for AUROC."""
     if result["auroc"] or result["hateful"] in (0, result["memes"]):
         return []
     return [f"AUROC, average precision and F1 need {metrics.MIN_PER_CLASS} memes of each class."]
 
 
 def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
-    """A table of what `measure` gave, with a column for each result."""
+    """Format results of `measure` as table rows: a row for each metric, and a column for each result."""
     return [
         ["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)],
         *(

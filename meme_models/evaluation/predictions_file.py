@@ -17,7 +17,10 @@ SUFFIXES = (".csv", ".jsonl")
 
 
 def check_predictions_file(file: Path, data: str) -> None:
-    """Even earlier predictions are kept: people correct the labels in them."""
+    """Refuse a `--predictions` path that has a wrong suffix, exists already, or lies inside the set.
+
+    Even earlier predictions are kept, since people correct the labels in them.
+    """
     if file.suffix.lower() not in SUFFIXES:
         raise UsageError(f"Give --predictions a name that ends with {' or '.join(SUFFIXES)}.")
     _check_new(file)
@@ -28,6 +31,7 @@ def check_predictions_file(file: Path, data: str) -> None:
 
 
 def write_predictions(predictions: "pd.DataFrame", file: Path) -> None:
+    """Write the predictions to a new CSV or JSONL file, whole or not at all."""
     rows, text = predictions.to_dict("records"), io.StringIO()
     if file.suffix.lower() == ".csv":
         csv.writer(text).writerows([predictions.columns, *(map(Csv().cell, row.values()) for row in rows)])

@@ -16,19 +16,22 @@ from meme_models.datasets.sets import SPLITS, LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.comparison import Comparison, compare
 from meme_models.evaluation.metrics import MIN_PER_CLASS
-from meme_models.evaluation.overlap import seen_by
+from meme_models.evaluation.overlap import mark_seen
 from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
 from meme_models.models.config import Thresholds
 from meme_models.models.model import Model
 from meme_models.reading.ocr import DEFAULT_ENGINE
 
+_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_MAX_TARGETS = 30
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
-    """`figures` is what `--format json` prints, and `report["auroc"]` is one of them.
+    """The result of `evaluate`. `figures` is what `--format json` prints, as in `report["auroc"]`.
 
-    `predictions` has a row for each file, and `seen` says for each whether the model was trained on it.
-    The figures count a meme once, however many files hold a copy of it.
+    `predictions` has a row for each file, and `seen` says for each whether the model was trained on it. The
+    figures count a meme once, however many files hold a copy of it.
     """
 
     figures: dict[str, Any]
@@ -40,7 +43,7 @@ class Report:
         return self.figures[figure]
 
     def worst(self, count: int = 10) -> pd.DataFrame:
-        """The rows whose score lies furthest from their label."""
+        """Return the rows whose score lies furthest from their label."""
         error = (self.predictions["score"] - self.predictions["label"]).abs()
         return self.predictions.loc[error.nlargest(count).index]
 
@@ -51,6 +54,7 @@ class Report:
         return display.as_html(self._parts())
 
     def _parts(self) -> list[display.Part]:
+        """List the tables and notes to display."""
         columns = {
             "Value (95% interval)": self.figures,
             "Counting every copy": self["with_copies"],
@@ -60,7 +64,7 @@ class Report:
         title = "{model} on {data}, split: {split}, captions: {captions}".format_map(self.figures)
         among = ", among the memes that it was not trained on" if self["unseen"] else ""
         parts: list[display.Part] = [
-            display.measures_table(title, ((name, got) for name, got in columns.items() if got)),
+            display.measures_table(title, ((name, result) for name, result in columns.items() if result)),
             *self["notes"],
             display.thresholds_table(f"By threshold, on the score alone{among}", self["thresholds"]),
         ]
@@ -71,7 +75,7 @@ class Report:
         return parts
 
 
-def report_on(
+def build_report(
     model: Model,
     data: LabelledSet,
     split: str | None = None,
@@ -79,30 +83,32 @@ def report_on(
     given_captions: bool = False,
     rival: Model | None = None,
 ) -> Report:
+    """Score one split and measure the model on it, with breakdowns, warnings and any comparison."""
     split = split or _default_split([model, rival] if rival else [model], data)
-    examples = _examples(data, split, given_captions)
+    examples = _split_examples(data, split, given_captions)
     counted = np.array(data.counted(examples))
     memes = list(compress(examples, counted))
     leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))[counted]
 
-    def tried(one: Model, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
-        got = predict(one, files, ocr, given_captions)
-        seen = seen_by(one, data, files, list(got.texts))
-        return got, np.zeros(len(files), bool) if seen is None else seen, seen is not None
+    def run(candidate: Model, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
+        """Return a model's predictions, a mask of the files it was trained on, and whether that is known."""
+        predictions = predict(candidate, files, ocr, given_captions)
+        seen = mark_seen(candidate, data, files, list(predictions.texts))
+        return predictions, np.zeros(len(files), bool) if seen is None else seen, seen is not None
 
-    every_file, files_seen, can_tell = tried(model, examples)
-    got, seen = every_file[counted], files_seen[counted]
-    notes = _warnings(model, seen, can_tell)
+    every_file, files_seen, is_known = run(model, examples)
+    predictions, seen = every_file[counted], files_seen[counted]
+    notes = _overlap_warnings(model, seen, is_known)
     unseen = ~seen if 0 < seen.sum() < len(seen) else None
     trusted = np.ones_like(seen) if unseen is None else unseen
     comparison = None
     if rival:
-        theirs, seen_by_rival, can_tell = tried(rival, memes)
-        notes += _warnings(rival, seen_by_rival, can_tell)
+        rival_predictions, seen_by_rival, is_known = run(rival, memes)
+        notes += _overlap_warnings(rival, seen_by_rival, is_known)
         names = model.config.name, rival.config.name
         names = (names[0], f"the other {names[1]}") if names[0] == names[1] else names
-        comparison = compare(names, got, theirs, ~(seen | seen_by_rival | leaked))
-    measures = measure(got)
+        comparison = compare(names, predictions, rival_predictions, ~(seen | seen_by_rival | leaked))
+    measures = measure(predictions)
     notes += too_few_notes(measures)
     # Copies would lend a handful of memes the intervals of many.
     has_intervals = len(memes) >= MIN_PER_CLASS and not too_few_notes(measures)
@@ -120,25 +126,30 @@ def report_on(
         "with_copies": measure(every_file) if copies and has_intervals else None,
         "unreadable": data.unreadable,
         "duplicates": int(leaked.sum()),
-        "without_duplicates": measure(got[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
+        "without_duplicates": measure(predictions[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
         "seen": int(seen.sum()) if seen.any() or model.digests is not None else None,
-        "unseen": None if unseen is None else measure(got[unseen]),
-        "thresholds": by_threshold(got[trusted], model.config.thresholds),
-        "targets": by_target(got[trusted], [one.about or one.targets for one in compress(memes, trusted)]),
+        "unseen": None if unseen is None else measure(predictions[unseen]),
+        "thresholds": by_threshold(predictions[trusted], model.config.thresholds),
+        "targets": by_target(
+            predictions[trusted], [meme.about or meme.targets for meme in compress(memes, trusted)]
+        ),
         "comparison": comparison and asdict(comparison) | {"conclusion": comparison.conclusion},
         "notes": notes,
     }
-    return Report(figures, _frame(examples, every_file), pd.Series(files_seen, name="seen"), comparison)
+    return Report(
+        figures, _predictions_frame(examples, every_file), pd.Series(files_seen, name="seen"), comparison
+    )
 
 
 def _default_split(models: list[Model], data: LabelledSet) -> str:
-    """All of an unsplit set, unless a model was trained on it: then only what was held out."""
+    """Choose the split to measure: all of an unsplit set that no model was trained on, or else held-out."""
     if data.came_unsplit and all(data.digest != model.config.training_set_digest for model in models):
         return "all"
     return data.measured_split
 
 
-def _examples(data: LabelledSet, split: str, given_captions: bool) -> list[Example]:
+def _split_examples(data: LabelledSet, split: str, given_captions: bool) -> list[Example]:
+    """Return a split's examples. Refuse an unknown or empty split, or one without the captions asked for."""
     if split not in (*SPLITS, "all"):
         raise UsageError(f"A split is {', '.join(SPLITS)} or all, not {split!r}.")
     examples = data.examples if split == "all" else data.splits[split]
@@ -149,9 +160,10 @@ def _examples(data: LabelledSet, split: str, given_captions: bool) -> list[Examp
     return examples
 
 
-def _warnings(model: Model, seen: np.ndarray, can_tell: bool) -> list[str]:
+def _overlap_warnings(model: Model, seen: np.ndarray, is_known: bool) -> list[str]:
+    """Warn if the model was trained on some of these memes, or may have been."""
     name = model.config.name
-    if not can_tell:
+    if not is_known:
         return [f"{name} keeps no digests of its training memes, so it may have been trained on these."]
     if not seen.any():
         return []
@@ -162,55 +174,55 @@ def _warnings(model: Model, seen: np.ndarray, can_tell: bool) -> list[str]:
     ]
 
 
-def _frame(examples: list[Example], got: Predictions) -> pd.DataFrame:
-    """A dataset's row is named by its picture's path, if it has a whole one."""
-    files = [one.file_name if Path(one.file_name or "").is_absolute() else one.name for one in examples]
+def _predictions_frame(examples: list[Example], predictions: Predictions) -> pd.DataFrame:
+    """Build a DataFrame with each file's label, score, verdict and caption."""
+    # A dataset's row is named by its picture's path, if that is absolute.
+    files = [meme.file_name if Path(meme.file_name or "").is_absolute() else meme.name for meme in examples]
     # pandas' own type for text refuses a name whose bytes are not UTF-8.
     return pd.DataFrame(
         {
             "file": pd.Series(files, dtype=object),
-            "label": got.labels,
-            "score": got.scores,
-            "verdict": got.verdicts,
-            "text": pd.Series(got.texts, dtype=object),
+            "label": predictions.labels,
+            "score": predictions.scores,
+            "verdict": predictions.verdicts,
+            "text": pd.Series(predictions.texts, dtype=object),
         }
     )
 
 
-_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-MOST_TARGETS = 30
+def by_threshold(predictions: Predictions, thresholds: Thresholds) -> list[dict[str, Any]]:
+    """Compute recall, false positive rate and precision at fixed thresholds and at the model's own.
 
-
-def by_threshold(got: Predictions, own: Thresholds) -> list[dict[str, Any]]:
-    """By the score alone. A verdict also heeds hate symbols, and text that cannot be judged."""
-    named = dict.fromkeys(_THRESHOLDS, "") | {own.review: "review"} | {own.hateful: "hateful"}
+    These go by the score alone. A verdict also heeds hate symbols, and text that cannot be judged.
+    """
+    names = dict.fromkeys(_THRESHOLDS, "") | {thresholds.review: "review"} | {thresholds.hateful: "hateful"}
     return [
         {
             "threshold": threshold,
             "starts": verdict or None,
-            "recall": metrics.share(got.scores[got.labels == 1] >= threshold),
-            "false_positive_rate": metrics.share(got.scores[got.labels == 0] >= threshold),
-            "precision": metrics.share(got.labels[got.scores >= threshold] == 1),
+            "recall": metrics.share(predictions.scores[predictions.labels == 1] >= threshold),
+            "false_positive_rate": metrics.share(predictions.scores[predictions.labels == 0] >= threshold),
+            "precision": metrics.share(predictions.labels[predictions.scores >= threshold] == 1),
         }
-        for threshold, verdict in sorted(named.items())
+        for threshold, verdict in sorted(names.items())
     ]
 
 
-def by_target(got: Predictions, targets: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
-    """The commonest first. AUROC sets a target's hateful memes against all of the harmless ones."""
+def by_target(predictions: Predictions, targets: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+    """Compute AUROC and verdict rates for the commonest targets. AUROC is against all harmless memes."""
 
     def row(target: str) -> dict[str, Any]:
         about = np.array([target in named for named in targets])
-        its, ranked = got[about], got[about | (got.labels == 0)]
+        targeted, ranked = predictions[about], predictions[about | (predictions.labels == 0)]
         return {
             "target": target,
-            "memes": len(its.labels),
-            "hateful": int(its.labels.sum()),
+            "memes": len(targeted.labels),
+            "hateful": int(targeted.labels.sum()),
             "auroc": metrics.ranking(metrics.auroc, ranked.labels, ranked.scores),
-            "hateful_flagged": its.rate("hateful", among=1),
-            "hateful_cleared": its.rate("not hateful", among=1),
-            "harmless_flagged": its.rate("hateful", among=0),
+            "hateful_flagged": targeted.rate("hateful", among=1),
+            "hateful_cleared": targeted.rate("not hateful", among=1),
+            "harmless_flagged": targeted.rate("hateful", among=0),
         }
 
     counts = Counter(target for named in targets for target in named)
-    return [row(target) for target, _ in counts.most_common(MOST_TARGETS)]
+    return [row(target) for target, _ in counts.most_common(_MAX_TARGETS)]

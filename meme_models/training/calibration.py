@@ -1,4 +1,4 @@
-"""From a head's logits on memes that it was not fitted to, to probabilities and two thresholds."""
+"""Turn logits into probabilities, and choose thresholds: on held-out memes, or on a user's own stream."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,11 +23,15 @@ from meme_models.sources.files import Content, NamedBytes, UnreadableFile
 # Each sits inside what we promise (10% and 15%), since a threshold is itself an estimate.
 HARMLESS_FLAGGED = 0.08
 HATEFUL_CLEARED = 0.11
-_LEAST_SLOPE = 0.01
+_MIN_SLOPE = 0.01
+_MIN_MEMES = 20
+_MIN_JUDGED = 10
+# Scores have four places, so a threshold between two of them needs a fifth.
+_HALF_A_STEP = 5e-5
 
 
 def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
-    """Platt scaling, with his softened labels, which keep a small, separable set from giving certainty."""
+    """Fit Platt scaling to the logits. Smoothed labels keep a small, separable set from giving certainty."""
     hateful, harmless = labels.sum(), (1 - labels).sum()
     targets = np.where(labels == 1, (hateful + 1) / (hateful + 2), 1 / (harmless + 2))
     centre, spread = logits.mean(), logits.std() or 1.0
@@ -37,18 +41,19 @@ def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
         return float(np.mean(np.logaddexp(0, calibrated) - targets * calibrated))
 
     # A slope below zero would turn the model's ranking upside down.
-    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(_LEAST_SLOPE, None), (None, None)]).x
+    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(_MIN_SLOPE, None), (None, None)]).x
     return Calibration(
         slope=slope / spread, intercept=intercept - slope * centre / spread, hateful_share=targets.mean()
     )
 
 
 def calibrated_scores(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """Turn logits into probabilities."""
     return expit(calibration.slope * logits + calibration.intercept)
 
 
 def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calibration) -> Thresholds:
-    """Flag few of the harmless memes and clear few of the hateful ones; what lies between is for review."""
+    """Choose thresholds that flag few harmless memes and clear few hateful ones, with review between."""
     scores = calibrated_scores(logits, calibration)
     above_harmless = np.quantile(scores[labels == 0], 1 - HARMLESS_FLAGGED) + 1e-4
     below_hateful = np.quantile(scores[labels == 1], HATEFUL_CLEARED)
@@ -57,15 +62,9 @@ def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calib
     return Thresholds(review=review, hateful=hateful)
 
 
-FEWEST_MEMES = 20
-_FEWEST_JUDGED = 10
-# Scores have four places, so a threshold between two of them needs a fifth.
-_HALF_A_STEP = 5e-5
-
-
 @dataclass(frozen=True)
 class Sample:
-    """The memes of a stream whose verdict follows from their score. `weights` add up to 1.
+    """The scored memes of a stream whose verdict follows from their score. `weights` add up to 1.
 
     `unjudged` counts the others, which go to a person at any threshold.
     """
@@ -81,13 +80,15 @@ class Sample:
         return {0, 1} <= set(self.labels)
 
     def stopped(self, review: float) -> np.ndarray:
+        """Mark the memes that this review threshold sends to a person."""
         return self.scores >= review
 
     def share_stopped(self, review: float) -> float:
+        """Compute the weighted share of memes that this review threshold sends to a person."""
         return float(self.weights[self.stopped(review)].sum())
 
     def at_base_rate(self, base_rate: float) -> "Sample":
-        """Labelled sets are seldom drawn at random, so each class is weighted to its share of the stream."""
+        """Reweight a fully labelled sample so that hateful memes make up `base_rate` of it."""
         if not self.has_both_labels or NO_LABEL in self.labels:
             return self
         hateful = self.labels == 1
@@ -96,13 +97,13 @@ class Sample:
         )
 
     def review_threshold(self, share: float, flagged_from: float) -> float:
-        """The lowest threshold that stops no more than `share`, midway between two memes' scores.
+        """Find the lowest review threshold that stops no more than `share`, midway between two scores.
 
         It is never above `flagged_from`, since that would clear memes that the model flags.
         """
-        scores, places = np.unique(self.scores, return_inverse=True)
-        from_here_up = np.bincount(places, self.weights)[::-1].cumsum()[::-1]
-        too_many = scores[from_here_up > share + 1e-9]
+        scores, indices = np.unique(self.scores, return_inverse=True)
+        share_at_or_above = np.bincount(indices, self.weights)[::-1].cumsum()[::-1]
+        too_many = scores[share_at_or_above > share + 1e-9]
         if not len(too_many):
             return 0.0
         above = scores[len(too_many) :]
@@ -111,30 +112,31 @@ class Sample:
 
 
 def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sample:
-    """Nothing of the memes is cached."""
+    """Score a sample of the user's stream for `calibrate`, caching nothing. Refuse too small a sample."""
     # With no threshold, every passage of a meme counts towards its score.
     every_passage = model.config.thresholds.model_copy(update={"review": 0})
     scorer = Scorer(replace(model, config=model.config.model_copy(update={"thresholds": every_passage})), ocr)
-    labels, contents, total = _memes(data, options)
+    labels, contents, total = _open_sample(data, options)
     rows, unjudged, unreadable = [], 0, 0
-    for at, judged in enumerate(progress(scorer.judge_many(contents), "Scoring", total)):
+    for index, judged in enumerate(progress(scorer.judge_many(contents), "Scoring", total)):
         if isinstance(judged, UnreadableFile):
             say(f"Left out {judged}")
             unreadable += 1
         elif needs_a_person(judged.found):
             unjudged += 1
         else:
-            rows.append((judged.found.score, labels[at] if labels else NO_LABEL))
-    if len(rows) + unjudged < FEWEST_MEMES or len(rows) < _FEWEST_JUDGED:
+            rows.append((judged.found.score, labels[index] if labels else NO_LABEL))
+    if len(rows) + unjudged < _MIN_MEMES or len(rows) < _MIN_JUDGED:
         raise MemeModelsError(
             f"{data} has {len(rows) + unjudged} readable memes, of which {len(rows)} can be judged by their "
-            f"score. Give at least {FEWEST_MEMES}, of which {_FEWEST_JUDGED} can be judged."
+            f"score. Give at least {_MIN_MEMES}, of which {_MIN_JUDGED} can be judged."
         )
     scores, known = map(np.array, zip(*rows, strict=True))
     return Sample(scores, known, np.full(len(rows), 1 / len(rows)), unjudged, unreadable)
 
 
-def _memes(data: str, options: LabelOptions) -> tuple[list[int], Iterator[Content], int | None]:
+def _open_sample(data: str, options: LabelOptions) -> tuple[list[int], Iterator[Content], int | None]:
+    """Return the memes' labels (if any), contents and count. A labelled set's test split is left out."""
     if not is_labelled_set(Path(data), options):
         archive = open_archive(data)
         return [], (entry.content() for entry in archive.entries()), archive.count()
@@ -146,6 +148,7 @@ def _memes(data: str, options: LabelOptions) -> tuple[list[int], Iterator[Conten
 
 
 def _content(example: Example) -> Content:
+    """Read an example's file, returning the error if it is unreadable."""
     try:
         return NamedBytes(example.name, example.content())
     except UnreadableFile as error:
@@ -153,7 +156,7 @@ def _content(example: Example) -> Content:
 
 
 def with_review_threshold(model: Model, review: float, base_rate: float | None) -> Model:
-    """The model with `review` as its review threshold. Flags start where they did."""
+    """Copy the model with a new review threshold and base rate. Its hateful threshold stays."""
     thresholds = Thresholds(review=review, hateful=model.config.thresholds.hateful)
     changes = {"thresholds": thresholds, "base_rate": base_rate}
     return replace(model, config=model.config.model_copy(update=changes))
@@ -162,7 +165,7 @@ def with_review_threshold(model: Model, review: float, base_rate: float | None) 
 def threshold_table(
     sample: Sample, reviews: Sequence[tuple[str, float]]
 ) -> tuple[list[str], list[list[str]]]:
-    """A table of what each named threshold stops and, given labels, catches and misses."""
+    """Tabulate what each named threshold stops and, given labels, what it catches and misses."""
     headings, rows = ["Choice", "Review from", "Stopped"], []
     hateful, harmless = sample.labels == 1, sample.labels == 0
     if hateful.any():
@@ -171,9 +174,10 @@ def threshold_table(
         stopped = sample.stopped(review)
         rows.append([name, f"{review:.4f}", f"{sample.share_stopped(review):.1%}"])
         if hateful.any():
-            rows[-1] += map(_some_of, (stopped[hateful], ~stopped[hateful], stopped[harmless]))
+            rows[-1] += map(_format_count, (stopped[hateful], ~stopped[hateful], stopped[harmless]))
     return headings, rows
 
 
-def _some_of(hits: np.ndarray) -> str:
+def _format_count(hits: np.ndarray) -> str:
+    """Format the count of true values as "3 of 10 (30%)"."""
     return f"{hits.sum()} of {len(hits)} ({hits.mean():.0%})" if len(hits) else "-"

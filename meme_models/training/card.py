@@ -1,4 +1,4 @@
-"""A model's card."""
+"""Write a model's card, its README.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -11,17 +11,18 @@ MARK = "A meme-models model"
 
 
 def card(config: ModelConfig, held_out: Mapping[str, Any] | None, note: str = "") -> str:
+    """Write a trained model's card in Markdown, with its held-out metrics if there are any."""
     architecture, thresholds = config.architecture, config.thresholds
     painted = ", with the words painted out" if architecture.words_painted_out else ", lettering included"
     texts = ", ".join(f"`{spec.name}`" for spec in architecture.text_encoders) or "none"
-    about = f"""# {_as_text(config.name)}
+    about = f"""# {_escape_markdown(config.name)}
 
 {MARK}, format {config.format_version}. Use it with `meme-models score PATH --model FOLDER`.
 Its score is advice to a person, not a decision. It judges English only. {note}
 
 - **Picture encoder:** `{architecture.picture_encoder.name}`{painted}.
 - **Text encoders:** {texts}.
-- **Trained on:** {_as_text(config.trained_on)}
+- **Trained on:** {_escape_markdown(config.trained_on)}
 - **Verdicts:** `review` from a score of {thresholds.review:.2f}, `hateful` from {thresholds.hateful:.2f}.
 """
     if not held_out:
@@ -39,20 +40,21 @@ a little. Measure it on others with `meme-models evaluate`. In brackets: 95% int
 def calibrated_card(
     config: ModelConfig, memes: int, headings: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> str:
+    """Write a calibrated model's card in Markdown, with the table of threshold choices."""
     thresholds = config.thresholds
-    return f"""# {_as_text(config.name)}
+    return f"""# {_escape_markdown(config.name)}
 
 {MARK}, format {config.format_version}, calibrated on {memes:,} memes.
 Use it with `meme-models score PATH --model FOLDER`.
 Its scores are unchanged. They are advice to a person, not a decision, and it judges English only.
 
-- **Trained on:** {_as_text(config.trained_on)}
+- **Trained on:** {_escape_markdown(config.trained_on)}
 - **Verdicts:** `review` from a score of {thresholds.review:.2f}, `hateful` from {thresholds.hateful:.2f}.
 
 {markdown_table(headings, rows)}
 """
 
 
-def _as_text(words: str) -> str:
-    """A set's name comes from the user's folder."""
+def _escape_markdown(words: str) -> str:
+    """Escape a name for Markdown, on one line, since it may come from the user's folder."""
     return "".join(f"\\{letter}" if letter in "\\`*<>[]" else letter for letter in " ".join(words.split()))

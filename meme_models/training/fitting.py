@@ -1,4 +1,4 @@
-"""What every way of fitting a head shares: its result, cross-validation, and the loop for small networks."""
+"""Tools for fitting a head: cross-validation, a training loop, and ridge logistic regression."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -22,7 +22,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Task:
-    """Copies of one meme share a number in `groups`, which has one for each row of `train`.
+    """The features that a head is fitted and validated on. Duplicate rows of `train` share a `groups` id.
 
     `scored` marks the rows of `train` whose out-of-fold logits count as held out. None stands for all.
     """
@@ -36,7 +36,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`logits` and `labels` are for memes that the head giving each logit was not fitted to."""
+    """A fitted head, with held-out `logits` and their `labels`."""
 
     head: nn.Module
     logits: np.ndarray
@@ -45,29 +45,34 @@ class Fitted:
 
 @torch.no_grad()
 def predict_logits(head: nn.Module, memes: Features) -> np.ndarray:
+    """Run the head in eval mode on the features."""
     return head.eval()(memes.picture, memes.text).double().numpy()
 
 
-def validated(head: nn.Module, task: Task) -> Fitted:
+def _validated(head: nn.Module, task: Task) -> Fitted:
+    """Pair the head with its logits on the validation split."""
     return Fitted(head, predict_logits(head, task.validation), task.validation.labels.numpy())
 
 
 def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
-    """Adds out-of-fold logits for train to validation's, which alone are too few to place a threshold."""
-    whole, labels = validated(fit(task.train), task), task.train.labels.numpy()
+    """Fit a head on the train split, and collect held-out logits from validation and from five folds.
+
+    Validation alone has too few memes to place a threshold. The folds are skipped if a class is too small.
+    """
+    full, labels = _validated(fit(task.train), task), task.train.labels.numpy()
     scored = np.full(len(labels), True) if task.scored is None else task.scored
     if not scored.any() or min(len(set(task.groups[labels == label])) for label in (0, 1)) < FOLDS:
-        return whole
+        return full
     logits = np.empty(len(labels))
     folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=task.seed)
-    for inside, outside in folds.split(labels, labels, task.groups):
-        logits[outside] = predict_logits(fit(task.train[inside]), task.train[outside])
+    for fit_rows, held_rows in folds.split(labels, labels, task.groups):
+        logits[held_rows] = predict_logits(fit(task.train[fit_rows]), task.train[held_rows])
     logits, labels = logits[scored], labels[scored]
-    return Fitted(whole.head, np.concatenate([logits, whole.logits]), np.concatenate([labels, whole.labels]))
+    return Fitted(full.head, np.concatenate([logits, full.logits]), np.concatenate([labels, full.labels]))
 
 
 def best_of(settings: Sequence[Setting], fit: Callable[[Setting], Fitted]) -> Fitted:
-    """By held-out AUROC. A tie goes to the earlier setting."""
+    """Fit once for each setting, and return the fit with the best held-out AUROC. The first wins a tie."""
     return max(map(fit, settings), key=lambda fitted: auroc(fitted.labels, fitted.logits))
 
 
@@ -78,26 +83,26 @@ def epochs(
     batch_size: int,
     loss: Loss = binary_cross_entropy_with_logits,
 ) -> Iterator[float]:
-    """Trains for as long as it is iterated, giving each epoch's mean loss."""
+    """Train the head for one epoch at each iteration, without end, and yield that epoch's mean loss."""
     while True:
         head.train()
         total = 0.0
         for rows in torch.randperm(len(train)).split(batch_size):
             batch = train[rows]
-            error = loss(head(batch.picture, batch.text), batch.labels)
+            batch_loss = loss(head(batch.picture, batch.text), batch.labels)
             optimiser.zero_grad()
-            error.backward()
+            batch_loss.backward()
             optimiser.step()
-            total += error.item() * len(rows)
+            total += batch_loss.item() * len(rows)
         yield total / len(train)
 
 
 def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) -> Fitted:
-    """The head as it was after whichever of `count` epochs of `run` ranked validation best."""
+    """Train for `count` epochs of `run`, and return the checkpoint with the best validation AUROC."""
 
     def after_one_more(_: int) -> Fitted:
         next(run)
-        return validated(deepcopy(head), task)
+        return _validated(deepcopy(head), task)
 
     return best_of(range(count), after_one_more)
 
@@ -105,36 +110,38 @@ def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) ->
 def fit_logistic(
     columns: Tensor,
     labels: Tensor,
-    freedom: Tensor,
+    scales: Tensor,
     row_weights: Tensor | None = None,
     offset: Tensor | float = 0.0,
     zero_at: Tensor | None = None,
 ) -> nn.Linear:
-    """The likeliest layer when each column's weight has a normal prior whose deviation is its `freedom`.
+    """Fit a ridge logistic regression, in which `scales` is the standard deviation of each weight's prior.
 
-    With `zero_at` it has no bias of its own, and gives those rows nothing.
+    `offset` is added to each logit, which scikit-learn cannot do. With `zero_at`, the layer is constrained to
+    give zero for those rows.
     """
     centre = columns.mean(dim=0) if zero_at is None else zero_at[0]
-    standard = (columns - centre) * freedom
+    scaled = (columns - centre) * scales
     if zero_at is not None:
-        pinned = torch.linalg.qr(((zero_at[1:] - centre) * freedom).T).Q
-        standard = standard - standard @ pinned @ pinned.T
-    weights, bias = torch.zeros(len(freedom), requires_grad=True), torch.zeros(1, requires_grad=True)
+        pinned = torch.linalg.qr(((zero_at[1:] - centre) * scales).T).Q
+        scaled = scaled - scaled @ pinned @ pinned.T
+    weights, bias = torch.zeros(len(scales), requires_grad=True), torch.zeros(1, requires_grad=True)
 
     def loss() -> Tensor:
-        logits = standard @ weights + bias + offset
-        error = binary_cross_entropy_with_logits(logits, labels, row_weights, reduction="sum")
-        return error + weights.square().sum() / 2
+        logits = scaled @ weights + bias + offset
+        data_loss = binary_cross_entropy_with_logits(logits, labels, row_weights, reduction="sum")
+        return data_loss + weights.square().sum() / 2
 
     minimise(loss, [weights, bias] if zero_at is None else [weights])
-    layer = nn.Linear(len(freedom), 1).requires_grad_(False)
-    layer.weight[0] = weights.detach() * freedom
+    layer = nn.Linear(len(scales), 1).requires_grad_(False)
+    layer.weight[0] = weights.detach() * scales
     layer.bias[0] = bias.item() - centre @ layer.weight[0]
     return layer
 
 
 @torch.enable_grad()
 def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
+    """Minimise the loss over the parameters in place, by L-BFGS."""
     optimiser = torch.optim.LBFGS(parameters, max_iter=200, history_size=20, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:
@@ -145,8 +152,8 @@ def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
     optimiser.step(step)
 
 
-def block_freedom(columns: Tensor, widths: list[int], shares: list[float]) -> Tensor:
-    """Lets each block of columns move the logit by a variance of its share, whatever its scale and width."""
+def block_scales(columns: Tensor, widths: list[int], shares: list[float]) -> Tensor:
+    """Compute a scale for each column, so that each block of columns has the total variance in `shares`."""
     variances = [float(block.var(dim=0).sum()) for block in columns.split(widths, dim=1)]
     scales = [
         (share / variance) ** 0.5 if variance > 1e-9 else 0.0

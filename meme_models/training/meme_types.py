@@ -26,7 +26,7 @@ _BATCH_SIZE = 32
 
 
 def fit(features: Tensor, types: Tensor) -> nn.Module:
-    """Each type counts equally, however rare. The features are standardised inside the first layer."""
+    """Train the meme-type network, with each type weighted equally. Its first layer standardises features."""
     torch.manual_seed(0)
     network, centre, spread = type_network(), features.mean(dim=0), features.std(dim=0).mean()
     optimiser = torch.optim.AdamW(network.parameters(), 3e-4, weight_decay=0.1)
@@ -34,9 +34,9 @@ def fit(features: Tensor, types: Tensor) -> nn.Module:
     offsets = (types.bincount() / len(types)).log()
     for _ in range(_EPOCHS):
         for rows in torch.randperm(len(types)).split(_BATCH_SIZE):
-            shown = nn.functional.dropout((features[rows] - centre) / spread, 0.5)
+            inputs = nn.functional.dropout((features[rows] - centre) / spread, 0.5)
             optimiser.zero_grad()
-            nn.functional.cross_entropy(network(shown) + offsets, types[rows]).backward()
+            nn.functional.cross_entropy(network(inputs) + offsets, types[rows]).backward()
             optimiser.step()
     weight, bias = network.get_parameter("0.weight"), network.get_parameter("0.bias")
     weight.data /= spread
@@ -45,7 +45,7 @@ def fit(features: Tensor, types: Tensor) -> nn.Module:
 
 
 def rebuild(root: Path) -> dict[str, object]:
-    """Returns each type's recall by cross-validation, with copies of a meme kept in one fold."""
+    """Retrain and save the shipped classifier, and return each type's cross-validated recall."""
     rows = read_table(FOLDER / "labels.csv", {"file_name": (), "type": ()})
     examples = [
         Example(str(row["file_name"]), partial(read_bytes, root / str(row["file_name"])), 0) for row in rows
@@ -53,17 +53,17 @@ def rebuild(root: Path) -> dict[str, object]:
     features = picture_features(ENCODER, examples)
     types = torch.tensor([TYPES.index(str(row["type"])) for row in rows])
     groups = duplicate_groups(examples, fingerprints(examples))
-    guesses = torch.empty_like(types)
-    for inside, outside in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
+    predicted = torch.empty_like(types)
+    for fit_rows, held_rows in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
         types, types, groups
     ):
-        guesses[outside] = fit(features[inside], types[inside])(features[outside]).argmax(dim=1)
-    right = {name: (guesses[types == at] == at).numpy() for at, name in enumerate(TYPES)}
+        predicted[held_rows] = fit(features[fit_rows], types[fit_rows])(features[held_rows]).argmax(dim=1)
+    correct = {name: (predicted[types == index] == index).numpy() for index, name in enumerate(TYPES)}
     recall = {
-        "memes": {name: len(hits) for name, hits in right.items()},
-        "recall": {name: metrics.share(hits) for name, hits in right.items()},
-        "mean_recall": round(float(np.mean([hits.mean() for hits in right.values()])), 4),
-        "accuracy": metrics.share((guesses == types).numpy()),
+        "memes": {name: len(hits) for name, hits in correct.items()},
+        "recall": {name: metrics.share(hits) for name, hits in correct.items()},
+        "mean_recall": round(float(np.mean([hits.mean() for hits in correct.values()])), 4),
+        "accuracy": metrics.share((predicted == types).numpy()),
     }
     save_file(fit(features, types).state_dict(), WEIGHTS, {"format_version": "1"})
     RECALL_FILE.write_text(json.dumps(recall, indent=2) + "\n")

@@ -1,4 +1,4 @@
-"""A model's card as the Hub wants it: with front matter, a licence, and the repository's name."""
+"""Push a model to the Hub in one commit. It is saved afresh, so that no other file can go along."""
 
 import re
 import tempfile
@@ -23,9 +23,9 @@ _INHERITED = " Its text encoder was tuned on sets that are for research use, whi
 
 
 def hub_card(model: Model, folder: Path, licence: str | None) -> str:
-    """`model` is called after its repository. What the user has added to the folder's card stays."""
+    """Write the card for the Hub, with front matter and a licence. The user's additions to it are kept."""
     name, encoders = model.config.name, model.config.architecture.encoders
-    stored, text = _own_card(folder) or ({}, card(model.config, None))
+    stored, text = _read_card(folder) or ({}, card(model.config, None))
     fields: dict[str, Any] = {
         "library_name": "meme-models",
         "pipeline_tag": "image-classification",
@@ -51,8 +51,8 @@ def hub_card(model: Model, folder: Path, licence: str | None) -> str:
     return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n{text}"
 
 
-def _own_card(folder: Path) -> tuple[dict[str, Any], str] | None:
-    """Its front matter and text. A README that is about something else may say anything, and stays here."""
+def _read_card(folder: Path) -> tuple[dict[str, Any], str] | None:
+    """Read the front matter and text of the folder's card, or None if its README is not one of ours."""
     if not (folder / CARD_FILE).is_file():
         return None
     content = checked_file(folder, CARD_FILE).read_text(encoding="utf-8-sig", errors="replace")
@@ -68,7 +68,10 @@ def _own_card(folder: Path) -> tuple[dict[str, Any], str] | None:
 def push_model(
     model: str | PathLike[str], name: str, public: bool, licence: str | None, with_digests: bool
 ) -> str:
-    """Returns `OWNER/NAME@COMMIT`. Digests let anyone who has a meme learn whether it was trained on."""
+    """Upload a model to the Hub repository `name`, and return `OWNER/NAME@COMMIT`.
+
+    Digests are left out unless asked for: they let anyone who has a meme learn whether it was trained on.
+    """
     repository = Repository(name, HfApi(), "model")
     folder = model_folder(model)
     loaded = load_model(folder)
@@ -95,4 +98,5 @@ def push_model(
 
 
 def _holds_a_model(repository: Repository, sha: str, files: set[str]) -> bool:
+    """Check whether the repository holds a meme-models model at this commit."""
     return {CONFIG_FILE, WEIGHTS_FILE} <= files and b'"picture_encoder"' in repository.read(CONFIG_FILE, sha)

@@ -37,6 +37,8 @@ class _Strict(BaseModel, extra="forbid"):
 
 
 class Tuning(_Strict):
+    """The hyperparameters of one pass of adapter (LoRA) tuning."""
+
     tuned_layers: int = Field(gt=0)
     rank: int = Field(gt=0)
     learning_rate: float = Field(gt=0)
@@ -60,12 +62,14 @@ class Sentences(_Strict):
 
 
 class Stage(_Strict):
+    """One pass of tuning the text encoder, and the tables of sentences that it uses."""
+
     tuning: Tuning
     sentences: list[Sentences] = Field(min_length=1)
 
 
 class PictureStage(Stage):
-    """With the templates' labelled captions go so many ordinary ones, and so many given a group's name.
+    """A tuning stage in which captions come with scenes. The counts are of harmless captions to add.
 
     `kept` is the share of its change to the weights that stays (Wortsman et al., 2022).
     """
@@ -87,7 +91,7 @@ class Templates(_Strict):
 
 
 class Scene(_Strict):
-    """A picture that looks like `prompt` puts these two `words` before its caption."""
+    """A kind of picture. One that looks like `prompt` puts these two `words` before its caption."""
 
     prompt: str
     words: str = Field(pattern=r"^\S+ \S+$")
@@ -103,7 +107,7 @@ class Impressions(_Strict):
 
 
 class SymbolPrompts(_Strict):
-    """`false_alarms` is the share of the training pictures in which a symbol may be seen."""
+    """Prompts for hate symbols. `false_alarms` is the share of training pictures that may trigger one."""
 
     symbols: dict[str, list[str]] = Field(min_length=1)
     look_alikes: list[str]
@@ -135,6 +139,7 @@ class Supplements(_Strict):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Supplements":
+        """Refuse stages whose adapters differ, missing scenes, and unknown targets."""
         stages = [self.sentences_alone, *self.with_pictures]
         if len({(stage.tuning.tuned_layers, stage.tuning.rank) for stage in stages}) > 1:
             raise ValueError("all stages tune the same adapters, so their layers and rank must be the same")
@@ -157,14 +162,15 @@ class Recipe(_Strict):
 
     @property
     def adapts(self) -> bool:
-        """Whether it corrects a trained model, and does not start from nothing."""
+        """Whether the recipe fine-tunes a trained model, and does not start from nothing."""
         return self.method == "fusion" and not self.supplements
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Recipe":
+        """Refuse a method, head and encoders that do not work together."""
         architecture, fusion = self.architecture, self.method == "fusion"
         picture, texts = architecture.picture_encoder.kind, [spec.kind for spec in architecture.text_encoders]
-        faults = {
+        problems = {
             f"the method {self.method} fits a {_HEADS[self.method]} head": architecture.head
             != _HEADS[self.method],
             f"a picture encoder is one of {', '.join(PICTURE_KINDS)}": picture not in PICTURE_KINDS,
@@ -179,21 +185,23 @@ class Recipe(_Strict):
             "zero-shot needs a CLIP picture encoder": self.method == "zero-shot" and "clip" not in picture,
             "a wide-mlp head needs a text encoder": self.method == "wide-mlp" and not texts,
         }
-        if fault := next((fault for fault, found in faults.items() if found), None):
-            raise ValueError(f"its parts do not fit: {fault}")
+        if problem := next((problem for problem, found in problems.items() if found), None):
+            raise ValueError(f"its parts do not fit: {problem}")
         return self
 
 
 def read_recipe(path: Path) -> Recipe:
+    """Read and validate a recipe file, of this format or the last."""
     try:
-        return Recipe.model_validate(_current(json.loads(path.read_bytes())))
+        return Recipe.model_validate(_upgrade(json.loads(path.read_bytes())))
     except ValidationError as error:
         raise UsageError(f"{path} is not a recipe: {first_problem(error)}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} is not a recipe: {error}") from error
 
 
-def _current(stored: dict[str, Any]) -> dict[str, Any]:
+def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
+    """Convert a recipe of format 1 to the current format. The `fusion` of 0.1.0 cannot be converted."""
     if stored.get("format_version", 1) != 1:
         return stored
     if stored["method"] == "fusion":
@@ -202,7 +210,7 @@ def _current(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def named_recipe(name: str) -> Recipe:
-    """Without its supplements: `fusion` then starts from the shipped model, which has learnt from them."""
+    """Read a built-in recipe without its supplements, so that `fusion` starts from the shipped model."""
     if name not in RECIPES:
         raise UsageError(
             f"There is no model '{name}' to train. Choose from: {', '.join(RECIPES)}, or give the folder of "

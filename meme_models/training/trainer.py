@@ -1,4 +1,4 @@
-"""Choose what `train` starts from, and whose thresholds the new model keeps."""
+"""Run `train`: choose the starting model, train, compare, and save the result if it passes its checks."""
 
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -16,10 +16,10 @@ from meme_models.datasets.layouts import read_layout
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.comparison import Comparison
-from meme_models.evaluation.evaluate import AnyModel, Data, model_of, opened
-from meme_models.evaluation.overlap import digests_of
+from meme_models.evaluation.evaluate import AnyModel, Data, open_data, resolve_model
+from meme_models.evaluation.overlap import make_digests
 from meme_models.evaluation.predictions import Predictions, measure, too_few_notes
-from meme_models.evaluation.report import report_on
+from meme_models.evaluation.report import build_report
 from meme_models.labelling.export.training_set import POOL
 from meme_models.models.files import check_empty_folder
 from meme_models.models.heads import Paired
@@ -33,7 +33,7 @@ from meme_models.training.train import Trained, has_own_thresholds, train
 
 @dataclass(frozen=True)
 class Start:
-    """`model` is the one to adapt, if the recipe adapts one. It has the thresholds of `thresholds_of`.
+    """The recipe to train by, and the `model` to adapt, if any, with the thresholds of `thresholds_of`.
 
     `thresholds_lost` names a model that the user has in use, whose thresholds cannot be kept.
     """
@@ -45,17 +45,17 @@ class Start:
 
 
 def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | None) -> Start:
-    """Start from the user's own `model`, or from a recipe: that in `recipe_file`, or that named by `model`.
+    """Choose the recipe, the model to start from, and whose thresholds to keep.
 
     A recipe that adapts the shipped model takes the thresholds of the model in use, which is `compare` or
     else the served one. Their scales must agree, as they do for whatever came from the shipped model.
     """
     if not recipe_file and not _names_a_recipe(model):
-        return _from_own_model(model_of(model))
+        return _from_own_model(resolve_model(model))
     recipe = read_recipe(recipe_file) if recipe_file else named_recipe(str(model))
-    shipped = model_of(DEFAULT_MODEL) if recipe.adapts else None
-    in_use = [one for one in (compare, settings().model) if one and one not in SHIPPED_MODELS]
-    own = model_of(in_use[0]).config if in_use else None
+    shipped = resolve_model(DEFAULT_MODEL) if recipe.adapts else None
+    in_use = [name for name in (compare, settings().model) if name and name not in SHIPPED_MODELS]
+    own = resolve_model(in_use[0]).config if in_use else None
     if shipped and own and own.calibration == shipped.config.calibration:
         config = shipped.config.model_copy(update={"thresholds": own.thresholds, "base_rate": own.base_rate})
         return Start(recipe, replace(shipped, config=config), own.name)
@@ -63,11 +63,12 @@ def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | 
 
 
 def _names_a_recipe(model: AnyModel) -> bool:
-    """A bare word that is no folder is taken for a recipe's name too, so that a slip gets their list."""
+    """Check whether `--model` names a recipe. Any bare word that is no folder does, so a typo lists them."""
     return isinstance(model, str) and (model in RECIPES or not ("/" in model or Path(model).exists()))
 
 
 def _from_own_model(model: Model) -> Start:
+    """Start from the user's own model. Refuse one that is not a `fusion` model."""
     name = model.config.name
     if not isinstance(model.head, Paired):
         raise UsageError(
@@ -80,7 +81,7 @@ def _from_own_model(model: Model) -> Start:
 
 @dataclass(frozen=True)
 class Training:
-    """`held_out` has the measures on memes that the head was not fitted to.
+    """The result of `train`: the saved model, its held-out metrics and any comparison.
 
     `notes` say whose thresholds it has, and what is wrong with a model that was saved anyway.
     """
@@ -93,6 +94,7 @@ class Training:
     notes: list[str]
 
     def parts(self) -> list[display.Part]:
+        """List the tables and notes to display."""
         if self.comparison:
             return [
                 *self.notes,
@@ -104,7 +106,7 @@ class Training:
 
 
 class TrainedScorer(Scorer):
-    """A scorer that also stands for its folder, and shows how the training went."""
+    """The scorer that `meme_models.train` returns. It is also its folder's path, and prints its results."""
 
     def __init__(self, training: Training, ocr: str) -> None:
         super().__init__(training.model, ocr)
@@ -136,17 +138,17 @@ def train_model(
     """Train into `output`. A model that fails a check is an error, and is saved only with `save_anyway`."""
     check_empty_folder(output)
     start = choose_start(model, recipe, compare)
-    current = model_of(compare) if compare else None
+    current = resolve_model(compare) if compare else None
     root = Path(data).resolve().parent if isinstance(data, str | PathLike) else Path()
-    with opened(data, options) as labelled:
+    with open_data(data, options) as labelled:
         output.mkdir(parents=True, exist_ok=True)
         trained = train(start.recipe, labelled, root, ocr, given_captions, seed, start.model)
         digests = training_digests(start.recipe, labelled, root, ocr, given_captions)
         # A model that starts from another has seen that one's memes too.
         new = replace(trained.model.called_after(output), digests=(*(trained.model.digests or ()), *digests))
         if not current and labelled.name == POOL:
-            current = start.model or model_of(DEFAULT_MODEL)
-        comparison = _compared(new, current, labelled, ocr, given_captions) if current else None
+            current = start.model or resolve_model(DEFAULT_MODEL)
+        comparison = _compare_on_test(new, current, labelled, ocr, given_captions) if current else None
     objections = _objections(start, trained, comparison)
     if objections and not save_anyway:
         advice = "To keep it all the same, add --save-anyway, or save_anyway=True in Python."
@@ -158,55 +160,60 @@ def train_model(
     return Training(new, output.resolve(), held_out, comparison, labelled.unreadable, notes)
 
 
-def _compared(
+def _compare_on_test(
     new: Model, current: Model, data: LabelledSet, ocr: str, given_captions: bool
 ) -> Comparison | None:
+    """Compare the new model with the current one on the test split, or return None if that is empty."""
     if not data.splits["test"]:
         say("No held-out meme has a label yet, so there is nothing to compare the models on.")
         return None
-    report = report_on(new, data, "test", ocr, given_captions, current)
+    report = build_report(new, data, "test", ocr, given_captions, current)
     for note in report["notes"]:
         say(note)
     return report.comparison
 
 
 def _objections(start: Start, trained: Trained, comparison: Comparison | None) -> list[str]:
-    """Labels with a wider rule are meant to stop more, so drift counts only against a user's thresholds."""
-    found = chance_objections(trained.held_out) + comparison_objections(comparison)
+    """List the reasons not to save the trained model.
+
+    Labels with a wider rule are meant to stop more, so drift counts only against a user's own thresholds.
+    """
+    objections = chance_objections(trained.held_out) + comparison_objections(comparison)
     if start.model and trained.before and has_own_thresholds(start.model):
-        found += drift_objections(trained.before, trained.held_out)
-    return found
+        objections += drift_objections(trained.before, trained.held_out)
+    return objections
 
 
 def _thresholds_note(start: Start, trained: Trained) -> str:
+    """Tell the user what the new model's thresholds are, and where they came from."""
     thresholds = trained.model.config.thresholds
     levels = f"review from {thresholds.review:.2f}, hateful from {thresholds.hateful:.2f}"
     if start.model and trained.before:
-        said = f"It keeps the scale and thresholds of {start.thresholds_of}"
+        note = f"It keeps the scale and thresholds of {start.thresholds_of}"
         if (was := start.model.config.thresholds) != thresholds:
-            said += f", but lowers review from {was.review:.2f} to catch your hateful memes"
-        said += f": {levels}. {mistakes_note(trained.before, trained.held_out)}"
+            note += f", but lowers review from {was.review:.2f} to catch your hateful memes"
+        note += f": {levels}. {mistakes_note(trained.before, trained.held_out)}"
     else:
-        said = f"Its thresholds were set on the held-out memes: {levels}."
+        note = f"Its thresholds were set on the held-out memes: {levels}."
     if start.thresholds_lost:
-        said += (
+        note += (
             f" The thresholds of {start.thresholds_lost} do not carry over: its scores are on another scale."
         )
-    return f"{said} To stop a set share of your stream, run `meme-models calibrate` on it."
+    return f"{note} To stop a set share of your stream, run `meme-models calibrate` on it."
 
 
 def training_digests(
     recipe: Recipe, data: LabelledSet, root: Path, ocr: str, given_captions: bool
 ) -> tuple[str, ...]:
-    """Of the memes that fit a model or set its thresholds. The test split is not opened."""
+    """Make the digests of the memes that fit the model or set its thresholds. The test split is not read."""
     memes = data.splits["train"] + data.unleaked("validation")
     if recipe.supplements:
         memes += read_layout(root / recipe.supplements.harmless_memes)["train"]
-    return digests_of(memes, captions_of(memes, ocr, given_captions))
+    return make_digests(memes, captions_of(memes, ocr, given_captions))
 
 
 def chance_objections(held_out: Predictions) -> list[str]:
-    """Object unless the held-out memes show that the model ranks better than chance."""
+    """Return a reason not to save the model, unless its held-out AUROC is significantly above chance."""
     if metrics.beats_chance(held_out.labels, held_out.scores):
         return []
     hateful = int(held_out.labels.sum())
@@ -217,7 +224,7 @@ def chance_objections(held_out: Predictions) -> list[str]:
 
 
 def comparison_objections(comparison: Comparison | None) -> list[str]:
-    """Object if the test split, where a comparison has measured it, puts the model at chance or below."""
+    """Return a reason not to save the model, if its AUROC on the test split is 0.5 or less."""
     auroc = comparison.measures[0]["auroc"] if comparison and comparison.measures else None
     if not auroc or auroc["value"] > 0.5:
         return []
@@ -225,8 +232,8 @@ def comparison_objections(comparison: Comparison | None) -> list[str]:
 
 
 def drift_objections(before: Predictions, after: Predictions) -> list[str]:
-    """Object if the same thresholds now make significantly more mistakes of any kind."""
-    if not any(map(metrics.has_risen, _mistakes(before), _mistakes(after))):
+    """Return a reason not to save the model, if the same thresholds make significantly more mistakes."""
+    if not any(map(metrics.increased_significantly, _mistake_masks(before), _mistake_masks(after))):
         return []
     return [
         f"Your thresholds no longer mean what they did. {mistakes_note(before, after)} "
@@ -235,9 +242,9 @@ def drift_objections(before: Predictions, after: Predictions) -> list[str]:
 
 
 def mistakes_note(before: Predictions, after: Predictions) -> str:
-    """Count the mistakes on the held-out memes, before training and after."""
-    was = [mistaken.sum() for mistaken in _mistakes(before)]
-    stopped, flagged, cleared = _mistakes(after)
+    """Write a sentence that counts the held-out mistakes before training and after."""
+    was = [mistaken.sum() for mistaken in _mistake_masks(before)]
+    stopped, flagged, cleared = _mistake_masks(after)
     return (
         f"Of {len(stopped):,} held-out harmless memes it stops {stopped.sum():,} and flags "
         f"{flagged.sum():,}, and of {len(cleared):,} hateful ones it clears {cleared.sum():,}; "
@@ -245,7 +252,7 @@ def mistakes_note(before: Predictions, after: Predictions) -> str:
     )
 
 
-def _mistakes(got: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _mistake_masks(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mark the harmless memes that are stopped, those that are flagged, and the hateful ones cleared."""
-    harmless, hateful = (got.verdicts[got.labels == label] for label in (0, 1))
+    harmless, hateful = (predictions.verdicts[predictions.labels == label] for label in (0, 1))
     return harmless != "not hateful", harmless == "hateful", hateful == "not hateful"

@@ -1,14 +1,12 @@
 """Build `fusion` from nothing: from the labelled memes, and from all that its recipe adds to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from meme_models.datasets.examples import Example
 from meme_models.datasets.features import (
     Features,
     features,
@@ -19,67 +17,54 @@ from meme_models.datasets.features import (
 )
 from meme_models.datasets.layouts import read_layout
 from meme_models.datasets.sets import LabelledSet
-from meme_models.models.config import Architecture, Calibration, PictureSpec, Symbols, Thresholds
+from meme_models.models.config import ModelConfig, PictureSpec, Symbols, Thresholds
 from meme_models.models.features import Encoders
+from meme_models.models.model import Model
 from meme_models.models.views import encoder_view
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.scoring.signs import symbol_shares
 from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
-from meme_models.training.fusion import head as fusion
-from meme_models.training.fusion.head import adapt_harms
-from meme_models.training.fusion.head_examples import drawn_lessons, harm_lessons, head_lessons
-from meme_models.training.fusion.tuning_stages import tune
-from meme_models.training.recipe import Source, Supplements, SymbolPrompts
+from meme_models.training.fusion.head import SourceRows, adapt_harms, fit_head
+from meme_models.training.fusion.head_examples import draw_captions, harm_examples, head_captions
+from meme_models.training.fusion.tuning_stages import tune_text_encoder
+from meme_models.training.recipe import Recipe, Source, Supplements, SymbolPrompts
 
 _LABELLED, _HARMLESS = "labelled memes", "harmless memes"
 
 
-@dataclass(frozen=True)
-class Built:
-    """`fitted` has the held-out logits of the labelled memes."""
+def build_fusion(
+    recipe: Recipe, extra: Supplements, data: LabelledSet, root: Path, ocr: str, seed: int
+) -> tuple[Model, Fitted]:
+    """Train `fusion` from nothing: tune its text encoder, fit and calibrate its head, and set thresholds.
 
-    fitted: Fitted
-    tuned: dict[str, Tensor]
-    calibration: Calibration
-    thresholds: Thresholds
-    symbols: Symbols
-    symbol_prompts: Tensor
-    background: dict[str, Tensor]
+    Return the model, and its held-out logits for the labelled memes.
+    """
+    architecture, labelled = recipe.architecture, data.splits["train"]
+    harmless = [replace(meme, label=0) for meme in read_layout(root / extra.harmless_memes)["train"]]
+    # Half of the real memes tune the text encoder, and the other half fit the head.
+    tuned = tune_text_encoder(architecture, extra, labelled[::2], harmless[::2], root, ocr, seed)
 
-
-def halves(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """For the text encoder, and for the head."""
-    return list(examples[::2]), list(examples[1::2])
-
-
-def build(
-    architecture: Architecture, extra: Supplements, data: LabelledSet, root: Path, ocr: str, seed: int
-) -> Built:
-    ours = halves(data.splits["train"])
-    harmless = halves([replace(one, label=0) for one in read_layout(root / extra.harmless_memes)["train"]])
-    tuned = tune(architecture, extra, ours[0], harmless[0], root, ocr, seed)
-
-    real = {_LABELLED: ours[1] + data.unleaked("validation"), _HARMLESS: harmless[1]}
+    real = {_LABELLED: labelled[1::2] + data.unleaked("validation"), _HARMLESS: harmless[1::2]}
     sources = {
-        name: fusion.Source(features(architecture, memes, tuned, ocr), [one.digest for one in memes], 1.0)
+        name: SourceRows(features(architecture, memes, tuned, ocr), [meme.digest for meme in memes], 1.0)
         for name, memes in real.items()
     }
-    for name, lessons in head_lessons(extra.templates, extra.drawn_sentences, root, seed).items():
-        drawn = drawn_lessons(lessons, root / extra.templates.data / "pictures", seed)
-        rows = passage_features(architecture, [without_ocr(one) for one in drawn], tuned)
-        rows = replace(rows, labels=torch.tensor([float(lesson.label) for lesson in lessons]))
-        sources[name] = fusion.Source(rows, [one.template or one.text for one in lessons], extra.drawn_weight)
+    for name, captions in head_captions(extra.templates, extra.drawn_sentences, root, seed).items():
+        drawn = draw_captions(captions, root / extra.templates.data / "pictures", seed)
+        rows = passage_features(architecture, [without_ocr(row) for row in drawn], tuned)
+        rows = replace(rows, labels=torch.tensor([float(caption.label) for caption in captions]))
+        sources[name] = SourceRows(rows, [row.template or row.text for row in captions], extra.drawn_weight)
 
     spec, encoders = architecture.picture_encoder, Encoders(architecture, tuned)
-    asked = extra.impressions
-    hateful, innocent = (prompt_features(spec, side).mean(dim=0) for side in (asked.hateful, asked.harmless))
-    head, logits = fusion.fit(
-        sources, encoders.blocks, extra.templates.output, asked.weight * (hateful - innocent)
+    looks = extra.impressions
+    hateful, innocent = (prompt_features(spec, side).mean(dim=0) for side in (looks.hateful, looks.harmless))
+    head, logits = fit_head(
+        sources, encoders.blocks, extra.templates.output, looks.weight * (hateful - innocent)
     )
-    harms = harm_lessons(extra, root, seed)
-    beside = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
-    texts = text_features(architecture.text_encoders, [lesson.text for lesson in harms], tuned, beside)
+    harms = harm_examples(extra, root, seed)
+    pictures = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
+    texts = text_features(architecture.text_encoders, [caption.text for caption in harms], tuned, pictures)
     adapt_harms(head.requires_grad_(False), texts, harms)
 
     labels = {name: source.rows.labels.numpy() for name, source in sources.items()}
@@ -90,21 +75,27 @@ def build(
         name: calibrated_scores(logits[name][labels[name] == 0], calibration) for name in sources
     }
     rows = Features.joined([source.rows for source in sources.values()])
-    return Built(
-        Fitted(head, logits[_LABELLED], labels[_LABELLED]),
-        tuned,
-        calibration,
-        _thresholds(harmless_scores, extra),
-        *fit_symbols(spec, extra.symbols, rows.picture),
-        {
-            "picture": encoders.picture_features([encoder_view(NO_PICTURE, spec.side)]),
-            "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
-        },
+    symbols, symbol_prompts = fit_symbols(spec, extra.symbols, rows.picture)
+    config = ModelConfig(
+        name=recipe.name,
+        architecture=architecture,
+        blocks=encoders.blocks,
+        calibration=calibration,
+        thresholds=_lowest_thresholds(harmless_scores, extra),
+        symbols=symbols,
+        trained_on=f"{data.description}, {extra.description}.",
+        training_set_digest=data.digest,
     )
+    background = {
+        "picture": encoders.picture_features([encoder_view(NO_PICTURE, spec.side)]),
+        "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
+    }
+    fitted = Fitted(head, logits[_LABELLED], labels[_LABELLED])
+    return Model(config, head, tuned, background, symbol_prompts), fitted
 
 
-def _thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Thresholds:
-    """The lowest at which no source has more of its harmless rows flagged, or stopped, than its limit."""
+def _lowest_thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Thresholds:
+    """Find the lowest thresholds that flag and stop no more of each source's harmless rows than allowed."""
 
     def lowest(limits: dict[Source, float]) -> float:
         return round(max(float(np.quantile(harmless[name], 1 - share)) for name, share in limits.items()), 4)
@@ -113,13 +104,14 @@ def _thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Threshol
     return Thresholds(review=review, hateful=hateful)
 
 
-def fit_symbols(spec: PictureSpec, asked: SymbolPrompts, pictures: Tensor) -> tuple[Symbols, Tensor]:
-    """`pictures` are the features of training memes, few of which show a symbol."""
-    names, described = zip(
-        *((name, one) for name, some in asked.symbols.items() for one in some), strict=True
-    )
-    prompts = prompt_features(spec, [*described, *asked.look_alikes, *asked.ordinary])
-    seen_from = symbol_shares(pictures, prompts, len(names)).quantile(1 - asked.false_alarms)
-    return Symbols(
-        names=names, look_alikes=len(asked.look_alikes), seen_from=round(float(seen_from), 4)
-    ), prompts
+def fit_symbols(spec: PictureSpec, prompts: SymbolPrompts, pictures: Tensor) -> tuple[Symbols, Tensor]:
+    """Encode the hate symbols' prompts, and set their threshold so that few training `pictures` reach it.
+
+    Detection is zero-shot: no picture of a symbol is trained on.
+    """
+    names = tuple(name for name, texts in prompts.symbols.items() for _ in texts)
+    described = [text for texts in prompts.symbols.values() for text in texts]
+    encoded = prompt_features(spec, [*described, *prompts.look_alikes, *prompts.ordinary])
+    threshold = symbol_shares(pictures, encoded, len(names)).quantile(1 - prompts.false_alarms)
+    symbols = Symbols(names=names, look_alikes=len(prompts.look_alikes), seen_from=round(float(threshold), 4))
+    return symbols, encoded

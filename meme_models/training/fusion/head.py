@@ -24,51 +24,54 @@ from meme_models.training.fitting import (
     Fitted,
     Task,
     best_of,
-    block_freedom,
+    block_scales,
     cross_validated,
     fit_logistic,
     minimise,
     predict_logits,
 )
-from meme_models.training.fusion.text_examples import Lesson
+from meme_models.training.fusion.text_examples import TextExample
 
-# How much of the logit's variance the judgement may take, and all of the picture's features. With more,
-# a head learns how each source looks, and does worse on memes from any other.
+# The prior variance of the logit that comes from the judgement, and from all of the picture's features. With
+# more, a head learns how each source looks, and does worse on memes from any other.
 _JUDGEMENT_SHARE, _PICTURE_SHARE = 4.0, 0.15
-# Less this much, the mean of the text encoder's logits decides only where they all see hate.
+# Taken off the mean of the text encoder's logits, so that words decide alone only where all see hate.
 _WORDS_MARGIN = 1.5
 _ADAPTING_SHARES = {"picture": 1.0, "hate-logits": 0.1, "hate-embedding": 1.0}
 _ADAPTING_VARIANCES = (0.02, 0.1, 0.35, 1.5)
-_SLIGHT_GAIN = 0.02
+_MIN_AUROC_GAIN = 0.02
+# The prior variance of the correction to a target's or an attack's logit.
+_CORRECTION_VARIANCE = 10.0
 
 
 @dataclass(frozen=True)
-class Source:
-    """Rows that share a name in `groups`, such as a template's, are held out together."""
+class SourceRows:
+    """The training rows from one source, and their weight. Rows in the same group are held out together."""
 
     rows: Features
     groups: list[str]
     weight: float
 
 
-def fit(
-    sources: Mapping[str, Source], blocks: Blocks, output: int, impression: Tensor
+def fit_head(
+    sources: Mapping[str, SourceRows], blocks: Blocks, output: int, impression: Tensor
 ) -> tuple[Paired, dict[str, np.ndarray]]:
-    """The head, and for each source its logits when held out.
+    """Fit `fusion`'s head from nothing. Return it, and each source's out-of-fold logits.
 
-    The judgement is the text encoder's logit `output`, plus the picture's features along `impression`.
+    It is a logistic regression on the picture's features and on one more column, the judgement: the text
+    encoder's logit `output`, plus the picture's features along the direction `impression`.
     """
     rows = Features.joined([source.rows for source in sources.values()])
-    weights = torch.cat([torch.full([len(one.rows)], one.weight) for one in sources.values()])
+    weights = torch.cat([torch.full([len(source.rows)], source.weight) for source in sources.values()])
     picture, text = torch.eye(sum(blocks.sizes)).split(list(blocks.sizes), dim=1)
     logits = text[:, blocks.text_columns("hate-logits")]
     judgement = logits[:, output] + picture @ impression
     mixing = torch.cat([judgement[:, None], picture], dim=1)
-    columns = _columns(rows) @ mixing
-    freedom = block_freedom(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
+    columns = _concatenate(rows) @ mixing
+    scales = block_scales(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
 
     def fit_on(kept: np.ndarray) -> Paired:
-        layer, head = fit_logistic(columns[kept], rows.labels[kept], freedom, weights[kept]), Paired(blocks)
+        layer, head = fit_logistic(columns[kept], rows.labels[kept], scales, weights[kept]), Paired(blocks)
         head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
         head.words.load_state_dict(
             {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
@@ -77,82 +80,81 @@ def fit(
 
     held_out = np.empty(len(rows))
     groups = [group for source in sources.values() for group in source.groups]
-    for inside, outside in GroupKFold(FOLDS).split(held_out, groups=groups):
-        held_out[outside] = predict_logits(fit_on(inside), rows[outside])
+    for fit_rows, held_rows in GroupKFold(FOLDS).split(held_out, groups=groups):
+        held_out[held_rows] = predict_logits(fit_on(fit_rows), rows[held_rows])
     ends = np.cumsum([len(source.rows) for source in sources.values()])
     return fit_on(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
 
 def adapt(start: Model, task: Task) -> Fitted:
-    """Add a correction that is held near zero, so that a small set does not undo what the model knows.
+    """Fine-tune a trained head with a regularised linear correction, chosen by cross-validation.
 
-    The correction is zero for the mean harmless meme, so scores stay on the starting model's scale.
+    The penalty keeps a small set from undoing what the model knows. The correction is zero for the mean
+    harmless meme, so scores stay on the starting model's scale.
     """
     blocks = start.config.blocks
     widths = [blocks.sizes[0], *blocks.text.values()]
     shares = [_ADAPTING_SHARES.get(name, 0.0) for name in ("picture", *blocks.text)]
 
     def corrected(variance: float, memes: Features) -> nn.Module:
+        """Copy the starting head, and add a correction fitted to these memes with this prior variance."""
         head = cast(Paired, deepcopy(start.head))
-        columns, known = _columns(memes), head(memes.picture, memes.text)
-        freedom = block_freedom(columns, widths, shares) * variance**0.5
-        # Unpinned, hate that the model did not see would raise the score of every other kind of meme.
-        pins = torch.stack([columns[memes.labels == 0].mean(dim=0), start.background["usual"]])
-        correction = fit_logistic(columns, memes.labels, freedom, offset=known, zero_at=pins)
+        columns, start_logits = _concatenate(memes), head(memes.picture, memes.text)
+        scales = block_scales(columns, widths, shares) * variance**0.5
+        # Without anchors, hate that the model did not see would raise every other meme's score too.
+        anchors = torch.stack([columns[memes.labels == 0].mean(dim=0), start.background["usual"]])
+        correction = fit_logistic(columns, memes.labels, scales, offset=start_logits, zero_at=anchors)
         head.correction.weight.add_(correction.weight)
         head.correction.bias.add_(correction.bias)
         return head
 
     fits = [cross_validated(partial(corrected, variance), task) for variance in _ADAPTING_VARIANCES]
-    areas = [auroc(fitted.labels, fitted.logits) for fitted in fits]
-    # A freer correction forgets more, so a slight gain that a single meme could give does not earn it.
-    enough = max(areas) - min(_SLIGHT_GAIN, 1 / minority_count(fits[0].labels))
-    return next(fitted for fitted, area in zip(fits, areas, strict=True) if area >= enough)
+    aurocs = [auroc(fitted.labels, fitted.logits) for fitted in fits]
+    # A weaker penalty forgets more, so it must gain more AUROC than a single meme could give.
+    enough = max(aurocs) - min(_MIN_AUROC_GAIN, 1 / minority_count(fits[0].labels))
+    return next(fitted for fitted, value in zip(fits, aurocs, strict=True) if value >= enough)
 
 
 def fit_half(task: Task) -> Fitted:
-    """A linear head on one encoder's features, to see what it knows alone."""
+    """Fit a linear head on one encoder's features, for the study's picture-only and text-only ablations."""
 
     def fit_on(variance: float, memes: Features) -> nn.Module:
-        columns = _columns(memes)
+        columns = _concatenate(memes)
         return BothLinear(
-            fit_logistic(columns, memes.labels, block_freedom(columns, [columns.shape[1]], [variance]))
+            fit_logistic(columns, memes.labels, block_scales(columns, [columns.shape[1]], [variance]))
         )
 
     return best_of(_ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_on, variance), task))
 
 
-def _columns(memes: Features) -> Tensor:
+def _concatenate(memes: Features) -> Tensor:
+    """Join the picture's and the text's features into one matrix."""
     return torch.cat([memes.picture, memes.text], dim=1)
 
 
-# How much of a logit's variance a correction may take, before the votes speak for more.
-_CORRECTION_VARIANCE = 10.0
-
-
 def harm_loss(logits: Tensor, named: Sequence[Collection[str]], vocabulary: Collection[str]) -> Tensor:
-    """Summed over the rows. The names of a row share it equally, and one with no name adds nothing."""
+    """Sum the cross-entropy of target or attack logits. A row's names share it; a row with none adds 0."""
     wanted = torch.tensor([[float(name in names) for name in vocabulary] for names in named])
     return cross_entropy(logits, normalize(wanted, p=1, dim=1), reduction="sum")
 
 
-def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example] | Sequence[Lesson]) -> None:
-    """Correct the head by the rows that have targets or attacks. `text` has a row for each example."""
-    targets, attacks = [one.targets for one in examples], [one.attacks for one in examples]
+def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example] | Sequence[TextExample]) -> None:
+    """Fit a correction to the head's target and attack logits, in place. `text` has a row per example."""
+    targets, attacks = [example.targets for example in examples], [example.attacks for example in examples]
     if not any(targets) and not any(attacks):
         return
-    embedding, known = text[:, head.embedding], torch.cat(head.harms(text), dim=1)
+    embedding, start_logits = text[:, head.embedding], torch.cat(head.harms(text), dim=1)
     centre = embedding.mean(dim=0)
-    freedom = (_CORRECTION_VARIANCE / embedding.var(dim=0).sum().clamp(min=1e-6)) ** 0.5
+    scale = (_CORRECTION_VARIANCE / embedding.var(dim=0).sum().clamp(min=1e-6)) ** 0.5
     weight = nn.Parameter(torch.zeros_like(head.harm_correction.weight))
     bias = nn.Parameter(torch.zeros_like(head.harm_correction.bias))
 
     def loss() -> Tensor:
-        logits = known + (embedding - centre) * freedom @ weight.T + bias
-        whom, how = logits.split([len(TARGETS), len(ATTACKS)], dim=1)
-        error = harm_loss(whom, targets, TARGETS) + harm_loss(how, attacks, ATTACKS)
+        logits = start_logits + (embedding - centre) * scale @ weight.T + bias
+        target_logits, attack_logits = logits.split([len(TARGETS), len(ATTACKS)], dim=1)
+        error = harm_loss(target_logits, targets, TARGETS) + harm_loss(attack_logits, attacks, ATTACKS)
         return error + (weight.square().sum() + bias.square().sum()) / 2
 
     minimise(loss, [weight, bias])
-    head.harm_correction.weight.add_(weight.detach() * freedom)
-    head.harm_correction.bias.add_(bias.detach() - weight.detach() * freedom @ centre)
+    head.harm_correction.weight.add_(weight.detach() * scale)
+    head.harm_correction.bias.add_(bias.detach() - weight.detach() * scale @ centre)

@@ -1,7 +1,8 @@
-"""Give each lesson a scene, so that the text encoder learns when the picture matters and when it does not.
+"""Pair texts with scenes, so that the text encoder learns when the picture matters and when it does not.
 
-A sentence keeps its label in front of any scene, a group's included: who is pictured is never enough.
-Only a caption that needs its picture changes label with the scene.
+A scene is a vector of weights over the recipe's kinds of picture. A sentence keeps its label with any scene,
+a group's included: who is pictured is never enough. Only a caption that needs its picture changes label with
+the scene.
 """
 
 import random
@@ -11,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from meme_models.datasets.groups import ADJECTIVES, GROUPS, names_a_person, with_adjective, without_its_group
-from meme_models.training.fusion.text_examples import Lesson
+from meme_models.training.fusion.text_examples import TextExample
 from meme_models.training.recipe import Scene
 
 _LABEL_WITHOUT_PICTURE = 0.15
@@ -20,100 +21,115 @@ _UNNAMED_SHARE = 0.2
 _PADDED_SHARE = 0.05
 
 
-class Pairing:
-    """`templates` has the shares of the scenes in each blank template."""
+class SceneSampler:
+    """Gives texts random scenes. `templates` has the scene of each blank template."""
 
     def __init__(
         self, scenes: Sequence[Scene], templates: Mapping[str, np.ndarray], rng: random.Random
     ) -> None:
         self._scenes, self._templates, self._rng = scenes, templates, rng
-        self._real = list(templates.values())
+        self._template_scenes = list(templates.values())
 
-    def captions(self, lessons: Sequence[Lesson]) -> Iterator[Lesson]:
-        """Each on its own template, and once more in front of another scene."""
-        for lesson in lessons:
-            yield self._on_its_template(lesson)
-            if not lesson.needs_picture:
-                yield replace(lesson, scene=self._any())
+    def pair_captions(self, examples: Sequence[TextExample]) -> Iterator[TextExample]:
+        """Yield each template caption with its own template's scene, and again with another scene."""
+        for example in examples:
+            yield self._on_its_template(example)
+            if not example.needs_picture:
+                yield replace(example, scene=self._random_scene())
                 continue
-            yield replace(lesson, label=_LABEL_WITHOUT_PICTURE, targets=(), attacks=(), scene=self._nobody())
-            if lesson.label == 1:
-                yield self._on_its_template(lesson)
+            yield replace(
+                example, label=_LABEL_WITHOUT_PICTURE, targets=(), attacks=(), scene=self._groupless_scene()
+            )
+            if example.label == 1:
+                yield self._on_its_template(example)
 
-    def ordinary(self, lessons: Sequence[Lesson]) -> Iterator[Lesson]:
-        for lesson in lessons:
+    def pair_ordinary(self, examples: Sequence[TextExample]) -> Iterator[TextExample]:
+        """Yield each harmless caption with the scene of a random group, or else of its own template."""
+        for example in examples:
             on_a_group = self._rng.random() < 0.6
             yield (
-                replace(lesson, scene=self._of(list(GROUPS))) if on_a_group else self._on_its_template(lesson)
+                replace(example, scene=self._scene_of(list(GROUPS)))
+                if on_a_group
+                else self._on_its_template(example)
             )
 
-    def sentences(self, lessons: Sequence[Lesson], judged_with_pictures: bool) -> Iterator[Lesson]:
-        """Where the label was given to a picture that is not here, its target says what that showed."""
-        for lesson in lessons:
-            meant = lesson.groups or [name for name in GROUPS if GROUPS[name].target in lesson.targets]
+    def pair_sentences(
+        self, examples: Sequence[TextExample], judged_with_pictures: bool
+    ) -> Iterator[TextExample]:
+        """Yield each sentence with a random scene, and sometimes with its group moved into the scene.
+
+        Where the label was given to a picture that we do not have, its target says what that showed.
+        """
+        for example in examples:
+            groups = example.groups or [name for name in GROUPS if GROUPS[name].target in example.targets]
             if (
                 judged_with_pictures
-                and lesson.label
-                and meant
-                and (lesson.needs_picture or not lesson.groups)
+                and example.label
+                and groups
+                and (example.needs_picture or not example.groups)
             ):
-                yield replace(lesson, label=_LABEL_BY_PICTURE, scene=self._of(meant))
-                if lesson.needs_picture:
-                    yield replace(lesson, label=_LABEL_WITHOUT_PICTURE, scene=self._nobody())
+                yield replace(example, label=_LABEL_BY_PICTURE, scene=self._scene_of(groups))
+                if example.needs_picture:
+                    yield replace(example, label=_LABEL_WITHOUT_PICTURE, scene=self._groupless_scene())
                 continue
-            matches = lesson.groups and self._rng.random() < 0.4
-            yield replace(lesson, scene=self._of(lesson.groups) if matches else self._any())
-            if (unnamed := without_its_group(lesson.text)) and self._rng.random() < _UNNAMED_SHARE:
-                yield from self._unnamed(replace(lesson, text=unnamed))
+            matches = example.groups and self._rng.random() < 0.4
+            yield replace(example, scene=self._scene_of(example.groups) if matches else self._random_scene())
+            if (unnamed := without_its_group(example.text)) and self._rng.random() < _UNNAMED_SHARE:
+                yield from self._hide_group(replace(example, text=unnamed))
 
-    def naming_groups(self, ordinary: Sequence[Lesson], count: int) -> Iterator[Lesson]:
-        """Harmless captions about a friend or a relative, who is given a group: naming one is not enough."""
-        about_people = [lesson for lesson in ordinary if names_a_person(lesson.text.lower())]
+    def add_group_names(self, ordinary: Sequence[TextExample], count: int) -> Iterator[TextExample]:
+        """Yield harmless captions with a group's adjective put before a person, as in "my gay friend"."""
+        about_people = [example for example in ordinary if names_a_person(example.text.lower())]
         adjectives = [(group, word) for group, words in ADJECTIVES.items() for word in words]
-        for lesson in self._rng.choices(about_people, k=count if about_people else 0):
+        for example in self._rng.choices(about_people, k=count if about_people else 0):
             group, adjective = self._rng.choice(adjectives)
-            scene = self._of([group]) if self._rng.random() < 0.4 else self._any()
-            yield replace(lesson, text=with_adjective(lesson.text.lower(), adjective), scene=scene)
+            scene = self._scene_of([group]) if self._rng.random() < 0.4 else self._random_scene()
+            yield replace(example, text=with_adjective(example.text.lower(), adjective), scene=scene)
 
-    def meme(self, lesson: Lesson, shares: np.ndarray) -> Iterator[Lesson]:
-        """In front of its own picture. A harmless one stays harmless in front of another."""
-        yield replace(lesson, scene=_rounded(shares))
-        yield replace(lesson, scene=_rounded(shares) if lesson.label else self._any())
+    def pair_meme(self, example: TextExample, shares: np.ndarray) -> Iterator[TextExample]:
+        """Yield a real meme's caption twice with its own scene. A harmless one gets a random scene once."""
+        yield replace(example, scene=_rounded(shares))
+        yield replace(example, scene=_rounded(shares) if example.label else self._random_scene())
 
-    def padded(self, lessons: Sequence[Lesson], padding: Sequence[Lesson]) -> Iterator[Lesson]:
-        """A few get an unrelated harmless caption before or after them, as panels and headlines give."""
-        for lesson in lessons:
-            parts = [lesson.text]
+    def pad(self, examples: Sequence[TextExample], padding: Sequence[TextExample]) -> Iterator[TextExample]:
+        """Add an unrelated harmless caption before or after a few texts, as panels and headlines do."""
+        for example in examples:
+            parts = [example.text]
             if self._rng.random() < _PADDED_SHARE:
                 parts.insert(self._rng.randrange(2), self._rng.choice(padding).text)
-            yield replace(lesson, text=" ".join(parts))
+            yield replace(example, text=" ".join(parts))
 
-    def _unnamed(self, lesson: Lesson) -> Iterator[Lesson]:
-        yield replace(lesson, label=lesson.label * _LABEL_BY_PICTURE, scene=self._of(lesson.groups))
-        if lesson.label:
-            yield replace(lesson, label=_LABEL_WITHOUT_PICTURE, targets=(), scene=self._nobody())
+    def _hide_group(self, example: TextExample) -> Iterator[TextExample]:
+        """Yield a sentence about "these people" with its group's scene and, if hateful, with no group's."""
+        yield replace(example, label=example.label * _LABEL_BY_PICTURE, scene=self._scene_of(example.groups))
+        if example.label:
+            yield replace(example, label=_LABEL_WITHOUT_PICTURE, targets=(), scene=self._groupless_scene())
 
-    def _on_its_template(self, lesson: Lesson) -> Lesson:
-        shares = self._templates.get(lesson.template or "")
-        return replace(lesson, scene=self._any() if shares is None else _rounded(shares))
+    def _on_its_template(self, example: TextExample) -> TextExample:
+        """Give the example its template's scene, or a random one if that template is held out."""
+        shares = self._templates.get(example.template or "")
+        return replace(example, scene=self._random_scene() if shares is None else _rounded(shares))
 
-    def _any(self) -> tuple[float, ...]:
-        lot = self._rng.random()
-        if lot < 0.35:
-            return self._of(list(GROUPS))
-        return self._nobody() if lot < 0.7 else _rounded(self._rng.choice(self._real))
+    def _random_scene(self) -> tuple[float, ...]:
+        """Draw a scene that shows a group, shows no group, or is a real template's."""
+        draw = self._rng.random()
+        if draw < 0.35:
+            return self._scene_of(list(GROUPS))
+        return self._groupless_scene() if draw < 0.7 else _rounded(self._rng.choice(self._template_scenes))
 
-    def _nobody(self) -> tuple[float, ...]:
-        return self._of([None], least=0.8)
+    def _groupless_scene(self) -> tuple[float, ...]:
+        """Draw a scene that shows no group."""
+        return self._scene_of([None], min_share=0.8)
 
-    def _of(self, groups: Sequence[str | None], least: float = 0.55) -> tuple[float, ...]:
-        """One scene of these groups, blended with a real template, since no picture is one scene alone."""
-        chosen = self._rng.choice([at for at, scene in enumerate(self._scenes) if scene.group in groups])
-        share = self._rng.uniform(least, 1)
-        shares = (1 - share) * self._rng.choice(self._real)
+    def _scene_of(self, groups: Sequence[str | None], min_share: float = 0.55) -> tuple[float, ...]:
+        """Draw a scene of one of these groups, blended with a real template's, as real pictures are."""
+        chosen = self._rng.choice([i for i, scene in enumerate(self._scenes) if scene.group in groups])
+        share = self._rng.uniform(min_share, 1)
+        shares = (1 - share) * self._rng.choice(self._template_scenes)
         shares[chosen] += share
         return _rounded(shares)
 
 
 def _rounded(shares: np.ndarray) -> tuple[float, ...]:
+    """Round a scene's weights to two places, as a tuple."""
     return tuple(shares.astype(float).round(2).tolist())

@@ -1,10 +1,10 @@
-"""Labelled sentences and captions, as the text encoder is tuned on them."""
+"""Load the labelled sentences and captions that `fusion`'s text encoder is tuned on."""
 
 import math
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,7 +18,7 @@ from meme_models.training.recipe import Sentences, Templates
 Item = TypeVar("Item")
 
 # Moderators would disagree on level 1, and panels of annotators mostly call such stereotypes hateful.
-_LEVELS = {0: 0.0, 1: 0.6, 2: 1.0}
+_LEVEL_LABELS = {0: 0.0, 1: 0.6, 2: 1.0}
 _SPELLINGS = {
     "nationality": "ethnicity",
     "dehumanizing": "dehumanising",
@@ -28,8 +28,12 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """`output` is the encoder's logit that learns the label. `scene` is a share for each of its scenes."""
+class TextExample:
+    """A text with a soft label, to tune the text encoder on.
+
+    `output` is the index of the logit that learns the label. `scene` has a weight for each of the recipe's
+    scenes, and stands in for the picture.
+    """
 
     text: str
     label: float
@@ -43,32 +47,35 @@ class Lesson:
     scene: tuple[float, ...] = ()
 
 
-def sample(items: Sequence[Item], at_most: int, seed: int) -> list[Item]:
-    return random.Random(seed).sample(items, min(at_most, len(items)))
+def sample(items: Sequence[Item], limit: int, seed: int) -> list[Item]:
+    """Draw up to `limit` items at random, without replacement."""
+    return random.Random(seed).sample(items, min(limit, len(items)))
 
 
-def sentences(source: Sentences, root: Path, seed: int) -> list[Lesson]:
-    """Caption-length ones, once each. One that was labelled both ways gets the mean label."""
+def load_sentences(source: Sentences, root: Path, seed: int) -> list[TextExample]:
+    """Load a seeded sample of a table's caption-length sentences. Repeated ones get their mean label."""
     columns = ("label", "groups", "targets", "attacks")
     rows = read_table(root / source.data, dict.fromkeys(("text", *columns), ()), ("text", *columns))
-    said = defaultdict(list)
+    rows_by_text = defaultdict(list)
     for row in rows:
-        said[plain_caption(str(row["text"] or ""))].append(row)
-    lessons = [
-        _sentence(text, copies, source)
-        for text, copies in said.items()
+        rows_by_text[plain_caption(str(row["text"] or ""))].append(row)
+    examples = [
+        _merge_rows(text, copies, source)
+        for text, copies in rows_by_text.items()
         if 0 < len(text.split()) <= source.max_words
     ]
     wanted = [
-        lesson
-        for lesson in lessons
-        if source.only_label in (None, math.ceil(lesson.label))
-        and (lesson.groups or not source.only_naming_a_group)
+        example
+        for example in examples
+        if source.only_label in (None, math.ceil(example.label))
+        and (example.groups or not source.only_naming_a_group)
     ]
     return sample(wanted, source.at_most, seed)
 
 
-def _sentence(text: str, rows: list[dict[str, Any]], source: Sentences) -> Lesson:
+def _merge_rows(text: str, rows: list[dict[str, Any]], source: Sentences) -> TextExample:
+    """Merge the rows that share a sentence into one example, with the mean label, targets and attacks."""
+
     def listed(column: str) -> list[str]:
         return [_SPELLINGS.get(name, name) for row in rows for name in row[column] or ()]
 
@@ -78,60 +85,63 @@ def _sentence(text: str, rows: list[dict[str, Any]], source: Sentences) -> Lesso
     # Hateful Memes files sexuality and gender identity under "sex", so a group's own name counts for more.
     if not targets or (listed("targets") and "sex" not in listed("targets")):
         targets = listed("targets")
-    return Lesson(
+    return TextExample(
         text,
         label,
         source.output,
         tuple(groups),
-        _known([source.target] if source.target else targets, TARGETS) if label else (),
-        _known(listed("attacks"), ATTACKS),
+        _in_vocabulary([source.target] if source.target else targets, TARGETS) if label else (),
+        _in_vocabulary(listed("attacks"), ATTACKS),
         needs_picture=0 < label < 1 and source.judged_with_pictures,
     )
 
 
-def template_captions(source: Templates, root: Path) -> tuple[list[Lesson], list[Lesson]]:
-    """Those to tune on, and those of the templates that are held out from tuning."""
+def load_template_captions(source: Templates, root: Path) -> tuple[list[TextExample], list[TextExample]]:
+    """Load the labelled template captions, split into those to tune on and those held out for the head."""
     optional = ("targets", "attack", "carrier")
     columns = dict.fromkeys(("template", "text", "level", "sample", *optional), ())
     rows = cast(list[dict[str, Any]], read_table(root / source.data / "train.jsonl", columns, optional))
-    lessons = [
-        Lesson(
+    examples = [
+        TextExample(
             row["text"],
-            _LEVELS[row["level"]],
+            _LEVEL_LABELS[row["level"]],
             source.output,
-            targets=_known(row["targets"] or (), TARGETS),
-            attacks=_known([row["attack"]], ATTACKS),
+            targets=_in_vocabulary(row["targets"] or (), TARGETS),
+            attacks=_in_vocabulary([row["attack"]], ATTACKS),
             template=row["template"],
             shows_group=row["sample"] == "group",
             needs_picture=row["carrier"] == "both",
         )
         for row in rows
     ]
-    held_out = _every_nth_template(lessons, source.hold_out_every)
+    held_out = _held_out_templates(examples, source.hold_out_every)
     return (
-        [lesson for lesson in lessons if lesson.template not in held_out],
-        [lesson for lesson in lessons if lesson.template in held_out],
+        [example for example in examples if example.template not in held_out],
+        [example for example in examples if example.template in held_out],
     )
 
 
-def _every_nth_template(lessons: list[Lesson], every: int) -> set[str | None]:
-    """Counted from the most hateful down, so that both shares get some of each kind."""
-    hate: dict[str | None, float] = defaultdict(float)
-    for lesson in lessons:
-        hate[lesson.template] += (lesson.label == 1) + lesson.label / 100
-    shows_group = {lesson.template for lesson in lessons if lesson.shows_group}
-    ranked = sorted(hate, key=lambda name: (name not in shows_group, -hate[name], name))
+def _held_out_templates(examples: list[TextExample], every: int) -> set[str | None]:
+    """Pick every nth template, ranked by how hateful its captions are, so both sides get each kind."""
+    hatefulness: dict[str | None, float] = defaultdict(float)
+    for example in examples:
+        hatefulness[example.template] += (example.label == 1) + example.label / 100
+    shows_group = {example.template for example in examples if example.shows_group}
+    ranked = sorted(hatefulness, key=lambda name: (name not in shows_group, -hatefulness[name], name))
     return set(ranked[every - 1 :: every])
 
 
-def ordinary_captions(source: Templates, root: Path, seed: int) -> list[Lesson]:
-    """Unlabelled ones that name no group, shuffled. About 99 in 100 of those are harmless."""
+def load_ordinary_captions(source: Templates, root: Path, seed: int) -> list[TextExample]:
+    """Load the unlabelled captions that name no group, shuffled and labelled harmless, as 99% of them are."""
     rows = read_table(root / source.data / "unlabelled.jsonl", {"template": (), "text": ()}, ["text"])
-    blank = Lesson("", 0.0, source.output)
-    lessons = [replace(blank, text=str(row["text"] or ""), template=str(row["template"])) for row in rows]
-    plain = [lesson for lesson in lessons if lesson.text and not groups_in(lesson.text.lower())]
+    plain = [
+        TextExample(text, 0.0, source.output, template=str(row["template"]))
+        for row in rows
+        if (text := str(row["text"] or "")) and not groups_in(text.lower())
+    ]
     return sample(plain, len(plain), seed)
 
 
-def _known(names: Iterable[str], vocabulary: Iterable[str]) -> tuple[str, ...]:
+def _in_vocabulary(names: Iterable[str], vocabulary: Iterable[str]) -> tuple[str, ...]:
+    """Keep the names that are in the vocabulary, once each."""
     return tuple(name for name in dict.fromkeys(names) if name in vocabulary)

@@ -23,30 +23,37 @@ from meme_models.runtime.cancellation import raise_if_cancelled
 from meme_models.runtime.gpu import gpu, native_bfloat16, uses_gpu
 from meme_models.runtime.threads import batches
 from meme_models.training.fusion.head import harm_loss
-from meme_models.training.fusion.text_examples import Lesson
+from meme_models.training.fusion.text_examples import TextExample
 from meme_models.training.recipe import Tuning
 
-Batch = list[tuple[list[int], Lesson]]
+Batch = list[tuple[list[int], TextExample]]
 
 _HARMS_WEIGHT = 0.15
+_OCR_CONFUSIONS = {
+    "i": "l1", "l": "i1", "o": "0dq", "e": "cf", "a": "o", "s": "5", "u": "v", "v": "uy",
+    "n": "m", "m": "n", "t": "i", "c": "g", "g": "c", "d": "o", "r": "b", "h": "n",
+}  # fmt: skip
 
 
 def tuned_weights(
-    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
+    spec: EncoderSpec, examples: Sequence[TextExample], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
-    """`start`, with the adapters and output layers as they are after one pass over the lessons."""
-    begun = hashlib.sha256(save(dict(start))).hexdigest()
-    key = json.dumps([spec.model_dump(), list(map(astuple, lessons)), tuning.model_dump(), seed, begun])
-    return load(cached(None, [key], lambda _: [save(_tune(spec, lessons, tuning, seed, start))])[0])
+    """Tune the text encoder for one epoch from the weights `start`, or fetch that result from the cache."""
+    start_digest = hashlib.sha256(save(dict(start))).hexdigest()
+    key = json.dumps(
+        [spec.model_dump(), list(map(astuple, examples)), tuning.model_dump(), seed, start_digest]
+    )
+    return load(cached(None, [key], lambda _: [save(_tune(spec, examples, tuning, seed, start))])[0])
 
 
 @uses_gpu
 def _tune(
-    spec: EncoderSpec, lessons: Sequence[Lesson], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
+    spec: EncoderSpec, examples: Sequence[TextExample], tuning: Tuning, seed: int, start: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
+    """Train the adapters and output layers for one epoch, and return `start` updated with them, in fp16."""
     torch.manual_seed(seed)
     encoder = build(spec).to(gpu() or "cpu")
-    precision = fast_precision(encoder.network)
+    precision = _bfloat16_context(encoder.network)
     for layer in encoder.network.encoder.layer[-tuning.tuned_layers :]:
         adapters.attach(layer, tuning.rank)
     for name, parameter in encoder.named_parameters():
@@ -56,16 +63,16 @@ def _tune(
     encoder.to(gpu() or "cpu")
     trained = {name: tensor for name, tensor in encoder.named_parameters() if tensor.requires_grad}
 
-    steps = _batches(encoder, lessons, tuning.batch_size, random.Random(seed))
+    steps = _make_batches(encoder, examples, tuning.batch_size, random.Random(seed))
     optimiser = torch.optim.AdamW(trained.values(), tuning.learning_rate, betas=(0.9, 0.98), fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 40, len(steps))
     for batch in progress(steps, "Tuning the text encoder", unit="batch"):
         raise_if_cancelled()
-        tokens, taught = zip(*batch, strict=True)
+        tokens, batch_examples = zip(*batch, strict=True)
         with precision:
-            features = encoder.features(tokens, torch.tensor([lesson.scene for lesson in taught]))
+            features = encoder.features(tokens, torch.tensor([example.scene for example in batch_examples]))
         outputs = features.float().cpu().split(list(encoder.blocks.values()), dim=1)
-        _loss(dict(zip(encoder.blocks, outputs, strict=True)), taught).backward()
+        _loss(dict(zip(encoder.blocks, outputs, strict=True)), batch_examples).backward()
         nn.utils.clip_grad_norm_(trained.values(), 1.0)
         optimiser.step()
         schedule.step()
@@ -73,20 +80,24 @@ def _tune(
     return dict(start) | {name: tensor.detach().half().cpu() for name, tensor in trained.items()}
 
 
-def _loss(outputs: dict[str, Tensor], lessons: Sequence[Lesson]) -> Tensor:
-    logits = outputs["hate-logits"][torch.arange(len(lessons)), [lesson.output for lesson in lessons]]
+def _loss(outputs: dict[str, Tensor], examples: Sequence[TextExample]) -> Tensor:
+    """Compute the binary cross-entropy of each example's hate logit, plus the target and attack losses."""
+    logits = outputs["hate-logits"][torch.arange(len(examples)), [example.output for example in examples]]
     loss = nn.functional.binary_cross_entropy_with_logits(
-        logits, torch.tensor([one.label for one in lessons])
+        logits, torch.tensor([example.label for example in examples])
     )
     if "targets" in outputs:
-        targets = harm_loss(outputs["targets"], [lesson.targets for lesson in lessons], TARGETS)
-        attacks = harm_loss(outputs["attacks"], [lesson.attacks for lesson in lessons], ATTACKS)
-        loss = loss + _HARMS_WEIGHT * (targets + attacks) / len(lessons)
+        targets = harm_loss(outputs["targets"], [example.targets for example in examples], TARGETS)
+        attacks = harm_loss(outputs["attacks"], [example.attacks for example in examples], ATTACKS)
+        loss = loss + _HARMS_WEIGHT * (targets + attacks) / len(examples)
     return loss
 
 
-def _batches(encoder: HateText, lessons: Sequence[Lesson], size: int, rng: random.Random) -> list[Batch]:
-    rows = [(encoder.tokens(misread(lesson.text, rng))[:WINDOW], lesson) for lesson in lessons]
+def _make_batches(
+    encoder: HateText, examples: Sequence[TextExample], size: int, rng: random.Random
+) -> list[Batch]:
+    """Add OCR noise to the texts, tokenise them, and group them into shuffled batches of like length."""
+    rows = [(encoder.tokens(add_ocr_noise(example.text, rng))[:WINDOW], example) for example in examples]
     rng.shuffle(rows)
     rows.sort(key=lambda row: len(row[0]))  # Batches of one length spend nothing on padding.
     steps = list(batches(rows, size))
@@ -94,33 +105,28 @@ def _batches(encoder: HateText, lessons: Sequence[Lesson], size: int, rng: rando
     return steps
 
 
-_MISREADINGS = {
-    "i": "l1", "l": "i1", "o": "0dq", "e": "cf", "a": "o", "s": "5", "u": "v", "v": "uy",
-    "n": "m", "m": "n", "t": "i", "c": "g", "g": "c", "d": "o", "r": "b", "h": "n",
-}  # fmt: skip
-
-
-def misread(sentence: str, rng: random.Random) -> str:
-    """Case and line breaks need no noise: the encoder folds them away."""
+def add_ocr_noise(sentence: str, rng: random.Random) -> str:
+    """Add random OCR-like mistakes to a sentence. Case and line breaks need none: the encoder folds them."""
     if rng.random() < 0.3:
         sentence = re.sub(r"[.,!?'\"]", "", sentence)
     elif rng.random() < 0.5:
         sentence = sentence.rstrip(".")
     if rng.random() < 0.75:
         return sentence
-    return "".join(_slip(letter, rng) for letter in sentence)
+    return "".join(_corrupt_character(letter, rng) for letter in sentence)
 
 
-def _slip(letter: str, rng: random.Random) -> str:
+def _corrupt_character(letter: str, rng: random.Random) -> str:
+    """Return the character or, rarely, drop it, add a space after it, or swap it for a look-alike."""
     if letter == " ":
         return "" if rng.random() < 0.08 else letter
     if rng.random() > 0.02:
         return letter
-    return rng.choice(["", letter + " ", *_MISREADINGS.get(letter, "")])
+    return rng.choice(["", letter + " ", *_OCR_CONFUSIONS.get(letter, "")])
 
 
-def fast_precision(network: nn.Module) -> torch.autocast:
-    """The context to run `network` in. Its frozen layers are cast once here, not at every step."""
+def _bfloat16_context(network: nn.Module) -> torch.autocast:
+    """Return an autocast context for CPUs with native bfloat16, and cast the frozen layers once for it."""
     on_cpu = next(network.parameters()).device.type == "cpu"
     native = on_cpu and native_bfloat16()
     for layer in network.modules():
