@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV, TSV, JSONL and XLSX in, and text that stays text in a spreadsheet out."""
+"""Read CSV, TSV, JSONL and XLSX tables as people save them, and write text safely into tables."""
 
 import csv
 import io
@@ -7,8 +7,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
@@ -21,19 +20,20 @@ MAX_TITLE_LINES = 20
 SEPARATORS = ",\t;|"
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_QUOTING = 'Text such as "hi" there is written as """hi"" there".'
 _RULE_MARKS = "-\N{EN DASH}\N{EM DASH}=_:+` "
 
 Columns = Mapping[str, Sequence[str]]
 Row = dict[str, object]
-_Lines = list[tuple[int, list[str]]]
+_NumberedRows = list[tuple[int, list[str]]]
 
 
 class UnreadableTable(MemeModelsError):
-    """The message names the file, the line and the cause."""
+    """A table cannot be read. The message names the file, the line and the cause."""
 
 
 class NoHeader(UnreadableTable):
-    """It may be a table of something else. `missing` has the columns that were not found."""
+    """No header row has the wanted columns, so it may be another kind of table. `missing` lists them."""
 
     def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -41,28 +41,19 @@ class NoHeader(UnreadableTable):
 
 
 class Line(NamedTuple):
-    """A row as the file has it, by heading."""
+    """A row's position in its file, and all of its cells by heading."""
 
     where: str
     cells: Row
 
 
 class Record(NamedTuple):
-    """A row, where it is, the heading of each column that was found, and all of the file's headings."""
+    """A row's position and its wanted cells, with the heading `found` for each, and all the `headings`."""
 
     where: str
     cells: Row
     found: Mapping[str, str]
     headings: Sequence[str]
-
-
-@dataclass(frozen=True)
-class _Wanted:
-    spellings: Columns
-    required: Sequence[str]
-
-    def is_header(self, places: Mapping[str, int]) -> bool:
-        return bool(places) and all(name in places for name in self.required)
 
 
 def read_table(path: str | Path, columns: Columns, optional: Collection[str] = ()) -> list[Row]:
@@ -77,29 +68,29 @@ def read_table(path: str | Path, columns: Columns, optional: Collection[str] = (
 
 
 def read_records(path: str | Path, spellings: Columns, optional: Collection[str] = ()) -> list[Record]:
-    """As `read_table`, but a column goes only by its `spellings`, and each row says where it is."""
+    """Read the wanted columns of a table, each found by its `spellings`, with every row's position."""
     return pick_columns(path, read_lines(path, spellings, optional), spellings, optional)
 
 
 def read_lines(path: str | Path, spellings: Columns, optional: Collection[str] = ()) -> Iterator[Line]:
-    """Every column of each row. The `spellings` serve only to find the header."""
-    with _naming(path):
-        yield from _lines(Path(path), _Wanted(spellings, [one for one in spellings if one not in optional]))
+    """Yield every row of a table with all of its columns. The `spellings` serve only to find the header."""
+    with _errors_naming(path):
+        yield from _read_file(Path(path), spellings, [name for name in spellings if name not in optional])
 
 
 def pick_columns(
     path: str | Path, lines: Iterable[Line], spellings: Columns, optional: Collection[str] = ()
 ) -> list[Record]:
-    """The second half of `read_records`, for lines that need work in between."""
+    """Keep the wanted columns of each line, under their standard names. Refuse an empty required cell."""
     known: dict[tuple[str, ...], tuple[dict[str, str], Sequence[str]]] = {}
     records = []
     for where, cells in lines:
         if (headings := tuple(cells)) not in known:
-            with _naming(path):
-                places = find_columns(headings, spellings)
-            known[headings] = {name: headings[at] for name, at in places.items()}, headings
+            with _errors_naming(path):
+                indices = find_columns(headings, spellings)
+            known[headings] = {name: headings[index] for name, index in indices.items()}, headings
         found = known[headings][0]
-        row: Row = {name: _tidy(cells[found[name]]) if name in found else None for name in spellings}
+        row: Row = {name: _strip(cells[found[name]]) if name in found else None for name in spellings}
         if lacking := [name for name in spellings if row[name] is None and name not in optional]:
             raise UnreadableTable(f"{path}: {where} has no {lacking[0]}")
         records.append(Record(where, row, *known[headings]))
@@ -125,30 +116,38 @@ def spreadsheet_text(value: object) -> object:
     return value
 
 
+def list_some(names: Sequence[str], limit: int = 10) -> str:
+    """Join the first `limit` names with commas, and count the rest."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
 def normalise_heading(heading: str) -> str:
+    """Fold a heading's case, and drop its spaces, underscores, hyphens and trailing `?`, `:` or `*`."""
     return re.sub(r"[\s_-]+", "", heading).casefold().rstrip("?:*")
 
 
 def find_columns(headings: Sequence[str], spellings: Columns) -> dict[str, int]:
-    """Where each column is. Its spellings count in order."""
+    """Map each wanted column to the index of its heading, trying its spellings in order."""
     plain = [normalise_heading(heading) for heading in headings]
-    places = {}
+    indices = {}
     for name, words in spellings.items():
         found = next((word for word in map(normalise_heading, words) if word in plain), None)
         if found is None:
             continue
         if plain.count(found) > 1:
             raise UnreadableTable(f"two columns are named {headings[plain.index(found)].strip()!r}")
-        places[name] = plain.index(found)
-    return places
+        indices[name] = plain.index(found)
+    return indices
 
 
-def _tidy(cell: object) -> object:
+def _strip(cell: object) -> object:
+    """Strip a text cell, and turn an empty one into None."""
     return cell.strip() or None if isinstance(cell, str) else cell
 
 
 @contextmanager
-def _naming(path: str | Path) -> Iterator[None]:
+def _errors_naming(path: str | Path) -> Iterator[None]:
+    """Put the file's path before the message of any `UnreadableTable` raised inside."""
     try:
         yield
     except UnreadableTable as error:
@@ -156,12 +155,13 @@ def _naming(path: str | Path) -> Iterator[None]:
         raise
 
 
-def _lines(path: Path, wanted: _Wanted) -> Iterator[Line]:
+def _read_file(path: Path, spellings: Columns, required: Sequence[str]) -> Iterator[Line]:
+    """Read a table's rows, as a workbook, JSON or delimited text. Refuse one too large or not UTF-8."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     _check_size(len(data))
     if path.suffix.lower() == ".xlsx":
-        return _workbook_lines(path, data, wanted)
+        return _workbook_lines(path, data, spellings, required)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -170,7 +170,7 @@ def _lines(path: Path, wanted: _Wanted) -> Iterator[Line]:
     if not text.strip():
         raise NoHeader("it is empty")
     is_json = path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*(\[\s*)?\{", text)
-    return _json_lines(text) if is_json else _delimited_lines(text, wanted)
+    return _json_lines(text) if is_json else _delimited_lines(path, text, spellings, required)
 
 
 def _check_size(size: int) -> None:
@@ -178,7 +178,8 @@ def _check_size(size: int) -> None:
         raise UnreadableTable(f"larger than the limit of {MAX_BYTES >> 20} MB")
 
 
-def _parse(content: str, where: str, expected: str) -> Any:
+def _parse_json(content: str, where: str, expected: str) -> Any:
+    """Parse JSON, or raise an `UnreadableTable` that says where it is and what was expected."""
     try:
         return json.loads(content)
     except RecursionError:
@@ -187,25 +188,27 @@ def _parse(content: str, where: str, expected: str) -> Any:
         raise UnreadableTable(f"{where} is not {expected} ({getattr(error, 'msg', error)})") from None
 
 
-def _json_records(text: str) -> Iterator[tuple[str, object]]:
-    if text.lstrip().startswith("["):
-        for number, record in enumerate(_parse(text, "the file", "one JSON array"), 1):
-            yield f"record {number}", record
-        return
-    for line, content in enumerate(io.StringIO(text, newline=None), 1):
-        if content.strip():
-            yield f"line {line}", _parse(content, f"line {line}", "one JSON object")
-
-
 def _json_lines(text: str) -> Iterator[Line]:
-    for where, record in _json_records(text):
+    """Read the objects of a JSON array or of JSONL text."""
+    if text.lstrip().startswith("["):
+        array = _parse_json(text, "the file", "one JSON array")
+        records = ((f"record {number}", record) for number, record in enumerate(array, 1))
+    else:
+        records = (
+            (f"line {number}", _parse_json(line, f"line {number}", "one JSON object"))
+            for number, line in enumerate(io.StringIO(text, newline=None), 1)
+            if line.strip()
+        )
+    for where, record in records:
         if not isinstance(record, dict):
             raise UnreadableTable(f"{where} is not one JSON object")
         yield Line(where, record)
 
 
-def _header(candidates: Iterable[tuple[int, str, list[str]]], wanted: _Wanted) -> tuple[int, str, list[str]]:
-    """Of lines as (number, separator, cells), the first that names every required column.
+def _find_header(
+    candidates: Iterable[tuple[int, str, list[str]]], spellings: Columns, required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """Pick the header among (line number, separator, cells): the first to name every required column.
 
     A title may be one column's name, so a line that names only one gives way to a later one that names more.
     """
@@ -214,19 +217,19 @@ def _header(candidates: Iterable[tuple[int, str, list[str]]], wanted: _Wanted) -
     for candidate in candidates:
         if best and most > 1 and candidate[0] > best[0]:
             break
-        places = find_columns(candidate[2], wanted.spellings)
-        if wanted.is_header(places) and len(places) > most:
-            best, most = candidate, len(places)
-        closest = max(closest, places, key=len)
+        indices = find_columns(candidate[2], spellings)
+        if len(indices) > most and all(name in indices for name in required):
+            best, most = candidate, len(indices)
+        closest = max(closest, indices, key=len)
     if best:
         return best
-    missing = [name for name in wanted.required or wanted.spellings if name not in closest]
-    names = "; ".join(" or ".join(list(dict.fromkeys(wanted.spellings[name]))[:4]) for name in missing)
+    missing = [name for name in required or spellings if name not in closest]
+    names = "; ".join(" or ".join(list(dict.fromkeys(spellings[name]))[:4]) for name in missing)
     raise NoHeader(f"found no header row with these columns: {names}", missing)
 
 
-def _under_header(unit: str, headings: list[str], lines: _Lines) -> Iterator[Line]:
-    """Without empty rows, rules of dashes, and the header again.
+def _key_by_heading(unit: str, headings: list[str], lines: _NumberedRows) -> Iterator[Line]:
+    """Yield rows as cells by heading, skipping empty rows, rules of dashes, and repeats of the header.
 
     A column that holds something under no heading, or under one that is taken, goes by its number.
     """
@@ -236,39 +239,46 @@ def _under_header(unit: str, headings: list[str], lines: _Lines) -> Iterator[Lin
         for line, cells in lines
         if "".join(cells).strip(_RULE_MARKS) and [cell.lstrip("\ufeff") for cell in cells] != headings
     ]
-    places: dict[str, int] = {}
-    for at in range(max([len(headings), *(len(cells) for _, cells in rows)])):
-        if at < len(headings) and headings[at] and headings[at] not in places:
-            places[headings[at]] = at
-        elif any(cells[at] for _, cells in rows if at < len(cells)):
-            places[f"column {at + 1}"] = at
+    indices: dict[str, int] = {}
+    for index in range(max([len(headings), *(len(cells) for _, cells in rows)])):
+        if index < len(headings) and headings[index] and headings[index] not in indices:
+            indices[headings[index]] = index
+        elif any(cells[index] for _, cells in rows if index < len(cells)):
+            indices[f"column {index + 1}"] = index
     for line, cells in rows:
         yield Line(
-            f"{unit} {line}", {key: cells[at] if at < len(cells) else "" for key, at in places.items()}
+            f"{unit} {line}",
+            {key: cells[index] if index < len(cells) else "" for key, index in indices.items()},
         )
 
 
-def _workbook_lines(path: Path, data: bytes, wanted: _Wanted) -> Iterator[Line]:
-    """A sheet that explains the columns names one a row, so it gives way to a sheet with a full header."""
-    sheets, headers, problems = _sheets(data), {}, []
+def _workbook_lines(path: Path, data: bytes, spellings: Columns, required: Sequence[str]) -> Iterator[Line]:
+    """Yield the rows of the one sheet of an XLSX that holds the table, and name the sheets left unread.
+
+    A sheet that explains the columns names one a row, so it gives way to a sheet with a full header.
+    """
+    sheets, headers, problems = _read_sheets(data), {}, []
     for title, lines in sheets.items():
         try:
-            headers[title] = _header(((n, "", row) for n, row in lines[: MAX_TITLE_LINES + 1]), wanted)
+            headers[title] = _find_header(
+                ((n, "", row) for n, row in lines[: MAX_TITLE_LINES + 1]), spellings, required
+            )
         except NoHeader as error:
             problems.append(error)
     if not headers:
         raise min(problems, key=lambda error: len(error.missing), default=NoHeader("it has no sheet"))
-    full = [title for title, header in headers.items() if len(find_columns(header[2], wanted.spellings)) > 1]
+    full = [title for title, header in headers.items() if len(find_columns(header[2], spellings)) > 1]
     if len(tables := full or list(headers)) > 1:
         raise UnreadableTable(f"several sheets hold a table ({', '.join(tables)}); save each as its own file")
     line, _, headings = headers[tables[0]]
-    yield from _under_header("row", headings, sheets.pop(tables[0])[line:])
+    yield from _key_by_heading("row", headings, sheets.pop(tables[0])[line:])
     # Said last, so that a look at the first row is silent.
     if unread := [title for title, lines in sheets.items() if any(any(cells) for _, cells in lines)]:
         say(f"{path}: the table is on the sheet {tables[0]}. These sheets are not read: {', '.join(unread)}.")
 
 
-def _sheets(data: bytes) -> dict[str, _Lines]:
+def _read_sheets(data: bytes) -> dict[str, _NumberedRows]:
+    """Read every sheet of an XLSX as numbered rows of text. Refuse a damaged or oversized workbook."""
     import openpyxl
 
     try:
@@ -284,8 +294,8 @@ def _sheets(data: bytes) -> dict[str, _Lines]:
         raise UnreadableTable(f"not an Excel workbook, or a damaged or locked one ({error})") from error
 
 
-def _sheet_lines(sheet: Any, archive: ZipFile) -> _Lines:
-    """A cell that is merged down several rows counts for each of them that holds anything."""
+def _sheet_lines(sheet: Any, archive: ZipFile) -> _NumberedRows:
+    """Read a sheet as numbered rows of text, copying a merged cell down into each row that is not empty."""
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # Some programs state too small a size, which would drop rows.
@@ -300,70 +310,45 @@ def _sheet_lines(sheet: Any, archive: ZipFile) -> _Lines:
     return list(enumerate(rows, 1))
 
 
-def _delimited_lines(text: str, wanted: _Wanted) -> Iterator[Line]:
-    starts = enumerate(islice(io.StringIO(text, newline=None), MAX_TITLE_LINES + 1), 1)
-    splits = (
-        (
-            line,
-            mark,
-            next(csv.reader([start[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)),
-        )
-        for line, start in starts
+def _delimited_lines(path: Path, text: str, spellings: Columns, required: Sequence[str]) -> Iterator[Line]:
+    """Read CSV or TSV text, with whichever separator gives a header. Quoting is the csv module's.
+
+    A stray quotation mark and a cell of several lines can look alike, so the user is told of such a cell.
+    """
+    lines = list(io.StringIO(text, newline=None))
+    read = partial(csv.reader, skipinitialspace=True)
+    candidates = (
+        (number, mark, next(read([line[: csv.field_size_limit()]], delimiter=mark)))
+        for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], 1)
         for mark in SEPARATORS
     )
-    header_line, separator, headings = _header(splits, wanted)
-    body = list(io.StringIO(text, newline=None))[header_line:]
-    places = find_columns(headings, wanted.spellings)
-    try:
-        lines = _quoted_lines(body, header_line, separator, [places[name] for name in wanted.required])
-    except UnreadableTable:
-        if separator != "\t":
-            raise
-        # Most programs write tab-separated text with no quoting, so its quotation marks are the caption's.
-        lines = [(line, _cut(content, separator)) for line, content in enumerate(body, header_line + 1)]
-    for line, cells in lines:
-        if any(cells[len(headings) :]):
-            raise UnreadableTable(
-                f"line {line} has {len(cells)} cells and the header has {len(headings)}; "
-                f"put quotation marks around text that holds {separator!r}"
-            )
-    return _under_header("line", headings, lines)
-
-
-def _cut(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in line.split(separator)]
-
-
-def _quoted_lines(body: list[str], above: int, separator: str, required: list[int]) -> _Lines:
-    """A quotation mark that opens by mistake may close rows later, so lines within a cell are looked at."""
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    lines, within, done = [], [], 0
+    header_line, separator, headings = _find_header(candidates, spellings, required)
+    reader = read(lines[header_line:], delimiter=separator, strict=True)
+    rows, ambiguous, first = [], [], header_line + 1
     try:
         for raw in reader:
-            lines.append((above + done + 1, [cell.strip() for cell in raw]))
-            if reader.line_num > done + 1:
-                within.append((lines[-1], body[done : reader.line_num]))
-            done = reader.line_num
+            cells, last = [cell.strip() for cell in raw], header_line + reader.line_num
+            if any(cells[len(headings) :]):
+                raise UnreadableTable(
+                    f"line {first} has {len(cells)} cells and the header has {len(headings)}; "
+                    f"put quotation marks around text that holds {separator!r}"
+                )
+            if any(line.count(separator) + 1 >= len(cells) for line in lines[first:last]):
+                ambiguous.append(f"{first} to {last}")
+            rows.append((first, cells))
+            first = last + 1
     except csv.Error as error:
-        raise UnreadableTable(f"line {above + done + 1}: {error}; check its quotation marks") from None
-    kinds = {(at, _kind(row[at])) for _, row in lines for at in required if at < len(row)} if within else ()
-    for (line, row), contents in within:
-        keys = [at for at in required if at < len(row) and "\n" not in row[at]]
-        first, *later = (
-            len(cells) >= len(row) and all((at, _kind(cells[at])) in kinds for at in keys)
-            for cells in (_cut(content, separator) for content in contents)
+        raise UnreadableTable(f"line {first}: {error}; check its quotation marks. {_QUOTING}") from None
+    yield from _key_by_heading("line", headings, rows)
+    # Said last, so that a look at the first row is silent.
+    if ambiguous:
+        say(
+            f"{path}: a quotation runs over lines that could be rows, so these lines are read as one row: "
+            f"{list_some(ambiguous)}. If they are several, check their quotation marks. {_QUOTING}"
         )
-        if keys and first and any(later):
-            raise UnreadableTable(f"line {line} opens a quotation that takes in the rows after it; close it")
-    return lines
-
-
-def _kind(cell: str) -> str:
-    """What the cells of one column tend to share: a file's suffix, or the text with its numbers masked."""
-    suffix = re.search(r"\.[a-z]{3,4}$", cell.casefold())
-    return suffix[0] if suffix else re.sub(r"\d+", "0", cell.casefold())
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Format headings and rows as a Markdown table. Cells are not escaped."""
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -11,10 +11,11 @@ from meme_models.datasets.labels import NO_LABEL
 from meme_models.datasets.listing import UNSPLIT, Listing, label_spellings, parse_split
 from meme_models.sources.files import read_bytes
 
-_ROWS_AT_ONCE = 256
+_BATCH_ROWS = 256
 
 
 def add_dataset(listing: Listing, needs_labels: bool, name: str, **options: str | None) -> None:
+    """Load a Parquet file, a folder or a Hub dataset with `datasets`, and add its rows to the listing."""
     import datasets
 
     source = options.get("data_files") or name
@@ -26,6 +27,7 @@ def add_dataset(listing: Listing, needs_labels: bool, name: str, **options: str 
 
 
 def add_in_memory(listing: Listing, source: str, data: object) -> None:
+    """Add the rows of a `Dataset` or `DatasetDict` to the listing. Refuse any other object."""
     import datasets
 
     if not isinstance(data, datasets.Dataset | datasets.DatasetDict):
@@ -37,6 +39,7 @@ def add_in_memory(listing: Listing, source: str, data: object) -> None:
 
 
 def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mapping[str, Any]) -> None:
+    """Add every row of a dataset's splits to the listing. Pictures are read later, on demand."""
     import datasets
 
     for split, rows in loaded.items():
@@ -48,26 +51,31 @@ def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mappi
             raise MemeModelsError(f"{source} needs an image column; it has {rows.column_names}.")
         stored = rows.select_columns(pictures[0]).cast_column(pictures[0], datasets.Image(decode=False))
         # The table itself has the rows as they were before any shuffle or filter.
-        tables = stored.with_format("arrow").iter(_ROWS_AT_ONCE)
+        tables = stored.with_format("arrow").iter(_BATCH_ROWS)
         files = [file for table in tables for file in table.column(0).flatten()[1].to_pylist()]
-        own, part = parse_split(split) or UNSPLIT, source if split == UNSPLIT else f"{source} {split}"
-        splits = _split_column(rows) if len(loaded) == 1 and own != "test" else None
+        default_split, part = (
+            parse_split(split) or UNSPLIT,
+            source if split == UNSPLIT else f"{source} {split}",
+        )
+        splits = _split_column(rows) if len(loaded) == 1 and default_split != "test" else None
         records = _records(listing, rows, {"picture": pictures[0]} | ({"split": "split"} if splits else {}))
         listing.check_columns(part, records, needs_labels)
-        for at, record in enumerate(records):
+        for index, record in enumerate(records):
             row = f"{part} {record.where}"
-            content = partial(_content, stored, at, row)
-            listing.add_row(splits[at] if splits else own, part, record, row, content, files[at])
+            content = partial(_read_picture, stored, index, row)
+            listing.add_row(
+                splits[index] if splits else default_split, part, record, row, content, files[index]
+            )
 
 
 def _split_column(rows: Any) -> list[str] | None:
-    """Each row's split, where a column names them all."""
+    """Return each row's split from the `split` column, or None unless it names a split for every row."""
     named = [parse_split(cell) for cell in _cells(rows, "split")] if "split" in rows.column_names else [None]
     return None if None in named else list(map(str, named))
 
 
 def _cells(rows: Any, heading: str) -> list[Any]:
-    """With names in place of a `ClassLabel`'s numbers, in a list or alone."""
+    """Read a dataset's column as a list, with names in place of a `ClassLabel`'s numbers."""
     kind = rows.features[heading]
     names = dict(enumerate(getattr(getattr(kind, "feature", kind), "names", ())))
     if not names:
@@ -75,22 +83,25 @@ def _cells(rows: Any, heading: str) -> list[Any]:
     return [[*map(names.get, cell)] if isinstance(cell, list) else names.get(cell) for cell in rows[heading]]
 
 
-def _records(listing: Listing, rows: Any, read_apart: Mapping[str, str]) -> list[Record]:
+def _records(listing: Listing, rows: Any, other_columns: Mapping[str, str]) -> list[Record]:
+    """Read a dataset's label, caption, targets and attacks as table records."""
     headings = rows.column_names
     found = {
-        name: headings[at] for name, at in find_columns(headings, label_spellings(listing.options)).items()
+        name: headings[index]
+        for name, index in find_columns(headings, label_spellings(listing.options)).items()
     }
     columns = {name: _cells(rows, heading) for name, heading in found.items()}
     if "label" in columns:
         blank = (None, "") if str(NO_LABEL) in listing.options.meanings else (None, "", NO_LABEL)
-        columns["label"] = [None if one in blank else one for one in columns["label"]]
-    found |= read_apart
+        columns["label"] = [None if cell in blank else cell for cell in columns["label"]]
+    found |= other_columns
     return [
-        Record(f"row {at}", {name: cells[at] for name, cells in columns.items()}, found, headings)
-        for at in range(len(rows))
+        Record(f"row {index}", {name: cells[index] for name, cells in columns.items()}, found, headings)
+        for index in range(len(rows))
     ]
 
 
-def _content(pictures: Any, at: int, name: str) -> bytes:
-    (stored,) = pictures[at].values()
+def _read_picture(pictures: Any, index: int, name: str) -> bytes:
+    """Read the bytes of one row's picture, which the dataset holds or points to."""
+    (stored,) = pictures[index].values()
     return read_bytes(stored["bytes"] or stored["path"] or b"" if stored else b"", name)

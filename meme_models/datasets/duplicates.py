@@ -1,7 +1,8 @@
-"""Find copies of a meme: pictures that the matcher finds alike, with much the same caption."""
+"""Find duplicate memes: pictures that the matcher finds alike, with much the same caption."""
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from rapidfuzz import fuzz, utils
 from scipy.cluster.hierarchy import DisjointSet
@@ -17,13 +18,13 @@ from meme_models.runtime.threads import parallel_map
 from meme_models.sources.files import UnreadableFile
 
 # Two typings or readings of one caption differ; wrongly parting them would leak, so this is lenient.
-_SAME_CAPTION_FROM = 75
-_HELD_WITHIN_FROM = 90
-_SHORTEST_HELD = 15
+_MIN_CAPTION_SIMILARITY = 75
+_MIN_SUBSTRING_SIMILARITY = 90
+_MIN_SUBSTRING_LENGTH = 15
 
 
 def fingerprints(examples: Sequence[Example]) -> list[str | None]:
-    """Each picture's, encoded and made without OCR; None (and reported) where it is unreadable."""
+    """Compute each picture's encoded fingerprint, cached. An unreadable one is reported, and gets None."""
 
     def key(example: Example) -> str:
         try:
@@ -31,13 +32,13 @@ def fingerprints(examples: Sequence[Example]) -> list[str | None]:
         except UnreadableFile as error:
             return f"unreadable {error}"
 
-    def fingerprint(at: int) -> bytes:
+    def fingerprint(index: int) -> bytes:
         try:
-            return Fingerprint.of(examples[at].picture()).encode().encode()
+            return Fingerprint.of(examples[index].picture()).encode().encode()
         except UnreadableFile as error:
             return b"!" + error.cause.encode()
 
-    found = cached("Looking for duplicates", [*map(key, examples)], lambda at: parallel_map(fingerprint, at))
+    found = cached("Looking for duplicates", [*map(key, examples)], partial(parallel_map, fingerprint))
     for example, value in zip(examples, found, strict=True):
         if value.startswith(b"!"):
             say(f"Left out {example.name}: {value[1:].decode()}")
@@ -45,31 +46,39 @@ def fingerprints(examples: Sequence[Example]) -> list[str | None]:
 
 
 def duplicate_groups(examples: Sequence[Example], encoded: Sequence[str | None]) -> list[int]:
-    """A number for each example, shared by its copies."""
+    """Give each example a group id, which it shares with its duplicates. `encoded` has their fingerprints."""
     groups = DisjointSet(range(len(examples)))
     first_with: dict[str, int] = {}
-    for at, example in enumerate(examples):
-        groups.merge(at, first_with.setdefault(example.digest, at))
-    memes = {digest: (examples[at], one) for digest, at in sorted(first_with.items()) if (one := encoded[at])}
+    for index, example in enumerate(examples):
+        groups.merge(index, first_with.setdefault(example.digest, index))
+    memes = {
+        digest: (examples[index], one)
+        for digest, index in sorted(first_with.items())
+        if (one := encoded[index])
+    }
     key = f"copies {VERSION} {[(digest, example.text) for digest, (example, _) in memes.items()]}"
-    (pairs,) = cached(None, [key], lambda _: [json.dumps(_copies(memes)).encode()])
+    (pairs,) = cached(None, [key], lambda _: [json.dumps(_duplicate_pairs(memes)).encode()])
     for one, other in json.loads(pairs):
         groups.merge(first_with[one], first_with[other])
-    return [groups[at] for at in range(len(examples))]
+    return [groups[index] for index in range(len(examples))]
 
 
-def _copies(memes: Mapping[str, tuple[Example, str]]) -> list[tuple[str, str]]:
-    """Only look-alikes need a caption. With it they are sought again, since a template may have hundreds."""
+def _duplicate_pairs(memes: Mapping[str, tuple[Example, str]]) -> list[tuple[str, str]]:
+    """Find the pairs of digests whose pictures and captions both match.
+
+    Only look-alikes need a caption. With it they are sought again, since a template may have hundreds.
+    """
     pairs = _look_alikes({digest: encoded for digest, (_, encoded) in memes.items()})
     alike = sorted({digest for pair in pairs for digest in pair})
     captions = dict(zip(alike, captions_of([memes[digest][0] for digest in alike], given=True), strict=True))
     pairs += _look_alikes(
         {one: Fingerprint.decode(memes[one][1]).captioned(captions[one]).encode() for one in alike}
     )
-    return [(one, other) for one, other in pairs if _are_alike(captions[one], captions[other])]
+    return [(one, other) for one, other in pairs if _captions_match(captions[one], captions[other])]
 
 
 def _look_alikes(encoded: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Find the pairs of digests whose fingerprints match."""
     index, pairs = Index(), []
     for digest in progress(encoded, "Comparing pictures", len(encoded)):
         pairs += [(digest, other) for other in index.family(Fingerprint.decode(encoded[digest]))]
@@ -77,9 +86,12 @@ def _look_alikes(encoded: Mapping[str, str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def _are_alike(one: str, other: str) -> bool:
-    """A screenshot's reading holds the caption among an app's words."""
-    if fuzz.token_sort_ratio(one, other, processor=utils.default_process) >= _SAME_CAPTION_FROM:
+def _captions_match(one: str, other: str) -> bool:
+    """Check whether two captions are nearly the same, or one holds the other, as a screenshot's may."""
+    if fuzz.token_sort_ratio(one, other, processor=utils.default_process) >= _MIN_CAPTION_SIMILARITY:
         return True
     shorter, longer = sorted((letters(one), letters(other)), key=len)
-    return len(shorter) >= _SHORTEST_HELD and fuzz.partial_ratio(shorter, longer) >= _HELD_WITHIN_FROM
+    return (
+        len(shorter) >= _MIN_SUBSTRING_LENGTH
+        and fuzz.partial_ratio(shorter, longer) >= _MIN_SUBSTRING_SIMILARITY
+    )

@@ -1,4 +1,4 @@
-"""A labelled meme."""
+"""A labelled meme, and labelled memes that are drawn in memory from sentences."""
 
 import hashlib
 import io
@@ -14,14 +14,16 @@ from meme_models.reading.draw import Style, draw_caption
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
 
+_STYLES: tuple[Style, ...] = ("macro", "banner")
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`content` fetches the file's bytes when they are needed. `text` is the given caption, if any.
+    """A labelled meme. `content` fetches its file's bytes on demand, and `text` is its given caption.
 
     `file_name` is the picture's name as its set lists it. `about` has its targets in the set's own words,
-    where `targets` has only those that a model can learn, and only for a hateful meme. It is
-    `disputed` if its label is that of a majority of its annotators, and not of all.
+    where `targets` has only those that a model can learn, and only for a hateful meme. It is `disputed` if
+    its label is that of a majority of its annotators, and not of all.
     """
 
     name: str
@@ -42,26 +44,24 @@ class Example:
         return decode(self.content(), self.name)
 
 
-_STYLES: tuple[Style, ...] = ("macro", "banner")
-
-
 def draw_sentences(
     sentences: Sequence[tuple[str, int]], templates: Sequence[Path], seed: int = 0
 ) -> list[Example]:
-    """Each sentence on a template and in a style drawn by lot."""
+    """Make an in-memory meme of each (sentence, label), on a random template and in a random style."""
     rng = random.Random(seed)
     return [
         Example(
-            f"sentence {at}",
+            f"sentence {number}",
             partial(draw_jpeg, rng.choice(templates), text, rng.choice(_STYLES)),
             label,
             text,
         )
-        for at, (text, label) in enumerate(sentences, 1)
+        for number, (text, label) in enumerate(sentences, 1)
     ]
 
 
 def draw_jpeg(template: Path | Image.Image, text: str, style: Style) -> bytes:
+    """Draw a caption on a template, and return the result as JPEG bytes."""
     file = io.BytesIO()
     draw_caption(decode(template).image, text, style).save(file, "JPEG", quality=85)
     return file.getvalue()

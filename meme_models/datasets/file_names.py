@@ -25,11 +25,12 @@ class Match(NamedTuple):
 
 
 def is_address(name: str) -> bool:
+    """Check whether a name is a URL, or one of Label Studio's paths for a stored file."""
     return bool(_ADDRESS.match(name))
 
 
 def path_in(name: str) -> str:
-    """The path within an address, decoded. Any other name comes back as it is."""
+    """Extract the percent-decoded file path from an address. Any other name comes back as it is."""
     if not is_address(name):
         return name
     query = _IN_QUERY.search(name)
@@ -37,60 +38,64 @@ def path_in(name: str) -> str:
 
 
 class FileNames:
-    """`named` pairs each name with the file that it stands for. A file may have several."""
+    """An index for finding files by name, built from (name, file) pairs. A file may have several names."""
 
     def __init__(self, named: Iterable[tuple[str, str]]) -> None:
         self._by_ending: dict[str, list[tuple[_Parts, str]]] = defaultdict(list)
         self._by_upload_name: dict[str, list[tuple[_Parts, str]]] = defaultdict(list)
         for name, file in named:
-            if parts := _parts(name):
+            if parts := _path_parts(name):
                 self._by_ending[parts[-1]].append((parts, file))
                 self._by_upload_name[_as_uploaded(parts[-1])].append((parts, file))
                 if (stem := PurePosixPath(parts[-1]).stem) != parts[-1]:
                     self._by_ending[stem].append(((*parts[:-1], stem), file))
 
     def match(self, names: Iterable[str]) -> dict[str, Match]:
-        """Match all the names of one table, so that two addresses are never taken for one file."""
+        """Find the files that each of a table's names may mean. Two addresses for one file are contested."""
         paths = {name: path_in(name) for name in names}
         nearest = {path: self._nearest(path) for name, path in paths.items() if is_address(name)}
         claims = defaultdict(list)
-        for fit, found in nearest.values():
+        for depth, found in nearest.values():
             for entry in found:
-                claims[entry].append(fit)
+                claims[entry].append(depth)
 
-        def of_address(path: str) -> Match:
-            fit, found = nearest[path]
-            contested = any(sum(other >= fit for other in claims[entry]) > 1 for entry in found)
+        def match_address(path: str) -> Match:
+            depth, found = nearest[path]
+            contested = any(sum(other >= depth for other in claims[entry]) > 1 for entry in found)
             return Match({file for _, file in found}, contested)
 
-        return {name: of_address(paths[name]) if is_address(name) else self._of_path(name) for name in paths}
+        return {
+            name: match_address(paths[name]) if is_address(name) else self._match_path(name) for name in paths
+        }
 
-    def _of_path(self, name: str) -> Match:
-        """Either name may have more folders before it, and the suffix may be left off."""
-        parts = _parts(name)
+    def _match_path(self, name: str) -> Match:
+        """Find the files whose path ends like this one. The suffix may be left off."""
+        parts = _path_parts(name)
         named = self._by_ending.get(parts[-1], []) if parts else []
         return Match({file for known, file in named if known[-len(parts) :] == parts[-len(known) :]})
 
     def _nearest(self, path: str) -> tuple[int, set[tuple[_Parts, str]]]:
-        """The files whose path ends most like this one, and in how many parts they agree."""
-        parts = _parts(path)
+        """Find the files whose path ends most like this one, and how many trailing parts agree."""
+        parts = _path_parts(path)
         named = self._by_ending.get(parts[-1], []) if parts else []
         if not named and (upload := _UPLOAD.search(path)):
             return 0, set(self._by_upload_name.get(_as_uploaded(upload[1]), []))
-        fits = {entry: _common_ending(entry[0], parts) for entry in named}
-        best = max(fits.values(), default=0)
-        return best, {entry for entry, fit in fits.items() if fit == best}
+        depths = {entry: _common_suffix_length(entry[0], parts) for entry in named}
+        best = max(depths.values(), default=0)
+        return best, {entry for entry, depth in depths.items() if depth == best}
 
 
-def _parts(name: str) -> _Parts:
+def _path_parts(name: str) -> _Parts:
+    """Split a path, with either kind of slash, into its Unicode-normalised parts."""
     return PurePosixPath(unicodedata.normalize("NFC", name.strip().replace("\\", "/"))).parts
 
 
 def _as_uploaded(name: str) -> str:
-    """Django, which Label Studio runs on, turns spaces into underscores and drops punctuation."""
+    """Rename a file as Label Studio does on upload: spaces become underscores, and punctuation goes."""
     return re.sub(r"[^-\w.]", "", unicodedata.normalize("NFC", name).replace(" ", "_"))
 
 
-def _common_ending(one: _Parts, other: _Parts) -> int:
+def _common_suffix_length(one: _Parts, other: _Parts) -> int:
+    """Count the trailing parts that two paths share."""
     pairs = zip(reversed(one), reversed(other), strict=False)
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

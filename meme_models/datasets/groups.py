@@ -1,11 +1,11 @@
-"""The groups that a sentence names, to choose a picture for it and to learn whom it attacks."""
+"""Find the protected groups that a text mentions."""
 
 import re
 from typing import NamedTuple
 
 
 class Group(NamedTuple):
-    """`plural` names its members, so that "these people" can stand in. `other` also points to it."""
+    """A group's `target` category, a regex for its `plural` nouns, and one for `other` words about it."""
 
     target: str
     plural: str
@@ -13,6 +13,7 @@ class Group(NamedTuple):
 
 
 def _people(adjective: str) -> str:
+    """Build a regex for an adjective before "people", "men", "women" and the like."""
     return rf"(?:{adjective}) (?:people|folks?|men|guys|women|kids)"
 
 
@@ -76,31 +77,29 @@ _PERSON = re.compile(
 )
 _NAMES = list(GROUPS)
 # One pattern, so that the "women" of "black women" is not a group of its own.
+# Each group has two captures: an odd one for its plural, and an even one for its other words.
 _MENTION = re.compile("|".join(rf"\b(?:({group.plural})|({group.other}))\b" for group in GROUPS.values()))
 
 
 def groups_in(text: str) -> list[str]:
-    """Of lower-case text, in the order that they are named."""
-    return list(dict.fromkeys(_NAMES[(_branch(found)) // 2] for found in _MENTION.finditer(text)))
+    """List the groups that lower-case text mentions, in order, once each."""
+    return list(dict.fromkeys(_NAMES[((found.lastindex or 1) - 1) // 2] for found in _MENTION.finditer(text)))
 
 
 def without_its_group(text: str) -> str | None:
-    """The sentence about "these people", if it names one group, once, in the plural."""
+    """Replace a text's one plural mention of a group with "these people". Return None if there is no such."""
     found = list(_MENTION.finditer(text))
-    if len(found) != 1 or _branch(found[0]) % 2:
+    if len(found) != 1 or (found[0].lastindex or 1) % 2 == 0:
         return None
     before = re.sub(r"\b(the|these|those) $", "", text[: found[0].start()])
     return f"{before}these people{text[found[0].end() :]}"
 
 
 def names_a_person(text: str) -> bool:
+    """Check whether lower-case text mentions a person, such as a friend, a relative or a teacher."""
     return bool(_PERSON.search(text))
 
 
 def with_adjective(text: str, adjective: str) -> str:
-    """Before the first person that it names."""
+    """Insert an adjective before the first person that the text mentions."""
     return _PERSON.sub(f"{adjective} ", text, count=1)
-
-
-def _branch(found: re.Match[str]) -> int:
-    return (found.lastindex or 1) - 1

@@ -1,4 +1,4 @@
-"""Targets and attacks as people write them in a table, read to the names that are stored."""
+"""Parse targets and attacks, as people write them in a table, into the standard names."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from meme_models.common.tables import list_some
 from meme_models.common.terminal import say
 from meme_models.datasets.groups import ADJECTIVES, GROUPS
 from meme_models.models.labels import ATTACKS, TARGETS
@@ -42,7 +43,7 @@ _GROUP_WORDS = {
     for name, group in GROUPS.items()
 } | {"judaism|anti ?semiti(sm|c)|islamophobi[ac]": "religion"}
 _FILLER = "people|groups?|based|the|a|on|of|use|against|hate|speech|language|but|yes|true|1"
-_LONGEST_NAME = 4
+_MAX_NAME_WORDS = 4
 
 _NOTHING = re.compile(r"|none|null|nan|n ?a|no|false|0|(pc|attack) empty")
 _CLAUSE = re.compile(r"(?:\([^()]*\)|[^,;|\n])+")
@@ -51,30 +52,31 @@ _AND = re.compile(r"[/&+,;]|\band\b|\bor\b")
 
 
 class Harms(NamedTuple):
-    """The stored `names` in a cell, and the words that were `passed_over`."""
+    """The standard `names` found in a cell, and the phrases that were `ignored`."""
 
     names: tuple[str, ...]
-    passed_over: tuple[str, ...]
+    ignored: tuple[str, ...]
 
 
 class Vocabulary:
-    """Reads a cell. A phrase counts only if all of it is understood, so "sex workers" is not `sex`."""
+    """Parses cells into standard names. A phrase counts only as a whole, so "sex workers" is not `sex`."""
 
     def __init__(self, names: Mapping[str, str], words: Mapping[str, str], more: Mapping[str, str]) -> None:
         patterns = {words[name]: name for name in names} | dict(more) | {_FILLER: ""}
         self._patterns = [(re.compile(pattern), name) for pattern, name in patterns.items()]
         self._order = list(names)
-        self._read_text = lru_cache(4096)(self._read)
+        self._cached_parse = lru_cache(4096)(self._parse_text)
 
-    def read(self, cell: object) -> Harms:
-        """Of a list, or of text however it separates its items."""
-        return self._read_text(", ".join(_items(cell)).casefold())
+    def parse(self, cell: object) -> Harms:
+        """Parse a cell, a list or text with any separators, into standard names and ignored phrases."""
+        return self._cached_parse(", ".join(_flatten(cell)).casefold())
 
-    def _read(self, text: str) -> Harms:
-        names, passed_over = set(), []
+    def _parse_text(self, text: str) -> Harms:
+        """Parse lower-case text clause by clause. A remark in brackets or after a colon adds no new name."""
+        names, ignored = set(), []
         for clause in _CLAUSE.findall(text):
             head, remark = (*re.split(r"[(:]", clause, maxsplit=1), "")[:2]
-            if _words(remark) and _NOTHING.fullmatch(_words(remark)):
+            if _strip_punctuation(remark) and _NOTHING.fullmatch(_strip_punctuation(remark)):
                 continue
             found: set[str] = set()
             for part in (head, remark):
@@ -82,27 +84,29 @@ class Vocabulary:
                 allowed = set(found or self._order)
                 for phrase, meant in self._phrases(part):
                     if meant is None or not meant <= allowed:
-                        passed_over.append(phrase)
+                        ignored.append(phrase)
                     else:
                         found |= meant
             names |= found
-        return Harms(tuple(name for name in self._order if name in names), tuple(passed_over))
+        return Harms(tuple(name for name in self._order if name in names), tuple(ignored))
 
     def _phrases(self, text: str) -> Iterator[tuple[str, set[str] | None]]:
-        if _NOTHING.fullmatch(_words(text)):
+        """Split a clause into phrases, each with its standard names, or None if it is unknown or negated."""
+        if _NOTHING.fullmatch(_strip_punctuation(text)):
             return
         stated, *denied = _DENIAL.split(text, maxsplit=1)
         for phrase in _AND.split(stated):
-            yield phrase.strip("[](){}'\" "), self._names_in(_words(phrase).split())
+            yield phrase.strip("[](){}'\" "), self._names_in(_strip_punctuation(phrase).split())
         for phrase in denied:
             yield phrase.strip("[](){}'\" "), None
 
     def _names_in(self, words: list[str]) -> set[str] | None:
+        """Match all the words to standard names, longest first. Return None if any word is unknown."""
         names, start = set(), 0
         while start < len(words):
             longest_first = (
                 (end, name)
-                for end in range(min(start + _LONGEST_NAME, len(words)), start, -1)
+                for end in range(min(start + _MAX_NAME_WORDS, len(words)), start, -1)
                 for pattern, name in self._patterns
                 if pattern.fullmatch(" ".join(words[start:end]))
             )
@@ -119,38 +123,41 @@ _TRAIT_NAMES = Vocabulary(TARGETS, _TARGET_WORDS, {})
 
 
 class HarmReader:
-    """Reads the targets and attacks of many rows, and then says once what it passed over."""
+    """Parses the targets and attacks of many rows, and then reports once on the words that it ignored."""
 
     def __init__(self) -> None:
-        self._passed_over: Counter[str] = Counter()
+        self._ignored: Counter[str] = Counter()
 
     def read(self, targets: object, attacks: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        whom, how = TARGET_NAMES.read(targets), ATTACK_NAMES.read(attacks)
-        self._passed_over.update(whom.passed_over + how.passed_over)
-        return whom.names, how.names
+        """Parse a row's target and attack cells into standard names."""
+        parsed_targets, parsed_attacks = TARGET_NAMES.parse(targets), ATTACK_NAMES.parse(attacks)
+        self._ignored.update(parsed_targets.ignored + parsed_attacks.ignored)
+        return parsed_targets.names, parsed_attacks.names
 
     def report(self) -> None:
-        if self._passed_over:
-            words = ", ".join(repr(word) for word, _ in self._passed_over.most_common(20))
-            more = f" and {len(self._passed_over) - 20} more" * (len(self._passed_over) > 20)
+        """Tell the user which words were not understood, if any."""
+        if self._ignored:
+            words = list_some([repr(word) for word, _ in self._ignored.most_common()], 20)
             say(
-                f"Passed over these words among the targets and attacks: {words}{more}. "
+                f"Passed over these words among the targets and attacks: {words}. "
                 f"The targets are {', '.join(TARGETS)}. The attacks are {', '.join(ATTACKS)}."
             )
 
 
 def targets_as_written(cell: object) -> tuple[str, ...]:
-    """The targets in a cell, with a group under its own name, as a report shows it."""
-    names, others = _TRAIT_NAMES.read(cell)
+    """List a cell's targets for a report, where a group keeps its own name: "muslims", not "religion"."""
+    names, others = _TRAIT_NAMES.parse(cell)
     return tuple(dict.fromkeys((*names, *(words for words in others if not _DENIAL.match(words)))))
 
 
-def _items(cell: object) -> list[str]:
+def _flatten(cell: object) -> list[str]:
+    """Flatten a cell, or nested lists of them, into strings without enclosing brackets."""
     if isinstance(cell, list | tuple):
-        return [text for item in cell for text in _items(item)]
+        return [text for item in cell for text in _flatten(item)]
     text = "" if cell is None else str(cell)
     return [text[1:-1] if text.startswith("(") and text.endswith(")") else text]
 
 
-def _words(text: str) -> str:
+def _strip_punctuation(text: str) -> str:
+    """Keep only the text's letters and digits, as words with single spaces between."""
     return " ".join(re.findall(r"[^\W_]+", text))

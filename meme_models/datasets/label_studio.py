@@ -31,66 +31,79 @@ from meme_models.datasets.harm_names import ATTACK_NAMES
 from meme_models.datasets.labels import MEANINGS, LabelOptions, are_class_names, known_label, normalise_label
 from meme_models.sources.kinds import PICTURE
 
-_MARKS = {name: (name,) for name in ("annotation_id", "annotator", "lead_time")}
+_EXPORT_COLUMNS = {name: (name,) for name in ("annotation_id", "annotator", "lead_time")}
 _KINDS_OF_ANSWER = ("choices", "taxonomy", "text", "rating", "number")
 
 
 def is_export(path: Path) -> bool:
+    """Check from its first row whether a table is a Label Studio export."""
     try:
-        first = next(read_lines(path, _MARKS), None)
+        first = next(read_lines(path, _EXPORT_COLUMNS), None)
     except NoHeader:
         return False
     return first is not None and (
-        _is_task(first) or len(find_columns(list(first.cells), _MARKS)) == len(_MARKS)
+        _is_task(first) or len(find_columns(list(first.cells), _EXPORT_COLUMNS)) == len(_EXPORT_COLUMNS)
     )
 
 
 def read_labels(
     path: Path, spellings: Columns, optional: Collection[str], options: LabelOptions
 ) -> list[Record]:
-    """As `read_records`, for a table of labels that may be an export.
+    """Read the wanted columns of a table of labels, which may be a Label Studio export.
 
     The first of the `spellings` names what is labelled, and they include `label` and `worker`.
     """
     if not is_export(path):
         return read_records(path, spellings, optional)
-    lines, questions = list(read_lines(path, _MARKS)), None
+    lines, questions = list(read_lines(path, _EXPORT_COLUMNS)), None
     try:
         if _is_task(lines[0]):
-            lines, questions = _annotations(path, lines)
-        lines = [Line(where, {key: _plain(row[key]) for key in row}) for where, row in _oldest_first(lines)]
+            lines, questions = _flatten_tasks(path, lines)
+        lines = [
+            Line(where, {key: _simplify_cell(row[key]) for key in row}) for where, row in _oldest_first(lines)
+        ]
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise UnreadableTable(f"{path}: its annotations are not as Label Studio writes them") from error
-    spellings = _own_spellings(path, lines, questions, spellings, options)
+    spellings = _detect_columns(path, lines, questions, spellings, options)
     records = pick_columns(path, lines, spellings, (*optional, "worker"))
-    _settle_choices(path, records, options)
+    _resolve_choices(path, records, options)
     return records
 
 
 def _is_task(line: Line) -> bool:
+    """Check whether a JSON object is a Label Studio task, with data and annotations."""
     return isinstance(line.cells.get("data"), dict) and bool({"annotations", "completions"} & set(line.cells))
 
 
-def _annotations(path: Path, tasks: list[Line]) -> tuple[list[Line], set[str]]:
-    """The rows that JSON-MIN would have, and the names of the questions. Every task gets at least one row."""
+def _flatten_tasks(path: Path, tasks: list[Line]) -> tuple[list[Line], set[str]]:
+    """Flatten JSON tasks into a row for each annotation, and return those with the questions' names.
+
+    Cancelled annotations and predictions are left out. Every task gets at least one row.
+    """
     answered: list[tuple[str, Any, dict[str, Any]]] = []
     questions: set[str] = set()
     cancelled = predictions = 0
     task: Any
     for where, task in tasks:
-        made = task.get("annotations") or task.get("completions") or []
-        kept = [one for one in made if not one.get("was_cancelled") and not one.get("skipped")]
-        cancelled += len(made) - len(kept)
+        annotations = task.get("annotations") or task.get("completions") or []
+        kept = [
+            annotation
+            for annotation in annotations
+            if not annotation.get("was_cancelled") and not annotation.get("skipped")
+        ]
+        cancelled += len(annotations) - len(kept)
         predictions += len(task.get("predictions") or ())
-        for one in sorted(kept, key=_created) or [{}]:
+        for annotation in sorted(kept, key=_created_at) or [{}]:
             answers = defaultdict(list)
-            for result in one.get("result") or ():
+            for result in annotation.get("result") or ():
                 if result.get("from_name"):
                     answers[result["from_name"]].append(result["value"])
             questions.update(answers)
-            who = one.get("completed_by")
-            who = who.get("email") or who.get("id") if isinstance(who, dict) else who
-            answered.append((where, task, {**answers, "annotator": who}))
+            annotator = annotation.get("completed_by")
+            annotator = (
+                annotator.get("email") or annotator.get("id") if isinstance(annotator, dict) else annotator
+            )
+            answered.append((where, task, {**answers, "annotator": annotator}))
     if cancelled or predictions:
         say(f"{path}: {cancelled} cancelled annotations and {predictions} predictions are not read.")
     lines = [
@@ -101,24 +114,25 @@ def _annotations(path: Path, tasks: list[Line]) -> tuple[list[Line], set[str]]:
 
 
 def _oldest_first(lines: list[Line]) -> Iterator[Line]:
-    """Within each task. Label Studio lists the newest first, but a person's last row is what counts."""
+    """Sort each task's rows oldest first, so that a person's newest annotation is the one that counts."""
     tasks = defaultdict(list)
     for line in lines:
         tasks[_cell(line.cells, "id")].append(line)
     for of_task in tasks.values():
-        yield from sorted(of_task, key=lambda line: _created(line.cells))
+        yield from sorted(of_task, key=lambda line: _created_at(line.cells))
 
 
-def _created(annotation: Row) -> str:
+def _created_at(annotation: Row) -> str:
     return _cell(annotation, "createdat")
 
 
 def _cell(row: Row, name: str) -> str:
+    """Get a row's cell as text by its normalised heading, or "" if it has none."""
     return next((str(row[heading] or "") for heading in row if normalise_heading(heading) == name), "")
 
 
-def _plain(cell: object) -> object:
-    """One answer as itself, and several as a list."""
+def _simplify_cell(cell: object) -> object:
+    """Unwrap a cell's nested JSON into its one answer, a list of several, or None."""
     if isinstance(cell, str) and cell.startswith(('{"', '[{"')):
         with suppress(ValueError):
             cell = json.loads(cell)
@@ -127,6 +141,7 @@ def _plain(cell: object) -> object:
 
 
 def _answers(value: object) -> Iterator[object]:
+    """Yield the plain values inside Label Studio's nested results."""
     if isinstance(value, dict):
         value = [value[kind] for kind in _KINDS_OF_ANSWER if kind in value]
     if isinstance(value, list):
@@ -136,44 +151,51 @@ def _answers(value: object) -> Iterator[object]:
         yield value
 
 
-def _own_spellings(
+def _detect_columns(
     path: Path, lines: list[Line], questions: set[str] | None, spellings: Columns, options: LabelOptions
 ) -> Columns:
-    """Find the pictures and the labels by what the columns hold. Only JSON says which are `questions`."""
+    """Find an export's picture, label and voter columns by what they hold, and add them to `spellings`.
+
+    Only JSON says which columns are `questions`. Several possible label columns are an error.
+    """
     columns: dict[str, set[str]] = defaultdict(set)
     for line in lines:
         for heading, cell in line.cells.items():
             columns[heading].update(map(str, _answers(cell)))
     subject = next(iter(spellings))
-    pictures = [name for name, cells in columns.items() if any(PICTURE.names(path_in(one)) for one in cells)]
+    pictures = [
+        name for name, cells in columns.items() if any(PICTURE.names(path_in(cell)) for cell in cells)
+    ]
     usual = [
         name for name in spellings[subject] if normalise_heading(name) in map(normalise_heading, pictures)
     ]
-    own = {**spellings, subject: (*usual, *pictures, *spellings[subject], *["id"] * (subject == "task"))}
+    detected = {**spellings, subject: (*usual, *pictures, *spellings[subject], *["id"] * (subject == "task"))}
     if not options.voter_column:
-        own["worker"] = ("annotator",)
+        detected["worker"] = ("annotator",)
     if options.label_column:
-        return own
-    others = {normalise_heading(word) for name, words in own.items() if name != "label" for word in words}
+        return detected
+    others = {
+        normalise_heading(word) for name, words in detected.items() if name != "label" for word in words
+    }
     about_hate = [
         name
         for name, cells in columns.items()
         if normalise_heading(name) not in others
         and (questions is None or name in questions)
         and (
-            find_columns([name], {"label": own["label"]})
-            or any(are_class_names([one], options) for one in cells)
+            find_columns([name], {"label": detected["label"]})
+            or any(are_class_names([cell], options) for cell in cells)
         )
     ]
     if len(about_hate) > 1:
         raise UsageError(
             f"{path}: the labels may be in any of {', '.join(about_hate)}. Choose with --label-column."
         )
-    return own | {"label": about_hate or own["label"]}
+    return detected | {"label": about_hate or detected["label"]}
 
 
-def _settle_choices(path: Path, records: list[Record], options: LabelOptions) -> None:
-    """Where several choices were ticked, one is the label, and the rest may be targets and attacks."""
+def _resolve_choices(path: Path, records: list[Record], options: LabelOptions) -> None:
+    """Reduce several ticked choices to one label, in place. The rest may become targets and attacks."""
     contradictions = unused = 0
     for _, cells, *_ in records:
         if isinstance(typed := cells.get("text"), list):
@@ -188,7 +210,7 @@ def _settle_choices(path: Path, records: list[Record], options: LabelOptions) ->
             contradictions += 1
         elif "targets" in cells:
             cells["label"] = next(iter(labels.values()), choices[0])
-            attacks = [choice for choice in rest if ATTACK_NAMES.read(choice).names]
+            attacks = [choice for choice in rest if ATTACK_NAMES.parse(choice).names]
             cells["attacks"] = [cells["attacks"], attacks]
             cells["targets"] = [cells["targets"], [choice for choice in rest if choice not in attacks]]
         elif labels:
@@ -201,5 +223,6 @@ def _settle_choices(path: Path, records: list[Record], options: LabelOptions) ->
 
 
 def _meaning(choice: object, options: LabelOptions) -> int | None:
+    """Return the label that a choice stands for, by `--map` or by its plain meaning, or else None."""
     word = normalise_label(choice)
     return MEANINGS[options.meanings[word]] if word in options.meanings else known_label(word)

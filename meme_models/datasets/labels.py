@@ -1,4 +1,4 @@
-"""The ways that people write "hateful" and "not hateful", and tables of sentences labelled so."""
+"""Parse labels and voters' names as people write them, and read tables of labelled sentences."""
 
 import re
 import shlex
@@ -34,16 +34,24 @@ _NEAR_HATE = (
     *("antisemitic", "unsafe", "nsfw", "inappropriate", "insult", "bully", "bullying", "troll", "aggressive"),
 )
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b-\u200f\ufeff]")
-_WHOLE = r"([.,]0+)?(e[+-]?0+)?"
-_YES, _NO = re.compile(rf"\+?1{_WHOLE}|true|yes|y"), re.compile(rf"0{_WHOLE}|false|no|n")
+_ZERO_DECIMALS = r"([.,]0+)?(e[+-]?0+)?"
+_YES, _NO = re.compile(rf"\+?1{_ZERO_DECIMALS}|true|yes|y"), re.compile(rf"0{_ZERO_DECIMALS}|false|no|n")
 _HARMLESS = re.compile(
     rf"harmless|benign|normal|safe|inoffensive|(no|not|non)({'|'.join(_HATE + _NEAR_HATE)})"
 )
-_NO_CLASS = re.compile(
+_ABSTENTION = re.compile(
     r"[-?.\N{EN DASH}\N{EM DASH}]*|#\S+[!?]|#?n[/.]?a|<na>|nan|null|none|\\n|skip(ped)?|pass|abstain"
     r"|maybe|idk|un(sure|certain|clear|known|decided)|not(sure|certain|applicable)|noanswer"
     r"|i?(do|can)(no?|n?['\N{RIGHT SINGLE QUOTATION MARK}])?t(know|tell|say|decide)"
 )
+_USUAL_VOTER_COLUMNS = ("worker", "worker_id", "annotator", "annotator_id", "rater")
+_ROLES = ("annotator", "worker", "rater", "voter", "labeller", "labeler", "coder")
+_VOTER_COLUMNS = (
+    *_USUAL_VOTER_COLUMNS,
+    *(f"{role}{detail}" for detail in ("", "_id", "_name", "_email") for role in _ROLES),
+    *(f"{done}_by" for done in ("annotated", "labelled", "labeled", "rated", "completed")),
+)
+WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,2})?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -57,11 +65,11 @@ class LabelOptions:
 
     @classmethod
     def of(
-        cls, label_column: str | None, text_column: str | None, said: Iterable[tuple[object, str]]
+        cls, label_column: str | None, text_column: str | None, pairs: Iterable[tuple[object, str]]
     ) -> "LabelOptions":
-        """`said` pairs each label with its meaning, both as the user wrote them."""
+        """Build the options from `--map`'s (label, meaning) pairs. Refuse unknown or conflicting meanings."""
         meanings: dict[str, str] = {}
-        for label, words in said:
+        for label, words in pairs:
             if not (meaning := parse_meaning(words)):
                 raise UsageError(f"{label!r} can mean {', '.join(MEANINGS)}; not {words!r}.")
             if meanings.setdefault(normalise_label(label), meaning) != meaning:
@@ -69,13 +77,14 @@ class LabelOptions:
         return cls(label_column, text_column, meanings)
 
     def label_columns(self, *usual: str) -> tuple[str, ...]:
-        """The headings that the labels may have, best first."""
+        """List the headings that the label column may have, best first."""
         if self.label_column:
             return (self.label_column,)
         words = (*_HATE, *(word for word in self.meanings if not word.isdecimal()), *_NEAR_HATE)
         return ("label", *usual, *(start + word for word in words for start in ("", "is")))
 
     def text_columns(self, *usual: str) -> tuple[str, ...]:
+        """List the headings that the caption column may have, best first."""
         return (self.text_column,) if self.text_column else ("text", *usual)
 
 
@@ -83,28 +92,29 @@ NO_OPTIONS = LabelOptions()
 
 
 def normalise_label(value: object) -> str:
-    """One spelling for "Not hateful." and not_hateful, and one for 1, 1.0, true and yes."""
+    """Fold a label to one spelling: "Not hateful." equals not_hateful, and 1.0, true and yes become "1"."""
     text = INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value))).strip().casefold()
     word = re.sub(r"(?<=[^\W\d])[\s_-]+|(?<=\w)\.$|[.,]0+$(?<!,000)", "", text)
     return "1" if _YES.fullmatch(word) else "0" if _NO.fullmatch(word) else word
 
 
 def parse_meaning(words: str) -> str | None:
+    """Return the key of `MEANINGS` that the words spell, if any."""
     return next((name for name in MEANINGS if normalise_label(name) == normalise_label(words)), None)
 
 
 def known_label(word: str) -> int | None:
-    """Of a `normalise_label`, where it leaves no doubt."""
+    """Return 1 or 0 for a normalised label that plainly means hateful or not, and None for any other."""
     return 1 if word in ("1", *_HATE) else 0 if word == "0" or _HARMLESS.fullmatch(word) else None
 
 
 def is_abstention(word: str) -> bool:
-    """Whether a `normalise_label` is a voter's way not to answer, as "unsure" and "n/a" are."""
-    return bool(_NO_CLASS.fullmatch(word))
+    """Check whether a normalised label is a way not to answer, such as "unsure" or "n/a"."""
+    return bool(_ABSTENTION.fullmatch(word))
 
 
 def are_class_names(folders: Collection[str], options: LabelOptions) -> bool:
-    """Folders that are only numbered are classes when they are just 0 and 1."""
+    """Check whether folder names look like class labels. Numbers do only if they are just 0 and 1."""
     words = set(map(normalise_label, folders))
     return words == {"0", "1"} or any(
         word in options.meanings or word in _NEAR_HATE or (word.isalpha() and known_label(word) is not None)
@@ -113,7 +123,10 @@ def are_class_names(folders: Collection[str], options: LabelOptions) -> bool:
 
 
 def parse_label(value: object, where: str, options: LabelOptions = NO_OPTIONS, column: str = "label") -> int:
-    """1, 0, or `NO_LABEL` for one that the user skips. A yes means what its `column` is named for."""
+    """Parse a cell to 1, 0, or `NO_LABEL` if the user skips it. Raise if its meaning is not plain.
+
+    A yes means what its `column` is named for, so a yes under "offensive" needs `--map`.
+    """
     word, subject = normalise_label(value), normalise_heading(column).removeprefix("is")
     if word in options.meanings:
         return MEANINGS[options.meanings[word]]
@@ -123,27 +136,30 @@ def parse_label(value: object, where: str, options: LabelOptions = NO_OPTIONS, c
             "If a no is, add --map 0=hateful --map 1=not-hateful."
         )
     if word == "1":
-        if said := options.meanings.get(normalise_heading(column)) or options.meanings.get(subject):
-            return MEANINGS[said]
+        if mapped := options.meanings.get(normalise_heading(column)) or options.meanings.get(subject):
+            return MEANINGS[mapped]
         if any(near in subject for near in _NEAR_HATE):
-            raise MemeModelsError(f"{where}: the column {column!r} is not about hate as such. {_how(column)}")
+            raise MemeModelsError(
+                f"{where}: the column {column!r} is not about hate as such. {_map_hint(column)}"
+            )
     if (meaning := known_label(word)) is not None:
         return meaning
     if any(near in word for near in _NEAR_HATE):
-        raise MemeModelsError(f"{where}: {str(value)!r} is not the same as hateful. {_how(value)}")
+        raise MemeModelsError(f"{where}: {str(value)!r} is not the same as hateful. {_map_hint(value)}")
     raise MemeModelsError(
-        f"{where}: {str(value)!r} is no label. Use 1 or hateful, and 0 or not hateful. {_how(value)}"
+        f"{where}: {str(value)!r} is no label. Use 1 or hateful, and 0 or not hateful. {_map_hint(value)}"
     )
 
 
-def _how(label: object) -> str:
+def _map_hint(label: object) -> str:
+    """Write the advice that shows how to give this label a meaning with `--map`."""
     flag = "--map=" if str(label).startswith("-") else "--map "
     ways = [flag + shlex.quote(f"{str(label).strip()}={meaning}") for meaning in MEANINGS]
     return f"Say what it means with {ways[0]} or {ways[1]}, or leave it out with {ways[2]}"
 
 
 class LabelledSentence(NamedTuple):
-    """HateCheck also says what each sentence tests, and which group it is about."""
+    """A sentence and its label. HateCheck also gives what it tests, and which group it is about."""
 
     text: str
     label: int
@@ -152,6 +168,7 @@ class LabelledSentence(NamedTuple):
 
 
 def read_sentences(path: Path, options: LabelOptions = NO_OPTIONS) -> list[LabelledSentence]:
+    """Read a table of labelled sentences, such as HateCheck, leaving out blank and skipped rows."""
     spellings = {
         "text": options.text_columns("sentence", "test_case"),
         "label": options.label_columns("label_gold"),
@@ -177,27 +194,17 @@ def read_sentences(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Label
     return [sentence for sentence in sentences if sentence.label != NO_LABEL]
 
 
-_FIRST = ("worker", "worker_id", "annotator", "annotator_id", "rater")
-_ROLES = ("annotator", "worker", "rater", "voter", "labeller", "labeler", "coder")
-_VOTERS = (
-    *_FIRST,
-    *(f"{role}{detail}" for detail in ("", "_id", "_name", "_email") for role in _ROLES),
-    *(f"{done}_by" for done in ("annotated", "labelled", "labeled", "rated", "completed")),
-)
-WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,2})?", re.ASCII)
-
-
 def voter_columns(options: LabelOptions, *last_resorts: str) -> tuple[str, ...]:
-    """The headings that the voters may have, best first."""
-    return (options.voter_column,) if options.voter_column else (*_VOTERS, *last_resorts)
+    """List the headings that the column of voters may have, best first."""
+    return (options.voter_column,) if options.voter_column else (*_VOTER_COLUMNS, *last_resorts)
 
 
 def normalise_id(cell: object) -> str:
-    """A name or an id as text. A spreadsheet writes the number 7 as 7.0, but 007 is a name of its own."""
+    """Turn a name or an id into text. A spreadsheet's 7.0 becomes 7, but 007 stays as it is."""
     text = unicodedata.normalize("NFKC", str(cell)).strip()
     return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def normalise_voter(cell: object) -> str:
-    """One spelling for a person's name, whatever its letter case and spacing."""
+    """Fold a voter's name to one spelling, whatever its letter case and spacing."""
     return normalise_id(" ".join(INVISIBLE.sub("", normalise_id(cell)).casefold().split()))

@@ -1,4 +1,4 @@
-"""The layouts that labelled memes come in, each read to examples by split."""
+"""Read labelled memes, in any of the layouts that they come in, as examples by split."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, find_columns, read_lines
+from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, find_columns, list_some, read_lines
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import Spool
 from meme_models.datasets.dataset_rows import add_dataset, add_in_memory
@@ -30,11 +30,14 @@ from meme_models.sources.folders import files_under, find_pictures, start_of
 from meme_models.sources.hub import hub_name_in
 from meme_models.sources.kinds import is_system_file, looks_like_meme
 
-_SPLIT = ("split", "set", "subset")
+_SPLIT_COLUMNS = ("split", "set", "subset")
 
 
 def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled: bool = False) -> BySplit:
-    """Memes that are listed with no label are left out aloud. With `unlabelled` they come with `NO_LABEL`."""
+    """Read a folder, table, export or Hub dataset as examples by split. No picture is decoded.
+
+    Memes with no label are left out, and the user is told. With `unlabelled` they come with `NO_LABEL`.
+    """
     path, listing = Path(data), Listing(options)
     needs_labels = not unlabelled or bool(options.label_column)
     if export := open_export(path):
@@ -55,14 +58,14 @@ def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled
 
 
 def read_in_memory(data: object, name: str, options: LabelOptions) -> BySplit:
-    """Of a `datasets.Dataset` or `DatasetDict`."""
+    """Read a `datasets.Dataset` or `DatasetDict` as labelled examples by split."""
     listing = Listing(options)
     add_in_memory(listing, name, data)
     return _only_labelled(listing.by_split(), name)
 
 
 def read_export(export: Export, unlabelled: bool = False) -> BySplit:
-    """Its unsettled memes have no label. One that its pool held out is in `test`, wherever it was put."""
+    """Read a pool's export as examples by split. Held-out memes go in `test`, wherever they were put."""
     spool, splits = Spool(), defaultdict(list)
     for split, row in export.rows("meme", "image", "label", "text", "targets", "attacks", "held_out"):
         label = NO_LABEL if row["label"] is None else row["label"]
@@ -74,10 +77,12 @@ def read_export(export: Export, unlabelled: bool = False) -> BySplit:
 
 
 def is_labelled_set(path: Path, options: LabelOptions = NO_OPTIONS) -> bool:
-    """Whether a file or folder is laid out as one. No picture is opened."""
+    """Check whether a file or folder is laid out as a labelled set, without opening any picture."""
     if not path.is_dir():
-        return path.is_file() and (path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet") or _is_array(path))
-    tables, folders, others = _contents(path)
+        return path.is_file() and (
+            path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet") or _is_json_array(path)
+        )
+    tables, folders, others = _list_folder(path)
     return (
         any(
             table.stem.lower() == "metadata" or parse_split(table.stem) or _lists_files(table)
@@ -91,6 +96,7 @@ def is_labelled_set(path: Path, options: LabelOptions = NO_OPTIONS) -> bool:
 
 
 def _lists_files(table: Path) -> bool:
+    """Check whether a table has a column of file names, or is a Label Studio export."""
     try:
         spellings = {"file_name": FILE_COLUMNS}
         lines = read_lines(table, spellings, optional=spellings)
@@ -99,17 +105,17 @@ def _lists_files(table: Path) -> bool:
         return not isinstance(error, NoHeader)  # Reading it as a set will say what else is wrong.
 
 
-def _is_array(file: Path) -> bool:
-    """Whether it is a JSON list of objects, which the sidecar of a download is not."""
+def _is_json_array(file: Path) -> bool:
+    """Check whether a file starts as a JSON array of objects, unlike a download's sidecar."""
     return file.suffix.lower() == ".json" and bool(
         re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", start_of(file, 256))
     )
 
 
 def _json_exports(files: Sequence[Path]) -> list[Path]:
-    """Those that Label Studio wrote. The JSON that other programs leave among pictures is no table."""
+    """Pick out the JSON files that are Label Studio exports, and not some other program's."""
     exports = []
-    for file in filter(_is_array, files):
+    for file in filter(_is_json_array, files):
         try:
             exports += [file] * is_export(file)
         except MemeModelsError as error:
@@ -118,7 +124,10 @@ def _json_exports(files: Sequence[Path]) -> list[Path]:
 
 
 def _only_labelled(listed: BySplit, source: str) -> BySplit:
-    splits = {split: [one for one in examples if one.label != NO_LABEL] for split, examples in listed.items()}
+    """Drop the examples with no label, and tell the user how many there were."""
+    splits = {
+        split: [meme for meme in examples if meme.label != NO_LABEL] for split, examples in listed.items()
+    }
     for split, examples in listed.items():
         if left_out := len(examples) - len(splits[split]):
             which = "memes" if split == UNSPLIT else f"of the {len(examples)} {split} memes"
@@ -127,13 +136,14 @@ def _only_labelled(listed: BySplit, source: str) -> BySplit:
 
 
 def _has_parquet(folder: Path) -> bool:
+    """Check whether a folder holds a Parquet file at any depth, system litter aside."""
     return any(
         not any(map(is_system_file, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet")
     )
 
 
-def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
-    """Its tables, folders and other files. Excel's lock on an open workbook starts with ~$."""
+def _list_folder(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """List a folder's tables, folders and other files, without hidden ones or Excel's ~$ lock files."""
     entries = sorted(
         entry
         for entry in folder.iterdir()
@@ -144,45 +154,46 @@ def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
     return tables, folders, [entry for entry in entries if entry not in tables and entry not in folders]
 
 
-def _name_unread(found: Sequence[Path], read: Sequence[Path], why: str) -> None:
+def _report_unread(found: Sequence[Path], read: Sequence[Path], why: str) -> None:
+    """Tell the user which of the files that were found are not read, and why."""
     if unread := [path for path in found if path not in read]:
-        more = f" and {len(unread) - 10} more" if len(unread) > 10 else ""
-        say(f"Not read in {unread[0].parent}: {', '.join(path.name for path in unread[:10])}{more}. {why}")
+        say(f"Not read in {unread[0].parent}: {list_some([path.name for path in unread])}. {why}")
 
 
 def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) -> None:
-    found, folders, others = _contents(folder)
+    """Add a folder's memes to the listing, labelled by its tables, its split folders or its class folders."""
+    found, folders, others = _list_folder(folder)
     pictures = [file for file in others if looks_like_meme(file.name)]
-    split_folders = [within for within in folders if parse_split(within.name)]
+    split_folders = [child for child in folders if parse_split(child.name)]
     exports = _json_exports(others)
     tables = [table for table in found if table.stem.lower() == "metadata"] or found
-    if tables or not (split_folders or are_class_names([within.name for within in folders], listing.options)):
+    if tables or not (split_folders or are_class_names([child.name for child in folders], listing.options)):
         tables, found = tables or exports, found + exports
     else:
-        _name_unread(exports, [], "The labels are taken from the folders.")
+        _report_unread(exports, [], "The labels are taken from the folders.")
     # Sets are often handed out with a test split whose labels are withheld.
     if split_tables := [table for table in tables if parse_split(table.stem)]:
-        _name_unread(found, split_tables, "To read a table, name it for its split, as train_part2.csv is.")
+        _report_unread(found, split_tables, "To read a table, name it for its split, as train_part2.csv is.")
         for table in split_tables:
             named = str(parse_split(table.stem))
             _add_table(listing, table, named, needs_labels and (named != "test" or len(split_tables) == 1))
     elif len(tables) > 1:
         raise UsageError(f"{folder} holds several tables ({', '.join(t.name for t in tables)}). Name one.")
     elif tables:
-        _name_unread(found, tables, f"The labels are taken from {tables[0].name}.")
+        _report_unread(found, tables, f"The labels are taken from {tables[0].name}.")
         _add_table(listing, tables[0], split, needs_labels)
     elif split_folders:
-        _name_unread(folders + pictures, split_folders, "Only train, validation and test are.")
-        for within in split_folders:
-            named = str(parse_split(within.name))
-            _add_folder(listing, within, named, needs_labels and (named != "test" or len(split_folders) == 1))
+        _report_unread(folders + pictures, split_folders, "Only train, validation and test are.")
+        for child in split_folders:
+            named = str(parse_split(child.name))
+            _add_folder(listing, child, named, needs_labels and (named != "test" or len(split_folders) == 1))
     elif not folders and needs_labels:
         raise UsageError(f"{folder} has no labels: add a metadata.csv, or a folder for each class.")
     else:
-        for within in (*folders, *pictures):
-            where = f"The class folder {within}"
-            label = parse_label(within.name, where, listing.options) if within in folders else NO_LABEL
-            for path in find_pictures([within]):
+        for child in (*folders, *pictures):
+            where = f"The class folder {child}"
+            label = parse_label(child.name, where, listing.options) if child in folders else NO_LABEL
+            for path in find_pictures([child]):
                 file = path.relative_to(folder).as_posix()
                 listing.add(
                     split, Example(str(path), partial(read_bytes, path), label, file_name=file), where
@@ -190,15 +201,16 @@ def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) 
 
 
 def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) -> None:
+    """Add the memes that a table lists to the listing. Their paths start at the table's folder."""
     options = listing.options
-    optional = {**label_spellings(options), "split": _SPLIT, "worker": voter_columns(options)}
+    optional = {**label_spellings(options), "split": _SPLIT_COLUMNS, "worker": voter_columns(options)}
     rows = read_labels(table, {"file_name": FILE_COLUMNS, **optional}, optional, options)
     listing.check_columns(str(table), rows, needs_labels)
     has_splits = any(row.cells["split"] is not None for row in rows)
     files = [str(row.cells["file_name"]).strip().replace("\\", "/") for row in rows]
     addressed = _match_addresses(table.parent, files)
     for row, written in zip(rows, files, strict=True):
-        file, content = _picture(table.parent, written, addressed.get(written))
+        file, content = _resolve_picture(table.parent, written, addressed.get(written))
         path = table.parent / file
         if is_system_file(path.name):
             continue
@@ -214,7 +226,7 @@ def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) ->
 
 
 def _match_addresses(folder: Path, files: list[str]) -> dict[str, Match]:
-    """Nothing is fetched: the picture of an address is looked for under the table's folder."""
+    """Match the URLs and upload paths in a table to files under its folder. Nothing is fetched."""
     addresses = [
         file for file in files if is_address(file) and ("://" in file or not (folder / file).exists())
     ]
@@ -224,8 +236,8 @@ def _match_addresses(folder: Path, files: list[str]) -> dict[str, Match]:
     return FileNames((name, name) for name in names).match(addresses)
 
 
-def _picture(folder: Path, written: str, match: Match | None) -> tuple[str, Callable[[], bytes]]:
-    """Its name within the folder, and what reads it or says why it cannot be read."""
+def _resolve_picture(folder: Path, written: str, match: Match | None) -> tuple[str, Callable[[], bytes]]:
+    """Return a listed picture's name in the folder, and a reader that raises unless just one file fits."""
     if match is None or (len(match.files) == 1 and not match.contested):
         file = min(match.files) if match else written
         return file, partial(read_bytes, folder / file)

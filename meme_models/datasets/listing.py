@@ -1,4 +1,4 @@
-"""A set's rows as examples, whichever kind of table or dataset they come from."""
+"""Collect a set's rows as examples, from any kind of table or dataset, and settle repeats and votes."""
 
 import re
 from collections import Counter, defaultdict
@@ -31,7 +31,7 @@ _FILLER = r"(\d|set|data|split|part|(un)?seen|labels?|memes?)*"
 
 
 def parse_split(name: object) -> str | None:
-    """`val_set` and `train_part2` name a split. `train_old` and `test_predictions` do not."""
+    """Return the split that a name stands for, if any: `val_set` is validation, but `train_old` is none."""
     plain = normalise_heading(normalise_label(name))
     found = (
         split for split, names in _SPLIT_NAMES.items() if re.fullmatch(f"{_FILLER}({names}){_FILLER}", plain)
@@ -40,6 +40,7 @@ def parse_split(name: object) -> str | None:
 
 
 def label_spellings(options: LabelOptions) -> Columns:
+    """List the headings that the label, caption, targets and attacks columns may have."""
     return {
         "label": options.label_columns("labels", "class", "choice"),
         "text": options.text_columns(
@@ -61,10 +62,11 @@ class Listing:
         self._labels: dict[str, dict[int, str]] = defaultdict(dict)
         self._votes: dict[tuple[str, str], dict[str, tuple[Example, str]]] = defaultdict(dict)
         self._replaced_votes = 0
-        self._no_class: Counter[str] = Counter()
+        self._abstentions: Counter[str] = Counter()
         self._harms = HarmReader()
 
     def add(self, split: str, example: Example, where: str) -> None:
+        """Add an example to a split, and record `where` its label came from."""
         listed = self._splits[split]
         if example.label != NO_LABEL:
             self._labels[example.name].setdefault(example.label, where)
@@ -74,13 +76,14 @@ class Listing:
     def add_row(
         self, split: str, source: str, row: Record, name: str, content: Callable[[], bytes], file: str | None
     ) -> None:
+        """Parse a table's row into an example and add it, as a vote if the row names its voter."""
         cells, label = row.cells, NO_LABEL
         where = f"{source}, {row.where}" + (f", at {file}" if file else "")
         voter = None if cells.get("worker") is None else normalise_voter(cells["worker"])
         if cells.get("label") is not None:
             word = normalise_label(cells["label"])
             if voter and is_abstention(word) and word not in self.options.meanings:
-                self._no_class[str(cells["label"])] += 1
+                self._abstentions[str(cells["label"])] += 1
             else:
                 label = parse_label(cells["label"], where, self.options, row.found["label"])
         text = None if cells.get("text") is None else str(cells["text"])
@@ -93,6 +96,7 @@ class Listing:
         self.add(split, replace(example, label=NO_LABEL) if voter else example, where)
 
     def check_columns(self, source: str, rows: Sequence[Record], needs_labels: bool) -> None:
+        """Refuse a table whose label or caption column is missing or ambiguous, and report unused columns."""
         found = {name: heading for row in rows for name, heading in row.found.items()}
         headings = list(dict.fromkeys(heading for row in rows for heading in row.headings if heading))
         columns = f"Its columns are {', '.join(headings)}."
@@ -110,30 +114,34 @@ class Listing:
         report_unused_columns(source, rows)
 
     def by_split(self) -> BySplit:
+        """Count the votes and return the examples by split. A picture given both labels gets neither."""
         self._count_votes()
-        disputed = {name: places for name, places in self._labels.items() if len(places) > 1}
-        for name, places in disputed.items():
-            say(f"{name} has two labels, and gets neither: hateful in {places[1]}; not in {places[0]}.")
+        disputed = {name: sources for name, sources in self._labels.items() if len(sources) > 1}
+        for name, sources in disputed.items():
+            say(f"{name} has two labels, and gets neither: hateful in {sources[1]}; not in {sources[0]}.")
         self._harms.report()
         return {
-            split: [replace(one, label=NO_LABEL) if name in disputed else one for name, one in listed.items()]
+            split: [
+                replace(meme, label=NO_LABEL) if name in disputed else meme for name, meme in listed.items()
+            ]
             for split, listed in self._splits.items()
         }
 
     def _count_votes(self) -> None:
+        """Give each voted meme its majority's label, or none for a tie, and report disagreements."""
         majorities = ties = 0
         for (split, _), votes in self._votes.items():
             sides = ([vote for vote in votes.values() if vote[0].label == label] for label in (0, 1))
             fewer, more = sorted(sides, key=len)
             if len(more) > len(fewer):
-                agreed = _agreed([example for example, _ in more])
+                agreed = _merge_votes([example for example, _ in more])
                 self.add(split, replace(agreed, disputed=bool(fewer)), more[0][1])
             majorities += 0 < len(fewer) < len(more)
             ties += 0 < len(fewer) == len(more)
         if self._replaced_votes:
             say(f"{self._replaced_votes} labels were replaced by the same annotator's later one.")
-        if self._no_class:
-            counts = ", ".join(f"{count} {label!r}" for label, count in self._no_class.most_common())
+        if self._abstentions:
+            counts = ", ".join(f"{count} {label!r}" for label, count in self._abstentions.most_common())
             say(f"Left out answers that are no class: {counts}. If one is a class, say which with --map.")
         if majorities or ties:
             say(
@@ -142,17 +150,18 @@ class Listing:
             )
 
 
-def _agreed(votes: list[Example]) -> Example:
-    """One example for votes of one label, with what at least half of those who named anything named."""
+def _merge_votes(votes: list[Example]) -> Example:
+    """Merge votes for one label into one example, with the targets and attacks that half of them name."""
 
-    def by_half(answers: list[tuple[str, ...]]) -> tuple[str, ...]:
+    def common_names(answers: list[tuple[str, ...]]) -> tuple[str, ...]:
+        """Keep the names that at least half of the non-empty answers give."""
         counts = Counter(name for answer in answers for name in answer)
         return tuple(name for name, count in counts.items() if 2 * count >= sum(map(bool, answers)))
 
     return replace(
         votes[0],
         text=next((vote.text for vote in votes if vote.text), None),
-        targets=by_half([vote.targets for vote in votes]),
-        attacks=by_half([vote.attacks for vote in votes]),
-        about=by_half([vote.about for vote in votes]),
+        targets=common_names([vote.targets for vote in votes]),
+        attacks=common_names([vote.attacks for vote in votes]),
+        about=common_names([vote.about for vote in votes]),
     )

@@ -23,7 +23,7 @@ _HELD_OUT_SHARE = 0.15
 
 @dataclass(frozen=True)
 class LabelledSet:
-    """`splits` has a list, perhaps empty, for each of `SPLITS`. Copies share a number in `groups`."""
+    """Labelled memes in train, validation and test splits, any of them empty. Copies share a `groups` id."""
 
     name: str
     splits: dict[str, list[Example]]
@@ -37,7 +37,7 @@ class LabelledSet:
 
     @property
     def digest(self) -> str:
-        """Names the set's pictures as a whole, and reveals none of them."""
+        """A hash of all the set's pictures, which identifies the set and reveals none of them."""
         return hashlib.sha256("".join(sorted(example.digest for example in self.groups)).encode()).hexdigest()
 
     @property
@@ -47,16 +47,18 @@ class LabelledSet:
 
     @property
     def measured_split(self) -> str:
+        """The split to report on: test, or validation if test is empty."""
         return "test" if self.splits["test"] else "validation"
 
     def leaked(self, split: str) -> list[bool]:
-        """For each meme of the split, whether an earlier split holds a copy."""
+        """Mark each meme of the split that has a copy in an earlier split."""
         earlier = {
             self.groups[example] for name in SPLITS[: SPLITS.index(split)] for example in self.splits[name]
         }
         return [self.groups[example] in earlier for example in self.splits[split]]
 
     def unleaked(self, split: str) -> list[Example]:
+        """List the split's memes that have no copy in an earlier split."""
         return [
             example for example, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak
         ]
@@ -67,8 +69,8 @@ class LabelledSet:
         Look-alikes with opposite labels both count, since one word may be all that makes a meme hateful.
         """
         ordered = sorted(examples, key=lambda example: example.digest)
-        chosen = set({(self.groups[one], one.label): one for one in ordered}.values())
-        return [one in chosen for one in examples]
+        chosen = set({(self.groups[meme], meme.label): meme for meme in ordered}.values())
+        return [meme in chosen for meme in examples]
 
     @property
     def validation_memes(self) -> list[Example]:
@@ -78,38 +80,47 @@ class LabelledSet:
 
 
 def load_set(data: str | Path, options: LabelOptions = NO_OPTIONS) -> LabelledSet:
-    """Missing validation memes are taken from train; a set of one split is divided into all three."""
+    """Read a path or Hub dataset as a labelled set, find its duplicates, and make any missing splits."""
     name = Path(data).resolve().name if Path(data).exists() else str(data)
     given = read_layout(data, options)
-    return pool_set(name, given) if export_folder(Path(data)) else _divided(name, given)
+    return pool_set(name, given) if export_folder(Path(data)) else _make_set(name, given)
 
 
 def set_in_memory(data: object, options: LabelOptions) -> LabelledSet:
-    return _divided("a dataset", read_in_memory(data, "a dataset", options))
+    """Read a `datasets` object as a labelled set, find its duplicates, and make any missing splits."""
+    return _make_set("a dataset", read_in_memory(data, "a dataset", options))
 
 
 def pool_set(name: str, given: BySplit) -> LabelledSet:
-    """Of a pool or its export. Nothing that is a copy of a held-out meme is trained on."""
+    """Make a labelled set from a pool's or an export's examples. Copies of test memes move to test."""
     # In a small pool the hash may leave validation with one class, so it is drawn again.
     if len({example.label for example in given.get("validation", ())}) == 1:
         given = given | {"train": given.get("train", []) + given["validation"], "validation": []}
-    return _divided(name, given, copies_of_test_join_it=True)
+    return _make_set(name, given, move_test_copies=True)
 
 
-def _divided(name: str, given: BySplit, copies_of_test_join_it: bool = False) -> LabelledSet:
+def _make_set(name: str, given: BySplit, move_test_copies: bool = False) -> LabelledSet:
+    """Drop unreadable pictures, group duplicates, make any missing splits, and report leaks between them.
+
+    Missing validation memes are taken from train, and a set of one split is divided into all three.
+    """
     listed = [example for examples in given.values() for example in examples]
-    hashes = {one: got for one, got in zip(listed, fingerprints(listed), strict=True) if got is not None}
+    hashes = {
+        meme: fingerprint
+        for meme, fingerprint in zip(listed, fingerprints(listed), strict=True)
+        if fingerprint is not None
+    }
     if not hashes:
         raise MemeModelsError(f"{name} holds no labelled picture that could be read.")
     groups = dict(zip(hashes, duplicate_groups(list(hashes), list(hashes.values())), strict=True))
-    splits = {split: [one for one in given.get(split, ()) if one in groups] for split in SPLITS}
-    splits["train"] += [one for one in given.get(UNSPLIT, ()) if one in groups]
-    if copies_of_test_join_it:
-        held_out = {groups[one] for one in splits["test"]}
-        splits = {split: [one for one in splits[split] if groups[one] not in held_out] for split in SPLITS}
-        splits["test"] = [one for one in groups if groups[one] in held_out]
-    hateful = {one.digest: one for one in groups if one.label}
-    if both := [one for one in groups if not one.label and one.digest in hateful]:
+    splits = {split: [meme for meme in given.get(split, ()) if meme in groups] for split in SPLITS}
+    splits["train"] += [meme for meme in given.get(UNSPLIT, ()) if meme in groups]
+    if move_test_copies:
+        held_out = {groups[meme] for meme in splits["test"]}
+        splits = {split: [meme for meme in splits[split] if groups[meme] not in held_out] for split in SPLITS}
+        splits["test"] = [meme for meme in groups if groups[meme] in held_out]
+    hateful = {meme.digest: meme for meme in groups if meme.label}
+    if both := [meme for meme in groups if not meme.label and meme.digest in hateful]:
         first = f"{hateful[both[0].digest].name} and {both[0].name}"
         say(f"{name}: {len(both)} pictures are there twice with different labels, such as {first}.")
     came_unsplit = not splits["validation"] and not splits["test"]
@@ -125,7 +136,10 @@ def _divided(name: str, given: BySplit, copies_of_test_join_it: bool = False) ->
 def hold_out(
     examples: list[Example], groups: dict[Example, int], names: tuple[str, ...]
 ) -> dict[str, list[Example]]:
-    """Stratified, with copies together. The order of the rows and the files' names do not matter."""
+    """Split examples into train and 15% for each of `names`, stratified, with duplicates kept together.
+
+    The order of the rows and the files' names do not matter.
+    """
     copies = defaultdict(list)
     for example in sorted(examples, key=lambda example: example.digest):
         copies[groups[example]].append(example)

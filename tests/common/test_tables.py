@@ -110,13 +110,26 @@ def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path):
         assert read(tmp_path, file.getvalue()) == rows
 
 
-@pytest.mark.parametrize("last", ['six inches"', "the end"])
-def test_a_stray_quotation_mark_never_takes_in_the_rows_after_it(tmp_path, last):
-    texts = ['"an open quote', "plain", last]
-    table = "file\tlabel\ttext\n" + "".join(f"{at}.png\t{at % 2}\t{text}\n" for at, text in enumerate(texts))
-    assert [row["text"] for row in read(tmp_path, table)] == texts
+def with_a_stray_quotation_mark(mark, last):
+    return f'file,label,text\n0.png,0,"an open quote\n1.png,1,plain\n2.png,0,{last}\n'.replace(",", mark)
+
+
+@pytest.mark.parametrize("mark", ",\t")
+@pytest.mark.parametrize("last", ["the end", '"quoted"', 'a 6" nail'])
+def test_a_stray_quotation_mark_that_breaks_the_quoting_is_refused(tmp_path, mark, last):
     with pytest.raises(UnreadableTable, match=r"line 2.*quotation"):
-        read(tmp_path, table.replace("\t", ","))
+        read(tmp_path, with_a_stray_quotation_mark(mark, last))
+
+
+@pytest.mark.parametrize("mark", ",\t")
+def test_a_stray_quotation_mark_never_takes_in_rows_in_silence(tmp_path, capsys, mark):
+    assert len(read(tmp_path, with_a_stray_quotation_mark(mark, 'six inches"'))) == 1
+    assert "these lines are read as one row: 2 to 4. If they are several" in capsys.readouterr().err
+
+
+def test_lines_of_a_caption_that_could_not_be_rows_are_read_without_a_warning(tmp_path, capsys):
+    assert read(tmp_path, 'file,label,text\na.png,1,"Top\nWell, bottom"\n')[0]["text"] == "Top\nWell, bottom"
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize("mark", ",\t")

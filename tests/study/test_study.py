@@ -27,8 +27,8 @@ from tests.support.pictures import encoded, scenery
 MARKUP = "<b onclick=x>wild"
 # The same work on fewer memes, seeds and resamples.
 SMALLER = {
-    "training.metrics._RESAMPLES": 40,
-    "training.metrics.FEWEST_OF_A_CLASS": 1,
+    "evaluation.metrics._RESAMPLES": 40,
+    "evaluation.metrics.MIN_PER_CLASS": 1,
     "study.inputs._MIN_TO_TRAIN": 4,
     "study.parts.ablation._SEEDS": 2,
     "study.parts.ablation._TIMED_MEMES": 1,
