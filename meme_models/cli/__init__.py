@@ -26,7 +26,7 @@ COMMANDS = {
     "bench": ("bench", "time scoring beside the papers' stacks"),
     "study": ("study", "run both papers' comparisons on labelled memes"),
     "serve": ("serve", "open the app"),
-    "deploy": ("serve", "put the app on a Hugging Face Space"),
+    "deploy": ("deploy", "put the app on a Hugging Face Space"),
     "import": ("import_", "add memes to the labelling pool"),
     "status": ("pool", "show how far the labelling has come"),
     "sync": ("pool", "exchange changes with the pool's private dataset"),

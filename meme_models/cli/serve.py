@@ -1,12 +1,8 @@
-"""`meme-models serve` and `deploy`: run the app here, or on a Hugging Face Space."""
+"""`meme-models serve`: run the app. It is the only command that is sent to a Space."""
 
 import argparse
 import os
-import sys
-from getpass import getpass
-from pathlib import Path
 
-from meme_models.common.terminal import say
 from meme_models.models.registry import DEFAULT_MODEL
 
 
@@ -34,65 +30,3 @@ def _port(value: str) -> int:
     if not value.isdecimal() or not 0 < int(value) < 2**16:
         raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, not {value!r}")
     return int(value)
-
-
-def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("space", metavar="OWNER/NAME", help="the Space to create or update")
-    parser.add_argument(
-        "--hardware",
-        metavar="KIND",
-        help="cpu-basic, t4-small and so on; some are paid (default: as it is, or zero-a10g for a new Space)",
-    )
-    parser.add_argument(
-        "--dataset",
-        metavar="OWNER/NAME",
-        help="the private dataset for labels (default: as it is, or the Space's name with -pool)",
-    )
-    parser.add_argument(
-        "--model",
-        metavar="MODEL",
-        help="the model to serve; a folder goes to a private repository (default: as it is)",
-    )
-    parser.add_argument(
-        "--public-model",
-        action="store_true",
-        help="put the --model folder among the Space's files, where whoever sees them can download it",
-    )
-    parser.add_argument(
-        "--owners",
-        metavar="NAME,NAME",
-        help="the Hugging Face users who manage the labelling (default: as they are; you for a new Space)",
-    )
-    parser.add_argument(
-        "--space-token",
-        action="store_true",
-        help="ask for the token that the Space saves labels with (default: as it is; yours for a new Space)",
-    )
-    parser.add_argument(
-        "--dry-run", type=Path, metavar="DIR", help="write the Space's files to this new folder, and stop"
-    )
-
-
-def deploy_command(args: argparse.Namespace) -> int:
-    from meme_models.web.deploy.bundle import name_on_space, write_bundle
-    from meme_models.web.deploy.space import MODEL, Deployment, deploy
-
-    token = _pasted_token() if args.space_token and not args.dry_run else None
-    deployment = Deployment(
-        args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model
-    )
-    if args.dry_run:
-        write_bundle(args.dry_run, args.model)
-        say(f"{args.dry_run} holds the files for {args.space}. Nothing was sent.")
-        if args.model:
-            say(f"To serve the model from them, set {MODEL} to {name_on_space(args.model)}.")
-        if deployment.sends_weights:
-            say("They include its weights, as with --public-model.")
-    else:
-        print(deploy(deployment))
-    return 0
-
-
-def _pasted_token() -> str:
-    """Read the Space's token from the terminal or stdin, which keeps it out of the shell's history."""
-    return (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
