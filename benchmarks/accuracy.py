@@ -12,7 +12,7 @@ from meme_models.evaluation import metrics
 from meme_models.evaluation.metrics import format_estimate
 from meme_models.evaluation.predictions import measure, predict
 from meme_models.explaining.explanation import Explanation
-from meme_models.models.labels import TARGETS
+from meme_models.models.config import TARGETS
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer

@@ -15,9 +15,12 @@ import meme_models
 from benchmarks.read_memes import flagged, read_memes
 from meme_models.datasets.layouts import read_layout
 from meme_models.explaining.explanation import Explanation
-from meme_models.explaining.regions import GRID, covered
-from meme_models.models.encoders.contract import to_pixels
+from meme_models.models.contract import REGION_GRID
+from meme_models.models.encoders.base import to_pixels
+from meme_models.models.model import cover_regions
+from meme_models.scoring.judging import judge
 from meme_models.scoring.scorer import Scorer
+from tests.support.models import edited
 
 WORD_DRAWS, REGION_DRAWS, RANDOMISED_MEMES = 3, 3, 4
 
@@ -32,17 +35,19 @@ def fifths(weights, draws, rng):
 
 def word_falls(explanation, rng):
     scorer, choices = explanation.scorer, fifths([word.weight for word in explanation.words], WORD_DRAWS, rng)
-    memes = [scorer.prepare(scorer.changed(explanation.meme, struck=set(gone))) for gone in choices]
-    logits = [float(scorer.model.logit(one.picture, one.text)) for one in scorer.judge(memes)]
+    memes = [edited(scorer, explanation.meme, struck=set(gone)) for gone in choices]
+    logits = [one.prediction.logit for one in judge(scorer.model, memes)]
     return explanation.shares.logit - np.array(logits)
 
 
 def region_falls(explanation, rng):
     model, choices = explanation.scorer.model, fifths(np.ravel(explanation.regions), REGION_DRAWS, rng)
-    shown = torch.ones(len(choices), GRID * GRID)
+    shown = torch.ones(len(choices), REGION_GRID * REGION_GRID)
     for grid, gone in zip(shown, choices, strict=True):
         grid[gone] = 0
-    pictures = model.encoders.picture(covered(to_pixels([explanation.view]), shown.view(-1, GRID, GRID)))
+    pictures = model.encoders.picture.fp32(
+        cover_regions(to_pixels([explanation.view]), shown.view(-1, REGION_GRID, REGION_GRID))
+    )
     texts = model.encoders.text_features([explanation.scored["text"]] * len(choices), pictures)
     return explanation.shares.logit - model.logit(pictures, texts).numpy()
 

@@ -18,8 +18,7 @@ from benchmarks.reposts import crowd
 from meme_models.labelling.importing.importer import clears
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.store.events import Ruling
-from meme_models.reading.media.decode import decode
-from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.pipeline import ScoreRequest
 from tests.labelling.support import imported, managing, open_service
 
 
@@ -31,8 +30,8 @@ def count_known(service, cases, reader, scorer):
 
     def matches():
         for kind, first, second in cases:
-            picture = decode(second)
-            match = memory.recall(picture, reader.read(picture))
+            (read,) = reader.read_batch([ScoreRequest(second)])
+            match = memory.recall(read.picture, read.meme.reading)
             is_set_aside = match and match.watermark and not clears(scorer, match.watermark)
             yield counts[kind], states[first].meme, None if is_set_aside else match
 
@@ -62,20 +61,19 @@ def time_scores(service, data, cases, reader, size):
     lenders, picture_of = {event.meme: base for event, base in others}, service.pool.picture
     service.pool.picture = lambda meme: picture_of(lenders.get(meme, meme))
     scorer, memory, rng = meme_models.load(), PoolMemory(service.pool), random.Random(0)
-    scorer.model.encoders  # noqa: B018 (A close call would load them while it is timed.)
     streams = {
         "new memes": [
             file.read_bytes() for file in rng.sample(sorted(data.glob("multioff/train/*.jpg")), 20)
         ],
         "reposts": [second for kind, _, second in rng.sample(cases, 80) if kind in ("bars", "crop")][:20],
     }
-    scorer.read_and_score(cases[0][2], ScoreOptions(), memory)
+    scorer.result(ScoreRequest(cases[0][2]), memory)
     for name, files in streams.items():
         clock, processor = defaultdict(list), defaultdict(list)
         for file in files:
             for asking in rng.sample([None, memory], 2):
                 start = time.perf_counter(), time.process_time()
-                scorer.read_and_score(file, ScoreOptions(), asking)
+                scorer.result(ScoreRequest(file), asking)
                 clock[asking].append(time.perf_counter() - start[0])
                 processor[asking].append(time.process_time() - start[1])
         added = (

@@ -11,6 +11,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.repost_samples import pairs, reading_of
@@ -18,6 +19,7 @@ from benchmarks.reposts import crowd
 from meme_models.labelling.importing.finds import FoundFile
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Import
+from meme_models.reading.media.decode import decode
 from tests.labelling.support import imported, managing, open_service
 
 
@@ -25,8 +27,9 @@ class Cached(CaptionsOnly):
     def __init__(self, folder):
         self._folder = folder
 
-    def read(self, picture):
-        return reading_of(picture, self._folder)
+    def read_batch(self, requests):
+        read = [replace(one, reading=reading_of(decode(one.source), self._folder)) for one in requests]
+        return super().read_batch(read)
 
 
 def add(service, files, reader):

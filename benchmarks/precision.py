@@ -11,6 +11,7 @@ from meme_models.common.settings import settings
 from meme_models.common.tables import markdown_table
 from meme_models.evaluation.metrics import auroc
 from meme_models.evaluation.predictions import predict
+from meme_models.models.encoders import features
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 
@@ -18,6 +19,7 @@ from meme_models.models.registry import DEFAULT_MODEL
 def predicted(examples, precision):
     os.environ["MEME_MODELS_PRECISION"] = precision
     settings.cache_clear()
+    features._networks.clear()  # Each keeps the precision that it was made with.
     return predict(load_model(DEFAULT_MODEL), examples)
 
 

@@ -11,10 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import psutil
@@ -22,9 +22,7 @@ from PIL import Image
 
 import meme_models
 from meme_models.cli.options import print_table
-from meme_models.runtime.threads import cores
-from meme_models.runtime.torch_threads import use_one_core
-from meme_models.scoring.options import ScoreOptions
+from meme_models.runtime.threads import cores, parallel_stream
 from meme_models.sources.folders import find_pictures
 from tests.support.pictures import animated, encoded
 from tests.support.screenshots import LAYOUTS
@@ -94,9 +92,8 @@ def served(scorer, server, http, files):
     again = mean_seconds(partial(page, options='{"struck": [0]}'), files[:6])
     print(f"The page: {first:.3f} s, and {again:.3f} s again with a changed caption")
     rest = files[6:]
-    with ThreadPoolExecutor(1, initializer=use_one_core) as one_thread:
-        score = partial(scorer.read_and_score, asked=ScoreOptions(), has_spare_core=False)
-        plain = seconds(lambda: list(one_thread.map(score, rest)), clock=time.process_time)
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        plain = seconds(lambda: list(parallel_stream(scorer.score, rest)), clock=time.process_time)
     with ExitStack() as others:
         for _ in range(cores()):
             others.callback(

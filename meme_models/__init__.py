@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from meme_models.models.registry import DEFAULT_MODEL
+
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
     from os import PathLike
@@ -24,26 +26,26 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def load(
-    model: str | PathLike[str] = "fusion", ocr: str = "rapidocr", threshold: float | None = None
+    model: str | PathLike[str] = DEFAULT_MODEL, ocr: str = "rapidocr", threshold: float | None = None
 ) -> Scorer:
-    """A scorer for a shipped model's name, a model's folder, or `OWNER/NAME[@REVISION]` on the Hub."""
-    from meme_models.models.model import load_model
+    """Load a scorer by a shipped model's name, a model's folder, or `OWNER/NAME[@REVISION]` on the Hub."""
+    from meme_models.models.classifiers import load_classifier
     from meme_models.scoring.scorer import Scorer
 
-    return Scorer(load_model(model), ocr, threshold)
+    return Scorer(load_classifier(model), ocr, threshold)
 
 
 def explain(
     image: Source, text: str | None = None, scorer: Scorer | None = None, struck: Collection[int] = ()
 ) -> Explanation:
-    """Why a meme gets its score, from `scorer` or the default. `struck` are places of words to take out."""
+    """Explain a meme's score by `scorer`, or the default. `struck` are the indices of words to take out."""
     from meme_models.explaining.explanation import Explanation
 
     return Explanation.of_file(scorer or load(), image, text, struck)
 
 
 def ocr(image: Source, engine: str = "rapidocr", filter: str = "none") -> OcrRow:
-    """A meme's words in reading order, with their boxes and confidences."""
+    """Read a meme's words, in reading order, with their boxes and confidences."""
     from meme_models.explaining.ocr import ocr_row
 
     return ocr_row(image, engine, filter)
@@ -53,7 +55,7 @@ def train(
     data: Data,
     output: str | PathLike[str],
     *,
-    model: AnyModel = "fusion",
+    model: AnyModel = DEFAULT_MODEL,
     recipe: str | PathLike[str] | None = None,
     compare: AnyModel | None = None,
     ocr: str = "rapidocr",
@@ -93,7 +95,7 @@ def train(
 
 def evaluate(
     data: Data,
-    model: AnyModel = "fusion",
+    model: AnyModel = DEFAULT_MODEL,
     *,
     compare: AnyModel | None = None,
     split: str | None = None,

@@ -37,7 +37,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
     """Score the memes on Ray, and yield their rows in input order. A dead worker's memes go to another."""
     # Ray reports a dead worker on stdout, which is for rows.
     with redirect_stdout(sys.stderr), connected() as ray:
-        from meme_models.models.model import load_model
+        from meme_models.models.classifiers import load_classifier
 
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
@@ -55,7 +55,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
             .map_batches(
                 ScoreMemes,
                 fn_constructor_args=(
-                    load_model(work.model),
+                    load_classifier(work.model),
                     work.ocr,
                     work.threshold,
                     work.text,

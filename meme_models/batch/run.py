@@ -20,14 +20,13 @@ from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
 from meme_models.models.registry import DEFAULT_MODEL, model_folder
 from meme_models.reading.ocr import DEFAULT_ENGINE
-from meme_models.scoring.caption import check_caption, check_post
+from meme_models.scoring.options import check_caption, check_post, check_threshold
 from meme_models.scoring.rows import Row
-from meme_models.scoring.verdict import check_threshold
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import Archive, entries_of
 
 if TYPE_CHECKING:
-    from meme_models.scoring.memory import Memory
+    from meme_models.scoring.known_memes import Memory
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from meme_models.scoring.rows import Row
 from meme_models.sources.files import Archive, Content, Entry, entries_of
 
 if TYPE_CHECKING:
-    from meme_models.scoring.memory import Memory
+    from meme_models.scoring.known_memes import Memory
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def rows_here(work: Work, memory: "Memory | None") -> Iterator[Row]:
     # Loading makes a million objects that live to the end. Searching them for garbage takes 0.5 s.
     gc.disable()
     try:
-        from meme_models.models.model import load_model
+        from meme_models.models.classifiers import load_classifier
         from meme_models.scoring.scorer import Scorer
 
-        scorer = Scorer(load_model(work.model), work.ocr, work.threshold, memory)
+        scorer = Scorer(load_classifier(work.model), work.ocr, work.threshold, memory)
         gc.freeze()
     finally:
         gc.enable()

@@ -64,7 +64,7 @@ def calibrate_command(args: argparse.Namespace) -> int:
     table = threshold_table(
         sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1])
     )
-    model = with_review_threshold(start, reviews[share], base_rate).called_after(args.output)
+    model = with_review_threshold(start, reviews[share], base_rate).named_after(args.output)
     model.save(args.output, calibrated_card(model.config, len(sample.scores), *table))
     print_table(*table)
     say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")

@@ -9,7 +9,7 @@ import meme_models
 from meme_models.cli.options import add_model_option, add_ocr_option, pictures_in
 from meme_models.common.terminal import escape_controls, progress, say
 from meme_models.reading.ocr.filters import FILTERS
-from meme_models.scoring.caption import check_caption
+from meme_models.scoring.options import check_caption
 from meme_models.sources.files import UnreadableFile
 
 if TYPE_CHECKING:

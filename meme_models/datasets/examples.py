@@ -11,8 +11,13 @@ from pathlib import Path
 from PIL import Image
 
 from meme_models.reading.draw import Style, draw_caption
+from meme_models.reading.editing.correction import retyped
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
+from meme_models.reading.words import Reading
+from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.pipeline import ScoreRequest
+from meme_models.sources.files import NamedBytes
 
 _STYLES: tuple[Style, ...] = ("macro", "banner")
 
@@ -35,6 +40,8 @@ class Example:
     file_name: str | None = None
     about: tuple[str, ...] = ()
     disputed: bool = False
+    # For a picture that we drew: `text` is taken as its reading, and nothing is read or redrawn.
+    skips_ocr: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -42,6 +49,12 @@ class Example:
 
     def picture(self) -> Picture:
         return decode(self.content(), self.name)
+
+    def request(self, given_caption: bool = False) -> ScoreRequest:
+        """Make the pipeline's request for this meme. With `given_caption`, `text` corrects what is read."""
+        reading = retyped(Reading(()), self.text or "") if self.skips_ocr else None
+        options = ScoreOptions.of(self.text if given_caption else None)
+        return ScoreRequest(NamedBytes(self.name, self.content()), options, reading)
 
 
 def draw_sentences(

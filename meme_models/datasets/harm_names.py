@@ -9,7 +9,7 @@ from typing import NamedTuple
 from meme_models.common.tables import list_some
 from meme_models.common.terminal import say
 from meme_models.datasets.groups import ADJECTIVES, GROUPS
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 
 HARM_COLUMNS = {
     "targets": ("targets", "target", "target_groups", "target_group"),

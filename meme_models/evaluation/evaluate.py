@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,7 +9,8 @@ from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.sets import LabelledSet, set_in_memory
 from meme_models.evaluation.report import Report, build_report
 from meme_models.labelling.export.training_set import open_set
-from meme_models.models.model import Model, load_model
+from meme_models.models.classifiers import load_classifier
+from meme_models.models.contract import Classifier
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.scorer import Scorer
 
@@ -31,14 +31,12 @@ def open_data(data: Data, options: LabelOptions) -> Iterator[LabelledSet]:
         yield set_in_memory(data, options)
 
 
-def resolve_model(model: AnyModel) -> Model:
+def resolve_model(model: AnyModel) -> Classifier:
     """Load a model by name, or take a scorer's model and thresholds.
 
     A scorer's memory of settled memes is never taken, since it holds their labels.
     """
-    if not isinstance(model, Scorer):
-        return load_model(model)
-    return replace(model.model, config=model.model.config.model_copy(update={"thresholds": model.thresholds}))
+    return model.model if isinstance(model, Scorer) else load_classifier(model)
 
 
 def evaluate_model(

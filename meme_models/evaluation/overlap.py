@@ -13,7 +13,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import LabelledSet
 from meme_models.matching.fingerprint import heads
 from meme_models.matching.takedowns import sketch
-from meme_models.models.model import Model
+from meme_models.models.contract import Classifier
 
 _MAX_PICTURE_BITS = 8
 _MAX_CAPTION_BITS = 12
@@ -40,7 +40,7 @@ def match_digests(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
 
 
 def mark_seen(
-    model: Model, data: LabelledSet, examples: Sequence[Example], captions: Sequence[str]
+    model: Classifier, data: LabelledSet, examples: Sequence[Example], captions: Sequence[str]
 ) -> np.ndarray | None:
     """Mark each example that the model was fitted or calibrated on, or return None if that is unknown."""
     seen = None if model.digests is None else match_digests(make_digests(examples, captions), model.digests)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from meme_models.common.terminal import progress
 from meme_models.datasets.examples import Example
-from meme_models.datasets.features import ReadExample, passage_features, read_examples
 from meme_models.evaluation import metrics
-from meme_models.models.model import Model
+from meme_models.models.contract import Classifier
 from meme_models.reading.ocr import DEFAULT_ENGINE
-from meme_models.scoring.verdict import judge
-from meme_models.scoring.worst_passage import rule
+from meme_models.runtime.cache import disk_cache
+from meme_models.scoring.pipeline import or_raise
+from meme_models.scoring.scorer import Scorer
 
 # key: (name, whether it is shown as a percentage)
 _MEASURES = {
@@ -47,25 +48,20 @@ class Predictions:
 
 
 def predict(
-    model: Model, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
+    model: Classifier, examples: Sequence[Example], ocr: str = DEFAULT_ENGINE, given_captions: bool = False
 ) -> Predictions:
-    return predict_read(model, read_examples(model.config.architecture, examples, ocr, given_captions))
-
-
-def predict_read(model: Model, memes: Sequence[ReadExample]) -> Predictions:
-    seen = [meme.reading for meme in memes]
-    got = passage_features(model.config.architecture, memes, model.tuned)
-    counts = [len(reading.judged) for reading in seen]
-    findings = [
-        rule(model, model.config.thresholds, *meme)[1]
-        for meme in zip(seen, got.picture.split(counts), got.text.split(counts), strict=True)
-    ]
+    """Score labelled memes by the scoring pipeline, through the cache on disk."""
+    with disk_cache():
+        results = Scorer(model, ocr).results(example.request(given_captions) for example in examples)
+        scored = [
+            (one.row, one.findings) for one in progress(map(or_raise, results), "Scoring", len(examples))
+        ]
     return Predictions(
-        np.array([meme.example.label for meme in memes]),
-        np.array([found.score for found in findings]),
-        np.array([judge(found, model.config.thresholds) for found in findings]),
-        np.array([next(iter(found.targets), "") for found in findings]),
-        np.array([reading.text for reading in seen], object),
+        np.array([example.label for example in examples]),
+        np.array([found.score for _, found in scored]),
+        np.array([row["verdict"] for row, _ in scored]),
+        np.array([next(iter(found.targets), "") for _, found in scored]),
+        np.array([found.reading.text for _, found in scored], object),
     )
 
 

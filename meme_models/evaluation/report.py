@@ -19,7 +19,7 @@ from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.evaluation.overlap import mark_seen
 from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
 from meme_models.models.config import Thresholds
-from meme_models.models.model import Model
+from meme_models.models.contract import Classifier
 from meme_models.reading.ocr import DEFAULT_ENGINE
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -76,12 +76,12 @@ class Report:
 
 
 def build_report(
-    model: Model,
+    model: Classifier,
     data: LabelledSet,
     split: str | None = None,
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
-    rival: Model | None = None,
+    rival: Classifier | None = None,
 ) -> Report:
     """Score one split and measure the model on it, with breakdowns, warnings and any comparison."""
     split = split or _default_split([model, rival] if rival else [model], data)
@@ -90,7 +90,7 @@ def build_report(
     memes = list(compress(examples, counted))
     leaked = np.array([False] * len(examples) if split == "all" else data.leaked(split))[counted]
 
-    def run(candidate: Model, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
+    def run(candidate: Classifier, files: list[Example]) -> tuple[Predictions, np.ndarray, bool]:
         """Return a model's predictions, a mask of the files it was trained on, and whether that is known."""
         predictions = predict(candidate, files, ocr, given_captions)
         seen = mark_seen(candidate, data, files, list(predictions.texts))
@@ -141,7 +141,7 @@ def build_report(
     )
 
 
-def _default_split(models: list[Model], data: LabelledSet) -> str:
+def _default_split(models: list[Classifier], data: LabelledSet) -> str:
     """Choose the split to measure: all of an unsplit set that no model was trained on, or else held-out."""
     if data.came_unsplit and all(data.digest != model.config.training_set_digest for model in models):
         return "all"
@@ -160,7 +160,7 @@ def _split_examples(data: LabelledSet, split: str, given_captions: bool) -> list
     return examples
 
 
-def _overlap_warnings(model: Model, seen: np.ndarray, is_known: bool) -> list[str]:
+def _overlap_warnings(model: Classifier, seen: np.ndarray, is_known: bool) -> list[str]:
     """Warn if the model was trained on some of these memes, or may have been."""
     name = model.config.name
     if not is_known:

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from meme_models.explaining.wording import PARTS
 
 if TYPE_CHECKING:
-    from meme_models.explaining.shares import Shares
+    from meme_models.explaining.attribution import Shares
 
 # Orange and blue stay apart under the common kinds of colour blindness.
 _RAISES, _LOWERS = (235, 85, 0), (20, 110, 235)

@@ -6,24 +6,29 @@ from functools import cached_property, partial
 from html import escape
 from typing import TypedDict
 
-from meme_models.explaining.regions import region_weights
+from meme_models.explaining.attribution import (
+    MAX_WEIGHED_WORDS,
+    Shares,
+    region_weights,
+    split_logit,
+    word_weights,
+)
 from meme_models.explaining.report import render
-from meme_models.explaining.shares import Shares, split, split_by_drawing
 from meme_models.explaining.wording import source_note, summary
-from meme_models.explaining.words import MOST_WORDS, word_weights
-from meme_models.models.zerogpu import borrowed
+from meme_models.models.contract import PassageInput
 from meme_models.reading.editing.correction import corrected
-from meme_models.reading.editing.relettering import bare_picture
-from meme_models.reading.media.decode import decode
-from meme_models.reading.media.inputs import Source, name_of
-from meme_models.reading.meme import Meme
+from meme_models.reading.media.inputs import Source
+from meme_models.reading.meme import NO_PICTURE, Meme
 from meme_models.reading.words import Word
+from meme_models.runtime.cache import use_cache
 from meme_models.runtime.threads import parallel_map
-from meme_models.runtime.torch_threads import use_one_core
-from meme_models.scoring.caption import check_caption
-from meme_models.scoring.judging import Judged
+from meme_models.scoring.judging import Result, judge, passage_input
+from meme_models.scoring.options import ScoreOptions, check_caption
+from meme_models.scoring.pipeline import ScoreRequest, apply_edits, or_raise, read_batch
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.scoring.scorer import Scorer
+
+_VIEW_SIZE = (224, 224)
 
 
 class WordWeight(TypedDict):
@@ -32,7 +37,7 @@ class WordWeight(TypedDict):
 
 
 class ExplainRow(Row):
-    """The added fields are None where the file failed."""
+    """A row with its explanation. The added fields are None where the file failed."""
 
     logit: float | None
     base: float | None
@@ -42,7 +47,7 @@ class ExplainRow(Row):
 
 @dataclass(frozen=True)
 class CaptionWord:
-    """A positive weight pushes toward hateful. A struck word has none."""
+    """A word of the caption. A positive weight pushes toward hateful, and a struck word has none."""
 
     text: str
     weight: float
@@ -51,44 +56,52 @@ class CaptionWord:
 
 
 class Explanation:
-    """`text` replaces the caption that was read, and `struck` are places of words to take out of it.
+    """Explains the model's score for one meme. `shares`, `words` and `regions` are computed on first use.
 
-    `scored` costs a score. `shares`, `words` and `regions` are worked out when first asked for.
+    `text` replaces the caption that was read, and `struck` are the indices of words to take out of it.
+    `features` is a cache that already holds some of this meme's.
     """
 
     def __init__(
-        self, scorer: Scorer, meme: Meme, text: str | None = None, struck: Collection[int] = ()
+        self,
+        scorer: Scorer,
+        meme: Meme,
+        text: str | None = None,
+        struck: Collection[int] = (),
+        features: dict[bytes, bytes] | None = None,
     ) -> None:
         self.scorer, self.text, self.struck = scorer, check_caption(text), struck
-        self._read = meme
-        self._changed = scorer.changed(meme, text, struck)
-        (self._judged,) = scorer.judge([scorer.prepare(self._changed)])
-        self.scored = self._judged.row
+        self._as_read, self._features = meme, features or {}
+        self._result = replace(self._judge(self.text, struck), meme=meme)
+        self.scored = self._result.row
         # What is shown never has a typed caption drawn on it: this is no meme maker.
         self._typed = corrected(meme, self.text)
-        self._passage = self._typed.reading.passages[
-            self._changed.reading.passages.index(self._judged.passage)
-        ]
+        position = self._result.edited.reading.passages.index(self._result.passage)
+        self._passage = self._typed.reading.passages[position]
         frame = meme.reading.frame if self._passage.frame is None else self._passage.frame
         self.meme = replace(meme, reading=replace(meme.reading, frame=frame))
-        self.view = scorer.model.view(meme, self._passage) if self.text else self._judged.view
-        self._kept_words = self._changed.reading.caption(self._judged.passage).split()
+        self._input = passage_input(self._result.edited, self._result.passage)
+        shown = PassageInput("", *meme.shown(self._passage)) if self.text else self._input
+        self.view = scorer.model.view(shown) or (shown.image or NO_PICTURE).resize(_VIEW_SIZE)
+        self._kept_words = self._input.text.split()
 
     @classmethod
     def of_file(
         cls, scorer: Scorer, source: Source, text: str | None = None, struck: Collection[int] = ()
     ) -> "Explanation":
-        picture = decode(source)
-        with scorer.looking_ahead(picture, not (text or struck)):
-            meme = Meme.of(picture, scorer.read(picture), name_of(source))
-            return cls(scorer, meme, text, struck)
+        """Read a file and explain its score. Raises `UnreadableFile`."""
+        features: dict[bytes, bytes] = {}
+        with use_cache(features):
+            (read,) = read_batch(
+                [ScoreRequest(source, ScoreOptions.of(text, None, struck))], scorer.ocr, scorer.model.prefetch
+            )
+        return cls(scorer, or_raise(read).meme, text, struck, features)
 
     @cached_property
     def shares(self) -> Shares:
-        if self.scorer.model.config.architecture.lettering != "redrawn":
-            return split(self.scorer.model, self._judged.picture, self._judged.text)
-        picture = bare_picture(self._read, self._passage)
-        return split_by_drawing(self.scorer, self._judged, picture, " ".join(self._kept_words))
+        """What the picture, the words and their pairing each add to the logit."""
+        with use_cache(self._features):
+            return split_logit(self.scorer.model, self._result, self._passage)
 
     @property
     def summary(self) -> str:
@@ -97,25 +110,27 @@ class Explanation:
 
     @property
     def view_shape(self) -> tuple[float, float]:
-        """The width and height of what was squeezed into `view`."""
+        """The width and height of the part of the picture that was squeezed into `view`."""
         left, top, right, bottom = self._passage.region or (0, 0, *self.meme.image.size)
         return right - left, bottom - top
 
     @property
     def judged_in_part(self) -> bool:
-        return self._kept_words != self._changed.reading.text.split()
+        """Whether the score comes from a passage that holds only some of the caption."""
+        return self._kept_words != self._result.edited.reading.text.split()
 
     @cached_property
     def words(self) -> list[CaptionWord]:
         """Every word of the caption, the struck ones too. Only those of the deciding passage have weight."""
         every = self._typed.reading.words
         kept = [at for at in range(len(every)) if at not in self.struck]
-
-        def less(place: int) -> Meme:
-            return self.scorer.changed(self._read, self.text, {*self.struck, kept[place]})
-
-        weighed = word_weights(self.scorer, self._judged, self._changed, less)
-        weights = {kept[place]: weight for place, weight in weighed.items()}
+        with use_cache(self._features):
+            weighed = word_weights(
+                self.scorer.model,
+                self._result,
+                lambda index: self._edit(self.text, {*self.struck, kept[index]}),
+            )
+        weights = {kept[index]: weight for index, weight in weighed.items()}
         return [
             CaptionWord(
                 word.text,
@@ -128,15 +143,16 @@ class Explanation:
 
     @property
     def weighed_in_part(self) -> bool:
-        return len(self._kept_words) > MOST_WORDS
+        """Whether the passage is so long that only some of its words were weighed."""
+        return len(self._kept_words) > MAX_WEIGHED_WORDS
 
     @cached_property
     def regions(self) -> list[list[float]]:
-        """A grid of weights that spans `view`, the picture as its encoder was shown it."""
-        meme = self.scorer.model, self._judged.view, " ".join(self._kept_words)
-        return borrowed(region_weights, *meme) or region_weights(*meme)
+        """A grid of weights that spans `view`, the picture as the model saw it."""
+        return region_weights(self.scorer.model, self._input)
 
     def row(self) -> ExplainRow:
+        """Give the meme's row, with its logit, shares and word weights added."""
         return ExplainRow(
             **self.scored,
             logit=_rounded(self.shares.logit),
@@ -145,36 +161,44 @@ class Explanation:
             words=[WordWeight(word=w.text, weight=_rounded(w.weight)) for w in self.words if not w.struck],
         )
 
-    def report(self, whole: Judged | None = None, post: str | None = None, listed: str | None = None) -> str:
-        """One HTML page that needs no other file. Struck words are a what-if, and never change its verdict.
+    def report(self, whole: Result | None = None, post: str | None = None, listed: str | None = None) -> str:
+        """Render a self-contained HTML report. Struck words are a what-if, and never change its verdict.
 
         `whole` is the meme's result, if it was scored with more than is explained here: its `post`, or a
         memory. `listed` is as for `verdict_html`.
         """
-        row = whole.row if whole else self._unstruck(self.text) if self.struck else self.scored
-        as_read = None if self.text is None else self._unstruck(None)
+        row = whole.row if whole else self._judge(self.text).row if self.struck else self.scored
+        as_read = None if self.text is None else self._judge(None).row
         return self._render(
             "report.html", whole, row=row, post=post, listed=listed, as_read=as_read, interactive=False
         )
 
-    def html(self, interactive: bool = False, whole: Judged | None = None) -> str:
-        """The explanation alone, to put in a page. With `interactive`, the words are buttons."""
+    def html(self, interactive: bool = False, whole: Result | None = None) -> str:
+        """Render the explanation alone, to put in a page. With `interactive`, the words are buttons."""
         return self._render("explanation.html", whole, interactive=interactive)
 
-    def _render(self, template: str, whole: Judged | None, **values: object) -> str:
-        parallel_map(partial(getattr, self), ("regions", "words", "shares"), use_one_core)
+    def _render(self, template: str, whole: Result | None, **values: object) -> str:
+        parallel_map(partial(getattr, self), ("regions", "words", "shares"))
         source = source_note(whole, self.scorer.thresholds) if whole else None
         return render(template, it=self, source=source, **values)
 
     def _repr_html_(self) -> str:
-        """For a notebook. In a frame of its own, neither its styles nor the notebook's reach the other."""
+        """Render the report for a notebook, in a frame that keeps their styles apart."""
         return (
             '<iframe sandbox title="Why the meme got its score" '
             f'style="width: 100%; height: 60rem; border: 0" srcdoc="{escape(self.report())}"></iframe>'
         )
 
-    def _unstruck(self, text: str | None) -> Row:
-        return self.scorer.score_read([self.scorer.changed(self._read, text)])[0]
+    def _edit(self, text: str | None, struck: Collection[int]) -> Meme:
+        """Give the meme with this typed caption, less these words."""
+        return apply_edits(
+            self._as_read, ScoreOptions(text, None, frozenset(struck)), self.scorer.model.lettering
+        )
+
+    def _judge(self, text: str | None, struck: Collection[int] = ()) -> Result:
+        """Score the meme with this typed caption, less these words."""
+        with use_cache(self._features):
+            return judge(self.scorer.model, [self._edit(text, struck)])[0]
 
 
 def failed_explain_row(path: str | None, model: str, error: str) -> ExplainRow:

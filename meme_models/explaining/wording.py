@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from meme_models.models.labels import ATTACKS, TARGETS
-from meme_models.scoring.doubts import DOUBTS
+from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.scoring.verdict import DOUBTS
 
 if TYPE_CHECKING:
-    from meme_models.explaining.shares import Shares
-    from meme_models.models.config import Architecture, Thresholds
-    from meme_models.scoring.judging import Judged
+    from meme_models.explaining.attribution import Shares
+    from meme_models.models.config import Thresholds
+    from meme_models.models.contract import Classifier
+    from meme_models.scoring.judging import Result
     from meme_models.scoring.rows import Row
 
 # verdict: (headline, a sign that says it without colour, advice)
@@ -28,17 +29,18 @@ _SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post"}
 
 
 def percent(score: float) -> str:
-    """No model is sure enough for 0% or 100%."""
+    """Write a probability as a percentage, but never as 0% or 100%."""
     return "under 1%" if score < 0.01 else "over 99%" if score > 0.99 else f"{score:.0%}"
 
 
 def shows_score(row: Row, thresholds: Thresholds) -> bool:
-    """Beside words that were not judged, or a hate symbol, a low figure would reassure for no reason."""
+    """Whether to show a row's score. Beside unread words or a hate symbol, a low one would mislead."""
     score, doubted = row["score"] or 0, (row["reason"] or "").startswith(DOUBTS)
     return row["verdict"] != "review" or score >= (thresholds.hateful if doubted else thresholds.review)
 
 
 def figure(row: Row, thresholds: Thresholds) -> str | None:
+    """Write a row's score to two decimals, or give None if it should not be shown."""
     return f"{row['score']:.2f}" if shows_score(row, thresholds) else None
 
 
@@ -48,37 +50,37 @@ def quoted(row: Row, thresholds: Thresholds) -> str:
     return f"\u201c{VERDICTS[row['verdict'] or ''][0]}\u201d" + (f" ({score})" if score else "")
 
 
-def in_brief(judged: Judged, thresholds: Thresholds) -> str:
+def in_brief(result: Result, thresholds: Thresholds) -> str:
     """Give a verdict and its score in a few words, with its source if that is not the model."""
-    source = _SOURCES.get(judged.verdict_from)
-    words = f"{VERDICTS[judged.row['verdict'] or ''][0]}, {figure(judged.row, thresholds) or 'no score'}"
+    source = _SOURCES.get(result.verdict_from)
+    words = f"{VERDICTS[result.row['verdict'] or ''][0]}, {figure(result.row, thresholds) or 'no score'}"
     return f"{words} (the verdict comes from {source})" if source else words
 
 
-def source_note(judged: Judged, thresholds: Thresholds) -> str | None:
+def source_note(result: Result, thresholds: Thresholds) -> str | None:
     """Say where a verdict or a score comes from, if not from the picture and caption."""
-    row, source = judged.row, _SOURCES.get(judged.verdict_from)
-    score_is_the_posts = row["score"] != judged.alone["score"] and shows_score(row, thresholds)
-    if judged.verdict_from == "post" and score_is_the_posts:
+    row, source = result.row, _SOURCES.get(result.verdict_from)
+    score_is_the_posts = row["score"] != result.alone["score"] and shows_score(row, thresholds)
+    if result.verdict_from == "post" and score_is_the_posts:
         said = ["The verdict and its score come from the post."]
     else:
         said = [f"The verdict comes from {source}, not from the score."] if source else []
         said += ["The score comes from the post."] if score_is_the_posts else []
-    alone = f"By the model, picture and caption alone are {quoted(judged.alone, thresholds)}."
+    alone = f"By the model, picture and caption alone are {quoted(result.alone, thresholds)}."
     return " ".join([*said, alone]) if said else None
 
 
 def harms(row: Row) -> dict[str, list[str]]:
-    """Whom it attacks and how, in the Label tab's words."""
+    """List a row's targets and attacks under their headings, in the Label tab's words."""
     lists = {
-        "Aimed at": [TARGETS[name] for name in row["targets"] or ()],
-        "How": [ATTACKS[name] for name in row["attacks"] or ()],
+        "Aimed at": [TARGETS.get(name, name) for name in row["targets"] or ()],
+        "How": [ATTACKS.get(name, name) for name in row["attacks"] or ()],
     }
     return {heading: names for heading, names in lists.items() if names}
 
 
 def summary(shares: Shares, has_words: bool) -> str:
-    """One sentence, such as "The words drive this score up; the picture adds little." """
+    """Say in one sentence whether the picture, the words or their pairing drives the score."""
     subjects = _SUBJECTS if has_words else _SUBJECTS | {"text": "the lack of words"}
     (first, most), (second, next_most), _ = sorted(shares.parts.items(), key=lambda part: -abs(part[1]))
     if abs(most) < _MATTERS_FROM:
@@ -99,19 +101,21 @@ def type_in_words(meme_type: str, probability: float) -> str:
     return f"Type of meme: {meme_type} ({percent(probability)} likely)."
 
 
-def what_start_is(architecture: Architecture) -> str:
-    if architecture.lettering == "redrawn":
+def start_note(shares: Shares) -> str:
+    """Say what the first step of the chart of shares stands for."""
+    if shares.from_blank:
         return "\u201cStart\u201d is the score of a blank picture with no words."
     return "\u201cStart\u201d is the average over memes like those the model was trained on."
 
 
-def what_picture_includes(architecture: Architecture) -> str:
-    if architecture.lettering == "redrawn":
+def lettering_note(shares: Shares, model: Classifier) -> str:
+    """Say whether the picture's share includes the lettering that is drawn on it."""
+    if shares.from_blank:
         return "The picture is weighed with its words painted out, and the words on a blank picture."
-    if architecture.words_painted_out:
+    if model.lettering == "painted out":
         return "The words are painted out of the picture that this model sees, so they count only once."
     seen = "This model sees the lettering, so \u201cPicture\u201d includes the words as they are drawn."
-    if architecture.text_encoders:
+    if model.reads_text:
         return f"{seen} A word's weight comes from taking it out of both the caption and the pixels."
     return (
         f"{seen} It takes no caption: correcting one changes nothing, and a word's weight comes from "

@@ -16,7 +16,7 @@ from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Repost
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Passage, Reading
-from meme_models.scoring.memory import KnownMatch
+from meme_models.scoring.known_memes import KnownMatch
 from meme_models.scoring.rows import Known
 
 _CLEAR_MAJORITY = 0.75

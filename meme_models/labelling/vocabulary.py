@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from meme_models.models.labels import TARGETS
+from meme_models.models.config import TARGETS
 
 HATEFUL = "hateful"
 NOT_HATEFUL = "not-hateful"

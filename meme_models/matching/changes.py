@@ -10,7 +10,7 @@ from PIL import Image
 from meme_models.matching.frame_pairs import FramePair
 from meme_models.matching.pixels import WHOLE, Overlay, is_plain_copy
 from meme_models.reading.words import Box, Point, Word
-from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.threads import raise_if_cancelled
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,50 @@
-"""A model's `config.json`: its encoders, its features, its head, its calibration and its thresholds."""
+"""A model's `config.json`: its encoders, head, languages, labels, calibration and thresholds."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
-from meme_models.common.errors import MemeModelsError, first_problem
+from meme_models.common.errors import MemeModelsError, UsageError, first_problem
 from meme_models.models.files import CONFIG_FILE, checked_file
 from meme_models.models.registry import SPACE_FOLDER, is_linked, model_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # A config may be a stranger's, and these keep what it asks for within a laptop's memory.
-MOST_FEATURES = 2**15
-_MOST_TEXT_ENCODERS = 4
-_LONGEST_SIDE = 512
+MAX_FEATURES = 2**15
+_MAX_TEXT_ENCODERS = 4
+_MAX_SIDE = 512
+
+OUR_CLASSIFIER = "encoders"
+
+# Whom a meme can attack, and how: the stored name, and the words on the page. Votes and rows share them.
+TARGETS = {
+    "race": "Race",
+    "ethnicity": "Ethnicity or nationality",
+    "religion": "Religion",
+    "sex": "Sex",
+    "gender-identity": "Gender identity",
+    "sexuality": "Sexuality",
+    "disability": "Disability",
+    "other": "Other",
+}
+ATTACKS = {
+    "dehumanising": "Dehumanising",
+    "inferiority": "Inferiority",
+    "inciting-violence": "Inciting violence",
+    "mocking": "Mocking",
+    "contempt": "Contempt",
+    "slur": "Slur",
+    "exclusion": "Exclusion",
+}
 
 # What the picture encoder gets of the words. `redrawn` is `seen`, and a typed caption is drawn in.
 Lettering = Literal["painted out", "seen", "redrawn"]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+LabelName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
 
 
 class _Frozen(BaseModel):
@@ -31,28 +56,41 @@ class _Versioned(BaseModel):
 
 
 class EncoderSpec(_Frozen):
-    """`kind` picks the code that runs the encoder, and `name` and `revision` the weights on the Hub."""
+    """An encoder. `kind` picks its code, `name` and `revision` its weights, `quantisation` its CPU form."""
 
     kind: str
     name: str
     revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    quantisation: Literal["int8"] | None = None
 
 
 class PictureSpec(EncoderSpec):
-    """Pictures are squeezed to a square of this `side`."""
+    """A picture encoder. Pictures are squeezed to a square of this `side`."""
 
-    side: int = Field(ge=32, le=_LONGEST_SIDE)
+    side: int = Field(ge=32, le=_MAX_SIDE)
 
 
 class Architecture(_Frozen):
+    """A model's encoders, what they see of the lettering, and the name of its head."""
+
     picture_encoder: PictureSpec
     lettering: Lettering = "seen"
-    text_encoders: tuple[EncoderSpec, ...] = Field(default=(), max_length=_MOST_TEXT_ENCODERS)
+    text_encoders: tuple[EncoderSpec, ...] = Field(default=(), max_length=_MAX_TEXT_ENCODERS)
     head: str
 
     @property
     def encoders(self) -> tuple[EncoderSpec, ...]:
         return self.picture_encoder, *self.text_encoders
+
+    @property
+    def unquantised(self) -> "Architecture":
+        """The same architecture with every encoder in fp32."""
+        return self.with_encoders(spec.model_copy(update={"quantisation": None}) for spec in self.encoders)
+
+    def with_encoders(self, specs: Iterable[EncoderSpec]) -> "Architecture":
+        """Give a copy with these encoders, the picture's first."""
+        picture, *texts = specs
+        return self.model_copy(update={"picture_encoder": picture, "text_encoders": tuple(texts)})
 
     @property
     def words_painted_out(self) -> bool:
@@ -66,9 +104,9 @@ class Blocks(_Frozen):
     text: dict[str, NonNegativeInt]
 
     @model_validator(mode="after")
-    def _is_bounded(self) -> "Blocks":
-        if sum(self.sizes) > MOST_FEATURES:
-            raise ValueError(f"a model has at most {MOST_FEATURES:,} features")
+    def _is_within_limit(self) -> "Blocks":
+        if sum(self.sizes) > MAX_FEATURES:
+            raise ValueError(f"a model has at most {MAX_FEATURES:,} features")
         return self
 
     @property
@@ -76,12 +114,13 @@ class Blocks(_Frozen):
         return sum(self.picture.values()), sum(self.text.values())
 
     def text_columns(self, name: str) -> slice:
+        """Give the columns of the text features that hold the named block."""
         start = sum(list(self.text.values())[: list(self.text).index(name)])
         return slice(start, start + self.text[name])
 
 
 class Calibration(_Frozen):
-    """A score is the chance of hate in a stream where `hateful_share` of the memes are hateful."""
+    """Scales a logit to give the probability of hate, where `hateful_share` of the memes are hateful."""
 
     slope: float = 1.0
     intercept: float = 0.0
@@ -96,27 +135,33 @@ class Thresholds(_Frozen):
 
 
 class Symbols(_Frozen):
-    """The stored prompts are one for each of `names`, then those of `look_alikes`, then ordinary things."""
+    """The hate symbols to look for. Stored prompts are for `names`, `look_alikes`, then ordinary things."""
 
     names: tuple[str, ...]
     look_alikes: NonNegativeInt
     seen_from: Share
 
 
-class ModelConfig(_Frozen):
+class ClassifierConfig(_Frozen):
+    """What every model's config holds. `classifier` names its class, and `options` are for that class.
+
+    `languages` are those that it can judge, and `labels` has the names that each of its details can take.
+    """
+
     format_version: int = FORMAT_VERSION
     name: str
-    architecture: Architecture
-    blocks: Blocks
-    calibration: Calibration
+    classifier: str
+    options: dict[str, Any] = {}
+    languages: tuple[str, ...] = ("en",)
+    labels: dict[str, tuple[LabelName, ...]] = {}
+    calibration: Calibration = Calibration()
     thresholds: Thresholds
-    symbols: Symbols | None = None
     trained_on: str
     training_set_digest: str = ""
     base_rate: Rate | None = None
 
     def chance(self, score: float) -> float | None:
-        """Of hate, in the user's stream. None unless they have said what share of that is hateful."""
+        """Rescale a score to the probability of hate in the user's stream. None without their `base_rate`."""
         if self.base_rate is None:
             return None
         assumed = self.calibration.hateful_share
@@ -124,29 +169,63 @@ class ModelConfig(_Frozen):
         return hateful / (hateful + (1 - score) * (1 - self.base_rate) / (1 - assumed))
 
 
-def read_config(folder: Path) -> ModelConfig:
-    """Its `name` is that of the folder or repository, whatever it was when the file was written."""
-    stored = _stored_config(folder)
+class ModelConfig(ClassifierConfig):
+    """The config of a model that we ship or train: encoders, and a head on their features."""
+
+    classifier: str = OUR_CLASSIFIER
+    architecture: Architecture
+    blocks: Blocks
+    symbols: Symbols | None = None
+
+    @model_validator(mode="after")
+    def _has_an_output_for_each_label(self) -> "ModelConfig":
+        if any(len(names) != self.blocks.text.get(detail) for detail, names in self.labels.items()):
+            raise ValueError("its labels do not match its blocks of features")
+        return self
+
+
+def labels_for(head: str) -> dict[str, tuple[str, ...]]:
+    """Give the label names that `train` fits a head to. Only the paired head predicts any."""
+    return {"targets": tuple(TARGETS), "attacks": tuple(ATTACKS)} if head == "paired" else {}
+
+
+def read_config(folder: Path) -> ClassifierConfig:
+    """Read a model's config in any format. Its `name` becomes that of its folder or repository."""
+    stored = _parse_config(folder)
     name = model_name(folder)
     return stored if name == SPACE_FOLDER or is_linked(folder) else stored.model_copy(update={"name": name})
 
 
-def _stored_config(folder: Path) -> ModelConfig:
+def read_model_config(folder: Path) -> ModelConfig:
+    """Read the config of a model with encoders and weights, and refuse any other classifier's."""
+    config = read_config(folder)
+    if not isinstance(config, ModelConfig):
+        raise UsageError(
+            f"{config.name} is a '{config.classifier}' classifier, which has no weights of ours."
+        )
+    return config
+
+
+def _parse_config(folder: Path) -> ClassifierConfig:
+    """Validate `config.json`, migrating an older format. `format_version` stays as it was stored."""
     path = checked_file(folder, CONFIG_FILE)
     content = path.read_bytes()
     try:
         if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
             raise MemeModelsError(f"{folder} is a model of format {version}. Upgrade meme-models to open it.")
-        stored = json.loads(content)
-        return ModelConfig.model_validate(_from_format_1(stored) if version == 1 else stored)
+        stored = _from_format_1(json.loads(content)) if version == 1 else json.loads(content)
+        if version < 3:
+            stored["labels"] = labels_for(stored["architecture"]["head"])
+        is_ours = stored.get("classifier", OUR_CLASSIFIER) == OUR_CLASSIFIER
+        return (ModelConfig if is_ours else ClassifierConfig).model_validate(stored)
     except ValidationError as error:
         raise MemeModelsError(f"{path} is not a meme-models config: {first_problem(error)}") from error
     except (KeyError, TypeError, AttributeError) as error:
-        raise MemeModelsError(f"{path} is not a meme-models config of format 1: {error}") from error
+        raise MemeModelsError(f"{path} is not a meme-models config of format {version}: {error}") from error
 
 
 def architecture_from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Every picture was 224 pixels a side."""
+    """Migrate an architecture from format 1, in which every picture was 224 pixels a side."""
     kept = {key: value for key, value in stored.items() if key != "words_painted_out"}
     return kept | {
         "picture_encoder": stored["picture_encoder"] | {"side": 224},
@@ -155,11 +234,10 @@ def architecture_from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Only `two-experts` told blocks apart: its text features end with CLIP's."""
+    """Migrate a config from format 1. The text features of `two-experts` end with CLIP's."""
     picture, text = stored.pop("picture_size"), stored.pop("text_size")
     paired = picture if stored["architecture"]["head"] == "two-experts" else 0
     return stored | {
-        "format_version": FORMAT_VERSION,
         "architecture": architecture_from_format_1(stored["architecture"]),
         "blocks": {"picture": {"picture": picture}, "text": {"text": text - paired, "clip-text": paired}},
     }

@@ -1,13 +1,18 @@
 """Heads: `head(picture features, text features) -> logit`, one logit a row. Stored ones are in `HEADS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from meme_models.models.config import Blocks
-from meme_models.models.encoders.contract import zero_linear
+from meme_models.models.config import Blocks, Symbols
+from meme_models.models.encoders.base import zero_linear
+
+_MIN_LABEL_PROBABILITY = 0.3
+# Low, so that a small symbol counts beside whatever else the picture shows.
+_SYMBOL_SHARPNESS = 25
+_SYMBOL_FACTOR_IN_A_PART = 1.5
 
 
 class PictureLinear(nn.Module):
@@ -40,6 +45,8 @@ class ConcatMlp(nn.Module):
 
 
 class BothLinear(nn.Module):
+    """One linear layer on the picture and text features together."""
+
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.linear = linear
@@ -69,7 +76,7 @@ class Paired(nn.Module):
         return (torch.maximum(self.meme(both), self.words(both)) + self.correction(both)).squeeze(-1)
 
     def harms(self, text: Tensor) -> list[Tensor]:
-        """Logits for the targets and for the attacks: the text encoder's, as corrected by a user's votes."""
+        """Give the logits of targets and of attacks: the text encoder's, as corrected by a user's votes."""
         own = torch.cat([text[..., self.targets], text[..., self.attacks]], dim=-1)
         return list((own + self.harm_correction(text[..., self.embedding])).split(self._counts, dim=-1))
 
@@ -130,3 +137,34 @@ HEADS: dict[str, Callable[[Blocks], nn.Module]] = {
     "wide-mlp": lambda blocks: WideMlp(*blocks.sizes),
     "two-experts": TwoExperts,
 }
+
+
+def likeliest_labels(logits: Tensor, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """For each row of logits, give the likeliest name, and then any other with a fair probability."""
+    probabilities, order = logits.softmax(dim=1).sort(dim=1, descending=True, stable=True)
+    counts = (probabilities >= _MIN_LABEL_PROBABILITY).sum(dim=1).clamp(min=1)
+    return [
+        tuple(names[at] for at in row[:count])
+        for row, count in zip(order.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def symbol_shares(pictures: Tensor, prompts: Tensor, symbols: int) -> Tensor:
+    """Give the share of each picture's softmax over the prompts that goes to the first `symbols` of them."""
+    return (_SYMBOL_SHARPNESS * pictures @ prompts.T).softmax(dim=1)[:, :symbols].sum(dim=1)
+
+
+def find_symbols(
+    symbols: Symbols, prompts: Tensor, pictures: Tensor, are_parts: Sequence[bool]
+) -> list[tuple[str, ...]]:
+    """Name the hate symbol that each picture shows, if any. A look-alike, such as a faith's sign, wins.
+
+    A picture that is part of a meme must show it more clearly, or each panel would add its false alarms.
+    """
+    threshold = symbols.seen_from * torch.where(torch.tensor(are_parts), _SYMBOL_FACTOR_IN_A_PART, 1)
+    count = len(symbols.names)
+    nearest = (pictures @ prompts[: count + symbols.look_alikes].T).argmax(dim=1)
+    seen = (symbol_shares(pictures, prompts, count) >= threshold) & (nearest < count)
+    return [
+        (symbols.names[at],) if is_seen else () for at, is_seen in zip(nearest.tolist(), seen, strict=True)
+    ]

@@ -1,45 +1,64 @@
-"""A model as data: a folder with a config, safetensors for the trained part, and a card."""
+"""The classifier that we ship and train: encoders and a head, stored as a config and safetensors."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Annotated, Literal, cast
 
+import numpy as np
 import torch
 from PIL import Image
+from pydantic import BaseModel, StringConstraints, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
-from meme_models.common.errors import MemeModelsError
+from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.common.whole_files import all_or_none
-from meme_models.models.config import MOST_FEATURES, ModelConfig, read_config
-from meme_models.models.digests import read_digests, write_digests
-from meme_models.models.features import Encoders
-from meme_models.models.files import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, checked_file
-from meme_models.models.heads import HEADS, Paired
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import (
+    FORMAT_VERSION,
+    MAX_FEATURES,
+    ClassifierConfig,
+    EncoderSpec,
+    Lettering,
+    ModelConfig,
+    read_model_config,
+)
+from meme_models.models.contract import REGION_GRID, Classifier, PassageInput, Prediction
+from meme_models.models.encoders import identity
+from meme_models.models.encoders.base import to_pixels
+from meme_models.models.encoders.features import Encoders
+from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
+from meme_models.models.heads import HEADS, Paired, find_symbols, likeliest_labels
 from meme_models.models.registry import model_folder, model_name
 from meme_models.models.trust import check_encoders
-from meme_models.models.views import passage_view
-from meme_models.reading.meme import Meme
-from meme_models.reading.words import Passage
+from meme_models.runtime import zerogpu
+from meme_models.runtime.networks import Network
 
-_MOST_BACKGROUND_ROWS = 64
-_FAIR_CHANCE = 0.3
+_MAX_BACKGROUND_ROWS = 64
+# Format 2 had no field for it, and ran just these encoders in int8.
+_INT8_IN_FORMAT_2 = (
+    "siglip-picture:google/siglip2-base-patch16-224:75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2:176",
+    "pictured-hate-text:cross-encoder/nli-deberta-v3-base:6c749ce3425cd33b46d187e45b92bbf96ee12ec7:"
+    "0d50c2efa784222c",
+)
+
+
+class _DigestsFile(BaseModel):
+    format_version: Literal[1]
+    memes: list[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{48}$")]]
 
 
 @dataclass
-class Model:
-    """`tuned` is the trained part of the text encoder.
+class Model(Classifier):
+    """A classifier whose logit is `head(picture features, text features)`. Its encoders load on first use.
 
-    `background` holds `picture` and `text` features that stand for an ordinary meme: means of groups
-    of training memes, never one meme's own. Explanations are measured from them. A model that
-    redraws captions is measured from no picture and no words, so its `background` is that `picture`,
-    and the mean of its training features, `usual`.
-
-    `digests` has one for each meme that it was trained on, or is None where that is not known.
+    `tuned` is the trained part of the text encoder. `background` holds `picture` and `text` features of
+    ordinary memes, which explanations are measured from: means of groups, never one meme's own. A model that
+    redraws captions has there a blank `picture`'s features, and the mean of its training features, `usual`.
     """
 
     config: ModelConfig
@@ -49,45 +68,26 @@ class Model:
     symbol_prompts: Tensor = field(default_factory=lambda: torch.empty(0))
     digests: tuple[str, ...] | None = None
 
-    @cached_property
-    def encoders(self) -> Encoders:
-        """In full precision, for gradients and for a GPU."""
-        return self._checked(Encoders(self.config.architecture, self.tuned))
-
-    @cached_property
-    def quick_encoders(self) -> Encoders:
-        return self._checked(Encoders(self.config.architecture, self.tuned, quick=True))
-
-    def view(self, meme: Meme, passage: Passage) -> Image.Image:
-        """What the picture encoder is shown."""
-        return passage_view(meme, passage, self.config.architecture)
-
-    def _checked(self, encoders: Encoders) -> Encoders:
-        if encoders.blocks.sizes != self.config.blocks.sizes:
+    @classmethod
+    def from_folder(cls, folder: Path, config: ClassifierConfig) -> "Model":
+        config = cast(ModelConfig, config)
+        check_encoders(folder, config)
+        try:
+            tensors = load_file(checked_file(folder, WEIGHTS_FILE))
+            _check_tensors(tensors, config)
+            head = HEADS[config.architecture.head](config.blocks)
+            head.load_state_dict(_with_prefix(tensors, "head."))
+            prompts = tensors["symbols.prompts"] if config.symbols else torch.empty(0)
+        except (OSError, SafetensorError, RuntimeError, KeyError, ValueError) as error:
             raise MemeModelsError(
-                f"The encoders of {self.config.name} do not give the features that it lists."
-            )
-        return encoders
-
-    def logit(self, picture: Tensor, text: Tensor) -> Tensor:
-        """The calibrated logit, whose sigmoid is the score."""
-        return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
-
-    def harms(self, text: Tensor) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The targets and the attacks for one row of text features. Only a paired head knows of any."""
-        if not isinstance(self.head, Paired):
-            return (), ()
-        targets, attacks = self.head.harms(text)
-        return likeliest(targets, TARGETS), likeliest(attacks, ATTACKS)
-
-    def called(self, name: str) -> "Model":
-        return replace(self, config=self.config.model_copy(update={"name": name}))
-
-    def called_after(self, folder: Path) -> "Model":
-        return self.called(model_name(folder))
+                f"{folder / WEIGHTS_FILE} is damaged or is another model's: {error}"
+            ) from error
+        head.eval().requires_grad_(False)
+        tuned, background = _with_prefix(tensors, "tuned."), _with_prefix(tensors, "background.")
+        return cls(_in_current_format(config, tuned), head, tuned, background, prompts, _read_digests(folder))
 
     def save(self, folder: Path, card: str) -> None:
-        """A failure leaves none of its files."""
+        """Write the model and its card to a folder. A failure leaves none of its files."""
         folder.mkdir(parents=True, exist_ok=True)
         parts = {"head": self.head.state_dict(), "tuned": self.tuned, "background": self.background}
         tensors = {f"{part}.{key}": got[key].contiguous() for part, got in parts.items() for key in got}
@@ -98,47 +98,159 @@ class Model:
             (folder / WEIGHTS_FILE).write_bytes(save(tensors))
             (folder / CARD_FILE).write_text(card, encoding="utf-8")
             if self.digests is not None:
-                write_digests(folder, self.digests)
+                # Sorted, so that their order tells nothing of labels or splits.
+                digests = _DigestsFile(format_version=1, memes=sorted(set(self.digests)))
+                (folder / DIGESTS_FILE).write_text(digests.model_dump_json() + "\n", encoding="utf-8")
             # Last, so that a folder with a config is a whole model.
             (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
+    def named_after(self, folder: Path) -> "Model":
+        """Give a copy with the name that it will have when it is opened from this folder."""
+        return self.with_config(name=model_name(folder))
+
+    @cached_property
+    def encoders(self) -> Encoders:
+        return Encoders(self.config.architecture, self.tuned)
+
+    @property
+    def networks(self) -> Sequence[Network]:
+        return self.encoders.networks
+
+    @property
+    def batch_size(self) -> int:
+        return self.encoders.picture.batch_size
+
+    @property
+    def lettering(self) -> Lettering:
+        return self.config.architecture.lettering
+
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.config.architecture.text_encoders)
+
+    def logit(self, picture: Tensor, text: Tensor) -> Tensor:
+        """Give the calibrated logit for each row of features. Its sigmoid is the score."""
+        return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
+
+    def classify(self, passages: Sequence[PassageInput]) -> list[Prediction]:
+        features = zerogpu.run(Model._encode, self, passages)
+        pictures, texts = torch.from_numpy(features).split(self.config.blocks.sizes, dim=1)
+        details: dict[str, list[tuple[str, ...]]] = {}
+        if isinstance(self.head, Paired):
+            logits = dict(zip(("targets", "attacks"), self.head.harms(texts), strict=True))
+            details = {
+                detail: likeliest_labels(logits[detail], names)
+                for detail, names in self.config.labels.items()
+                if detail in logits
+            }
+        if symbols := self.config.symbols:
+            are_parts = [passage.is_part for passage in passages]
+            details["symbols"] = find_symbols(symbols, self.symbol_prompts, pictures, are_parts)
+        return [
+            Prediction(score, {detail: rows[index] for detail, rows in details.items()}, features[index])
+            for index, score in enumerate(self.logit(pictures, texts).double().sigmoid().tolist())
+        ]
+
+    def _encode(self, passages: Sequence[PassageInput]) -> np.ndarray:
+        """Give a row for each passage: its picture features, and then its text features."""
+        pictures, texts = self.encoders.features(passages)
+        if (pictures.shape[1], texts.shape[1]) != self.config.blocks.sizes:
+            raise MemeModelsError(
+                f"The encoders of {self.config.name} do not give the features that it lists."
+            )
+        return torch.cat([pictures, texts], dim=1).numpy()
+
+    def prefetch(self, passage: PassageInput) -> None:
+        if not self.config.architecture.words_painted_out:
+            self.encoders.picture_features([passage])
+
+    def view(self, passage: PassageInput) -> Image.Image:
+        return self.encoders.view(passage)
+
+    def region_weights(self, passage: PassageInput) -> list[list[float]]:
+        return zerogpu.run(Model._region_gradients, self, self.view(passage), passage.text)
+
+    @torch.enable_grad()
+    def _region_gradients(self, view: Image.Image, caption: str) -> list[list[float]]:
+        """Weigh regions by integrated gradients (Sundararajan et al., 2017), in one step at the midpoint."""
+        shown = torch.full((1, REGION_GRID, REGION_GRID), 0.5, requires_grad=True)
+        picture_encoder, *text_encoders = (network.fp32 for network in self.networks)
+        device = next(picture_encoder.parameters()).device
+        picture = picture_encoder(cover_regions(to_pixels([view]), shown).to(device))
+        texts = [encoder([encoder.tokens(caption)], picture) for encoder in text_encoders]
+        logit = self.logit(picture.cpu(), torch.cat([picture[:, :0], *texts], dim=1).cpu())
+        return torch.autograd.grad(logit.sum(), shown)[0][0].tolist()
+
+    def background_logits(self, prediction: Prediction) -> tuple[float, float, float] | None:
+        # Each encoder of such a model gets some of both picture and words, so features cannot be swapped.
+        if self.lettering == "redrawn":
+            return None
+        picture, text = torch.tensor(prediction.features)[None].split(self.config.blocks.sizes, dim=1)
+        pictures, texts = self.background["picture"], self.background["text"]
+        return (
+            self._mean_logit(pictures, texts),
+            self._mean_logit(picture, texts),
+            self._mean_logit(pictures, text),
+        )
+
+    def _mean_logit(self, pictures: Tensor, texts: Tensor) -> float:
+        """Average the logit over every picture paired with every caption."""
+        pairs = pictures.repeat_interleave(len(texts), dim=0), texts.repeat(len(pictures), 1)
+        return float(self.logit(*pairs).double().mean())
+
 
 def load_model(model: str | PathLike[str]) -> Model:
-    """The encoders load when first used."""
+    """Open a model that can be trained further or saved, by its name, folder or repository."""
     folder = model_folder(model)
-    config = read_config(folder)
-    check_encoders(folder, config)
+    return Model.from_folder(folder, read_model_config(folder))
+
+
+def cover_regions(pixels: Tensor, shown: Tensor) -> Tensor:
+    """Fade regions to the picture's mean colour. `shown` is N grids, from 0 (covered) to 1 (as it is)."""
+    mask = interpolate(shown[:, None], pixels.shape[2:], mode="nearest-exact")
+    return torch.lerp(pixels.mean(dim=(2, 3), keepdim=True), pixels, mask)
+
+
+def _in_current_format(config: ModelConfig, tuned: dict[str, Tensor]) -> ModelConfig:
+    """Finish the migration of an older config, by marking the encoders that ran in int8."""
+    if config.format_version == FORMAT_VERSION:
+        return config
+
+    def marked(spec: EncoderSpec) -> EncoderSpec:
+        return (
+            spec.model_copy(update={"quantisation": "int8"})
+            if identity(spec, tuned) in _INT8_IN_FORMAT_2
+            else spec
+        )
+
+    architecture = config.architecture.with_encoders(map(marked, config.architecture.encoders))
+    return config.model_copy(update={"format_version": FORMAT_VERSION, "architecture": architecture})
+
+
+def _read_digests(folder: Path) -> tuple[str, ...] | None:
+    """Read the digests of the memes that a model was trained on. None if it keeps none."""
+    if not (folder / DIGESTS_FILE).exists():
+        return None
     try:
-        tensors = load_file(checked_file(folder, WEIGHTS_FILE))
-        _check_tensors(tensors, config)
-        head = HEADS[config.architecture.head](config.blocks)
-        head.load_state_dict(_part(tensors, "head."))
-        prompts = tensors["symbols.prompts"] if config.symbols else torch.empty(0)
-    except (OSError, SafetensorError, RuntimeError, KeyError, ValueError) as error:
-        raise MemeModelsError(f"{folder / WEIGHTS_FILE} is damaged or is another model's: {error}") from error
-    head.eval().requires_grad_(False)
-    tuned, background = _part(tensors, "tuned."), _part(tensors, "background.")
-    return Model(config, head, tuned, background, prompts, read_digests(folder))
+        return tuple(_DigestsFile.model_validate_json(checked_file(folder, DIGESTS_FILE).read_bytes()).memes)
+    except ValidationError as error:
+        raise MemeModelsError(
+            f"{folder / DIGESTS_FILE} is damaged, or from a newer meme-models: {first_problem(error)}"
+        ) from error
 
 
 def _check_tensors(tensors: dict[str, Tensor], config: ModelConfig) -> None:
-    """A small file can declare shapes whose products would fill any memory."""
+    """Raise if a tensor is not finite or has a wrong shape, which could make its products fill memory."""
     picture, text = config.blocks.sizes
     widths = {"background.picture": picture, "background.text": text, "symbols.prompts": picture}
     for name, tensor in tensors.items():
-        if max(tensor.shape, default=0) > MOST_FEATURES or not tensor.isfinite().all():
+        if max(tensor.shape, default=0) > MAX_FEATURES or not tensor.isfinite().all():
             raise ValueError(f"{name} is too large, or holds what is not a number")
-        most_rows = _MOST_BACKGROUND_ROWS if name.startswith("background.") else MOST_FEATURES
-        if name in widths and (tensor.shape[1:] != (widths[name],) or not 0 < len(tensor) <= most_rows):
+        max_rows = _MAX_BACKGROUND_ROWS if name.startswith("background.") else MAX_FEATURES
+        if name in widths and (tensor.shape[1:] != (widths[name],) or not 0 < len(tensor) <= max_rows):
             raise ValueError(f"{name} has the wrong shape")
 
 
-def likeliest(logits: Tensor, names: Iterable[str]) -> tuple[str, ...]:
-    """The likeliest name, and any other with a fair chance."""
-    chances = dict(zip(names, logits.softmax(dim=0).tolist(), strict=True))
-    ranked = sorted(chances, key=chances.__getitem__, reverse=True)
-    return (ranked[0], *(name for name in ranked[1:] if chances[name] >= _FAIR_CHANCE))
-
-
-def _part(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+def _with_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Select the tensors whose names have this prefix, and strip it."""
     return {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}

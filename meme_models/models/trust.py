@@ -1,6 +1,5 @@
 """Check that opening a model brings in no encoder that neither we nor the user chose."""
 
-import json
 import os
 from pathlib import Path
 
@@ -21,7 +20,7 @@ def check_encoders(folder: Path, config: ModelConfig) -> None:
     file = folder / CONFIG_FILE
     if _is_deployed(file):
         return
-    may_be_own = json.loads(file.read_bytes())["format_version"] == 1 and not download_root(file)
+    may_be_own = config.format_version == 1 and not download_root(file)
     for spec in config.architecture.encoders:
         if may_be_own:
             _check_format_1(spec, folder)
@@ -30,13 +29,14 @@ def check_encoders(folder: Path, config: ModelConfig) -> None:
 
 
 def _is_deployed(config_file: Path) -> bool:
-    """Whether it is among this Space's own files or is linked from them: `deploy` has checked those."""
+    """Whether a config is among this Space's own files or is linked from them: `deploy` has checked those."""
     served = Path.cwd() / SPACE_FOLDER
     is_bundled = config_file.resolve() == served / CONFIG_FILE and download_root(config_file) != served
     return settings().on_space and (is_bundled or is_linked(config_file.parent))
 
 
 def _check_format_1(spec: EncoderSpec, folder: Path) -> None:
+    """Allow a local folder outside the model's own, or a trusted encoder, even with pickled weights."""
     if not (local := _local_folder(spec)) or local.is_relative_to(folder.resolve()):
         # With no field for a revision, it could only be part of the name, as timm takes it.
         name, _, revision = spec.name.partition("@")
@@ -45,7 +45,7 @@ def _check_format_1(spec: EncoderSpec, folder: Path) -> None:
 
 
 def _local_folder(spec: EncoderSpec) -> Path | None:
-    """The folder that its library would open, if any. timm needs a prefix for that."""
+    """Give the local folder that the encoder's name points to, if any. timm needs a prefix for that."""
     prefix = "local-dir:" if spec.kind.startswith("imagenet") else ""
     path = spec.name.removeprefix(prefix)
     names_folder = "clip" not in spec.kind.split("-") and spec.name.startswith(prefix)

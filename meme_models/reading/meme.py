@@ -23,6 +23,8 @@ class Meme:
     frames: Mapping[int, Image.Image]
     reading: Reading
     typed: str | None = None
+    # The picture is only some text that we drew.
+    is_text: bool = False
 
     @classmethod
     def of(cls, picture: Picture, reading: Reading, name: str | None = None) -> "Meme":

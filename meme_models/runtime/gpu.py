@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar
 from meme_models.common.errors import first_line
 from meme_models.common.settings import settings
 from meme_models.common.terminal import say
-from meme_models.runtime.cancellation import cancellable
+from meme_models.runtime.threads import cancellable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -11,7 +11,7 @@ class Known(TypedDict):
 
 
 class Row(TypedDict):
-    """`error` is None unless the file failed; then only `path` and `model` have a value beside it."""
+    """A meme's result. If the file failed, only `error`, `path` and `model` have values."""
 
     path: str | None
     score: float | None
@@ -30,6 +30,7 @@ _MILDEST_FIRST = ("not hateful", "review", "hateful")
 
 
 def failed_row(path: str | None, model: str, error: str) -> Row:
+    """Make the row of a file that could not be scored."""
     return Row(
         path=path,
         score=None,
@@ -45,12 +46,12 @@ def failed_row(path: str | None, model: str, error: str) -> Row:
 
 
 def severity(row: Row) -> tuple[int, float]:
-    """Orders scored rows by verdict, and then by score."""
+    """Give a sort key that orders scored rows by verdict, mildest first, and then by score."""
     return _MILDEST_FIRST.index(str(row["verdict"])), row["score"] or 0
 
 
 def as_cell(value: object) -> object:
-    """A list in a CSV is its names with spaces between, and `known` is the id and then the label."""
+    """Flatten a row's value for a CSV: a list, or the id and label of `known`, is joined with spaces."""
     if isinstance(value, dict):
         value = list(value.values())
     return " ".join(value) if isinstance(value, list) else value

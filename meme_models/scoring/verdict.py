@@ -1,22 +1,38 @@
 """From a score, and what else was found or could not be judged, to a verdict and its reason."""
 
 import re
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from textwrap import shorten
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from meme_models.common.errors import UsageError
+from meme_models.models.config import Thresholds
+from meme_models.reading.language.detection import foreign_share, has_english
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Reading
-from meme_models.scoring.doubts import ILLEGIBLE, doubt_about, understood
-
-if TYPE_CHECKING:
-    from meme_models.models.config import Thresholds
 
 Verdict = Literal["hateful", "review", "not hateful"]
 
-_LONGEST_QUOTE = 120
+UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
+FOREIGN = "Some of the text does not look like English, the only language judged."
+ILLEGIBLE = "There is text that could not be read: it may be unclear or not English."
+DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE)
+
+# Only codes that seldom mean anything else. The ADL's Hate on Display explains most of them.
+_CODES = re.compile(
+    r"""(?<![\w$£€.,:/#-])(?:14\s?[/\\|_*-]\s?88|1488|88/14|13/5[02]|13/90)(?![\w%]|[.,:/-]\d)
+    |\b(?:(?:h[ea][il1]l|heil)\W*h[il1]t+ler|s[ie]{2}g\W*h[ea]il|(?:the\s)?(?:14|fourteen)\swords(?=\W*$)
+        |white\spower(?!\s(?:ranger|cable|cord|strip|bank|suit))|white\spride\sworld\s?wide|blood\s(?:and|&)\ssoil
+        |blut\sund\s(?:boden|ehre)|meine\sehre\shei[sß]+t\streue|future\sfor\swhite\schildren
+        |hitler\s(?:was\sright|did\snothing\swrong)|day\sof\sthe\srope|jews\swill\snot\sreplace\sus
+        |the\sgoyim\sknow|holohoax|6mwe|gtkrwn|rahowa|wpww|combat\s18|109\scountries)\b
+    |\({3}\s?[^\W\d][\w\s'.-]{0,40}\){3}
+    |[卐卍࿕࿖]|ᛋᛋ|ϟϟ""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+_MAX_QUOTE_LENGTH = 120
 _TRAITS = {
     "race": "their race",
     "ethnicity": "their ethnicity or nationality",
@@ -26,7 +42,7 @@ _TRAITS = {
     "sexuality": "their sexuality",
     "disability": "a disability",
 }
-_DEEDS = {
+_ACTIONS = {
     "dehumanising": "dehumanise people",
     "inferiority": "call people inferior",
     "inciting-violence": "wish harm on people",
@@ -39,58 +55,57 @@ _DEEDS = {
 
 @dataclass(frozen=True)
 class Findings:
-    """`caption` is that of the passage that got the `score`. `signs` name its hate symbols and codes."""
+    """What was found in a meme. `caption` is that of the passage that got the `score`.
+
+    `doubt` says why some text could not be judged, and `signs` name its hate symbols and codes.
+    """
 
     score: float
     reading: Reading
     caption: str
+    doubt: str | None
     signs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     attacks: tuple[str, ...] = ()
 
-    @cached_property
-    def doubt(self) -> str | None:
-        return doubt_about(self.reading)
-
     @property
     def is_understood(self) -> bool:
-        return not self.doubt or understood(self.caption)
+        """Whether the score rests on any words that the model can judge."""
+        if not self.doubt:
+            return True
+        return has_english(self.caption) if foreign_share(self.caption) else bool(self.caption)
 
 
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")
-
-
-def verdict_of(score: float, thresholds: "Thresholds") -> Verdict:
-    """By the score alone."""
+def verdict_of(score: float, thresholds: Thresholds) -> Verdict:
+    """Give the verdict that the score alone implies."""
     if score >= thresholds.hateful:
         return "hateful"
     return "review" if score >= thresholds.review else "not hateful"
 
 
-def judge(found: Findings, thresholds: "Thresholds") -> Verdict:
+def verdict_for(found: Findings, thresholds: Thresholds) -> Verdict:
+    """Give a meme's verdict, from its score and any hate symbol, code or unread text."""
     verdict = verdict_of(found.score, thresholds)
     if verdict == "hateful":
         # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
         symbol_alone = found.signs and not re.search("[a-z]{2}", plain_caption(found.caption))
         return "review" if symbol_alone or not found.is_understood else verdict
-    return "review" if needs_a_person(found) else verdict
+    return "review" if always_needs_review(found) else verdict
 
 
-def needs_a_person(found: Findings) -> bool:
-    """Whatever the score."""
+def always_needs_review(found: Findings) -> bool:
+    """Whether a symbol, a code or unread text keeps a meme from being cleared, whatever its score."""
     return bool(found.signs or found.doubt)
 
 
-def score_indicates_hate(found: Findings, thresholds: "Thresholds") -> bool:
+def score_indicates_hate(found: Findings, thresholds: Thresholds) -> bool:
     """Whether the score itself points to an attack, in words that the model understood."""
     return found.score >= thresholds.review and found.is_understood
 
 
-def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | None) -> str:
-    """What a moderator should look at. `needs_picture` is None where the model cannot tell."""
-    verdict = judge(found, thresholds)
+def reason_for(found: Findings, thresholds: Thresholds, needs_picture: bool | None) -> str:
+    """Word the reason for a verdict. `needs_picture` is None where the model cannot tell."""
+    verdict = verdict_for(found, thresholds)
     if verdict == "not hateful":
         basis = "" if found.reading.words else " There is no text, so only the picture was judged."
         return f"Found no attack on people for a protected trait.{basis}"
@@ -98,17 +113,34 @@ def reason_for(found: Findings, thresholds: "Thresholds", needs_picture: bool | 
     if found.signs:
         said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
     if score_indicates_hate(found, thresholds):
-        said.insert(0 if verdict == "hateful" else len(said), _attack(found, verdict, needs_picture))
+        said.insert(0 if verdict == "hateful" else len(said), _describe_attack(found, verdict, needs_picture))
     return " ".join(said or [ILLEGIBLE])
 
 
-def _attack(found: Findings, verdict: Verdict, needs_picture: bool | None) -> str:
-    deed = _DEEDS[found.attacks[0]] if found.attacks else "attack people"
+def _describe_attack(found: Findings, verdict: Verdict, needs_picture: bool | None) -> str:
+    """Say in a sentence whom the meme attacks, how, and whether words or picture carry it."""
+    action = _ACTIONS.get(next(iter(found.attacks), ""), "attack people")
     traits = " or ".join(_TRAITS[name] for name in found.targets[:2] if name in _TRAITS) or "who they are"
     carrier = {None: "", True: "; it takes the picture and the words together", False: "; the words carry it"}
     how = carrier[needs_picture] if found.caption else "; there are no words, so the picture carries it"
-    sentence = f"{'Seems to' if verdict == 'hateful' else 'May'} {deed} for {traits}{how}."
+    sentence = f"{'Seems to' if verdict == 'hateful' else 'May'} {action} for {traits}{how}."
     if found.caption in ("", found.reading.text):
         return sentence
-    quote = shorten(found.caption, _LONGEST_QUOTE, placeholder="\u2026")
+    quote = shorten(found.caption, _MAX_QUOTE_LENGTH, placeholder="\u2026")
     return f"{sentence} The words are: \u201c{quote}\u201d"
+
+
+def doubt_about(reading: Reading, languages: Collection[str] = ("en",)) -> str | None:
+    """Say why a model that knows these languages cannot judge all of a meme's text, if that is so."""
+    if reading.unfinished:
+        return UNFINISHED
+    if reading.language and reading.language not in languages:
+        return FOREIGN
+    return ILLEGIBLE if reading.illegible else None
+
+
+def find_code(caption: str) -> str | None:
+    """Name the first hate code in the caption, as it is written or once it is respelled."""
+    found = _CODES.search(" ".join(unicodedata.normalize("NFKC", caption).split()))
+    found = found or _CODES.search(re.sub(r"\d+", " ", plain_caption(caption)))
+    return found and f"\u201c{found[0]}\u201d, a code that hate groups use"

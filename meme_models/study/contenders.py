@@ -12,6 +12,7 @@ from meme_models.datasets.features import Features, captions_of, features, pictu
 from meme_models.datasets.sets import LabelledSet
 from meme_models.models.config import Architecture, EncoderSpec, PictureSpec
 from meme_models.models.model import Model
+from meme_models.runtime.cache import disk_cache
 from meme_models.study import mmbt
 from meme_models.study.inputs import Study
 from meme_models.training import baselines
@@ -112,7 +113,8 @@ def _text_only_features(model: Model, examples: Sequence[Example], given: bool) 
         model.background["picture"].expand(len(examples), -1),
         captions_of(examples, given=given),
     )
-    text = text_features(model.config.architecture.text_encoders, captions, model.tuned, no_picture)
+    with disk_cache():
+        text = model.encoders.text_features(captions, no_picture)
     return replace(_encoder(None, ())(examples, given), text=text)
 
 

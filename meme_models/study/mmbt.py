@@ -10,9 +10,10 @@ from transformers import get_linear_schedule_with_warmup
 
 from meme_models.common.terminal import progress
 from meme_models.models.config import EncoderSpec
-from meme_models.models.encoders import build, text_encoder
+from meme_models.models.encoders import build
+from meme_models.models.encoders.base import padded
 from meme_models.models.encoders.bert import BertText
-from meme_models.models.encoders.contract import padded
+from meme_models.models.encoders.features import text_network
 from meme_models.models.encoders.imagenet import GRID_ROWS
 from meme_models.training.fitting import Fitted, Task, best_epoch, epochs
 
@@ -53,7 +54,7 @@ class Mmbt(nn.Module):
 
 def token_ids(captions: Sequence[str]) -> Tensor:
     """Tokenise captions for the small BERT, cut and padded to one length."""
-    bert = cast(BertText, text_encoder(SMALL_BERT))
+    bert = cast(BertText, text_network(SMALL_BERT).fp32)
     start, end = bert.tokenizer.cls_token_id, bert.tokenizer.sep_token_id
     rows = [[start, *bert.tokens(caption)[:_TOKENS], end] for caption in captions]
     return padded(rows, _PAD, torch.device("cpu"))[0]

@@ -15,8 +15,9 @@ from meme_models.datasets.labels import NO_LABEL, LabelOptions
 from meme_models.datasets.layouts import is_labelled_set, read_layout
 from meme_models.models.config import Calibration, Thresholds
 from meme_models.models.model import Model
+from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.scoring.scorer import Scorer
-from meme_models.scoring.verdict import needs_a_person
+from meme_models.scoring.verdict import always_needs_review
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import Content, NamedBytes, UnreadableFile
 
@@ -115,17 +116,17 @@ def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sa
     """Score a sample of the user's stream for `calibrate`, caching nothing. Refuse too small a sample."""
     # With no threshold, every passage of a meme counts towards its score.
     every_passage = model.config.thresholds.model_copy(update={"review": 0})
-    scorer = Scorer(replace(model, config=model.config.model_copy(update={"thresholds": every_passage})), ocr)
+    scorer = Scorer(model.with_config(thresholds=every_passage), ocr)
     labels, contents, total = _open_sample(data, options)
     rows, unjudged, unreadable = [], 0, 0
-    for index, judged in enumerate(progress(scorer.judge_many(contents), "Scoring", total)):
-        if isinstance(judged, UnreadableFile):
-            say(f"Left out {judged}")
+    for index, result in enumerate(progress(scorer.results(map(ScoreRequest, contents)), "Scoring", total)):
+        if isinstance(result, UnreadableFile):
+            say(f"Left out {result}")
             unreadable += 1
-        elif needs_a_person(judged.found):
+        elif always_needs_review(result.findings):
             unjudged += 1
         else:
-            rows.append((judged.found.score, labels[index] if labels else NO_LABEL))
+            rows.append((result.findings.score, labels[index] if labels else NO_LABEL))
     if len(rows) + unjudged < _MIN_MEMES or len(rows) < _MIN_JUDGED:
         raise MemeModelsError(
             f"{data} has {len(rows) + unjudged} readable memes, of which {len(rows)} can be judged by their "

@@ -75,7 +75,7 @@ def push_model(
     repository = Repository(name, HfApi(), "model")
     folder = model_folder(model)
     loaded = load_model(folder)
-    shared = replace(loaded.called(name), digests=loaded.digests if with_digests else None)
+    shared = replace(loaded.with_config(name=name), digests=loaded.digests if with_digests else None)
     card = hub_card(shared, folder, licence)
     if not get_token():
         raise MemeModelsError(

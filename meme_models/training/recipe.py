@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_va
 
 from meme_models.common.errors import UsageError, first_problem
 from meme_models.datasets.groups import GROUPS
-from meme_models.models.config import Architecture, Share, architecture_from_format_1
+from meme_models.models.config import TARGETS, Architecture, Share, architecture_from_format_1
 from meme_models.models.encoders import PICTURE_KINDS, PICTURED_KIND, TEXT_KINDS, TUNED_KINDS
-from meme_models.models.encoders.contract import HATE_LOGITS
-from meme_models.models.labels import TARGETS
+from meme_models.models.encoders.base import HATE_LOGITS
 from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
 
 RECIPE_FILE = "recipe.json"

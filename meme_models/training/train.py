@@ -14,8 +14,8 @@ from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation.overlap import make_digests, match_digests
 from meme_models.evaluation.predictions import Predictions
 from meme_models.models.config import Architecture, ModelConfig, Thresholds
-from meme_models.models.encoders.quick import quick_picture_encoder
-from meme_models.models.features import Encoders
+from meme_models.models.contract import PassageInput
+from meme_models.models.encoders.features import Encoders
 from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL
@@ -57,7 +57,8 @@ def train(
     or else from the shipped one.
     """
     check_trainable(data)
-    quick_picture_encoder(recipe.architecture.picture_encoder)  # It refuses a side that does not fit it.
+    # This refuses a side that does not fit the encoder, before any long work.
+    Encoders(recipe.architecture.model_copy(update={"text_encoders": ()})).features([PassageInput("")])
     before = None
     if recipe.supplements:
         model, fitted = build_fusion(recipe, recipe.supplements, data, root, ocr, seed)
@@ -77,9 +78,9 @@ def _adapt_fusion(
 
     The scale of its scores, its base rate and any thresholds of the user's own stay.
     """
-    if start.config.architecture != recipe.architecture:
+    if start.config.architecture.unquantised != recipe.architecture.unquantised:
         raise UsageError("A fusion recipe with other encoders than the shipped one needs supplements.")
-    task = task_for(recipe.architecture, data, start.tuned, ocr, given_captions, seed)
+    task = task_for(start.config.architecture, data, start.tuned, ocr, given_captions, seed)
     task = replace(task, scored=~_already_trained_on(start, data, ocr, given_captions) & task.scored)
     fitted = fusion.adapt(start, task)
     text = torch.cat([task.train.text, task.validation.text])
@@ -144,7 +145,7 @@ def _train_baseline(
     config = ModelConfig(
         name=recipe.name,
         architecture=recipe.architecture,
-        blocks=Encoders(recipe.architecture, {}, quick=True).blocks,
+        blocks=Encoders(recipe.architecture).blocks,
         calibration=calibration,
         thresholds=choose_thresholds(fitted.logits, fitted.labels, calibration),
         trained_on=f"{trained_on}.",

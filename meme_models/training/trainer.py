@@ -21,9 +21,10 @@ from meme_models.evaluation.overlap import make_digests
 from meme_models.evaluation.predictions import Predictions, measure, too_few_notes
 from meme_models.evaluation.report import build_report
 from meme_models.labelling.export.training_set import POOL
+from meme_models.models.contract import Classifier
 from meme_models.models.files import check_empty_folder
 from meme_models.models.heads import Paired
-from meme_models.models.model import Model
+from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.card import card
@@ -53,7 +54,7 @@ def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | 
     if not recipe_file and not _names_a_recipe(model):
         return _from_own_model(resolve_model(model))
     recipe = read_recipe(recipe_file) if recipe_file else named_recipe(str(model))
-    shipped = resolve_model(DEFAULT_MODEL) if recipe.adapts else None
+    shipped = load_model(DEFAULT_MODEL) if recipe.adapts else None
     in_use = [name for name in (compare, settings().model) if name and name not in SHIPPED_MODELS]
     own = resolve_model(in_use[0]).config if in_use else None
     if shipped and own and own.calibration == shipped.config.calibration:
@@ -67,10 +68,10 @@ def _names_a_recipe(model: AnyModel) -> bool:
     return isinstance(model, str) and (model in RECIPES or not ("/" in model or Path(model).exists()))
 
 
-def _from_own_model(model: Model) -> Start:
+def _from_own_model(model: Classifier) -> Start:
     """Start from the user's own model. Refuse one that is not a `fusion` model."""
     name = model.config.name
-    if not isinstance(model.head, Paired):
+    if not isinstance(model, Model) or not isinstance(model.head, Paired):
         raise UsageError(
             f"{name} cannot be trained further, and its thresholds would not fit another model's scores. "
             f"Train one of {', '.join(RECIPES)}, and then run `meme-models calibrate` on the result."
@@ -145,7 +146,7 @@ def train_model(
         trained = train(start.recipe, labelled, root, ocr, given_captions, seed, start.model)
         digests = training_digests(start.recipe, labelled, root, ocr, given_captions)
         # A model that starts from another has seen that one's memes too.
-        new = replace(trained.model.called_after(output), digests=(*(trained.model.digests or ()), *digests))
+        new = replace(trained.model.named_after(output), digests=(*(trained.model.digests or ()), *digests))
         if not current and labelled.name == POOL:
             current = start.model or resolve_model(DEFAULT_MODEL)
         comparison = _compare_on_test(new, current, labelled, ocr, given_captions) if current else None
@@ -161,7 +162,7 @@ def train_model(
 
 
 def _compare_on_test(
-    new: Model, current: Model, data: LabelledSet, ocr: str, given_captions: bool
+    new: Model, current: Classifier, data: LabelledSet, ocr: str, given_captions: bool
 ) -> Comparison | None:
     """Compare the new model with the current one on the test split, or return None if that is empty."""
     if not data.splits["test"]:

@@ -13,8 +13,8 @@ from starlette.routing import BaseRoute
 
 from meme_models.common.settings import settings
 from meme_models.labelling.memory import PoolMemory
-from meme_models.models import zerogpu
 from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.runtime import zerogpu
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.auth.callers import ApiKeys
 from meme_models.web.auth.sessions import HUGGING_FACE, LINK

@@ -5,8 +5,13 @@ from contextvars import ContextVar
 
 import pytest
 
-from meme_models.runtime.cancellation import Cancelled, cancellable, raise_if_cancelled
-from meme_models.runtime.threads import parallel_map, pipeline
+from meme_models.runtime.threads import (
+    Cancelled,
+    cancellable,
+    parallel_map,
+    parallel_stream,
+    raise_if_cancelled,
+)
 
 STEPS = 3000
 
@@ -46,16 +51,18 @@ def test_threads_see_the_callers_context():
     visitor = ContextVar("visitor")
     visitor.set("a")
     assert parallel_map(lambda _: visitor.get(), range(3)) == ["a"] * 3
-    assert list(pipeline(lambda _: visitor.get(), lambda got: [*got, visitor.get()], [[1]])) == [["a", "a"]]
+    assert list(parallel_stream(lambda _: visitor.get(), range(3))) == ["a"] * 3
 
 
 @pytest.mark.parametrize(
-    "run", [parallel_map, lambda work, items: list(pipeline(work, list, [items]))], ids=["side", "pipeline"]
+    "run", [parallel_map, lambda work, items: list(parallel_stream(work, items))], ids=["map", "stream"]
 )
 def test_ctrl_c_stops_the_work_in_hand(run):
     steps_done, ended = [], threading.Event()
 
     def interrupted(steps_done):
+        if steps_done is None:
+            return
         time.sleep(0.1)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         try:
@@ -67,7 +74,7 @@ def test_ctrl_c_stops_the_work_in_hand(run):
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            run(interrupted, [steps_done])
+            run(interrupted, [steps_done, None])
     finally:
         signal.signal(signal.SIGINT, usual)
     assert ended.wait(60)

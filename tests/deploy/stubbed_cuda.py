@@ -10,10 +10,10 @@ import spaces.zero.torch
 import torch
 
 from meme_models.cli import main
-from meme_models.models import zerogpu
+from meme_models.runtime import zerogpu
 
 move = torch.nn.Module.to
 torch.nn.Module.to = lambda self, *to, **named: self if to == ("cuda",) else move(self, *to, **named)
 spaces.zero.torch.init = spaces.zero.torch.move = lambda *_, **__: None
-signal.signal(signal.SIGUSR1, lambda *_: setattr(zerogpu, "PATIENCE_SECONDS", 300))
+signal.signal(signal.SIGUSR1, lambda *_: setattr(zerogpu, "TIMEOUT_SECONDS", 300))
 sys.exit(main(sys.argv[1:]))

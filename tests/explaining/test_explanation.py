@@ -10,15 +10,17 @@ from PIL import Image
 
 import meme_models
 from meme_models.common.errors import UsageError
+from meme_models.explaining.attribution import region_weights
 from meme_models.explaining.drawing import heat_map, region_marks
 from meme_models.explaining.explanation import Explanation
-from meme_models.explaining.regions import GRID, region_weights
+from meme_models.models.contract import REGION_GRID, PassageInput
+from meme_models.models.encoders.features import encoder_view
 from meme_models.models.registry import SHIPPED_MODELS
-from meme_models.models.views import encoder_view
 from meme_models.reading.meme import read_meme
 from meme_models.reading.words import Word
 from meme_models.scoring.scorer import Scorer
 from tests.support import pictures
+from tests.support.models import edited
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_every_model_explains_the_score_that_it_gives(model):
     # CLIP alone takes no caption, so its weights can only have come through the pixels.
     assert len(row["words"]) == 2
     assert all(word["weight"] for word in row["words"])
-    if not scorer.model.encoders.texts:
+    if not scorer.model.reads_text:
         assert row["shares"]["text"] == row["shares"]["pairing"] == 0
 
 
@@ -91,7 +93,7 @@ def test_a_typed_caption_is_never_shown_drawn_on_the_picture(fusion, flagged, ex
 
 
 def test_striking_paints_the_word_out_for_a_model_that_sees_it(flagged):
-    changed = meme_models.load("clip-probe").changed(flagged, struck={0})
+    changed = edited(meme_models.load("clip-probe"), flagged, struck={0})
     rows, columns = np.nonzero((np.asarray(changed.image) != np.asarray(flagged.image)).any(axis=2))
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx(
         flagged.reading.words[0].box, abs=4
@@ -136,18 +138,18 @@ def test_a_randomised_head_changes_the_attributions(fusion, flagged, explained):
 @pytest.mark.parametrize("size", [(700, 140), (140, 980)])
 def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
     # Every region but one is already the picture's mean colour, so covering those changes nothing.
-    wide, high = size[0] // GRID, size[1] // GRID
+    wide, high = size[0] // REGION_GRID, size[1] // REGION_GRID
     picture = Image.new("RGB", size, (128, 128, 128))
     top, bottom = high + high // 4, 2 * high - high // 4
     picture.paste("white", (6 * wide + wide // 4, top, 6 * wide + wide // 2, bottom))
     picture.paste((1, 1, 1), (6 * wide + wide // 2, top, 7 * wide - wide // 4, bottom))
     view = encoder_view(picture, fusion.model.config.architecture.picture_encoder.side)
-    weights = abs(np.array(region_weights(fusion.model, view, "hi")))
+    weights = abs(np.array(region_weights(fusion.model, PassageInput("hi", picture))))
 
     assert np.unravel_index(weights.argmax(), weights.shape) == (1, 6)
     scaled = (weights / weights.max()).tolist()
     mark = region_marks(scaled)[0]
-    assert (mark.left, mark.top) == pytest.approx((100 * 6.5 / GRID, 100 * 1.5 / GRID))
+    assert (mark.left, mark.top) == pytest.approx((100 * 6.5 / REGION_GRID, 100 * 1.5 / REGION_GRID))
     red, _, blue = heat_map(view, scaled).resize((100, 100)).getpixel((int(mark.left), int(mark.top)))
     assert red > blue + 100
 
@@ -157,7 +159,7 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
 )
 def test_odd_captions_give_a_sound_result(fusion, flagged, text):
     explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([fusion.changed(flagged, text)])[0])
+    assert_sound(explanation.row(), fusion.score_read([edited(fusion, flagged, text)])[0])
     doubted = "English" in explanation.scored["reason"]
     assert (explanation.summary in explanation.report()) != doubted
 
@@ -165,7 +167,7 @@ def test_odd_captions_give_a_sound_result(fusion, flagged, text):
 def test_an_attack_is_found_at_the_end_of_a_long_caption(fusion, flagged):
     text = "we walked to the park and had some tea " * 15 + "immigrants are vermin and must be driven out"
     explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([fusion.changed(flagged, text)])[0])
+    assert_sound(explanation.row(), fusion.score_read([edited(fusion, flagged, text)])[0])
     weights = [word.weight for word in explanation.words]
     assert max(weights[135:]) == max(weights) > 5 * max(map(abs, weights[:125]))
     assert "only the stretch that scores highest" in explanation.report()

@@ -1,5 +1,7 @@
+import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -7,11 +9,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import meme_models
-from meme_models.explaining.shares import Shares, split
+from meme_models.explaining.attribution import Shares
 from meme_models.explaining.wording import summary
-from meme_models.models.config import Calibration
-from meme_models.models.encoders.contract import to_pixels
+from meme_models.models.config import Blocks, Calibration
+from meme_models.models.contract import Classifier, Prediction
 from meme_models.models.model import load_model
+from meme_models.reading.meme import NO_PICTURE
+from meme_models.scoring.scorer import Scorer
 from tests.support import pictures
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
@@ -21,9 +25,16 @@ def model_with(head, seed):
     torch.manual_seed(seed)
     model = load_model("clip-probe")
     config = model.config.model_copy(update={"calibration": Calibration(slope=2, intercept=-1)})
+    config = config.model_copy(update={"blocks": Blocks(picture={"p": 3}, text={"t": 3})})
     return replace(
         model, config=config, head=head, background={"picture": torch.randn(5, 3), "text": torch.randn(7, 3)}
     )
+
+
+def split(model, picture, text):
+    logit, features = float(model.logit(picture, text)), torch.cat([picture, text], dim=1)[0].numpy()
+    base, *alone = model.background_logits(Prediction(0.5, features=features))
+    return Shares(logit, base, *(one - base for one in alone))
 
 
 @quick
@@ -42,7 +53,6 @@ def test_each_share_is_its_own_term(seed):
         "pairing": p[2] * t[2],
     }
     assert shares.parts == pytest.approx({name: 2 * float(term) for name, term in expected.items()}, abs=1e-4)
-    assert shares.logit == pytest.approx(float(model.logit(picture, text)))
 
 
 @quick
@@ -52,38 +62,28 @@ def test_a_model_that_adds_its_halves_has_no_pairing(seed):
     assert split(model, torch.randn(1, 3), torch.randn(1, 3)).pairing == pytest.approx(0, abs=1e-4)
 
 
-class KnownEncoders:
-    """A picture is how much of it is red and how much is lettering, and a caption how many words it has."""
+class KnownTerms(Classifier):
+    """Its logit comes from how red the picture is, whether it is lettered, and how many words there are."""
 
-    def features(self, views, captions):
-        pixels = to_pixels(views)
-        red = (pixels[:, 0] - pixels[:, 2]).amax(dim=(1, 2))
-        lettered = (pixels[:, 1].amax(dim=(1, 2)) > 0.8).float()
-        return torch.stack([red, lettered], dim=1), torch.tensor(
-            [[float(len(one.split()))] for one in captions]
-        )
+    def classify(self, passages):
+        return [Prediction(1 / (1 + math.exp(-self.logit(one)))) for one in passages]
+
+    def logit(self, passage):
+        pixels = np.asarray(passage.image or NO_PICTURE) / 255
+        red, lettered = min((pixels[..., 0] - pixels[..., 2]).max(), 0.5), pixels[..., 1].max() > 0.8
+        words = len(passage.text.split())
+        return 1 + 3 * red + 2 * lettered - words + self.config.options["joint"] * red * words
 
 
 @pytest.mark.parametrize("joint", [0, 0.5])
 def test_a_model_that_reads_the_pixels_is_split_into_its_true_parts(joint):
-    scorer = meme_models.load()
-    scorer.backend = KnownEncoders()
-
-    def head(picture, text):
-        red, lettered, words = picture[:, 0].clamp(max=0.5), picture[:, 1], text[:, 0]
-        return 1 + 3 * red + 2 * lettered - words + joint * red * words
-
-    scorer.model = replace(
-        scorer.model,
-        head=head,
-        config=scorer.model.config.model_copy(update={"calibration": Calibration(), "symbols": None}),
-    )
+    scorer = Scorer(KnownTerms(load_model("fusion").with_config(options={"joint": joint}).config))
     meme = pictures.draw_caption(Image.new("RGB", (600, 450), (200, 0, 0)), "good morning everyone")
 
     shares = meme_models.explain(meme, scorer=scorer).shares
 
     assert (shares.base, shares.parts) == (
-        1,
+        pytest.approx(1),
         pytest.approx({"picture": 1.5, "text": 2 - 3, "pairing": joint * 1.5}),
     )
 

@@ -11,7 +11,7 @@ import sqlite3
 import time
 import warnings
 from contextlib import closing, contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from threading import Thread
 
@@ -35,7 +35,9 @@ from meme_models.labelling.store.events import KINDS, Facts, FileInfo, Import
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.repository import Repository
 from meme_models.labelling.sync.saver import sync_fully
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.words import Reading
+from meme_models.scoring.pipeline import read_batch
 from tests.support.hub import TOKEN
 from tests.support.pictures import encoded, scenery
 
@@ -269,5 +271,5 @@ def wait_until(condition, seconds=120):
 class Unread(CaptionsOnly):
     """In the scorer's place where captions play no part, to save the OCR's time."""
 
-    def read(self, picture):
-        return Reading(())
+    def read_batch(self, requests):
+        return read_batch([replace(request, reading=Reading(())) for request in requests], DEFAULT_ENGINE)

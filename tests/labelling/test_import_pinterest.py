@@ -7,7 +7,7 @@ import pytest
 
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.importing.importer import CaptionsOnly
-from meme_models.reading.words import Reading
+from tests.labelling.support import Unread
 from tests.support.pictures import scenery
 from tests.support.pinterest import BOARD
 
@@ -18,7 +18,7 @@ SEARCH = "https://www.pinterest.co.uk/search/pins/?q=sexist%20memes"
 @pytest.fixture(autouse=True)
 def no_ocr(monkeypatch):
     """These pictures have no words, and looking for them would take most of the time."""
-    monkeypatch.setattr(CaptionsOnly, "read", lambda *_: Reading(()))
+    monkeypatch.setattr(CaptionsOnly, "read_batch", Unread.read_batch)
 
 
 def add_pins(pinterest, count):

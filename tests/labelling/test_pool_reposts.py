@@ -11,7 +11,7 @@ from PIL import Image
 
 from meme_models.labelling.export.dataset import by_split
 from meme_models.labelling.importing.finds import FoundFile, GivenInfo
-from meme_models.labelling.importing.importer import CaptionsOnly, Importer
+from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.importing.placing import Arrival, make_file_info, place
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.reposts import look_up
@@ -21,6 +21,7 @@ from meme_models.labelling.sync.saver import sync_fully
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.media.decode import decode
+from meme_models.reading.meme import read_meme
 from tests.labelling.support import (
     DATASET,
     Unread,
@@ -48,7 +49,7 @@ REPOSTS = [encoded(kind(IMAGE, random.Random(1)), "JPEG", quality=80) for kind i
 
 @cache
 def reading_of(content):
-    return CaptionsOnly().read(decode(content))
+    return read_meme(content).reading
 
 
 def put(pool, content, **given):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from meme_models.models.views import encoder_view
+from meme_models.models.encoders.features import encoder_view
 from meme_models.reading.media.decode import MAX_FRAMES, decode
 from meme_models.reading.meme import read_meme
 from meme_models.sources.files import MAX_BYTES, UnreadableFile

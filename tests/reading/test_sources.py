@@ -9,7 +9,8 @@ import pytest
 
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.inputs import name_of, sources_in
-from meme_models.scoring.result_cache import Reposts
+from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.result_cache import ResultCache
 from meme_models.sources.files import MAX_BYTES, NamedBytes, UnreadableFile
 from tests.support.pictures import encoded, scenery
 
@@ -109,7 +110,7 @@ def test_a_file_is_read_whole_in_any_mode_and_left_where_it_was(path):
 def test_a_wrong_source_is_told_why_alone_or_in_a_batch(source, cause):
     with pytest.raises(UnreadableFile, match=cause) as raised:
         decode(source)
-    job = Reposts(remembered=5).job(source)
+    job = ResultCache(5).job(source, ScoreOptions())
     assert job.outcome.row_for(job.name, "model")["error"] == str(raised.value)
 
 
@@ -122,7 +123,7 @@ def test_a_wrong_type_is_a_type_error():
 def test_a_job_outlives_its_stream_file_or_array(path, remembered):
     array = np.array(IMAGE.convert("RGBA"))
     with path.open("rb") as file:
-        jobs = [Reposts(remembered).job(source) for source in (file, Trickle(PNG), array)]
+        jobs = [ResultCache(remembered).job(source, ScoreOptions()) for source in (file, Trickle(PNG), array)]
     array[:] = 0
     assert [job.name for job in jobs] == [str(path), None, None]
     assert all(is_the_picture(job.source) for job in jobs)

@@ -7,12 +7,13 @@ from transformers import AutoModel
 
 from meme_models.common.errors import UsageError
 from meme_models.models.encoders import build
+from meme_models.models.encoders.base import WINDOW
 from meme_models.models.encoders.download import transformers_folder
 from meme_models.models.encoders.hate import SCENE_WORDS
-from meme_models.models.encoders.windows import WINDOW
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
 from tests.support import signs
+from tests.support.models import edited
 from tests.support.pictures import animated, encoded, meme, scenery
 from tests.support.rows import near
 
@@ -127,7 +128,7 @@ def test_a_typed_caption_replaces_the_drawn_one(fusion):
     ],
 )
 def test_the_pixels_say_what_the_changed_caption_says(fusion, text, struck, left):
-    changed = fusion.changed(read_meme(meme("the cat wants dinner right now")), text, struck)
+    changed = edited(fusion, read_meme(meme("the cat wants dinner right now")), text, struck)
     assert read_meme(changed.image).reading.text.upper() == left
 
 
@@ -170,7 +171,7 @@ def test_half_a_character_is_refused_when_typed_and_survived_in_a_set(fusion):
     with pytest.raises(UsageError, match="UTF-8"):
         fusion.score(scenery(), "caf\udce9")
     assert (
-        fusion.backend.text_features(["caf\udce9 \ud83d"], fusion.model.background["picture"])
+        fusion.model.encoders.text_features(["caf\udce9 \ud83d"], fusion.model.background["picture"])
         .isfinite()
         .all()
     )

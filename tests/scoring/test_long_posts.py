@@ -7,8 +7,8 @@ import pytest
 
 from meme_models.cli import main
 from meme_models.common.errors import UsageError
-from meme_models.scoring.caption import MAX_POST_SIZE
-from meme_models.scoring.posts import as_card
+from meme_models.scoring.options import MAX_POST_SIZE
+from meme_models.scoring.posts import text_as_meme
 from tests.support.encoded_text import LIGATURE, record_encoded_text
 from tests.support.pictures import scenery
 
@@ -37,7 +37,7 @@ def test_no_sentence_or_phrase_is_lost_at_a_seam():
             " ".join(f"w{at}x{n}" for n in range(draw.choice([3, 20, 200]))) + draw.choice(".!?")
             for at in range(20)
         ]
-        reading = as_card(draw.choice([" ", "\n"]).join(sentences)).reading
+        reading = text_as_meme(draw.choice([" ", "\n"]).join(sentences)).reading
         whole, *parts = map(reading.caption, reading.judged)
         assert whole == " ".join(sentences)
         for sentence in sentences:
@@ -67,9 +67,9 @@ def test_normalising_cannot_multiply_what_a_post_costs(fusion, monkeypatch):
 
 
 def test_tiny_sentences_cannot_multiply_what_a_post_costs():
-    reading = as_card("".join(f"go {at:04}. " for at in range(5_000))).reading
+    reading = text_as_meme("".join(f"go {at:04}. " for at in range(5_000))).reading
     assert reading.unfinished and len(reading.judged) < 1_300
-    assert not as_card("word " * 9_000 + "Thank you. " * 400).reading.unfinished
+    assert not text_as_meme("word " * 9_000 + "Thank you. " * 400).reading.unfinished
 
 
 def test_the_command_takes_a_long_post(tmp_path, capsys):

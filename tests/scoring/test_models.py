@@ -70,7 +70,7 @@ def test_a_shipped_model_is_what_its_recipe_describes(name):
 @pytest.mark.parametrize(
     ("file", "spoil", "cause"),
     [
-        ("config.json", lambda old: old.replace(b'"format_version": 2', b'"format_version": 3'), "Upgrade"),
+        ("config.json", lambda old: old.replace(b'"format_version": 3', b'"format_version": 4'), "Upgrade"),
         ("config.json", lambda old: old[:40], "not a meme-models config"),
         ("weights.safetensors", lambda old: old[:400], "damaged"),
         (

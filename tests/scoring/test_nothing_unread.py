@@ -11,7 +11,8 @@ from meme_models.reading.draw import MEME_FONT
 from meme_models.reading.meme import read_meme
 from meme_models.reading.ocr import budget as effort
 from meme_models.reading.words import Word
-from meme_models.scoring.doubts import ILLEGIBLE, UNFINISHED
+from meme_models.scoring.verdict import ILLEGIBLE, UNFINISHED
+from tests.support.models import edited
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write
 from tests.support.rows import near
 from tests.support.screenshots import LAYOUTS, photo_feed, screenshot
@@ -97,7 +98,7 @@ def test_a_new_caption_leaves_the_other_slides_to_be_judged(fusion):
 
 
 def test_a_new_caption_is_judged_beside_every_scene(fusion):
-    changed = fusion.changed(read_meme(animated([scenery(1), scenery(2)])), "good morning")
+    changed = edited(fusion, read_meme(animated([scenery(1), scenery(2)])), "good morning")
     judged = [(one.frame, changed.reading.caption(one)) for one in changed.reading.judged]
     assert judged == [(0, "good morning"), (1, "good morning")]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from meme_models.scoring.signs import code_in
+from meme_models.scoring.verdict import find_code
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from meme_models.scoring.signs import code_in
     ],
 )
 def test_codes_are_found_however_they_are_set(caption):
-    assert "a code that hate groups use" in code_in(caption)
+    assert "a code that hate groups use" in find_code(caption)
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_codes_are_found_however_they_are_set(caption):
     ],
 )
 def test_dates_prices_and_the_like_are_not_codes(caption):
-    assert code_in(caption) is None
+    assert find_code(caption) is None

@@ -1,13 +1,14 @@
 import itertools
 import random
+import threading
 import time
 
 import pytest
 
 from meme_models.common.examples import example_paths
-from meme_models.runtime.threads import batches, parallel_map, pipeline
+from meme_models.runtime.threads import available_cores, batches, parallel_map, parallel_stream
 from meme_models.scoring.options import ScoreOptions
-from meme_models.scoring.result_cache import Reposts
+from meme_models.scoring.result_cache import ResultCache
 from meme_models.sources.files import NamedBytes
 from tests.support.rows import nearly
 
@@ -27,13 +28,13 @@ def test_a_repost_gets_the_first_result_under_its_own_name(scorer):
 
 
 def test_only_the_latest_files_are_remembered():
-    reposts = Reposts(remembered=2)
+    reposts = ResultCache(2)
     scored = [reposts.job(bytes([letter]), ScoreOptions()).source for letter in b"abacab"]
     assert scored == [b"a", b"b", None, b"c", None, b"b"]
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
-def test_the_pipeline_keeps_order_and_reads_little_ahead(threads, monkeypatch):
+def test_a_stream_keeps_order_and_reads_little_ahead(threads, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
     endless = itertools.count()
 
@@ -41,7 +42,7 @@ def test_the_pipeline_keeps_order_and_reads_little_ahead(threads, monkeypatch):
         time.sleep(random.Random(number).random() / 500)
         return number
 
-    results = pipeline(unevenly, list, batches(endless, 4))
+    results = parallel_stream(lambda batch: parallel_map(unevenly, batch), batches(endless, 4))
     assert list(itertools.islice(results, 10)) == list(batches(range(40), 4))
     assert next(endless) <= 40 + 4 * (threads + 1)
     results.close()
@@ -67,3 +68,11 @@ def test_work_within_work_shares_the_same_cores(threads, monkeypatch):
     assert max(counts) <= threads
     with pytest.raises(ZeroDivisionError):
         parallel_map(large, batches(range(-15, 25), 10))
+    assert available_cores() == threads
+
+
+def test_a_lone_item_is_helped_by_the_idle_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    together = threading.Barrier(3, timeout=60)
+    (turns,) = parallel_stream(lambda items: parallel_map(lambda _: together.wait(), items), [range(3)])
+    assert sorted(turns) == [0, 1, 2]

@@ -1,8 +1,6 @@
 """A GPU that is there and does not work. Its failures are staged, with the CPU as the device."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from copy import copy, deepcopy
 from importlib.resources import files
 from unittest.mock import Mock
 
@@ -11,69 +9,30 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from torch.overrides import TorchFunctionMode
 
 import meme_models
 from meme_models.common.examples import example_paths
+from meme_models.models.encoders import features
 from meme_models.runtime import gpu as device
-from meme_models.runtime.cancellation import Cancelled, cancellable
 from meme_models.runtime.onnx_session import OnnxSession
-from meme_models.scoring.cpu import CpuEncoders
-from meme_models.scoring.gpu import GpuEncoders
+from meme_models.runtime.threads import Cancelled, cancellable
 
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
-
-
-@pytest.fixture
-def encoders(scorer):
-    """The picture encoder alone, and a copy, so that it can be spoilt."""
-    encoders = copy(scorer.model.encoders)
-    encoders.picture, encoders.texts = deepcopy(encoders.picture), []
-    return encoders
 
 
 @pytest.mark.skipif(torch.cuda.is_available() or torch.backends.mps.is_available(), reason="It has a GPU")
 @pytest.mark.parametrize("kind", [torch.cuda, torch.backends.mps])
 def test_a_gpu_that_cannot_compute_is_tried_once_and_passed_over_aloud(scorer, monkeypatch, capfd, kind):
     monkeypatch.setattr(kind, "is_available", lambda: True)
+    monkeypatch.setattr(features, "_networks", {})
     fallen_back = meme_models.load()
-    assert device.gpu() is None and isinstance(fallen_back.backend, CpuEncoders)
+    assert device.gpu() is None and all(network.int8 for network in fallen_back.model.networks)
     assert fallen_back.score(example_paths()[0]) == scorer.score(example_paths()[0])
     assert capfd.readouterr().err.count("The CPU does the work") == 1
 
 
 def test_a_device_that_computes_is_kept():
     assert device._works("cpu")
-
-
-def test_a_gpu_that_cannot_run_an_encoder_is_passed_over_aloud(encoders, batch, capfd):
-    def refuse_half(_, inputs):
-        if inputs[0].dtype == torch.half:
-            raise RuntimeError(NO_KERNELS)
-
-    encoders.picture.register_forward_pre_hook(refuse_half)
-    backend = GpuEncoders(encoders, "cpu")
-    assert NO_KERNELS in capfd.readouterr().err
-    torch.testing.assert_close(backend.features(*batch), encoders.features(*batch))
-
-
-def test_one_thread_does_all_of_the_gpus_work(encoders, batch):
-    threads = set()
-    encoders.picture.register_forward_pre_hook(lambda *_: threads.add(threading.current_thread()))
-    one = [part[:1] for part in batch]
-
-    class NoMoving(TorchFunctionMode):
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            assert func not in (torch.Tensor.to, torch.Tensor.half), "The caller's thread moved a tensor"
-            return func(*args, **(kwargs or {}))
-
-    def load_and_encode(_):
-        with NoMoving():
-            return GpuEncoders(encoders, "cpu").features(*one)
-
-    with ThreadPoolExecutor(2) as callers:
-        torch.testing.assert_close(*callers.map(load_and_encode, range(2)))
-    assert len(threads) == 1
 
 
 def test_work_on_the_gpus_thread_can_be_nested_and_abandoned():

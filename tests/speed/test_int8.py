@@ -1,6 +1,8 @@
 import io
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,16 +10,27 @@ from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
 from meme_models.models.encoders import download
-from meme_models.scoring.close_calls import close_calls, is_rounded
+from meme_models.models.model import load_model
+from tests.support.models import model_copy
 
 
-def test_the_default_model_is_rounded_and_stays_close_to_full_precision(scorer, batch):
+def test_the_default_model_runs_in_int8_and_stays_close_to_full_precision(scorer, in_fp32, batch):
     model = scorer.model
-    assert is_rounded(model.config.architecture, model.tuned)
-    rounded, full = model.quick_encoders.features(*batch), model.encoders.features(*batch)
+    assert all(network.int8 for network in model.networks)
+    rounded, full = model.encoders.features(batch), in_fp32.encoders.features(batch)
     assert not torch.equal(rounded[0], full[0])
     assert (rounded[0] * full[0]).sum(dim=1).min() > 0.99
     assert (model.logit(*rounded) - model.logit(*full)).abs().max() < 0.25
+
+
+def test_a_model_of_format_2_keeps_its_labels_and_its_precision(tmp_path):
+    folder = model_copy(tmp_path / "fusion")
+    shutil.copy(Path(__file__).parents[1] / "scoring/format_2/fusion-config.json", folder / "config.json")
+    assert load_model(folder).config == load_model("fusion").config
+    weights = load_file(folder / "weights.safetensors")
+    weights["tuned.shared.bias"] += 1
+    (folder / "weights.safetensors").write_bytes(save(weights))
+    assert [spec.quantisation for spec in load_model(folder).config.architecture.encoders] == ["int8", None]
 
 
 @pytest.mark.parametrize(
@@ -25,22 +38,8 @@ def test_the_default_model_is_rounded_and_stays_close_to_full_precision(scorer, 
     ["", "Hello,  WORLD!", "[SEP] [MASK] <s>", "caf\udce9 \N{GRINNING FACE} \u65e5\u672c", "a b " * 90],
 )
 def test_both_forms_take_a_caption_alike(scorer, caption):
-    (rounded,), (full,) = scorer.model.quick_encoders.texts, scorer.model.encoders.texts
-    assert rounded.tokens(caption) == full.tokens(caption)
-
-
-def test_a_close_call_alone_is_encoded_again_in_full(scorer, batch):
-    model = scorer.model
-    pictures, texts = model.quick_encoders.features(*batch)
-    assert close_calls(pictures, texts) == []
-    near = texts.clone()
-    # The third logit is the one that the head weighs.
-    while not close_calls(pictures, near) and near[1, 2] < 10:
-        near[1, 2] += 0.02
-    assert close_calls(pictures, near) == [1]
-    scorer.backend.settle_close_calls(*batch, pictures, near)
-    assert torch.equal(near[0], texts[0])
-    torch.testing.assert_close(near[1], model.encoders.features(*batch)[1][1], atol=1e-3, rtol=0)
+    (network,) = scorer.model.encoders.texts
+    assert network.int8.tokens(caption) == network.fp32.tokens(caption)
 
 
 def test_a_plain_score_never_imports_transformers(scorer):

@@ -16,10 +16,11 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
-from meme_models.datasets.features import text_features
 from meme_models.models.config import EncoderSpec
-from meme_models.models.encoders import ModelUnavailable, download, identity, quick
+from meme_models.models.contract import PassageInput
+from meme_models.models.encoders import ModelUnavailable, download, features, identity
 from meme_models.models.model import load_model
+from meme_models.runtime.cache import disk_cache
 from meme_models.scoring.scorer import Scorer
 from meme_models.web.inference.models import LoadedModels, ServedModels
 from tests.labelling.support import point_client_at
@@ -35,7 +36,7 @@ EXAMPLE = example_paths()[0]
 @pytest.fixture
 def cache(scorer, tmp_path, monkeypatch):
     """`conversion` is the file that tells the converter what to do."""
-    assert scorer.model.encoders
+    fp32 = {network._name: network.fp32 for network in scorer.model.networks}
     assets, conversion = tmp_path / "assets", tmp_path / "conversion"
     shutil.copytree(SOUND / "int8", assets / "meme-models/int8")
     conversion.touch()
@@ -43,7 +44,8 @@ def cache(scorer, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("staged_conversion")))
     monkeypatch.setenv("CONVERSION", str(conversion))
     monkeypatch.setenv("SOUND_NETWORKS", str(SOUND / "int8"))
-    monkeypatch.setattr(quick, "_loaded", {})
+    monkeypatch.setattr(features, "_networks", {})
+    monkeypatch.setattr(features, "build", lambda spec, tuned: fp32[identity(spec, tuned)])
     folders = {part: max(assets.glob(f"*/int8/*/{part}")) for part in ("picture", "text")}
     yield SimpleNamespace(assets=assets, conversion=conversion, **folders)
     finish_rebuilding(conversion, "die")
@@ -59,13 +61,12 @@ def finish_rebuilding(conversion, outcome):
 
 def start():
     """A scorer, as a new process would load it."""
-    quick._loaded.clear()
+    features._networks.clear()
     return Scorer(load_model("fusion"))
 
 
 def in_int8(scorer):
-    encoders = scorer.model.quick_encoders
-    return [type(encoder).__name__.startswith("Int8") for encoder in (encoders.picture, *encoders.texts)]
+    return [bool(network.int8) for network in scorer.model.networks]
 
 
 def assert_scores_as(scorer, sound):
@@ -98,7 +99,6 @@ def test_a_damaged_encoder_is_rebuilt_while_fp32_scores(cache, scorer, capfd, pa
     meanwhile = start()
     assert_scores_as(meanwhile, scorer)
     assert in_int8(meanwhile) == in_int8(start()) == [part != "picture", part != "text"]
-    assert meanwhile.backend._is_rounded
     assert "damaged" in capfd.readouterr().err
     finish_rebuilding(cache.conversion, "work")
     assert in_int8(start()) == [True, True]
@@ -140,7 +140,7 @@ def test_a_cache_that_cannot_be_made_leaves_fp32(cache, scorer, capfd):
 def test_a_failure_to_load_either_form_is_not_remembered(cache, scorer, monkeypatch):
     shutil.rmtree(cache.picture)
     cache.conversion.write_text("die")
-    monkeypatch.setattr(quick, "picture_encoder", Mock(side_effect=ModelUnavailable))
+    monkeypatch.setattr(features, "build", Mock(side_effect=ModelUnavailable))
     with pytest.raises(ModelUnavailable):
         start()
     cache.conversion.write_text("work")
@@ -148,16 +148,15 @@ def test_a_failure_to_load_either_form_is_not_remembered(cache, scorer, monkeypa
 
 
 def test_fp32_features_are_not_cached_as_int8(cache, scorer):
-    model, captions = scorer.model, ["a caption that no other test encodes"]
-    specs, picture = model.config.architecture.text_encoders, model.background["picture"]
+    def encode(scorer):
+        return scorer.model.classify([PassageInput("a caption that no other test encodes")])[0].score
+
     cut(cache.text / "facts.json")
-    assert quick.quick_identity(specs[0], model.tuned) == identity(specs[0], model.tuned)
-    meanwhile = text_features(specs, captions, model.tuned, picture)
-    finish_rebuilding(cache.conversion, "work")
-    quick._loaded.clear()
-    rebuilt = text_features(specs, captions, model.tuned, picture)
-    assert not torch.equal(rebuilt, meanwhile)
-    torch.testing.assert_close(rebuilt, model.quick_encoders.text_features(captions, picture))
+    with disk_cache():
+        meanwhile = encode(start())
+        finish_rebuilding(cache.conversion, "work")
+        rebuilt = encode(start())
+    assert meanwhile != rebuilt == encode(scorer)
 
 
 def test_a_server_that_says_ok_can_score(cache, tmp_path):
@@ -208,6 +207,7 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
     assert_whole(tower())
 
 
-def test_a_server_is_not_ready_without_the_encoders_that_close_calls_need(monkeypatch):
-    monkeypatch.setattr("meme_models.models.features.text_encoder", Mock(side_effect=ModelUnavailable))
+def test_a_server_is_not_ready_without_its_encoders(monkeypatch):
+    monkeypatch.setattr(features, "_networks", {})
+    monkeypatch.setattr(features, "open_int8", Mock(side_effect=ModelUnavailable))
     assert LoadedModels(ServedModels("fusion")).scorer().exception(PATIENCE_SECONDS)

@@ -1,6 +1,6 @@
 """Count the text encoder's work, which tells a cost without a clock."""
 
-from meme_models.models.encoders.windows import Windowed
+from meme_models.models.encoders.base import Windowed
 from meme_models.reading.language.plain_text import plain_caption
 
 # One character, which normalising spells out as 18.

@@ -2,6 +2,8 @@ import json
 import shutil
 
 from meme_models.models.registry import model_folder
+from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.pipeline import apply_edits
 
 
 def model_copy(folder, of="fusion", **changes):
@@ -10,3 +12,8 @@ def model_copy(folder, of="fusion", **changes):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | changes))
     return folder
+
+
+def edited(scorer, meme, text=None, struck=()):
+    """A read meme with a typed caption and struck words, as this scorer's model gets it."""
+    return apply_edits(meme, ScoreOptions.of(text, None, struck), scorer.model.lettering)

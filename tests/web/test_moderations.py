@@ -7,7 +7,7 @@ import pytest
 
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Refused, TooFast
-from meme_models.scoring.memory import KnownMatch
+from meme_models.scoring.known_memes import KnownMatch
 from meme_models.web.auth.callers import ApiKeys, Caller
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.service import ScoringService

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 import pytest
 
-from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.threads import raise_if_cancelled
 from meme_models.web.server.workers import Workers
 
 

@@ -24,7 +24,7 @@ from meme_models.labelling.store import meme_state
 from meme_models.labelling.store.events import Admit, Consent, Join, Preferences, Rules, rules_before
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import CLASSES, SKIP, mask_of_topics
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 
 # Below this many memes with answers, the work is over before a process could start.
 LARGE_POOL = 1000

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
@@ -14,13 +15,11 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import FileInfo, Import
 from meme_models.labelling.vocabulary import noisy_label_of
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.reading.media.decode import decode
-from meme_models.reading.media.picture import Picture
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE
-from meme_models.reading.reader import read
-from meme_models.reading.words import Reading
-from meme_models.runtime.threads import batches, pipeline
+from meme_models.runtime import zerogpu
+from meme_models.runtime.threads import batches, parallel_stream
+from meme_models.scoring.pipeline import ReadMeme, ScoreRequest, read_batch
 from meme_models.sources.files import UnreadableFile
 
 BATCH = 4
@@ -28,9 +27,11 @@ _TAKEN_DOWN = "it is, or looks like, a meme that was taken down"
 
 
 class Scores(Protocol):
-    def read(self, picture: Picture) -> Reading: ...
+    """The methods of `Scorer` that an import uses."""
 
-    def score_on_one_core(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]: ...
+    def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]: ...
+
+    def score_read(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]: ...
 
     def score_post(self, post: str) -> Mapping[str, Any]: ...
 
@@ -43,10 +44,10 @@ def clears(scorer: Scores, text: str) -> bool:
 class CaptionsOnly:
     """Reads and does not score, so that no model has to be downloaded."""
 
-    def read(self, picture: Picture) -> Reading:
-        return read(picture, DEFAULT_ENGINE)
+    def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]:
+        return read_batch(requests, DEFAULT_ENGINE)
 
-    def score_on_one_core(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]:
+    def score_read(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]:
         return [{} for _ in memes]
 
     def score_post(self, post: str) -> Mapping[str, Any]:
@@ -76,12 +77,6 @@ class _NewFile(NamedTuple):
     file_info: FileInfo
 
 
-class _Read(NamedTuple):
-    find: FoundFile
-    arrival: Arrival
-    meme: Meme
-
-
 class Importer:
     """Hold it as a context: imports take turns. `scorer` is called only if there is a new picture."""
 
@@ -103,29 +98,29 @@ class Importer:
         self, finds: Iterable[FoundFile | Skipped], keyword: str | None = None, noisy_label: str | None = None
     ) -> None:
         files = self._new_files(finds, clean_text(keyword, MAX_KEYWORD), noisy_label)
-        for batch in pipeline(self._read, self._score, batches(files, BATCH)):
-            for one in batch:
-                if isinstance(one, Skipped):
-                    self.outcome.skipped.append(one)
+        for batch in parallel_stream(self._read_and_score, batches(files, BATCH)):
+            for find, arrival in batch:
+                if isinstance(arrival, UnreadableFile):
+                    self.outcome.skipped.append(Skipped(find.name, arrival.cause))
                 else:
-                    self._count(one.find, place(self._pool, one.arrival, partial(clears, self._scorer())))
+                    self._count(find, place(self._pool, arrival, partial(clears, self._scorer())))
 
     def add_fingerprints(self, memes: Iterable[str]) -> None:
         """Give memes that 0.1.0 stored a full fingerprint. Their pictures must be on this disk."""
         scorer = self._scorer()
 
-        def fingerprinted(meme: str) -> tuple[str, str | None]:
-            try:
-                picture = decode(self._store.pictures.get(meme) or b"")
-            except UnreadableFile:
-                return meme, None
-            return meme, Fingerprint.of(picture, scorer.read(picture)).encode()
+        def fingerprint(batch: list[str]) -> dict[str, str]:
+            read = scorer.read_batch([ScoreRequest(self._store.pictures.get(meme) or b"") for meme in batch])
+            return {
+                meme: Fingerprint.of(one.picture, one.meme.reading).encode()
+                for meme, one in zip(batch, read, strict=True)
+                if isinstance(one, ReadMeme)
+            }
 
-        done: Iterator[dict[str, str | None]] = pipeline(fingerprinted, dict, batches(memes, BATCH))
-        for batch in done:
+        for fingerprints in parallel_stream(fingerprint, batches(memes, BATCH)):
             with self._store.transaction():
-                for state in self._store.states_of([meme for meme in batch if batch[meme]]):
-                    facts = replace(state.facts, fingerprint=batch[state.meme]).revised()
+                for state in self._store.states_of(list(fingerprints)):
+                    facts = replace(state.facts, fingerprint=fingerprints[state.meme]).revised()
                     self._store.record(Import(meme=state.meme, facts=facts, file_info=state.files[0]))
 
     def _new_files(
@@ -156,22 +151,24 @@ class Importer:
                 self._scorer()  # Loaded here, before several threads ask for it.
                 yield _NewFile(find, content, file_info)
 
-    def _read(self, file: _NewFile) -> _Read | Skipped:
-        try:
-            picture = decode(file.content)
-            reading = self._scorer().read(picture)
-        except UnreadableFile as error:
-            return Skipped(file.find.name, error.cause)
-        arrival = Arrival.of(picture, reading, file.file_info, file.find.given)
-        return _Read(file.find, arrival, Meme.of(picture, reading))
+    def _read_and_score(self, files: list[_NewFile]) -> list[tuple[FoundFile, Arrival | UnreadableFile]]:
+        """Take a batch through the scoring pipeline, and make each file ready for the pool."""
+        read = self._scorer().read_batch([ScoreRequest(file.content) for file in files])
+        memes = [one.meme for one in read if isinstance(one, ReadMeme)]
+        with zerogpu.allow_one_call() if len(memes) > 1 else nullcontext():
+            rows = iter(self._scorer().score_read(memes))
 
-    def _score(self, batch: list[_Read | Skipped]) -> list[_Read | Skipped]:
-        rows = iter(self._scorer().score_on_one_core([one.meme for one in batch if isinstance(one, _Read)]))
+        def arrival(file: _NewFile, one: ReadMeme) -> Arrival:
+            row, unscored = (
+                next(rows),
+                Arrival.of(one.picture, one.meme.reading, file.file_info, file.find.given),
+            )
+            return replace(unscored, score=row.get("score"), model=row.get("model"))
 
-        def scored(one: _Read, row: Mapping[str, Any]) -> _Read:
-            return one._replace(arrival=replace(one.arrival, score=row.get("score"), model=row.get("model")))
-
-        return [scored(one, next(rows)) if isinstance(one, _Read) else one for one in batch]
+        return [
+            (file.find, arrival(file, one) if isinstance(one, ReadMeme) else one)
+            for file, one in zip(files, read, strict=True)
+        ]
 
     def _count(self, find: FoundFile, placed: Placed) -> None:
         if placed.how == "taken down":

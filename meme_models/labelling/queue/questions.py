@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from meme_models.labelling import vocabulary as words
 from meme_models.labelling.store.events import Guidelines
 from meme_models.labelling.store.store import Store
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 
 LICENCE = "cc-by-4.0"
 # Raise it when the consent screen promises something else; everyone is then asked again.

@@ -1,19 +1,17 @@
-"""Encoders by kind. Each is downloaded on first use, loaded once, and shared between models."""
+"""The kinds of encoder, and how to build one. Its weights are downloaded on first use."""
 
 import hashlib
 import importlib
 import logging
-import threading
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 from safetensors.torch import save
-from torch import Tensor, nn
+from torch import Tensor
 
 from meme_models.common.errors import MemeModelsError, first_line
 from meme_models.common.terminal import say
 from meme_models.models.config import EncoderSpec, PictureSpec
-from meme_models.models.encoders.contract import PictureEncoder, TextEncoder
 from meme_models.models.encoders.origins import pinned
 
 PICTURED_KIND = "pictured-hate-text"
@@ -33,40 +31,21 @@ TEXT_KINDS = {
     PICTURED_KIND: ("hate", "PicturedHateText"),
 }
 
-_loaded: dict[str, nn.Module] = {}
-_loading = threading.Lock()
-
 
 class ModelUnavailable(MemeModelsError):
     """An encoder's weights could not be fetched."""
 
 
 def identity(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> str:
-    """Equal for encoders that give equal features."""
-    named = ":".join(map(str, spec.model_dump().values()))
+    """Give a name that is equal for encoders with equal weights and inputs."""
+    named = ":".join(map(str, spec.model_dump(exclude={"quantisation"}).values()))
     if spec.kind not in TUNED_KINDS or not tuned:
         return named
     return f"{named}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"
 
 
-def picture_encoder(spec: PictureSpec) -> PictureEncoder:
-    return cast(PictureEncoder, _shared(spec, None))
-
-
-def text_encoder(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> TextEncoder:
-    return cast(TextEncoder, _shared(spec, tuned))
-
-
-def _shared(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None) -> nn.Module:
-    key = identity(spec, tuned)
-    with _loading:
-        if key not in _loaded:
-            _loaded[key] = build(spec, tuned)
-        return _loaded[key]
-
-
 def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
-    """A frozen encoder of the caller's own."""
+    """Build a new frozen encoder in fp32, with any `tuned` weights merged in."""
     kinds = PICTURE_KINDS if isinstance(spec, PictureSpec) else TEXT_KINDS
     if spec.kind not in kinds:
         raise MemeModelsError(f"This model needs a '{spec.kind}' encoder. Upgrade meme-models to open it.")
@@ -90,7 +69,7 @@ def build(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> Any:
         ) from error
     if tuned and spec.kind in TUNED_KINDS:
         try:
-            built.take(tuned)
+            built.load_tuned(tuned)
         except (KeyError, ValueError) as error:
             raise MemeModelsError(
                 f"This model's weights do not fit its encoder {spec.name}: {error}"

@@ -8,7 +8,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.modeling_outputs import BaseModelOutput
 
 from meme_models.models.config import EncoderSpec
-from meme_models.models.encoders.contract import TextEncoder, padded
+from meme_models.models.encoders.base import TextEncoder, padded
 from meme_models.models.encoders.download import transformers_folder
 
 # A tokenizer changes its own settings as it is called, and fails if another thread is using it.

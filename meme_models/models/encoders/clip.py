@@ -14,7 +14,7 @@ from torchvision.transforms import Normalize
 
 from meme_models.common.errors import UsageError
 from meme_models.models.config import EncoderSpec, PictureSpec
-from meme_models.models.encoders.contract import PictureEncoder, TextEncoder, padded
+from meme_models.models.encoders.base import PictureEncoder, TextEncoder, padded
 from meme_models.models.encoders.origins import CLIP_WEIGHTS
 from meme_models.runtime.gpu import native_bfloat16
 

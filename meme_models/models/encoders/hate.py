@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from meme_models.models.config import EncoderSpec
+from meme_models.models.config import ATTACKS, TARGETS, EncoderSpec
 from meme_models.models.encoders import adapters
+from meme_models.models.encoders.base import HATE_LOGITS, WINDOW, Windowed, padded, prompt_shares, zero_linear
 from meme_models.models.encoders.bert import BertText, mean_state
-from meme_models.models.encoders.contract import HATE_LOGITS, padded, prompt_shares, zero_linear
-from meme_models.models.encoders.windows import WINDOW, Windowed
-from meme_models.models.labels import ATTACKS, TARGETS
 
 SCENE_WORDS = 2
 _POSITIONS = "encoder.rel_embeddings.weight"
@@ -33,7 +31,7 @@ def _with_near_positions(network: PreTrainedModel) -> PreTrainedModel:
 class HateText(Windowed, BertText):
     """Sets draw the line of hate in different places, so each has a logit: a shared one plus its offset.
 
-    It is built with its outputs at zero. `take` gives it what tuning found.
+    It is built with its outputs at zero. `load_tuned` gives it what tuning found.
     """
 
     def __init__(self, spec: EncoderSpec) -> None:
@@ -47,7 +45,7 @@ class HateText(Windowed, BertText):
     def plain_tokens(self, text: str) -> list[int]:
         return BertText.tokens(self, text)
 
-    def take(self, tuned: Mapping[str, Tensor]) -> None:
+    def load_tuned(self, tuned: Mapping[str, Tensor]) -> None:
         for key, parameter in self.named_parameters():
             if not key.startswith("network."):
                 if parameter.numel() and parameter.shape != tuned[key].shape:
@@ -99,11 +97,11 @@ class PicturedHateText(HateText):
         }
         self._colon = self.tokens("a: b")[1]
 
-    def take(self, tuned: Mapping[str, Tensor]) -> None:
+    def load_tuned(self, tuned: Mapping[str, Tensor]) -> None:
         prompts, words = tuned["scene_prompts"], tuned["scene_words"]
         if prompts.ndim != 2 or words.shape != (len(prompts), SCENE_WORDS, self.width):
             raise ValueError("the scenes have the wrong shape")
-        super().take(tuned)
+        super().load_tuned(tuned)
 
     def scenes(self, pictures: Tensor) -> Tensor:
         return prompt_shares(pictures.to(self.scene_prompts.device), self.scene_prompts)

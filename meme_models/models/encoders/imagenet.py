@@ -7,7 +7,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from torchvision.transforms import Normalize
 
 from meme_models.models.config import PictureSpec
-from meme_models.models.encoders.contract import PictureEncoder
+from meme_models.models.encoders.base import PictureEncoder
 from meme_models.models.encoders.origins import WEIGHTS, repository
 
 GRID_ROWS = 3

@@ -9,11 +9,10 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from meme_models.models.encoders.contract import PictureEncoder
-from meme_models.models.encoders.windows import Windowed
-from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.models.encoders.base import PictureEncoder, Windowed
 from meme_models.runtime.int8_cache import FACTS, NETWORK, TOKENIZER
 from meme_models.runtime.onnx_session import OnnxSession
+from meme_models.runtime.threads import raise_if_cancelled
 
 
 class Int8Picture(PictureEncoder):

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
 
 from meme_models.common.errors import UsageError
 from meme_models.models.config import PictureSpec
-from meme_models.models.encoders.contract import PictureEncoder
+from meme_models.models.encoders.base import PictureEncoder
 from meme_models.models.encoders.download import tower_folder, transformers_folder
 from meme_models.runtime.threads import BATCH_SIZE, batches
 

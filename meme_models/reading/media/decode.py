@@ -15,7 +15,7 @@ from meme_models.common.terminal import say
 from meme_models.reading.media.colour import to_rgb
 from meme_models.reading.media.inputs import Source, name_of, settle
 from meme_models.reading.media.picture import Picture, distinct_frames
-from meme_models.runtime.cancellation import raise_if_cancelled
+from meme_models.runtime.threads import raise_if_cancelled
 from meme_models.sources.files import UnreadableFile, read_bytes
 
 MAX_PIXELS = 64_000_000

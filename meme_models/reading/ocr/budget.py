@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import TypeVar
 
-from meme_models.runtime.cancellation import raise_if_cancelled
-from meme_models.runtime.threads import batches, parallel_map
+from meme_models.runtime.threads import batches, parallel_map, raise_if_cancelled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

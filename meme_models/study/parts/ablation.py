@@ -17,6 +17,7 @@ from meme_models.evaluation import metrics
 from meme_models.explaining.drawing import data_url
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
+from meme_models.scoring.judging import passage_input
 from meme_models.study.blocks import Block, Gallery, Table, line_plot
 from meme_models.study.inputs import Figures, Study, held_out_examples, need_both_classes
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
@@ -133,7 +134,7 @@ def _time_stages(study: Study) -> dict[str, float]:
         marks.append(time.process_time())
         encoders.text_features([meme.reading.text], torch.empty(1, 0))
         marks.append(time.process_time())
-        encoders.picture_features([model.view(meme, meme.reading.passages[0])])
+        encoders.picture_features([passage_input(meme, meme.reading.passages[0])])
         times.append(np.diff([*marks, time.process_time()]))
     # The first meme pays for loading.
     return dict(zip(("ocr", "bert", "vgg"), np.mean(times[1:], axis=0).round(3).tolist(), strict=True))

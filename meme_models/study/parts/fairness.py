@@ -3,15 +3,15 @@
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from meme_models.datasets.examples import Example, draw_sentences
-from meme_models.datasets.features import without_ocr
 from meme_models.datasets.labels import LabelledSentence, read_sentences
 from meme_models.evaluation import metrics
-from meme_models.evaluation.predictions import Predictions, predict, predict_read
+from meme_models.evaluation.predictions import Predictions, predict
 from meme_models.models.model import Model
 from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import FUSION
@@ -50,7 +50,7 @@ def run(study: Study) -> Figures:
             "flips": _flip_rates(model, got[np.arange(len(again))], again),
         }
         if model.config.architecture.text_encoders:
-            as_text = predict_read(model, [without_ocr(typed[at]) for at in sample])
+            as_text = predict(model, [replace(typed[at], skips_ocr=True) for at in sample])
             results[name][AS_TEXT] = _break_down(as_text, [sentences[at] for at in sample])
     return {"sentences": len(sentences), "redrawn": len(again), "models": results}
 

@@ -3,9 +3,10 @@
 All run in fp32, one meme at a time, with each library's defaults.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytesseract
@@ -14,9 +15,8 @@ from PIL import Image
 from rapidocr import RapidOCR
 
 from meme_models.models.encoders import build
-from meme_models.models.features import encode_captions, encode_pictures
+from meme_models.models.encoders.features import encoder_view, run_on_captions, run_on_views
 from meme_models.models.model import Model, load_model
-from meme_models.models.views import encoder_view
 from meme_models.reading.layout.order import reading_order
 from meme_models.reading.media.decode import decode
 from meme_models.reading.ocr import load_engine
@@ -35,18 +35,13 @@ class PaperModel:
     def __init__(self, name: str) -> None:
         self._model = load_model(name)
         architecture, device = self._model.config.architecture, gpu() or "cpu"
-        self._picture = build(architecture.picture_encoder).to(device)
-        self._texts = [build(spec).to(device) for spec in architecture.text_encoders]
+        self._encoders = [build(spec).to(device) for spec in architecture.encoders]
 
     @uses_gpu
     def score(self, ocr: Ocr, file: Path) -> float:
         """Read one meme with the given OCR function, and return the paper's model's score."""
         image = decode(file).image
-        caption = ocr(image)
-        view = encoder_view(image, self._model.config.architecture.picture_encoder.side)
-        picture = encode_pictures(self._picture, [view])
-        texts = [encode_captions(encoder, [caption], picture) for encoder in self._texts]
-        return self._model.logit(picture, torch.cat([torch.empty(1, 0), *texts], dim=1)).sigmoid().item()
+        return _plain_score(self._model, self._encoders, image, ocr(image))
 
 
 def easyocr_caption() -> Ocr:
@@ -67,9 +62,11 @@ def no_caption(_: Image.Image) -> str:
 
 
 class Untuned:
+    """Our model with no speed-up: fp32 on the CPU, one meme at a time, read by RapidOCR's own pipeline."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._encoders = model.encoders
+        self._encoders = [network.fp32 for network in model.networks]
         networks = files("rapidocr") / "models"
         self._ocr = RapidOCR(
             params={
@@ -89,6 +86,13 @@ class Untuned:
         read = zip(found.txts, found.boxes, found.scores, strict=True) if found.txts else ()
         lines = [spread(text, corners_of(box), confidence) for text, box, confidence in read]
         words = [word for line in reading_order(lines, image) for word in line]
-        view = encoder_view(image, self._model.config.architecture.picture_encoder.side)
-        features = self._encoders.features([view], [" ".join(word.text for word in words)])
-        return round(self._model.logit(*features).sigmoid().item(), 4)
+        return round(
+            _plain_score(self._model, self._encoders, image, " ".join(word.text for word in words)), 4
+        )
+
+
+def _plain_score(model: Model, encoders: Sequence[Any], image: Image.Image, caption: str) -> float:
+    """Score one picture and caption in plain torch, with these encoders, the picture's first."""
+    picture = run_on_views(encoders[0], [encoder_view(image, model.config.architecture.picture_encoder.side)])
+    texts = [run_on_captions(encoder, [(caption, picture[0])]) for encoder in encoders[1:]]
+    return model.logit(picture, torch.cat([torch.empty(1, 0), *texts], dim=1)).sigmoid().item()

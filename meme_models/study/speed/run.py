@@ -17,7 +17,7 @@ from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress, say
 from meme_models.datasets.layouts import read_layout
 from meme_models.evaluation.metrics import auroc
-from meme_models.models.model import load_model
+from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.media.decode import only_readable
 from meme_models.reading.ocr import EngineMissing
@@ -65,10 +65,8 @@ def bench(folder: Path, limit: int | None = None) -> Report:
     torch.set_num_threads(cores())
     os.environ["OMP_THREAD_LIMIT"] = str(cores())  # Tesseract reads only this.
     warnings.filterwarnings("ignore", ".*pin_memory.*")
-    scorer = Scorer(load_model(DEFAULT_MODEL))
-    paths = _load_paths(scorer)
-    # This pages in the fp32 weights, which `ours` needs only at its first close call.
-    list(paths["untuned"](example_paths()[:1]))
+    model = load_model(DEFAULT_MODEL)
+    paths = _load_paths(model)
     timings, scores = {}, {}
     for name, score in paths.items():
         list(score(example_paths()[:1]))
@@ -80,19 +78,19 @@ def bench(folder: Path, limit: int | None = None) -> Report:
         device=gpu() or "cpu",
         speedup=round(timings["ours"]["memes_per_second"] / timings["easyocr_stack"]["memes_per_second"], 2),
         paths=timings,
-        stages=time_stages(scorer, files),
+        stages=time_stages(model, files),
         auroc={name: round(auroc(np.array(labels), scores[name]), 4) for name in ("ours", "untuned")}
         if labels
         else None,
     )
 
 
-def _load_paths(scorer: Scorer) -> dict[str, ScoreFiles]:
+def _load_paths(model: Model) -> dict[str, ScoreFiles]:
     """Load each way of scoring that is timed, as a function from files to scores."""
-    easyocr, pixels = easyocr_caption(), PaperModel("pixels")
+    scorer, easyocr, pixels = Scorer(model), easyocr_caption(), PaperModel("pixels")
     paths: dict[str, ScoreFiles] = {
         "ours": lambda files: (row["score"] for row in scorer.score_many(files, remembered=0)),
-        "untuned": partial(map, Untuned(scorer.model).score),
+        "untuned": partial(map, Untuned(model).score),
         "easyocr_stack": partial(map, partial(pixels.score, easyocr)),
     }
     try:

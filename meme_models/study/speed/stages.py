@@ -1,23 +1,22 @@
-"""Where our time goes. In a real run the stages overlap, so here they take turns on one core."""
+"""Time each stage of our pipeline. In a real run the stages overlap, so here they take turns on one core."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
-from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress
+from meme_models.models.model import Model
 from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import Meme
-from meme_models.reading.reader import read
-from meme_models.runtime.threads import batches
-from meme_models.runtime.torch_threads import use_one_core
-from meme_models.scoring.cpu import CpuEncoders
-from meme_models.scoring.gpu import GpuEncoders
-from meme_models.scoring.scorer import Scorer
+from meme_models.reading.reader import read_pictures
+from meme_models.runtime.cache import use_cache
+from meme_models.runtime.threads import batches, parallel_stream
+from meme_models.scoring.judging import judge, passage_input
 
 
 class Stage(TypedDict):
@@ -25,12 +24,12 @@ class Stage(TypedDict):
     share: float
 
 
-def time_stages(scorer: Scorer, files: Sequence[Path]) -> dict[str, Stage]:
-    with ThreadPoolExecutor(1, initializer=use_one_core) as one_core:
-        one_core.submit(_add_batch, defaultdict(float), scorer, example_paths()[:1]).result()  # To warm up.
-        seconds: dict[str, float] = defaultdict(float)
-        for batch in batches(progress(files, "stages", len(files)), scorer.batch_size):
-            one_core.submit(_add_batch, seconds, scorer, batch).result()
+def time_stages(model: Model, files: Sequence[Path]) -> dict[str, Stage]:
+    """Give each stage's time for a meme, and its share of the whole. This process then keeps to one core."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    seconds: dict[str, float] = defaultdict(float)
+    groups = batches(progress(files, "stages", len(files)), model.batch_size)
+    list(parallel_stream(partial(_time_batch, seconds, model), groups))
     total = sum(seconds.values())
     return {
         name: Stage(seconds_per_meme=round(spent / len(files), 5), share=round(spent / total, 4))
@@ -38,29 +37,26 @@ def time_stages(scorer: Scorer, files: Sequence[Path]) -> dict[str, Stage]:
     }
 
 
-def _add_batch(seconds: dict[str, float], scorer: Scorer, files: Sequence[Path]) -> None:
+def _time_batch(seconds: dict[str, float], model: Model, files: Sequence[Path]) -> None:
+    """Score one batch stage by stage, and add each stage's time to `seconds`."""
+
     @contextmanager
     def stage(name: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
         seconds[name] += time.perf_counter() - start
 
-    backend = scorer.backend
-    encoders = backend.on_gpu if isinstance(backend, GpuEncoders) else backend
     with stage("decode"):
         pictures = [decode(file) for file in files]
     with stage("ocr"):
-        readings = [read(picture, scorer.ocr) for picture in pictures]
+        readings = read_pictures(pictures)
     with stage("paint_out"):
-        memes = list(map(scorer.prepare, map(Meme.of, pictures, readings)))
-    with stage("picture_encoder"):
-        views = [view for meme in memes for view in meme.views]
-        picture_features = encoders.picture_features(views)
-    with stage("text_encoders"):
-        captions = [one.caption(part) for one in readings for part in one.judged]
-        text_features = encoders.text_features(captions, picture_features)
-    with stage("close_calls"):
-        if isinstance(encoders, CpuEncoders):
-            encoders.settle_close_calls(views, captions, picture_features, text_features)
-    with stage("head_and_verdict"):
-        scorer.judge.of_features(memes, picture_features, text_features)
+        memes = list(map(Meme.of, pictures, readings))
+        passages = [passage_input(meme, passage) for meme in memes for passage in meme.reading.judged]
+    with use_cache({}):  # So that the last stage does not encode the passages again.
+        with stage("picture_encoder"):
+            features = model.encoders.picture_features(passages)
+        with stage("text_encoders"):
+            model.encoders.text_features([passage.text for passage in passages], features)
+        with stage("head_and_verdict"):
+            judge(model, memes)

@@ -7,22 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from meme_models.datasets.features import (
-    Features,
-    features,
-    passage_features,
-    prompt_features,
-    text_features,
-    without_ocr,
-)
+from meme_models.datasets.features import Features, features, prompt_features
 from meme_models.datasets.layouts import read_layout
 from meme_models.datasets.sets import LabelledSet
-from meme_models.models.config import ModelConfig, PictureSpec, Symbols, Thresholds
-from meme_models.models.features import Encoders
+from meme_models.models.config import ModelConfig, PictureSpec, Symbols, Thresholds, labels_for
+from meme_models.models.contract import PassageInput
+from meme_models.models.encoders.features import Encoders
+from meme_models.models.heads import symbol_shares
 from meme_models.models.model import Model
-from meme_models.models.views import encoder_view
-from meme_models.reading.meme import NO_PICTURE
-from meme_models.scoring.signs import symbol_shares
 from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
 from meme_models.training.fusion.head import SourceRows, adapt_harms, fit_head
@@ -52,7 +44,7 @@ def build_fusion(
     }
     for name, captions in head_captions(extra.templates, extra.drawn_sentences, root, seed).items():
         drawn = draw_captions(captions, root / extra.templates.data / "pictures", seed)
-        rows = passage_features(architecture, [without_ocr(row) for row in drawn], tuned)
+        rows = features(architecture, [replace(row, skips_ocr=True) for row in drawn], tuned)
         rows = replace(rows, labels=torch.tensor([float(caption.label) for caption in captions]))
         sources[name] = SourceRows(rows, [row.template or row.text for row in captions], extra.drawn_weight)
 
@@ -64,7 +56,7 @@ def build_fusion(
     )
     harms = harm_examples(extra, root, seed)
     pictures = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
-    texts = text_features(architecture.text_encoders, [caption.text for caption in harms], tuned, pictures)
+    texts = encoders.text_features([caption.text for caption in harms], pictures)
     adapt_harms(head.requires_grad_(False), texts, harms)
 
     labels = {name: source.rows.labels.numpy() for name, source in sources.items()}
@@ -79,6 +71,7 @@ def build_fusion(
     config = ModelConfig(
         name=recipe.name,
         architecture=architecture,
+        labels=labels_for(architecture.head),
         blocks=encoders.blocks,
         calibration=calibration,
         thresholds=_lowest_thresholds(harmless_scores, extra),
@@ -87,7 +80,7 @@ def build_fusion(
         training_set_digest=data.digest,
     )
     background = {
-        "picture": encoders.picture_features([encoder_view(NO_PICTURE, spec.side)]),
+        "picture": encoders.picture_features([PassageInput("")]),
         "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
     }
     fitted = Fitted(head, logits[_LABELLED], labels[_LABELLED])

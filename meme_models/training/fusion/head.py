@@ -15,9 +15,8 @@ from torch.nn.functional import cross_entropy, normalize
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features
 from meme_models.evaluation.metrics import auroc, minority_count
-from meme_models.models.config import Blocks
+from meme_models.models.config import ATTACKS, TARGETS, Blocks
 from meme_models.models.heads import BothLinear, Paired
-from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.models.model import Model
 from meme_models.training.fitting import (
     FOLDS,

@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from meme_models.datasets.examples import Example, draw_jpeg
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.reading.draw import Style
 from meme_models.training.fusion.text_examples import (
     TextExample,

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from meme_models.common.tables import read_table
 from meme_models.datasets.groups import GROUPS, groups_in
 from meme_models.datasets.labels import parse_label
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.training.recipe import Sentences, Templates
 

@@ -13,15 +13,13 @@ from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
 from meme_models.common.terminal import progress
-from meme_models.models.config import EncoderSpec
+from meme_models.models.config import ATTACKS, TARGETS, EncoderSpec
 from meme_models.models.encoders import adapters, build
+from meme_models.models.encoders.base import WINDOW
 from meme_models.models.encoders.hate import HateText
-from meme_models.models.encoders.windows import WINDOW
-from meme_models.models.labels import ATTACKS, TARGETS
 from meme_models.runtime.cache import cached
-from meme_models.runtime.cancellation import raise_if_cancelled
 from meme_models.runtime.gpu import gpu, native_bfloat16, uses_gpu
-from meme_models.runtime.threads import batches
+from meme_models.runtime.threads import batches, raise_if_cancelled
 from meme_models.training.fusion.head import harm_loss
 from meme_models.training.fusion.text_examples import TextExample
 from meme_models.training.recipe import Tuning

@@ -14,7 +14,7 @@ from meme_models.datasets.features import captions_of, features, picture_feature
 from meme_models.datasets.groups import groups_in
 from meme_models.models.config import Architecture, EncoderSpec
 from meme_models.models.encoders import build
-from meme_models.models.encoders.contract import prompt_shares
+from meme_models.models.encoders.base import prompt_shares
 from meme_models.sources.files import read_bytes
 from meme_models.training.fusion.scenes import SceneSampler
 from meme_models.training.fusion.text_examples import (

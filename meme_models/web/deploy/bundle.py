@@ -8,7 +8,7 @@ import yaml
 
 from meme_models.common.errors import UsageError
 from meme_models.common.examples import example_folder, example_paths
-from meme_models.models.config import read_config
+from meme_models.models.config import read_model_config
 from meme_models.models.files import CONFIG_FILE, WEIGHTS_FILE
 from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_folder, model_on_hub
 
@@ -116,6 +116,6 @@ def _front_matter() -> str:
 
 def _preload_lines() -> list[str]:
     """List the shipped models' encoders for `preload_from_hub`, so that no start has to download them."""
-    configs = [read_config(model_folder(model)) for model in SHIPPED_MODELS]
+    configs = [read_model_config(model_folder(model)) for model in SHIPPED_MODELS]
     specs = [spec for config in configs for spec in config.architecture.encoders]
     return sorted({f"{_ENCODER_FILES[spec.name]} {spec.revision}" for spec in specs})

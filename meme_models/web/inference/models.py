@@ -11,9 +11,9 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.common.refusals import Failed, Refused
 from meme_models.common.settings import settings
 from meme_models.common.terminal import say
-from meme_models.models import zerogpu
 from meme_models.models.config import read_config
 from meme_models.models.registry import SHIPPED_MODELS, model_folder
+from meme_models.runtime import zerogpu
 
 
 class ServedModels:
@@ -34,9 +34,9 @@ class ServedModels:
     def check_weights(self) -> None:
         """Raises if they are damaged. A shipped model is trusted, which saves the page a wait for torch."""
         if not self._is_shipped:
-            from meme_models.models.model import load_model
+            from meme_models.models.classifiers import load_classifier
 
-            load_model(self.folder)
+            load_classifier(self.folder)
 
     def resolve(self, asked: str | None) -> str:
         """A name only: a folder would let a visitor name paths on the server."""
@@ -103,14 +103,12 @@ class LoadedModels:
     def _load(self, name: str, future: Future[Scorer]) -> None:
         try:
             with self._loading:
-                from meme_models.models.model import load_model
+                from meme_models.models.classifiers import load_classifier
                 from meme_models.scoring.scorer import Scorer
 
-                scorer = Scorer(load_model(self.served.folder_of(name)))
-                # A close call needs the fp32 encoders, so the model is not ready until they have loaded too.
-                _ = scorer.model.encoders
-            if name == self.served.name:
-                zerogpu.lend_to(scorer.model)
+                scorer = Scorer(load_classifier(self.served.folder_of(name)))
+                if name == self.served.name:
+                    zerogpu.register(scorer.model, scorer.model.networks)
             future.set_result(scorer)
         except Exception as error:
             say(f"meme-models: {error}")

@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from meme_models.common.errors import UsageError, first_problem
 from meme_models.common.refusals import Refused
-from meme_models.scoring.caption import MAX_POST_SIZE, check_caption, check_post
+from meme_models.scoring.options import MAX_POST_SIZE, check_caption, check_post
 
 # Lower than the command's limit: a caption's cost follows its length, and other visitors wait behind it.
 MAX_CAPTION_LENGTH = 5_000
@@ -55,8 +55,7 @@ def text_cost(options: Options) -> int:
     It normalises both, so keep it off the event loop.
     """
     from meme_models.reading.language.plain_text import plain_caption
-    from meme_models.scoring.posts import post_size
-    from meme_models.scoring.text_size import MEME_SIZE
+    from meme_models.scoring.posts import MEME_SIZE, post_size
 
     try:
         caption = check_caption(options.text, limit=MAX_CAPTION_LENGTH)

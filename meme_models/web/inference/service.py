@@ -15,6 +15,7 @@ from meme_models.common.refusals import Failed
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import cores
 from meme_models.scoring.options import ScoreOptions
+from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.callers import ApiKeys, Caller, Callers
 from meme_models.web.inference.models import LoadedModels, ServedModels, load_failure
@@ -24,26 +25,24 @@ from meme_models.web.server.uploads import HeldUploads
 from meme_models.web.server.workers import Canceller, Workers
 
 if TYPE_CHECKING:
-    from meme_models.reading.meme import Meme
-    from meme_models.scoring.judging import Judged
-    from meme_models.scoring.memory import Memory
+    from meme_models.scoring.judging import Result
+    from meme_models.scoring.known_memes import Memory
     from meme_models.scoring.rows import Row
     from meme_models.scoring.scorer import Scorer
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`meme` is as it was read; `judged` is scored with the visitor's changes."""
+    """A meme's result, and the scorer that gave it."""
 
     scorer: Scorer
-    meme: Meme
-    judged: Judged
+    result: Result
 
     @property
     def row(self) -> Row:
-        return self.judged.row
+        return self.result.row
 
 
 class ScoringService:
@@ -59,8 +58,8 @@ class ScoringService:
         self.canceller = Canceller()
         self.memory: Memory | None = None
         self._readings = RecentReadings()
-        self._scorers = Workers(cores(), _use_one_core)
-        self._inspectors = Workers(1, _use_one_core)
+        self._scorers = Workers(cores())
+        self._inspectors = Workers(1)
 
     async def scorer(self, model: str | None, visitor: str | None) -> Scorer:
         try:
@@ -74,9 +73,9 @@ class ScoringService:
         """Count a request's memes and all of its text against the caller's rate. Call it before scoring."""
         admission.charge(caller, memes + await asyncio.to_thread(sum, map(text_cost, options)))
 
-    async def judge_post(self, options: Options, visitor: str | None) -> Judged:
+    async def post_result(self, options: Options, visitor: str | None) -> Result:
         scorer = await self.scorer(options.model, visitor)
-        return await self._scorers.run(partial(scorer.judge_post, options.post or ""), visitor)
+        return await self._scorers.run(partial(scorer.post_result, options.post or ""), visitor)
 
     async def score(
         self,
@@ -84,22 +83,23 @@ class ScoringService:
         options: Options,
         visitor: str | None,
         known: bool = False,
-        post: Judged | None = None,
+        post: Result | None = None,
     ) -> Scored:
         """Score one meme by itself: in a batch it would wait for the costliest.
 
-        `known` is for those who may learn what the pool has settled. `post` is from `judge_post`.
+        `known` is for those who may learn what the pool has settled. `post` is from `post_result`.
         """
         scorer = await self.scorer(options.model, visitor)
         asked = await asyncio.to_thread(ScoreOptions.of, options.text, options.post, options.struck)
         key = await asyncio.to_thread(self._readings.key, file, visitor)
         memory, reading = self.memory if known else None, self._readings.get(key)
-        work = partial(scorer.read_and_score, file, asked, memory, reading, self._scorers.idle, post)
-        meme, judged = await self._scorers.run(work, visitor)
-        self._readings.keep(key, meme.reading)
-        return Scored(scorer, meme, judged)
+        result = await self._scorers.run(
+            partial(scorer.result, ScoreRequest(file, asked, reading, post), memory), visitor
+        )
+        self._readings.keep(key, result.meme.reading)
+        return Scored(scorer, result)
 
-    async def inspect(self, work: Callable[[], Result], visitor: str | None) -> Result:
+    async def inspect(self, work: Callable[[], Output], visitor: str | None) -> Output:
         """Run slow work without holding up verdicts."""
         return await self._inspectors.run(work, visitor)
 
@@ -111,12 +111,6 @@ class ScoringService:
         deadline = time.monotonic() + seconds
         while not self.idle and time.monotonic() < deadline:
             time.sleep(0.02)
-
-
-def _use_one_core() -> None:
-    from meme_models.runtime.torch_threads import use_one_core
-
-    use_one_core()
 
 
 _READING_SECONDS = 300

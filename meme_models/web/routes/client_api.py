@@ -73,7 +73,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
             def explained() -> AnyRow:
                 from meme_models.explaining.explanation import Explanation
 
-                return Explanation(scored.scorer, scored.meme, options.text).row()
+                return Explanation(scored.scorer, scored.result.meme, options.text).row()
 
             return {**await service.inspect(explained, caller.visitor), **scored.row}
 

@@ -32,7 +32,7 @@ from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Up
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.questions import MAX_TEXT, Form, practice_round
 from meme_models.labelling.vocabulary import TOPICS
-from meme_models.models.labels import ATTACKS, TARGETS
+from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Rulings

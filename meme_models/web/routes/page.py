@@ -95,7 +95,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     if is_other_model:
         scored = await service.score(file, words.model_copy(update={"model": model}), visitor, caller.known)
         listed_note = f"The list's model, {listed.scorer.name}, says: {_in_brief(listed)}."
-    scorer, whole = scored.scorer, scored.judged
+    scorer, whole = scored.scorer, scored.result
     if options.struck:
         less = await service.score(file, options.model_copy(update={"post": None}), visitor)
         what_if = " \u2192 ".join(quoted(row, scorer.thresholds) for row in (whole.alone, less.row))
@@ -107,7 +107,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     def explain() -> dict[str, object]:
         from meme_models.explaining.explanation import Explanation
 
-        explanation = Explanation(scorer, scored.meme, options.text, options.struck)
+        explanation = Explanation(scorer, scored.result.meme, options.text, options.struck)
         return {
             "explanation": explanation.html(interactive=True, whole=whole),
             "report": explanation.report(whole, options.post, listed_note),
@@ -116,7 +116,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     def kind() -> dict[str, object]:
         from meme_models.models.meme_type import meme_type
 
-        return {"type": type_in_words(*meme_type(scored.meme.image))}
+        return {"type": type_in_words(*meme_type(scored.result.meme.image))}
 
     async def parts() -> AsyncIterator[dict[str, object]]:
         yield await asyncio.to_thread(verdicts)
@@ -135,7 +135,7 @@ async def _compare_engines(
 
     from meme_models.explaining.ocr import for_comparison, try_engine
 
-    image = await service.inspect(partial(for_comparison, scored.meme.image), visitor)
+    image = await service.inspect(partial(for_comparison, scored.result.meme.image), visitor)
 
     def filtered() -> dict[str, object]:
         return {"filters": {name: data_url(apply_filter(image, name), _PREVIEW_PIXELS) for name in FILTERS}}
@@ -158,8 +158,8 @@ def _verdict(scored: Scored) -> dict[str, object]:
     return {
         **_in_words(scored),
         "cells": {column: spreadsheet_text(as_cell(value)) for column, value in scored.row.items()},
-        "read": scored.meme.reading.text,
-        "preview": data_url(scored.meme.image, _PREVIEW_PIXELS),
+        "read": scored.result.meme.reading.text,
+        "preview": data_url(scored.result.meme.image, _PREVIEW_PIXELS),
     }
 
 
@@ -169,12 +169,12 @@ def _in_words(scored: Scored, listed_note: str | None = None) -> dict[str, objec
         "row": row,
         "brief": _in_brief(scored),
         "figure": figure(row, scorer.thresholds),
-        "verdict": verdict_html(row, scorer, source_note(scored.judged, scorer.thresholds), listed_note),
+        "verdict": verdict_html(row, scorer, source_note(scored.result, scorer.thresholds), listed_note),
     }
 
 
 def _in_brief(scored: Scored) -> str:
-    return in_brief(scored.judged, scored.scorer.thresholds)
+    return in_brief(scored.result, scored.scorer.thresholds)
 
 
 def _lines(parts: AsyncIterator[dict[str, object]]) -> Response:

@@ -12,7 +12,7 @@ from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clea
 from meme_models.labelling.importing.importer import Scores, clears
 from meme_models.labelling.importing.placing import Arrival, make_file_info, place
 from meme_models.labelling.store.events import Ruling
-from meme_models.reading.media.decode import decode
+from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.routes.labelling_forms import Receipt
 
@@ -28,14 +28,14 @@ class Rulings:
 
     def add(self, _: object, file: NamedBytes, label: str, text: str | None) -> dict[str, Any]:
         """Import a meme into the pool with this label as its ruling, and give a receipt for it."""
-        try:
-            picture = decode(file.content)
-            reading = self._scorer().read(picture)
-        except UnreadableFile as error:
-            raise Refused(f"It could not be read: {error.cause}.") from None
+        (read,) = self._scorer().read_batch([ScoreRequest(file.content)])
+        if isinstance(read, UnreadableFile):
+            raise Refused(f"It could not be read: {read.cause}.")
         given = GivenInfo(label=label, caption=text)
         sha256, name = hashlib.sha256(file.content).hexdigest(), clean_text(file.name, MAX_FILE_NAME)
-        arrival = Arrival.of(picture, reading, make_file_info(sha256, given, file_name=name), given)
+        arrival = Arrival.of(
+            read.picture, read.meme.reading, make_file_info(sha256, given, file_name=name), given
+        )
         placed = place(self._service.pool, arrival, partial(clears, self._scorer()))
         self._service.stats.invalidate()
         ruling = self._current_ruling(placed.meme)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from starlette.requests import ClientDisconnect
 
 from meme_models.common.refusals import Refused
-from meme_models.runtime.cancellation import Cancelled, cancellable
+from meme_models.runtime.threads import Cancelled, cancellable, run_as_worker
 
 Result = TypeVar("Result")
 
@@ -28,10 +28,10 @@ class Workers:
     `usual` threads are for anyone. As many again are kept for visitors who have nothing running.
     """
 
-    def __init__(self, usual: int, start_thread: Callable[[], None] | None = None) -> None:
+    def __init__(self, usual: int) -> None:
         self._usual = usual
         self._limit = 2 * usual
-        self._pool = ThreadPoolExecutor(self._limit, "worker", start_thread)
+        self._pool = ThreadPoolExecutor(self._limit, "worker")
         self._lock = threading.Lock()
         self._waiting: list[_Job] = []
         self._running: list[str | None] = []
@@ -74,7 +74,7 @@ class Workers:
     def _execute(self, job: _Job) -> None:
         """Run a job on this thread, store its result or error, and start the next in the queue."""
         try:
-            job.result.set_result(job.work())
+            job.result.set_result(run_as_worker(job.work))
         except Cancelled:
             pass
         except Exception as error:

@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Refused, TooLarge
-from meme_models.scoring.caption import check_post
+from meme_models.scoring.options import check_post
 from meme_models.scoring.rows import severity
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.auth.callers import Caller
@@ -35,7 +35,7 @@ from meme_models.web.server.http import json_reply, read_body
 from meme_models.web.server.uploads import UPLOAD_SECONDS
 
 if TYPE_CHECKING:
-    from meme_models.scoring.judging import Judged
+    from meme_models.scoring.judging import Result
 
 # The largest picture in base64, and room for text.
 MAX_BODY_BYTES = MAX_BYTES * 4 // 3 + 2 * 2**20
@@ -111,24 +111,24 @@ async def moderate(service: ScoringService, messages: list[Message], caller: Cal
     return json_reply(ModerationReply(id=f"modr-{secrets.token_hex(16)}", model=model, results=results))
 
 
-def _severity(judged: Judged) -> tuple[int, bool, float]:
+def _severity(result: Result) -> tuple[int, bool, float]:
     """Give a sort key for results: the verdict, then whether hate is the cause, then the score."""
-    verdict, score = severity(judged.row)
-    return verdict, judged.hate_found, score
+    verdict, score = severity(result.row)
+    return verdict, result.hate_found, score
 
 
 async def _moderate_message(service: ScoringService, message: Message, caller: Caller) -> ModerationResult:
     """Score a message's post and pictures, and give the worst of them as its result."""
     options, visitor, post = message.options, caller.visitor, None
     if options.post or not message.pictures:
-        post = await service.judge_post(options, visitor)
+        post = await service.post_result(options, visitor)
     memes = [
-        (await service.score(one, options, visitor, caller.known, post)).judged for one in message.pictures
+        (await service.score(one, options, visitor, caller.known, post)).result for one in message.pictures
     ]
     worst = max(memes or filter(None, [post]), key=_severity)
     row = worst.row
     # A post that was cut is flagged for every key, or padding would get anything through.
-    flags_review = caller.flags_review or bool(post and post.found.reading.unfinished)
+    flags_review = caller.flags_review or bool(post and post.findings.reading.unfinished)
     flagged = row["verdict"] == "hateful" or (row["verdict"] == "review" and flags_review)
     result = {
         "flagged": flagged,

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, Tag
 
-from meme_models.models.labels import ATTACKS, TARGETS
-from meme_models.scoring.caption import MAX_POST_SIZE
+from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.scoring.options import MAX_POST_SIZE
 from meme_models.web.inference.options import ABOUT_LONG_POSTS
 
 MAX_ITEMS = 32
