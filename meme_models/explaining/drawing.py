@@ -51,7 +51,7 @@ class Mark:
 
 
 def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
-    """A JPEG of at most about this area, so that a tall screenshot stays legible."""
+    """Encode a picture as a JPEG `data:` URL of at most about this area, so that a tall one stays legible."""
     scale = min(1, math.sqrt(pixels / (image.width * image.height)), 8000 / max(image.size))
     file = io.BytesIO()
     image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale))).save(
@@ -61,25 +61,29 @@ def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
 
 
 def waterfall(shares: Shares, flagged_from: float) -> Waterfall:
+    """Lay out the waterfall chart of the shares, with a line at the score that flags."""
     levels = list(accumulate(shares.parts.values(), initial=shares.base))
     flagged_from = min(max(flagged_from, 1e-3), 1 - 1e-3)
     flag = math.log(flagged_from / (1 - flagged_from))
     low, high = min(*levels, flag) - 0.5, max(*levels, flag) + 0.5
 
-    def place(logit: float) -> float:
+    def position(logit: float) -> float:
+        """Give the position of a logit, as a percentage of the chart."""
         return 100 * (logit - low) / (high - low)
 
     def step(label: str, start: float, end: float) -> Step:
         score = (1 + math.tanh(end / 2)) / 2
-        return Step(label, end - start, place(min(start, end)), abs(place(end) - place(start)), score)
+        return Step(
+            label, end - start, position(min(start, end)), abs(position(end) - position(start)), score
+        )
 
     steps = [step(PARTS[name], levels[at], levels[at + 1]) for at, name in enumerate(shares.parts)]
     start, end = step("Start", levels[0], levels[0]), step("Result", levels[-1], levels[-1])
-    return Waterfall(start, steps, end, place(flag))
+    return Waterfall(start, steps, end, position(flag))
 
 
 def heat_map(view: Image.Image, regions: list[list[float]]) -> Image.Image:
-    """The encoder's view in grey, under the weights in colour. Stretch it to the picture's own shape."""
+    """Paint the regions' weights in colour over a grey copy of the view."""
     weights = np.array(regions, np.float32)
     weights /= max(float(abs(weights).max()), STRONG_REGION)
     smooth = np.asarray(Image.fromarray(weights).resize(view.size, Image.Resampling.BICUBIC))[..., None]
@@ -91,7 +95,7 @@ def heat_map(view: Image.Image, regions: list[list[float]]) -> Image.Image:
 
 
 def region_marks(regions: list[list[float]]) -> list[Mark]:
-    """The centres of the strongest regions, as percentages, to be signed for those who cannot see colour."""
+    """Give the centres of the strongest regions, as percentages, where a plus or a minus is drawn."""
     marks = [
         Mark(100 * (column + 0.5) / len(row), 100 * (down + 0.5) / len(regions), weight)
         for down, row in enumerate(regions)

@@ -50,7 +50,7 @@ class Trial:
 
 
 def ocr_row(image: Source, engine: str = DEFAULT_ENGINE, filter_name: str = "none") -> OcrRow:
-    """Words are in reading order. Raises `UnreadableFile`."""
+    """Read one meme, and give its words in reading order, with boxes. Raises `UnreadableFile`."""
     picture = decode(image)
     reading = _read_filtered(picture, engine, filter_name)
     across, down = (own / working for own, working in zip(picture.size, picture.image.size, strict=True))
@@ -73,7 +73,7 @@ def ocr_row(image: Source, engine: str = DEFAULT_ENGINE, filter_name: str = "non
 def ocr_rows(
     images: Iterable[Source], engine: str = DEFAULT_ENGINE, filter_name: str = "none"
 ) -> Iterator[OcrRow]:
-    """A row for each, in order. A file that fails gets a row with `error`."""
+    """Read many memes, and yield a row for each, in order. A file that fails gets a row with `error`."""
 
     def attempt(image: Source) -> OcrRow:
         try:
@@ -85,7 +85,7 @@ def ocr_rows(
         yield from parallel_map(attempt, batch)
 
 
-def for_comparison(image: Image.Image) -> Image.Image:
+def shrink_for_comparison(image: Image.Image) -> Image.Image:
     scale = math.sqrt(_COMPARED_PIXELS / (image.width * image.height))
     return (
         image
@@ -95,7 +95,7 @@ def for_comparison(image: Image.Image) -> Image.Image:
 
 
 def try_engine(image: Image.Image, engine: str, filter_name: str, truth: str | None = None) -> Trial:
-    """The time covers the filter and the reading, not loading the engine. Raises `EngineMissing`."""
+    """Read a picture with one engine and filter, and measure its time and errors. Raises `EngineMissing`."""
     from meme_models.reading.ocr.filters import caption_cosine
 
     load_engine(engine)
@@ -108,11 +108,12 @@ def try_engine(image: Image.Image, engine: str, filter_name: str, truth: str | N
 
 
 def character_error_rate(text: str, truth: str) -> float:
-    """Edits for each character of the true caption, ignoring case and layout. It can pass 1."""
+    """Count the edits per character of the true caption, ignoring case and layout. It can pass 1."""
     text, truth = (" ".join(caption.casefold().split()) for caption in (text, truth))
     return Levenshtein.distance(text, truth) / max(len(truth), 1)
 
 
 def _read_filtered(picture: Picture, engine: str, filter_name: str) -> Reading:
+    """Apply an image filter to every frame, and read the result."""
     frames = tuple(apply_filter(frame, filter_name) for frame in picture.frames)
     return read(replace(picture, frames=frames), engine)

@@ -23,6 +23,7 @@ OFFLINE_HEAD = (
 
 
 def signed(value: float, digits: int = 2) -> str:
+    """Write a number with a plus or a minus sign, or as 0 if it rounds to that."""
     return f"{value:+.{digits}f}".replace("-", "\u2212") if round(value, digits) else "0"
 
 
@@ -44,12 +45,13 @@ def verdict_html(row: Row, scorer: "Scorer", source: str | None = None, listed: 
 
 
 def render(template: str, **values: object) -> str:
+    """Render one of the templates to HTML."""
     # A file name may hold bytes that are not text.
     return _templates.get_template(template).render(values).encode(errors="replace").decode()
 
 
 def save_report(report: str, meme_name: str | None, folder: Path) -> Path:
-    """Named after the meme's file, with a number where that name is taken: nothing is overwritten."""
+    """Write a report named after the meme's file, with a number if that is taken, and give its path."""
     stem = Path(meme_name or "meme").stem[:60]
     for number in count(1):
         path = folder / (f"{stem}.html" if number == 1 else f"{stem}-{number}.html")

@@ -98,6 +98,7 @@ def summary(shares: Shares, has_words: bool) -> str:
 
 
 def type_in_words(meme_type: str, probability: float) -> str:
+    """Say in a sentence what type of meme it is, and how likely that is."""
     return f"Type of meme: {meme_type} ({percent(probability)} likely)."
 
 

@@ -13,14 +13,14 @@ _HUB_REMOTE = re.compile(rb"url\s*=\s*\S*(@|://)(huggingface|hf)\.co[:/]")
 
 
 def downloaded(model: HubName) -> Path:
-    """The folder of one commit. With no network it is the one that was last fetched."""
+    """Download one commit of a model, and give its folder. Offline, it gives the last one fetched."""
     from huggingface_hub import constants, errors
 
     try:
-        folder = _file(model.name, CONFIG_FILE, model.revision).parent
-        _file(model.name, WEIGHTS_FILE, folder.name)
+        folder = _download_file(model.name, CONFIG_FILE, model.revision).parent
+        _download_file(model.name, WEIGHTS_FILE, folder.name)
         with suppress(errors.EntryNotFoundError):
-            _file(model.name, DIGESTS_FILE, folder.name)
+            _download_file(model.name, DIGESTS_FILE, folder.name)
         return folder
     except MemeModelsError:
         raise
@@ -44,35 +44,36 @@ def downloaded(model: HubName) -> Path:
 
 
 def repository_of(folder: Path) -> str | None:
-    """The Hub's cache keeps a commit in `models--OWNER--NAME/snapshots/COMMIT`."""
+    """Give the OWNER/NAME of a model's folder in the Hub's cache, or None for any other folder."""
     kind, _, name = folder.parent.parent.name.partition("--")
     return name.replace("--", "/") if (kind, folder.parent.name) == ("models", "snapshots") else None
 
 
 def download_root(file: Path) -> Path | None:
-    """The copy of a Hub repository that holds this file: in a cache, by `--local-dir`, or by `git clone`.
+    """Find the downloaded repository that holds this file: in a cache, by `--local-dir`, or by `git clone`.
 
     Links are followed. A file that has been copied out of one leaves no trace, and gives None.
     """
     for path in (file.parent.resolve() / file.name, file.resolve()):
         for root in path.parents:
             receipt = root / ".cache/huggingface/download" / f"{path.relative_to(root)}.metadata"
-            if _CACHED_REPOSITORY.fullmatch(root.name) or _read(receipt):
+            if _CACHED_REPOSITORY.fullmatch(root.name) or _read_or_empty(receipt):
                 return root
-            if _HUB_REMOTE.search(_read(root / ".git/config")):
+            if _HUB_REMOTE.search(_read_or_empty(root / ".git/config")):
                 return root
     return None
 
 
-def _read(file: Path) -> bytes:
-    """Nothing if it is absent, or is another user's."""
+def _read_or_empty(file: Path) -> bytes:
+    """Read a file, or give no bytes if it is absent or is another user's."""
     try:
         return file.read_bytes()
     except OSError:
         return b""
 
 
-def _file(repository: str, file: str, revision: str | None) -> Path:
+def _download_file(repository: str, file: str, revision: str | None) -> Path:
+    """Fetch one of a model's files, if it is within its size limit, and give its path."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.file_download import REGEX_COMMIT_HASH

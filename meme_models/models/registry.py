@@ -25,7 +25,7 @@ SPACE_LINK = "link.txt"
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
-    """A model on the Hub is downloaded."""
+    """Give the folder of a model that is shipped, local or on the Hub, downloading it if need be."""
     if model in SHIPPED_MODELS:
         return SHIPPED_FOLDER / model
     if (Path(model) / CONFIG_FILE).is_file():
@@ -39,7 +39,7 @@ def model_folder(model: str | PathLike[str]) -> Path:
 
 
 def model_on_hub(model: str | PathLike[str]) -> HubName | None:
-    """None for what may be a folder here, even with a slip in either half of its name."""
+    """Parse a model's name as a Hub repository. None if it may be a local folder, even a mistyped one."""
     if not isinstance(model, str) or not (on_hub := hub_name_in(model, scheme="hf://")):
         return None
     owner, name = on_hub.name.split("/")
@@ -54,11 +54,12 @@ def is_linked(folder: Path) -> bool:
 
 
 def _linked_model() -> HubName | None:
+    """Give the private repository and commit that this Space's files link to, if any."""
     link = Path(SPACE_FOLDER, SPACE_LINK)
     return hub_name_in(link.read_text(encoding="utf-8").strip(), scheme="hf://") if link.is_file() else None
 
 
 def model_name(folder: Path) -> str:
-    """Its repository, or the last part of its path."""
+    """Name the model in a folder after its repository, or else the last part of its path."""
     folder = folder.resolve()
     return escape_controls(repository_of(folder) or folder.name)

@@ -20,12 +20,12 @@ _gpu_thread = ThreadPoolExecutor(1, "gpu", partial(setattr, _this_thread, "has_g
 
 
 def gpu_allowed() -> bool:
-    """ZeroGPU reports a GPU that only `scoring.zerogpu` can reach."""
+    """Whether the settings let us use a GPU. ZeroGPU reports one that only `zerogpu.run` can reach."""
     return not (settings().cpu_only or settings().zero_gpu)
 
 
 def gpu() -> str | None:
-    """torch's name for a GPU that has been tried and works. Use it only within `on_gpu_thread`."""
+    """Give torch's name for a GPU that works, or None. Use it only within `on_gpu_thread`."""
     import torch
 
     if gpu_allowed():
@@ -38,7 +38,7 @@ def gpu() -> str | None:
 def on_gpu_thread(work: Callable[[], Result]) -> Result:
     """Run `work` on the GPU's one thread, and wait for it. Two threads on MPS at once kill the process.
 
-    The work is abandoned when its caller stops waiting.
+    The work is cancelled when its caller stops waiting.
     """
     if hasattr(_this_thread, "has_gpu"):
         return work()
@@ -66,7 +66,7 @@ def say_gpu_failed(task: str, error: Exception) -> None:
 
 @cache
 def _works(device: str) -> bool:
-    """Try the device. torch also calls a card available that it has no kernels for, such as a GTX 1080."""
+    """Whether a small computation runs on the device. torch lists cards that it has no kernels for."""
     import torch
 
     def compute() -> None:

@@ -37,6 +37,7 @@ class OnnxSession:
 def _open(
     path: str | os.PathLike[str], providers: list[str | tuple[str, dict[str, str]]]
 ) -> onnxruntime.InferenceSession:
+    """Open an ONNX Runtime session that keeps to one core."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # Memes are worked on side by side, a core each, which is faster than sharing cores within one.

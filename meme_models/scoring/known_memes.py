@@ -32,7 +32,7 @@ class Memory(Protocol):
 
 
 def with_decision(row: Row, match: KnownMatch, watermark: Row | None) -> Row:
-    """Give the row people's verdict. The score stays the model's.
+    """Replace the row's verdict with people's ruling on a copy of the meme. The score stays the model's.
 
     `watermark` is the row of the watermark, judged alone. If that is not cleared, nothing changes.
     """

@@ -85,14 +85,17 @@ def check_post(post: str | None) -> str | None:
 
 
 def _check_encoding(text: str, what: str) -> None:
+    """Raise if the text holds a lone surrogate, which is not UTF-8."""
     if any("\ud800" <= letter <= "\udfff" for letter in text):
         raise UsageError(f"The {what} is not UTF-8 text.")
 
 
 def _is_blank(text: str) -> bool:
+    """Whether the text has only spaces and control characters."""
     return all(unicodedata.category(letter)[0] in "ZC" for letter in text)
 
 
 def check_threshold(threshold: float | None) -> None:
+    """Raise unless the threshold is None or from 0 to 1."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise UsageError(f"The threshold must be from 0 to 1, not {threshold}.")

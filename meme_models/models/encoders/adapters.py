@@ -22,6 +22,7 @@ class Adapter(nn.Module):
 
 
 def attach(layers: nn.Module, rank: int) -> None:
+    """Wrap each linear layer of these layers in a new adapter."""
     for name, module in list(layers.named_modules()):
         if isinstance(module, nn.Linear):
             layers.set_submodule(name, Adapter(module, rank))

@@ -30,13 +30,12 @@ class BertText(TextEncoder):
             return self.tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids
 
     def forward(self, captions: Sequence[list[int]], pictures: Tensor) -> Tensor:
-        return self.pooled([tokens[: self.tokenizer.model_max_length - 2] for tokens in captions])
-
-    def pooled(self, captions: Sequence[list[int]]) -> Tensor:
+        captions = [tokens[: self.tokenizer.model_max_length - 2] for tokens in captions]
         rows = [[self.tokenizer.cls_token_id, *tokens, self.tokenizer.sep_token_id] for tokens in captions]
         ids, mask = padded(rows, self.tokenizer.pad_token_id, self.network.device)
         return mean_state(self.network(input_ids=ids, attention_mask=mask), mask)
 
 
 def mean_state(output: BaseModelOutput, mask: Tensor) -> Tensor:
+    """Average a transformer's last hidden states over the tokens that are not padding."""
     return (output.last_hidden_state * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

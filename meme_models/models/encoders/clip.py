@@ -20,8 +20,8 @@ from meme_models.runtime.gpu import native_bfloat16
 
 
 @cache
-def _clip(name: str, revision: str | None) -> open_clip.CLIP:
-    """Built empty and pointed at the mapped file, which saves filling it at random and then copying."""
+def _load_clip(name: str, revision: str | None) -> open_clip.CLIP:
+    """Load CLIP once for both towers. It is built empty and pointed at the mapped file, to save a copy."""
     architecture, weights = name.split("/", 1)
     source = open_clip.get_pretrained_cfg(architecture, weights)
     if revision:
@@ -45,7 +45,7 @@ def _clip(name: str, revision: str | None) -> open_clip.CLIP:
 class ClipPicture(PictureEncoder):
     def __init__(self, spec: PictureSpec) -> None:
         super().__init__()
-        clip = _clip(spec.name, spec.revision)
+        clip = _load_clip(spec.name, spec.revision)
         self.tower = clip.visual
         if spec.side != self.tower.image_size[0]:
             raise UsageError(f"{spec.name} needs a side of {self.tower.image_size[0]}, not {spec.side}.")
@@ -58,7 +58,7 @@ class ClipPicture(PictureEncoder):
 
 
 class LargeClipPicture(ClipPicture):
-    """In bfloat16 on the CPUs that multiply it natively: a large tower is too slow to train on otherwise."""
+    """A large CLIP picture tower, in bfloat16 where the CPU has it, since fp32 is too slow to train on."""
 
     def __init__(self, spec: PictureSpec) -> None:
         super().__init__(spec)
@@ -73,7 +73,7 @@ class LargeClipPicture(ClipPicture):
 class ClipText(TextEncoder):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
-        self.clip = _clip(spec.name, spec.revision)
+        self.clip = _load_clip(spec.name, spec.revision)
         self.tokenizer = open_clip.get_tokenizer(spec.name.split("/")[0])
         self.blocks = {"clip-text": self.clip.text_projection.shape[1]}
 

@@ -24,19 +24,22 @@ _TOKENIZER_AND_CONFIG = [
 
 
 def transformers_folder(spec: EncoderSpec) -> str:
-    return _snapshot(spec, [*_TOKENIZER_AND_CONFIG, WEIGHTS]) if spec.revision else spec.name
+    """Download a pinned encoder's config, tokenizer and weights, and give what `from_pretrained` takes."""
+    return _download_files(spec, [*_TOKENIZER_AND_CONFIG, WEIGHTS]) if spec.revision else spec.name
 
 
 def tower_folder(spec: EncoderSpec, prefix: str) -> str:
-    """Like `transformers_folder`, but only the weights whose names have this prefix are downloaded."""
+    """Download only the weights whose names have this prefix, and give what `from_pretrained` takes."""
     if spec.revision is None:
         return transformers_folder(spec)
-    if _has_weights(spec) or not (folder := _own_folder(spec, prefix)):
-        return _snapshot(spec, ["config.json", WEIGHTS])
+    if _weights_are_cached(spec) or not (folder := _assets_folder(spec, prefix)):
+        return _download_files(spec, ["config.json", WEIGHTS])
     if not (_has_config(folder) and _has_tensors(folder)):
         with FileLock(folder / ".lock"):
             if not _has_config(folder):
-                shutil.copyfile(Path(_snapshot(spec, ["config.json"]), "config.json"), folder / "config.json")
+                shutil.copyfile(
+                    Path(_download_files(spec, ["config.json"]), "config.json"), folder / "config.json"
+                )
             if not _has_tensors(folder):
                 address = f"{spec.name}@{spec.revision}/{WEIGHTS}"
                 with HfFileSystem(token=False).open(address, cache_type="none") as remote:
@@ -44,8 +47,8 @@ def tower_folder(spec: EncoderSpec, prefix: str) -> str:
     return str(folder)
 
 
-def _own_folder(spec: EncoderSpec, prefix: str) -> Path | None:
-    """The tower's place in the assets folder, or None if it is not there and cannot be written there."""
+def _assets_folder(spec: EncoderSpec, prefix: str) -> Path | None:
+    """Give the folder for one tower's weights, or None if they are not there and cannot be written there."""
     try:
         folder = cached_assets_path("meme-models", spec.name, f"{spec.revision}-{prefix}")
     except (OSError, ValueError):
@@ -54,20 +57,21 @@ def _own_folder(spec: EncoderSpec, prefix: str) -> Path | None:
 
 
 def _has_config(folder: Path) -> bool:
+    """Whether the folder has a `config.json` that can be parsed."""
     with suppress(OSError, ValueError):
         return isinstance(json.loads((folder / "config.json").read_bytes()), dict)
     return False
 
 
 def _has_tensors(folder: Path) -> bool:
-    """Whether the file is there, and is as long as its header says."""
+    """Whether the folder's weights file is there, and is as long as its header says."""
     with suppress(OSError, SafetensorError), safe_open(folder / WEIGHTS, "numpy"):
         return True
     return False
 
 
 def copy_tensors(source: BinaryIO, prefix: str, target: Path) -> None:
-    """From one safetensors file to a new one. A copy that was cut off goes on where it stopped."""
+    """Copy the tensors with this prefix to a new safetensors file. A copy that was cut off resumes."""
     header_size = int.from_bytes(source.read(8), "little")
     tensors = {
         name: it for name, it in json.loads(source.read(header_size)).items() if name.startswith(prefix)
@@ -90,13 +94,13 @@ def copy_tensors(source: BinaryIO, prefix: str, target: Path) -> None:
     draft.replace(target)
 
 
-def _has_weights(spec: EncoderSpec) -> bool:
+def _weights_are_cached(spec: EncoderSpec) -> bool:
     return isinstance(try_to_load_from_cache(spec.name, WEIGHTS, revision=spec.revision), str)
 
 
-def _snapshot(spec: EncoderSpec, files: list[str]) -> str:
-    """Pinned encoders are public, and the Hub refuses even those to a token that has expired."""
-    if WEIGHTS in files and not _has_weights(spec):
+def _download_files(spec: EncoderSpec, files: list[str]) -> str:
+    """Fetch these files of an encoder. A pinned one is public, and an expired token would be refused."""
+    if WEIGHTS in files and not _weights_are_cached(spec):
         # Silencing transformers silences the Hub too, and this can take many minutes.
         enable_progress_bars("huggingface_hub.snapshot_download.transfer")
     token = False if spec.revision else None

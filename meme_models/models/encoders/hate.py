@@ -17,9 +17,9 @@ _POSITIONS = "encoder.rel_embeddings.weight"
 
 
 def _with_near_positions(network: PreTrainedModel) -> PreTrainedModel:
-    """DeBERTa projects 512 relative positions in every layer of every call. A window can reach only 134.
+    """Cut DeBERTa down to the 134 relative positions that a window can reach, from 512, to save time.
 
-    Near positions are not bucketed, so a model configured for that reach gives the same numbers.
+    Near positions are not bucketed, so it gives the same numbers.
     """
     reach, config, weights = WINDOW + SCENE_WORDS + 3, deepcopy(network.config), network.state_dict()
     config.update({"position_buckets": -1, "max_relative_positions": reach})
@@ -29,9 +29,9 @@ def _with_near_positions(network: PreTrainedModel) -> PreTrainedModel:
 
 
 class HateText(Windowed, BertText):
-    """Sets draw the line of hate in different places, so each has a logit: a shared one plus its offset.
+    """Encodes a caption as hate logits and an embedding. Its outputs are zero until `load_tuned`.
 
-    It is built with its outputs at zero. `load_tuned` gives it what tuning found.
+    Data sets draw the line of hate in different places, so each has a logit: a shared one plus its offset.
     """
 
     def __init__(self, spec: EncoderSpec) -> None:
@@ -46,6 +46,7 @@ class HateText(Windowed, BertText):
         return BertText.tokens(self, text)
 
     def load_tuned(self, tuned: Mapping[str, Tensor]) -> None:
+        """Load the tuned output layers, and merge the tuned adapters into the transformer."""
         for key, parameter in self.named_parameters():
             if not key.startswith("network."):
                 if parameter.numel() and parameter.shape != tuned[key].shape:
@@ -62,18 +63,19 @@ class HateText(Windowed, BertText):
         return self.features_of_ids(*padded(rows, self.tokenizer.pad_token_id, self.network.device), scenes)
 
     def marks(self) -> tuple[list[int], list[int]]:
-        """The tokens before and after a caption's own."""
+        """Give the special token ids that go before and after a caption's own."""
         return [self.tokenizer.cls_token_id], [self.tokenizer.sep_token_id]
 
     def features_of_ids(self, ids: Tensor, mask: Tensor, scenes: Tensor) -> Tensor:
-        states = self.network(inputs_embeds=self._words(ids, scenes), attention_mask=mask)
+        """Give the logits and the embedding for each row of padded token ids."""
+        states = self.network(inputs_embeds=self._embed_tokens(ids, scenes), attention_mask=mask)
         embedding = nn.functional.layer_norm(mean_state(states, mask), [self.width])
-        return torch.cat([self._outputs(embedding), embedding], dim=1)
+        return torch.cat([self._logits(embedding), embedding], dim=1)
 
-    def _words(self, ids: Tensor, scenes: Tensor) -> Tensor:
+    def _embed_tokens(self, ids: Tensor, scenes: Tensor) -> Tensor:
         return self.network.get_input_embeddings()(ids)
 
-    def _outputs(self, embedding: Tensor) -> Tensor:
+    def _logits(self, embedding: Tensor) -> Tensor:
         return self.shared(embedding) + 0.3 * self.offsets(embedding)
 
 
@@ -110,10 +112,10 @@ class PicturedHateText(HateText):
         start, end = super().marks()
         return [*start, *[self.tokenizer.pad_token_id] * SCENE_WORDS, self._colon], end
 
-    def _words(self, ids: Tensor, scenes: Tensor) -> Tensor:
-        words = super()._words(ids, scenes)
+    def _embed_tokens(self, ids: Tensor, scenes: Tensor) -> Tensor:
+        words = super()._embed_tokens(ids, scenes)
         shown = torch.einsum("ns,swd->nwd", scenes.to(words), self.scene_words).to(words)
         return torch.cat([words[:, :1], shown, words[:, 1 + SCENE_WORDS :]], dim=1)
 
-    def _outputs(self, embedding: Tensor) -> Tensor:
-        return torch.cat([super()._outputs(embedding), self.harms(embedding)], dim=1)
+    def _logits(self, embedding: Tensor) -> Tensor:
+        return torch.cat([super()._logits(embedding), self.harms(embedding)], dim=1)

@@ -14,6 +14,7 @@ GRID_ROWS = 3
 
 
 def _name_for_timm(spec: PictureSpec) -> str:
+    """Download a pinned encoder's files, and give the name under which timm finds them."""
     if spec.revision is None:
         return spec.name
     # Fetched first: timm would send the token, and take pickled weights from a commit that has no others.

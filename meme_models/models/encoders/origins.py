@@ -37,7 +37,7 @@ _OURS = {
 
 
 def repository(spec: EncoderSpec) -> str:
-    """Raises if the name is a path, an address, or anything else but weights on the Hub."""
+    """Give the Hub repository of an encoder's weights. Raises if its name is a path or an address."""
     found = spec.name
     if "clip" in spec.kind.split("-"):
         import open_clip
@@ -54,19 +54,20 @@ def repository(spec: EncoderSpec) -> str:
 
 
 def pinned(spec: Spec) -> Spec:
-    """0.1.0 stored no revisions, and let a model name any encoder, even a folder."""
+    """Fill in a spec's missing revision with the commit that we pin, if any. Format 1 stored none."""
     with suppress(UsageError):
         return spec.model_copy(update={"revision": spec.revision or _OURS.get(repository(spec))})
     return spec
 
 
 def is_ours(spec: EncoderSpec) -> bool:
+    """Whether this is an encoder that we list, at the commit that we pin."""
     commit = _OURS.get(repository(spec))
     return commit is not None and spec.revision in (None, commit)
 
 
 def check_trusted(spec: EncoderSpec, allow_pickle: bool = False) -> None:
-    """It must be one of ours, or be on this computer already, as it is after training with it."""
+    """Raise unless the encoder is one of ours, or is already on this computer, as after training with it."""
     if is_ours(spec):
         return
     source = repository(spec)
@@ -87,6 +88,7 @@ def check_trusted(spec: EncoderSpec, allow_pickle: bool = False) -> None:
 
 
 def _timm_repository(name: str) -> str:
+    """Give the Hub repository of a timm model, or "" if it has none."""
     if name.startswith("hf-hub:"):
         return name.removeprefix("hf-hub:")
     import timm

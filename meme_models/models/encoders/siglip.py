@@ -18,7 +18,7 @@ _PROMPT_TOKENS = 64
 
 
 class SiglipPicture(PictureEncoder):
-    """At a smaller side than it was trained on it reads lettering nearly as well, in far less time."""
+    """SigLIP's picture tower. At a smaller side than its own it reads lettering nearly as well, faster."""
 
     def __init__(self, spec: PictureSpec) -> None:
         super().__init__()
@@ -37,6 +37,7 @@ class SiglipPicture(PictureEncoder):
 
 @torch.no_grad()
 def encode_prompts(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
+    """Encode texts with SigLIP's text tower, as unit vectors."""
     folder = transformers_folder(spec)
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     tower = SiglipTextModel.from_pretrained(folder, use_safetensors=True).eval()

@@ -133,9 +133,9 @@ async def _compare_engines(
     truth, visitor = options.text, caller.visitor
     scored = await service.score(file, Options(model=options.model), visitor)
 
-    from meme_models.explaining.ocr import for_comparison, try_engine
+    from meme_models.explaining.ocr import shrink_for_comparison, try_engine
 
-    image = await service.inspect(partial(for_comparison, scored.result.meme.image), visitor)
+    image = await service.inspect(partial(shrink_for_comparison, scored.result.meme.image), visitor)
 
     def filtered() -> dict[str, object]:
         return {"filters": {name: data_url(apply_filter(image, name), _PREVIEW_PIXELS) for name in FILTERS}}
