@@ -1,4 +1,4 @@
-"""The secret behind pseudonyms, signed leases and sealed names."""
+"""The secret behind pseudonyms, signed tokens and encrypted names."""
 
 import base64
 import hmac
@@ -20,36 +20,39 @@ class Key:
     def __init__(self, secret: str) -> None:
         self._secret = secret.encode()
         self.fingerprint = self._digest("fingerprint").hex()[:FINGERPRINT_LENGTH]
-        self._seal = Fernet(base64.urlsafe_b64encode(self._digest("names")))
+        self._cipher = Fernet(base64.urlsafe_b64encode(self._digest("names")))
 
     def _digest(self, message: str) -> bytes:
+        """Return the HMAC of a message under the secret."""
         return hmac.digest(self._secret, message.encode(), "sha256")
 
     def pseudonym(self, account: str) -> str:
-        """It starts with the key's fingerprint, so votes made under two keys cannot be mixed by mistake."""
+        """Derive an account's pseudonym. It starts with the key's fingerprint, so keys cannot be mixed."""
         return f"{self.fingerprint}-{self._digest(f'account:{account}').hex()[:20]}"
 
     def sign(self, purpose: str, content: Any) -> str:
+        """Return a URL-safe token that holds `content` and is valid for one purpose."""
         return URLSafeSerializer(self._digest(f"sign:{purpose}")).dumps(content)
 
     def verify(self, purpose: str, token: str) -> Any:
-        """The signed content, or None if this key did not sign it for this purpose."""
+        """Return a token's content, or None if this key did not sign it for this purpose."""
         try:
             return URLSafeSerializer(self._digest(f"sign:{purpose}")).loads(token)
         except BadData:
             return None
 
-    def seal(self, name: str) -> str:
-        return self._seal.encrypt(name.encode()).decode()
+    def encrypt(self, name: str) -> str:
+        return self._cipher.encrypt(name.encode()).decode()
 
-    def unseal(self, sealed: str) -> str | None:
+    def decrypt(self, encrypted: str) -> str | None:
         try:
-            return self._seal.decrypt(sealed).decode()
+            return self._cipher.decrypt(encrypted).decode()
         except InvalidToken:
             return None
 
 
 def create_key_file(path: Path) -> None:
+    """Write a new random secret that only its owner can read, unless the file exists."""
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             with atomic_write(path, permissions=0o600) as file:

@@ -38,19 +38,20 @@ class PoolMemory:
         if whole and whole.known:
             return whole
         # A still that is one frame of an animation has had the other frames added to it.
-        frames = (self._match(*still, edited, is_part=True) for still in _stills(picture, reading))
+        frames = (self._match(*still, edited, is_part=True) for still in _frames_as_memes(picture, reading))
         return next(filter(None, frames), whole)
 
     def _match(
         self, picture: Picture, reading: Reading, edited: str | None, is_part: bool = False
     ) -> KnownMatch | None:
+        """Find the label or takedown that covers one picture. `is_part` marks a frame of an animation."""
         store, fingerprint = self._pool.store, Fingerprint.of(picture, reading)
         shown = [one for one in look_up(self._pool, picture, fingerprint, reading).reposts if one.is_whole]
         if not is_part and store.memes.state(own := id_of_file(picture.digest)):
             # The pool's picture may lack frames of the very file that was judged.
             shown.insert(0, Repost(own, "", "", is_sharper=False, changes=Changes(adds=False)))
         states = {state.meme: state for state in store.states_of([one.id for one in shown])}
-        labels = {meme: _label(state) for meme, state in states.items()}
+        labels = {meme: _firm_label(state) for meme, state in states.items()}
         hateful = next((one for one in shown if labels.get(one.id) == HATEFUL), None)
         plain = (one for one in shown if labels.get(one.id) == NOT_HATEFUL and one.is_plain and not is_part)
         harmless = next((one for one in plain if _keeps_caption(states[one.id], edited)), None)
@@ -73,17 +74,17 @@ class PoolMemory:
 
 
 def _outranks(harmless: Repost, hateful: Repost) -> bool:
-    """Whether the harmless label is of this very meme, and the hateful one is of another that it repeats."""
+    """Return whether the harmless label is of this very meme, and the hateful one only of a look-alike."""
     return harmless.is_exact and (not hateful.is_plain or bool(hateful.changes.lost_watermark))
 
 
 def _keeps_caption(state: MemeState, edited: str | None) -> bool:
-    """Whether the caption is as it was read, or as the pool has it."""
+    """Return whether the caption is unedited, or was edited to the one that the pool has."""
     return edited is None or edited.casefold().split() == state.facts.caption.casefold().split()
 
 
-def _stills(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Reading]]:
-    """Each frame of an animation that is judged, as a meme by itself."""
+def _frames_as_memes(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Reading]]:
+    """Yield each judged frame of an animation as a still picture with its own reading."""
     frames = picture.turned(reading.turn)
     for at, passage in {one.frame: one for one in reversed(reading.passages)}.items():
         if at is None or len(frames) == 1:
@@ -98,18 +99,20 @@ def _is_empty(store: Store) -> bool:
     return not store.memes.count() and not store.log.latest(Takedown)
 
 
-def _label(state: MemeState) -> str | None:
-    """A narrow vote is left to a ruling: the consensus, which weighs the voters, may go either way."""
+def _firm_label(state: MemeState) -> str | None:
+    """Return a meme's label if an owner or a clear majority gave it. A narrow vote gives None."""
     if state.under_review or not state.is_settled:
         return None
     if decision := state.owners_decision:
         return decision.label
+    # On a narrow vote the consensus, which weighs the voters, may go either way.
     labels = [vote.label for vote in state.decided_votes]
     return next((label for label in labels if labels.count(label) >= _CLEAR_MAJORITY * len(labels)), None)
 
 
 @contextmanager
 def open_pool_memory() -> Iterator[PoolMemory]:
+    """Open this computer's pool as a scorer's memory. An empty pool is an error."""
     with Pool() as pool:
         pool.refresh()
         if _is_empty(pool.store):

@@ -22,7 +22,7 @@ class Pool:
         self.config = config = config or settings()
         self.store = Store(config.home / FOLDER / FILE)
         self._key_file = self.store.path.with_name("key.txt")
-        self._secret = config.key or self._saved_secret()
+        self._secret = config.key or self._secret_from_file()
         self.key = Key(self._secret) if self._secret and len(self._secret) >= keys.MIN_LENGTH else None
         self.mirror: Mirror | None = None
         if config.dataset:
@@ -38,14 +38,15 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
-    def _saved_secret(self) -> str | None:
+    def _secret_from_file(self) -> str | None:
+        """Read the secret in `key.txt`, which is created first for a new pool that is only on this disk."""
         # A key on a disk that the dataset outlives would be lost, and every pseudonym with it.
         if not (self.config.dataset or self.config.on_space or self.store.notes.get("key")):
             keys.create_key_file(self._key_file)
         return self._key_file.read_text().strip() if self._key_file.exists() else None
 
     def key_problem(self) -> str | None:
-        """Why votes cannot be taken under this key, if they cannot."""
+        """Explain why votes cannot be taken under this key, or return None if they can."""
         if self._secret and not self.key:
             return f"MEME_MODELS_KEY is too easy to guess: it needs at least {keys.MIN_LENGTH} characters."
         if not self.key:
@@ -59,27 +60,33 @@ class Pool:
         )
 
     def refresh(self, create: bool = False) -> None:
+        """Pull the dataset's changes, if the pool has a dataset. `create` makes one that does not exist."""
         if self.mirror:
             self.mirror.pull(create)
 
     def picture(self, meme: str) -> bytes:
+        """Return a meme's sharpest picture, fetching it from the Hub if need be."""
         name = self.store.pictures.sharpest(meme)
         content = self.store.pictures.get(name) or (self.mirror.picture(name) if self.mirror else None)
         if content is None:
             dataset = None if self.mirror else self.store.notes.get("dataset")
-            cure = f"; set MEME_MODELS_DATASET={dataset} to fetch it" if dataset else ""
-            raise MemeModelsError(f"The picture of meme {meme} is not in the pool{cure}")
+            hint = f"; set MEME_MODELS_DATASET={dataset} to fetch it" if dataset else ""
+            raise MemeModelsError(f"The picture of meme {meme} is not in the pool{hint}")
         return content
 
     def count_unsynced(self) -> int:
-        """The changes that no dataset holds yet. An erasure counts until the history is clean too."""
+        """Count the changes that no dataset holds yet. An erasure counts until the history is clean too."""
         return self.store.log.count_unsent() or int(self.is_erasing())
 
+    def sync_status(self) -> dict[str, object]:
+        return {"dataset": self.config.dataset, "unsynced": self.count_unsynced()}
+
     def is_erasing(self) -> bool:
+        """Return whether erased data is still in the dataset's files or history."""
         return bool(self.store.shards.tainted() or self.store.notes.get("erasing"))
 
     def is_saved(self, event: Event) -> bool:
-        """Saved means on the Hub, with all that it depends on, or on this disk where there is no dataset."""
+        """Return whether the Hub has an event and all that it needs. With no dataset, the disk will do."""
         log = self.store.log
         if not self.mirror:
             return log.has(event)

@@ -1,9 +1,8 @@
-"""Which of the pool's memes does a meme repeat? Any thread may ask, outside a transaction."""
+"""Find a meme's reposts in the pool, and take them down. Any thread may call these, outside a transaction."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import TypeVar
 
 from PIL.Image import Transpose
@@ -14,7 +13,7 @@ from meme_models.labelling.store.events import Event, Facts, Takedown
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
 from meme_models.matching.fingerprint import Fingerprint
-from meme_models.matching.hashes import HashIndex, turned_hashes
+from meme_models.matching.hashes import turned_hashes
 from meme_models.matching.index import CANDIDATES, Found, Frames, Index
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
@@ -24,7 +23,7 @@ from meme_models.reading.words import Reading, Word
 from meme_models.sources.files import UnreadableFile
 
 Receipt = TypeVar("Receipt")
-_NEIGHBOURS_OF_A_TAKEDOWN = 200
+_TAKEDOWN_NEIGHBOURS = 200
 _UNREAD = Reading(())
 
 
@@ -35,12 +34,12 @@ def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Rea
     """
 
     def frames_of(meme: str) -> Frames:
-        return _frames(pool.picture(meme), reading.turn) if pool.store.memes.state(meme) else ()
+        return _decode_frames(pool.picture(meme), reading.turn) if pool.store.memes.state(meme) else ()
 
     nearest = Index(pool.store.fingerprints.nearest(fingerprint).items())
     frames = picture.turned(reading.turn)
     found = nearest.look_up(
-        fingerprint, frames, frames_of, reading.lettering, lambda meme: _lettering(pool.picture(meme))
+        fingerprint, frames, frames_of, reading.lettering, lambda meme: _read_lettering(pool.picture(meme))
     )
     if picture.has_every_frame:
         return found
@@ -50,14 +49,14 @@ def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Rea
 
 
 def is_taken_down(store: Store, meme: str, fingerprint: Fingerprint, picture: Picture) -> bool:
-    """Whether a takedown covers a picture. `meme` is the id that it has in the pool, or would get."""
-    stones = store.log.of_kind(Takedown)
-    if store.log.is_taken_down(meme) or any(stone.covers(meme, fingerprint) for stone in stones):
+    """Return whether a takedown covers a picture. `meme` is the id that it has in the pool, or would get."""
+    takedowns = store.log.of_kind(Takedown)
+    if store.log.is_taken_down(meme) or any(takedown.covers(meme, fingerprint) for takedown in takedowns):
         return True
     # These hold only a hash, and a fingerprint cannot say what its own would be the other ways up.
-    hashed = [stone for stone in stones if stone.pdq]
+    hashed = [takedown for takedown in takedowns if takedown.pdq]
     turned = (replace(fingerprint, pdq=one) for one in (turned_hashes(picture.image) if hashed else ()))
-    return any(stone.covers(meme, one) for one in turned for stone in hashed)
+    return any(takedown.covers(meme, one) for one in turned for takedown in hashed)
 
 
 def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]) -> Receipt:
@@ -65,15 +64,15 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
 
     A meme that lacks a part of it, or is drawn on it, is spared. Nothing waits for the Hub.
     """
-    began, facts = store.tick(), _with_fingerprint(store, state)
-    unspared, doomed = Takedown.of(state.meme, facts, ()), facts.decoded_fingerprint()
-    frames = _upright_frames_at_hand(store, state.meme, doomed)
-    original = Index([(state.meme, doomed.encode())])
-    turns = {turn.name: doomed.turned(turn) for turn in Transpose}
+    began, facts = store.reserve_time(), _facts_with_fingerprint(store, state)
+    tombstone, fingerprint = Takedown.of(state.meme, facts, ()), facts.decoded_fingerprint()
+    frames = _local_upright_frames(store, state.meme, fingerprint)
+    original = Index([(state.meme, fingerprint.encode())])
+    turns = {turn.name: fingerprint.turned(turn) for turn in Transpose}
     turned = Index((name, one.encode()) for name, one in turns.items())
 
     def neighbours() -> dict[str, Fingerprint]:
-        nearest = store.fingerprints.nearest(doomed, _NEIGHBOURS_OF_A_TAKEDOWN)
+        nearest = store.fingerprints.nearest(fingerprint, _TAKEDOWN_NEIGHBOURS)
         for one in turns.values():
             nearest |= store.fingerprints.nearest(one)
         return {meme: Fingerprint.decode(one) for meme, one in nearest.items() if meme != state.meme}
@@ -82,52 +81,35 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
         return [frame.transpose(Transpose[name]) for frame in frames]
 
     reposts, spared = [], []
-    for at, (meme, other) in enumerate(neighbours().items()):
-        if (is_covered := unspared.covers(meme, other)) or at < CANDIDATES:
-            theirs = _upright_frames_at_hand(store, meme, other)
-            if _shows_all(original.look_up(other, theirs, lambda _: frames)) or (
-                is_covered and _shows_all(turned.look_up(other.turned(None), theirs, turned_frames))
+    for rank, (meme, other) in enumerate(neighbours().items()):
+        if (is_covered := tombstone.covers(meme, other)) or rank < CANDIDATES:
+            theirs = _local_upright_frames(store, meme, other)
+            if _is_whole_repost(original.look_up(other, theirs, lambda _: frames)) or (
+                is_covered and _is_whole_repost(turned.look_up(other.turned(None), theirs, turned_frames))
             ):
                 reposts.append(meme)
             elif is_covered:
                 spared.append(meme)
-    takedown = replace(unspared, spared=tuple(sorted(spared)), reposts=tuple(reposts) or None)
+    takedown = replace(tombstone, spared=tuple(sorted(spared)), reposts=tuple(reposts) or None)
     receipt = record(takedown)
     # One may have been imported while these were compared.
     for meme, other in neighbours().items():
-        if takedown.covers(meme, other) and _came_after(store, meme, began):
+        if takedown.covers(meme, other) and _was_imported_after(store, meme, began):
             record(Takedown(meme=meme))
     return receipt
 
 
-def _shows_all(found: Found) -> bool:
+def _is_whole_repost(found: Found) -> bool:
+    """Return whether the match shows the whole original, with nothing drawn on it."""
     return bool(found.repost and found.repost.is_whole and not found.repost.changes.is_stamped)
 
 
-def _came_after(store: Store, meme: str, time: int) -> bool:
+def _was_imported_after(store: Store, meme: str, time: int) -> bool:
     return any(state.imports[0].at > time for state in store.states_of([meme]))
 
 
-def kept_from_training(states: Sequence[MemeState], asked: Iterable[MemeState]) -> set[str]:
-    """Of `asked`, those that are held out or are kin to one of `states` that is.
-
-    Imports on two machines, or a meme between two families, can put look-alikes on both sides.
-    """
-    held_out = {state.meme: facts for state in states if (facts := state.facts).held_out}
-    families = {facts.family for facts in held_out.values()}
-    hashes = HashIndex(facts.pdq for facts in held_out.values())
-    index = cache(lambda: Index((meme, facts.encoded_fingerprint()) for meme, facts in held_out.items()))
-
-    def is_kin(facts: Facts) -> bool:
-        if facts.family in families or hashes.near(facts.pdq):
-            return True
-        return bool(facts.fingerprint and index().family(facts.decoded_fingerprint()))
-
-    return {state.meme for state in asked if is_kin(state.facts)}
-
-
-def _with_fingerprint(store: Store, state: MemeState) -> Facts:
-    """A tombstone made from 0.1.0's hash alone would miss most reposts."""
+def _facts_with_fingerprint(store: Store, state: MemeState) -> Facts:
+    """Return a meme's facts, adding a fingerprint if it has only 0.1.0's hash, which misses most reposts."""
     if not state.facts.fingerprint and (content := store.pictures.get(store.pictures.sharpest(state.meme))):
         with suppress(MemeModelsError):
             picture = decode(content)
@@ -136,17 +118,19 @@ def _with_fingerprint(store: Store, state: MemeState) -> Facts:
     return state.facts
 
 
-def _lettering(content: bytes) -> Sequence[Word]:
+def _read_lettering(content: bytes) -> Sequence[Word]:
     return read(decode(content), DEFAULT_ENGINE).lettering
 
 
-def _upright_frames_at_hand(store: Store, meme: str, fingerprint: Fingerprint) -> Frames:
-    frames = _frames(store.pictures.get(store.pictures.sharpest(meme)) or b"")
+def _local_upright_frames(store: Store, meme: str, fingerprint: Fingerprint) -> Frames:
+    """Decode a meme's picture from this disk, turned as its fingerprint is. Nothing is fetched."""
+    frames = _decode_frames(store.pictures.get(store.pictures.sharpest(meme)) or b"")
     turn = fingerprint.turn_from(frames[0]) if frames else None
     return frames if turn is None else [frame.transpose(turn) for frame in frames]
 
 
-def _frames(content: bytes, turn: Transpose | None = None) -> Frames:
+def _decode_frames(content: bytes, turn: Transpose | None = None) -> Frames:
+    """Decode a file into its frames, turned if asked. An unreadable file has none."""
     try:
         return decode(content).turned(turn)
     except UnreadableFile:

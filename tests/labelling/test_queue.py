@@ -8,7 +8,7 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.labelling.actions.service import Account
 from meme_models.labelling.consensus import stats
 from meme_models.labelling.consensus.results import read_results
-from meme_models.labelling.queue.assignment import LEASE_SECONDS, Queue
+from meme_models.labelling.queue.assignment import LEASE_SECONDS
 from tests.labelling.crowd import filled_service, run_crowd
 from tests.labelling.support import (
     NO_LIMITS,
@@ -164,9 +164,9 @@ def test_a_vote_is_taken_while_another_thread_reads_a_snapshot(service):
     assert read_results(service.store)
 
 
-def test_an_abandoned_meme_returns_and_a_late_vote_is_kept(service):
+def test_an_abandoned_meme_returns_and_a_late_vote_is_kept(service, monkeypatch):
     now = [0]
-    service.queue = Queue(service.store, clock=lambda: now[0])
+    monkeypatch.setattr("meme_models.labelling.queue.assignment.monotonic", lambda: now[0])
     add_memes(service.store, [0])
     *holders, fourth = people(service, 4)
     late = holders[0].cards()[0]

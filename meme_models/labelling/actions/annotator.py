@@ -8,14 +8,10 @@ from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Forbidden, NotFound, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
-from meme_models.labelling.queue.questions import (
-    CONSENT_VERSION,
-    MAX_REVISIONS,
-    current_guidelines,
-)
+from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS, current_guidelines
 from meme_models.labelling.store.events import Admit, Consent, Event, Invite, Join, Preferences, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED
-from meme_models.labelling.vocabulary import mask_of_topics
+from meme_models.labelling.vocabulary import topic_mask
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
 
@@ -27,8 +23,8 @@ _NOT_READY = {
 }
 
 
-def invitation(name: str) -> str:
-    """The account id that an invitation is filed under until its guest signs in."""
+def invitation_id(name: str) -> str:
+    """Return the account id that an invitation is filed under until its guest signs in."""
     return f"invited:{name.casefold()}"
 
 
@@ -36,16 +32,17 @@ class AnnotatorActions:
     def __init__(self, service: LabellingService) -> None:
         self._service = service
         self._store = service.store
-        self._memes = Limiter(service.limits.memes)
-        self._changes = Limiter(service.limits.changes)
+        self._meme_limiter = Limiter(service.limits.memes)
+        self._change_limiter = Limiter(service.limits.changes)
         self._tokens = service.tokens
         self._intake = Intake(service)
 
     def me(self, account: Account) -> dict[str, Any]:
+        """Describe the signed-in person for their page, after accepting any invitation to them."""
         who = self._service.pseudonym(account)
         self._accept_invitation(account, who)
         with self._store.snapshot():
-            choices, unsaved = self.choices(account), self._unsaved(who)
+            choices, unsaved = self.choices(account), self._unsaved_choices(who)
         is_admitted = choices["stage"] in (CONSENT, READY)
         return {
             "name": account.name,
@@ -57,20 +54,24 @@ class AnnotatorActions:
         }
 
     def choices(self, account: Account) -> dict[str, Any]:
+        """Return the person's stage of admission and their preferences."""
         who = self._service.pseudonym(account)
         return {"stage": self._stage(account, who), "preferences": self._preferences(who).to_data()}
 
     def join(self, account: Account) -> None:
-        """Tell the owner who is asking. The name is stored sealed under the key."""
+        """Record a request to label, with the person's name encrypted, unless there is one already."""
         who = self._service.pseudonym(account)
         if not self._store.log.latest(Join, who):
-            self._change(who, Join(annotator=who, name=self._service.key().seal(account.name)))
+            self._record_rate_limited(
+                who, Join(annotator=who, name=self._service.key().encrypt(account.name))
+            )
 
     def consent(self, account: Account) -> None:
-        who = self._require(account, CONSENT, READY)
+        """Record that an admitted person agrees to the content warning."""
+        who = self._require_stage(account, CONSENT, READY)
         self.join(account)
         if self._stage(account, who) == CONSENT:
-            self._change(who, Consent(annotator=who, version=CONSENT_VERSION))
+            self._record_rate_limited(who, Consent(annotator=who, version=CONSENT_VERSION))
 
     def set_preferences(
         self,
@@ -79,8 +80,8 @@ class AnnotatorActions:
         blur: bool | None = None,
         practised: bool | None = None,
     ) -> None:
-        """A choice that is not given stays as it was."""
-        who = self._require(account, READY)
+        """Record the person's preferences. One that is not given stays as it was."""
+        who = self._require_stage(account, READY)
         before = self._preferences(who)
         after = replace(
             before,
@@ -89,41 +90,44 @@ class AnnotatorActions:
             practised=before.practised if practised is None else practised,
         )
         # Even if it seems the same: this instance may have lost, or not yet heard of, the last choice.
-        self._change(who, after)
+        self._record_rate_limited(who, after)
         if set(after.avoid) - set(before.avoid):
             self._service.save_now()
 
     def next_cards(self, account: Account, avoid: Sequence[str] = ()) -> dict[str, Any]:
-        """The memes to show next. A card says nothing of scores, keywords, gold or other votes.
+        """Lease the memes to show next. A card says nothing of scores, keywords, gold or other votes.
 
         `avoid` are the topics that the page shows ticked, of which this instance may not have heard.
         """
         with self._store.transaction():
-            who = self._require(account, READY)
+            who = self._require_stage(account, READY)
             preferences = self._preferences(who)
-            avoided = mask_of_topics([*preferences.avoid, *avoid])
-            too_fast = not self._service.queue.deal(who, avoided, lambda: self._memes.allow(who))
+            avoided = topic_mask([*preferences.avoid, *avoid])
+            too_fast = not self._service.queue.top_up(who, avoided, lambda: self._meme_limiter.allow(who))
             version = current_guidelines(self._store).version
             return {
-                "cards": [self._card(preferences, meme, version) for meme in self._service.queue.hand(who)],
+                "cards": [
+                    self._card(preferences, meme, version) for meme in self._service.queue.leased_to(who)
+                ],
                 "too_fast": too_fast,
                 "progress": self._progress(who),
                 "guidelines": version,
             }
 
     def picture(self, account: Account, token: str) -> bytes:
-        meme = self._tokens.read_lease(self._require(account, READY), token).meme
+        """Return the picture of a leased meme, unless it has been reported or taken down."""
+        meme = self._tokens.read_lease(self._require_stage(account, READY), token).meme
         if self._is_taken_out(meme):
             raise NotFound(TAKEN_OUT)
         return self._service.pool.picture(meme)
 
     def recalled_cards(self, account: Account, tokens: Sequence[str]) -> dict[str, str]:
-        """Of the cards that a page holds, the memes to stop showing, and why. It renews no lease."""
-        who, reasons = self._require(account, READY), {}
+        """Return which of a page's leased memes it should stop showing, and why. No lease is renewed."""
+        who, reasons = self._require_stage(account, READY), {}
         for lease in (self._tokens.read_lease(who, token) for token in tokens):
             if self._is_taken_out(lease.meme):
                 reasons[lease.meme] = TAKEN_OUT
-            elif any(map(lease.is_overtaken_by, self._store.log.answers_to(lease.meme, who))):
+            elif any(map(lease.is_superseded_by, self._store.log.answers_to(lease.meme, who))):
                 reasons[lease.meme] = ANSWERED_ELSEWHERE
         return reasons
 
@@ -132,18 +136,18 @@ class AnnotatorActions:
         return self._intake.take(account, outbox)
 
     def withdraw(self, account: Account) -> str:
-        """Erase the person's votes, name and consent. With the receipt, a browser can resend this."""
+        """Erase the person's votes, name and consent. Return a token with which a browser can resend this."""
         who = self._service.pseudonym(account)
         with self._store.transaction():
             # With nothing here it still counts: another instance or browser may hold votes.
             if not self._store.log.has_withdrawable(who):
-                self._pace_changes(who)
+                self._check_rate_limit(who)
             withdrawal = self._service.record(Withdraw(annotator=who))
-            for meme in self._service.queue.hand(who):
+            for meme in self._service.queue.leased_to(who):
                 self._service.queue.release(who, meme)
         return self._tokens.sign_withdrawal(withdrawal)
 
-    def _unsaved(self, who: str) -> list[dict[str, str]]:
+    def _unsaved_choices(self, who: str) -> list[dict[str, str]]:
         """List the person's choices that a wipe would undo, as entries for a page's outbox."""
         entries = []
         withdrawal = self._store.log.latest(Withdraw, who)
@@ -155,6 +159,7 @@ class AnnotatorActions:
         return entries
 
     def _stage(self, account: Account, who: str) -> str:
+        """Return how far a person has come: blocked, a stranger, waiting, asked for consent, or ready."""
         if who in self._store.log.blocked():
             return BLOCKED
         admitted = account.owner or account.trusted or self._store.log.latest(Admit, who) is not None
@@ -163,7 +168,8 @@ class AnnotatorActions:
         consent = self._store.log.latest(Consent, who)
         return READY if consent and consent.version == CONSENT_VERSION else CONSENT
 
-    def _require(self, account: Account, *stages: str) -> str:
+    def _require_stage(self, account: Account, *stages: str) -> str:
+        """Return the account's pseudonym, or raise `Forbidden` if it is at none of these stages."""
         who = self._service.pseudonym(account)
         stage = self._stage(account, who)
         if stage not in stages:
@@ -171,36 +177,39 @@ class AnnotatorActions:
         return who
 
     def _accept_invitation(self, account: Account, who: str) -> None:
-        """It works once, because a name can pass to another account."""
-        invited = self._service.key().pseudonym(invitation(account.name))
+        """Admit a person who was invited by name. It works once, as a name can pass to another account."""
+        invited = self._service.key().pseudonym(invitation_id(account.name))
         with self._store.transaction():
             invite = self._store.log.latest(Invite, invited)
             if invite and invite.open:
                 self._service.record(Admit(annotator=who))
                 self._service.record(Invite(annotator=invited, open=False))
 
-    def _change(self, who: str, event: Event) -> None:
-        self._pace_changes(who)
+    def _record_rate_limited(self, who: str, event: Event) -> None:
+        self._check_rate_limit(who)
         self._service.record(event)
 
-    def _pace_changes(self, who: str) -> None:
-        if not self._changes.allow(who):
+    def _check_rate_limit(self, who: str) -> None:
+        if not self._change_limiter.allow(who):
             raise TooFast("That was a lot of changes. Please wait a minute.")
 
     def _preferences(self, who: str) -> Preferences:
         return self._store.log.latest(Preferences, who) or Preferences(annotator=who)
 
     def _progress(self, who: str) -> dict[str, int]:
+        """Count the person's votes, the finished memes and all memes."""
         tallies = self._store.memes.count_by_state()
         mine = self._store.memes.count_votes_by(who)
         return {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())}
 
     def _is_taken_out(self, meme: str) -> bool:
+        """Return whether a meme is reported, or no longer in the pool."""
         return self._store.memes.state(meme) in (None, REPORTED)
 
     def _card(self, preferences: Preferences, meme: str, guidelines: int) -> dict[str, str]:
+        """Build what the page needs to show one meme: its id, its caption and a signed lease."""
         who, store = preferences.annotator, self._store
-        at, era = store.tick(MAX_REVISIONS), store.log.era(who)
+        at, era = store.reserve_time(MAX_REVISIONS), store.log.era(who)
         lease = Lease(meme, at, era, guidelines, CONSENT_VERSION, preferences.to_data())
         return {
             "meme": meme,

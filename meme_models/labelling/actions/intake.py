@@ -19,6 +19,7 @@ from meme_models.labelling.store.events import (
     Undo,
     Vote,
     Withdraw,
+    lists_to_tuples,
 )
 from meme_models.labelling.store.meme_state import REPORTED
 
@@ -36,21 +37,22 @@ class Intake:
     def __init__(self, service: LabellingService) -> None:
         self._service = service
         self._store = service.store
-        self._tokens = service.tokens
 
     def take(self, account: Account, outbox: Sequence[object]) -> list[dict[str, str]]:
+        """Store the entries of a browser's outbox in one transaction, and return a receipt for each."""
         with self._store.transaction():
             who = self._service.pseudonym(account)
-            return [self._receipt(account, who, entry) for entry in outbox]
+            return [self._take_entry(account, who, entry) for entry in outbox]
 
-    def _receipt(self, account: Account, who: str, entry: object) -> dict[str, str]:
+    def _take_entry(self, account: Account, who: str, entry: object) -> dict[str, str]:
+        """Validate and store one outbox entry, and return its receipt: a status and perhaps a reason."""
         try:
-            event, lease = self._read(who, Answer.model_validate(entry))
+            event, lease = self._event_of(who, Answer.model_validate(entry))
             if self._store.log.is_erased(event):
-                return self._erased(event)
+                return self._receipt_for_erased(event)
             if not self._store.log.has(event):
                 if lease:
-                    self._take_answer(account, who, event, lease)
+                    self._store_answer(account, who, event, lease)
                 else:
                     self._store.merge([event])
                 self._service.save_if_urgent(event)
@@ -60,66 +62,73 @@ class Intake:
             raise
         except Refused as error:
             return {"status": REFUSED, "reason": str(error)}
-        return {"status": self._status(event)}
+        return {"status": self._save_status(event)}
 
-    def _erased(self, event: Event) -> dict[str, str]:
+    def _receipt_for_erased(self, event: Event) -> dict[str, str]:
         if isinstance(event, Vote | Undo) and self._store.log.is_taken_down(event.meme):
             return {"status": ERASED, "reason": "That meme has been taken down, with its answers."}
         return {"status": ERASED}
 
-    def _status(self, event: Event) -> str:
+    def _save_status(self, event: Event) -> str:
+        """Return whether a stored event is saved, pending, or stranded without its meme."""
         if event.meme and not isinstance(event, Takedown) and self._state_of(event.meme) is None:
             return STRANDED
         return SAVED if self._service.pool.is_saved(event) else PENDING
 
     def _state_of(self, meme: str) -> str | None:
-        return self._store.memes.state(self._store.log.heir_of(meme))
+        """Return a meme's state in the queue, even if a disk wipe has changed its id."""
+        return self._store.memes.state(self._store.log.current_id(meme))
 
-    def _read(self, who: str, answer: Answer) -> tuple[Event, Lease | None]:
-        """From the signed token and the answer alone, so a resend is the same event anywhere."""
+    def _event_of(self, who: str, answer: Answer) -> tuple[Event, Lease | None]:
+        """Build an entry's event from its token and answer alone, so that a resend gives the same event."""
         if answer.action == Withdraw.kind:
-            return self._tokens.read_withdrawal(who, answer.token), None
+            return self._service.tokens.read_withdrawal(who, answer.token), None
         if answer.action in ("decision", "choice"):
-            return self._tokens.read_decision(who, answer.token), None
-        lease = self._tokens.read_lease(who, answer.token)
-        about: dict[str, Any] = {
+            return self._service.tokens.read_decision(who, answer.token), None
+        lease = self._service.tokens.read_lease(who, answer.token)
+        common: dict[str, Any] = {
             "at": lease.at + answer.revision,
             "meme": lease.meme,
             "annotator": who,
             "era": lease.era,
         }
         if answer.vote:
-            return Vote(**about, guidelines=lease.guidelines, **_frozen(answer.vote.model_dump())), lease
-        return Report(**about, reason=answer.reason) if answer.reason else Undo(**about), lease
+            return Vote(
+                **common, guidelines=lease.guidelines, **lists_to_tuples(answer.vote.model_dump())
+            ), lease
+        return Report(**common, reason=answer.reason) if answer.reason else Undo(**common), lease
 
-    def _take_answer(self, account: Account, who: str, event: Event, lease: Lease) -> None:
-        self._check(who, event, lease)
+    def _store_answer(self, account: Account, who: str, event: Event, lease: Lease) -> None:
+        """Check and store a vote, undo or report, with what its lease restores, and update the queue."""
+        self._check_answer(who, event, lease)
         if lease.era > self._store.log.era(who):
             # The lease was given after a withdrawal that a wiped disk took.
             withdrawal = Withdraw(at=lease.era, annotator=who)
             self._store.merge([withdrawal])
             self._service.save_if_urgent(withdrawal)
-        self._store.merge([*self._lost_consent(account, who, lease), event])
+        self._store.merge([*self._restored_consent(account, who, lease), event])
         if isinstance(event, Undo):
-            self._service.queue.hold(who, lease.meme)
+            self._service.queue.lease(who, lease.meme)
         else:
             self._service.queue.release(who, lease.meme)
 
-    def _lost_consent(self, account: Account, who: str, lease: Lease) -> list[Event]:
-        """A lease is given only after consent, so it restores one that a wiped disk took.
+    def _restored_consent(self, account: Account, who: str, lease: Lease) -> list[Event]:
+        """Rebuild from a lease the join, consent and preferences that a disk wipe lost, if it lost them.
 
-        What it restores is dated as early as can be, so that any choice which a browser resends comes later.
+        A lease is given only after consent. The events are dated as early as can be, so that any choice which
+        a browser resends comes later.
         """
         if self._store.log.latest(Consent, who):
             return []
-        about: dict[str, Any] = {"at": lease.era + 1, "annotator": who, "era": lease.era}
+        common: dict[str, Any] = {"at": lease.era + 1, "annotator": who, "era": lease.era}
         return [
-            Join(**about, name=self._service.key().seal(account.name)),
-            Consent(**about, version=lease.consent),
-            Preferences(**about, **_frozen(lease.preferences or {})),
+            Join(**common, name=self._service.key().encrypt(account.name)),
+            Consent(**common, version=lease.consent),
+            Preferences(**common, **lists_to_tuples(lease.preferences)),
         ]
 
-    def _check(self, who: str, event: Event, lease: Lease) -> None:
+    def _check_answer(self, who: str, event: Event, lease: Lease) -> None:
+        """Refuse an answer that is from a blocked person, over a limit, or superseded in another window."""
         if who in self._store.log.blocked():
             raise Forbidden(STOPPED)
         earlier = self._store.log.answers_to(lease.meme, who)
@@ -128,16 +137,12 @@ class Intake:
         if any(other.at == event.at for other in earlier):
             raise Refused(ANSWERED_ELSEWHERE)
         if isinstance(event, Report):
-            reports = self._store.memes.count_reports_by(who, since=self._store.tick() - _DAY)
+            reports = self._store.memes.count_reports_by(who, since=self._store.reserve_time() - _DAY)
             if reports >= self._service.limits.reports:
                 raise Refused(
                     "You have reported as many memes as one person may for now. Please skip this one."
                 )
-        elif any(lease.is_overtaken_by(other) and not isinstance(other, Report) for other in earlier):
+        elif any(lease.is_superseded_by(other) and not isinstance(other, Report) for other in earlier):
             raise Refused(ANSWERED_ELSEWHERE)
         elif isinstance(event, Undo) and self._state_of(lease.meme) == REPORTED:
             raise Refused(f"{TAKEN_OUT} Your earlier answer stands.")
-
-
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

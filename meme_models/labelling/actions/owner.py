@@ -8,13 +8,11 @@ from typing import Any
 from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.common.tables import spreadsheet_text
 from meme_models.labelling import reposts
-from meme_models.labelling.actions.annotator import invitation
+from meme_models.labelling.actions.annotator import invitation_id
 from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.consensus.results import Result, read_results
-from meme_models.labelling.consensus.stats import memes_without_voters, whereabouts
-from meme_models.labelling.queue.questions import (
-    current_guidelines,
-)
+from meme_models.labelling.consensus.stats import memes_without_voters
+from meme_models.labelling.queue.questions import current_guidelines
 from meme_models.labelling.store.events import (
     Admit,
     Block,
@@ -34,7 +32,7 @@ from meme_models.labelling.store.meme_state import GOLD, REPORTED, MemeState
 # The entry that the owner's browser resends until the decision is saved.
 Decision = dict[str, str]
 
-PAGE = 12
+PAGE_SIZE = 12
 _VOTE_COLUMNS = ("label", "targets", "attacks", "modality", "meme_type", "skip_reason", "caption", "note")
 
 
@@ -48,25 +46,26 @@ class OwnerActions:
         self._who = service.pseudonym(account)
 
     def overview(self, may_lag: bool = False) -> dict[str, Any]:
-        """The figures are those of the pool at `last_row`. On a large pool, ones that `may_lag` cost less."""
-        survey = self._service.stats.recent() if may_lag else self._service.stats.fresh()
+        """Gather the Manage tab's statistics, people, rules and guidelines. `may_lag` allows cached ones."""
+        stats = self._service.stats.recent() if may_lag else self._service.stats.fresh()
         with self._store.snapshot():
             return {
-                "status": survey["figures"] | whereabouts(self._service.pool),
-                "last_row": survey["last_row"],
-                "counts": survey["counts"],
-                "people": self._people(survey["quality"]),
+                "status": stats["figures"] | self._service.pool.sync_status(),
+                "last_row": stats["last_row"],
+                "counts": stats["counts"],
+                "people": self._describe_people(stats["quality"]),
                 "rules": self._store.log.rules().to_data(),
                 "guidelines": current_guidelines(self._store).to_data(),
             }
 
     def saving(self) -> dict[str, Any]:
+        """Report the state of saving to the Hub, with the counts of unsynced changes and lost memes."""
         with self._store.snapshot():
             counts = {"unsynced": self._service.pool.count_unsynced(), "lost": self._store.memes.count_lost()}
         return self._service.saving() | counts | {"last_row": self._store.log.last_row()}
 
     def memes(self, view: str, search: str, page: int) -> dict[str, Any]:
-        """A page of `disputes`, `reported`, `gold`, or `all` with `search` in the id, caption or address.
+        """Return a page of the view `disputes`, `reported`, `gold`, or `all` filtered by `search`.
 
         The views' `sizes` are of the same moment. That of `disputes` is given only with that view.
         """
@@ -78,64 +77,66 @@ class OwnerActions:
                 ids = memes.in_state(view) if view in (REPORTED, GOLD) else memes.search(search)
             else:
                 ids, sizes[view] = disputes, len(disputes)
-        page = min(page, max(len(ids) - 1, 0) // PAGE)
-        shown = ids[page * PAGE : (page + 1) * PAGE]
+        page = min(page, max(len(ids) - 1, 0) // PAGE_SIZE)
+        shown = ids[page * PAGE_SIZE : (page + 1) * PAGE_SIZE]
         results = {result.meme: result for result in read_results(self._store, only=shown)}
-        names, unattended = self._names(), memes_without_voters(self._store, among=shown)
+        names, unattended = self._names_by_pseudonym(), memes_without_voters(self._store, among=shown)
         cards = [
-            self._card(results[meme], names) | {"no_voters": meme in unattended}
+            self._describe_meme(results[meme], names) | {"no_voters": meme in unattended}
             for meme in shown
             if meme in results
         ]
         return {
             "total": len(ids),
             "page": page,
-            "pages": -(-len(ids) // PAGE),
+            "pages": -(-len(ids) // PAGE_SIZE),
             "memes": cards,
             "sizes": sizes,
         }
 
     def picture(self, meme: str) -> bytes:
-        return self._service.pool.picture(self._known(meme))
+        return self._service.pool.picture(self._require_meme(meme))
 
     def rule(self, meme: str, label: str | None) -> Decision:
-        """None takes a ruling back."""
+        """Give a meme the owner's label. None takes a ruling back."""
         if self._state_of(meme).gold and label:
             raise Refused("This meme's gold answer outranks a ruling. Change or remove that instead.")
-        return self._decide(Ruling(meme=meme, label=label))
+        return self._record_decision(Ruling(meme=meme, label=label))
 
     def set_gold(self, meme: str, label: str | None) -> Decision:
-        return self._decide(Gold(meme=self._known(meme), label=label))
+        """Give a meme a known answer that annotators are tested on. None removes it."""
+        return self._record_decision(Gold(meme=self._require_meme(meme), label=label))
 
     def dismiss_reports(self, meme: str) -> Decision:
         reports = self._state_of(meme).reports
-        return self._decide(Dismiss(meme=meme, reports=tuple(report.id for report in reports)))
+        return self._record_decision(Dismiss(meme=meme, reports=tuple(report.id for report in reports)))
 
     def take_down(self, meme: str) -> Decision:
-        return reposts.take_down(self._store, self._state_of(meme), self._decide)
+        return reposts.take_down(self._store, self._state_of(meme), self._record_decision)
 
     def admit(self, annotator: str) -> Decision:
-        return self._decide(Admit(annotator=self._met(annotator)))
+        return self._record_decision(Admit(annotator=self._require_annotator(annotator)))
 
     def invite(self, name: str) -> Decision:
-        return self._decide(Invite(annotator=self._key.pseudonym(invitation(name)), open=True))
+        return self._record_decision(Invite(annotator=self._key.pseudonym(invitation_id(name)), open=True))
 
     def block(self, annotator: str, blocked: bool) -> Decision:
-        return self._decide(Block(annotator=self._met(annotator), blocked=blocked))
+        return self._record_decision(Block(annotator=self._require_annotator(annotator), blocked=blocked))
 
     def set_rules(self, open: bool, votes_per_meme: int) -> Decision:
-        return self._decide(Rules(open=open, votes_per_meme=votes_per_meme))
+        return self._record_decision(Rules(open=open, votes_per_meme=votes_per_meme))
 
     def set_guidelines(self, text: str) -> Decision | None:
+        """Record a new version of the guidelines, unless the text is unchanged."""
         with self._store.transaction():
             current = current_guidelines(self._store)
             if text == current.text:
                 return None
-            return self._decide(Guidelines(version=current.version + 1, text=text))
+            return self._record_decision(Guidelines(version=current.version + 1, text=text))
 
     def votes_csv(self) -> str:
-        """The votes that count, with names and notes. A reported meme is in no export, this one included."""
-        names, file = self._names(), io.StringIO()
+        """Return the votes that count as CSV, with names and notes. Reported memes are left out."""
+        names, file = self._names_by_pseudonym(), io.StringIO()
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         writer.writerow(["meme", "annotator", "name", *_VOTE_COLUMNS])
         for result in read_results(self._store):
@@ -146,35 +147,42 @@ class OwnerActions:
                 writer.writerow(map(spreadsheet_text, row))
         return file.getvalue()
 
-    def _decide(self, event: Event) -> Decision:
+    def _record_decision(self, event: Event) -> Decision:
+        """Record an owner's event, and return the signed copy that the browser resends until it is saved."""
         recorded = self._service.record(event)
         self._service.stats.invalidate()
         return {"action": "decision", "token": self._service.tokens.sign_decision(self._who, recorded)}
 
-    def _known(self, meme: str) -> str:
+    def _require_meme(self, meme: str) -> str:
+        """Return the id, or raise `NotFound` if the pool has no such meme."""
         if self._store.memes.state(meme) is None:
             raise NotFound("There is no such meme in the pool.")
         return meme
 
     def _state_of(self, meme: str) -> MemeState:
         with self._store.transaction():
-            return self._store.states_of([self._known(meme)])[0]
+            return self._store.states_of([self._require_meme(meme)])[0]
 
-    def _met(self, annotator: str) -> str:
+    def _require_annotator(self, annotator: str) -> str:
+        """Return the pseudonym, or raise `NotFound` if the pool has no such annotator under this key."""
         ours = annotator.startswith(self._key.fingerprint)
-        if not (ours and self._store.log.mentions(annotator)):
+        if not (ours and self._store.log.has_annotator(annotator)):
             raise NotFound("There is no such annotator.")
         return annotator
 
-    def _names(self) -> dict[str, str]:
+    def _names_by_pseudonym(self) -> dict[str, str]:
         joins = self._store.log.of_kind(Join)
-        return {join.annotator: self._key.unseal(join.name) or "" for join in joins}
+        return {join.annotator: self._key.decrypt(join.name) or "" for join in joins}
 
-    def _people(self, quality: dict[str, Any]) -> list[dict[str, Any]]:
-        """Those `waiting` have no admission of their own, so they can label only while the pool is open."""
-        log, config, names = self._store.log, self._service.pool.config, self._names()
-        others, admitted, blocked = log.people_with(Block, Report), log.people_with(Admit), log.blocked()
-        withdrawn = log.people_with(Withdraw) - names.keys()
+    def _describe_people(self, quality: dict[str, Any]) -> list[dict[str, Any]]:
+        """List the annotators for the Manage tab. Those `waiting` can label only while the pool is open."""
+        log, config, names = self._store.log, self._service.pool.config, self._names_by_pseudonym()
+        others, admitted, blocked = (
+            log.annotators_with(Block, Report),
+            log.annotators_with(Admit),
+            log.blocked(),
+        )
+        withdrawn = log.annotators_with(Withdraw) - names.keys()
         withdrawing = {one.annotator for one in log.of_kind(Withdraw) if not self._service.pool.is_saved(one)}
         # Off a Space, whoever can sign in is admitted.
         asking = {
@@ -194,7 +202,7 @@ class OwnerActions:
         ]
         return sorted(people, key=lambda row: (row["blocked"], not row["waiting"], -row["quality"]["votes"]))
 
-    def _card(self, result: Result, names: dict[str, str]) -> dict[str, Any]:
+    def _describe_meme(self, result: Result, names: dict[str, str]) -> dict[str, Any]:
         return {
             "meme": result.meme,
             "state": result.state,

@@ -1,10 +1,11 @@
-"""One running labelling service: a pool, its queue, and the thread that saves it."""
+"""One running labelling service: a pool, its queue, its signed tokens, and the thread that saves it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from meme_models.common.rates import Rate
-from meme_models.common.refusals import Closed, Forbidden
+from meme_models.common.refusals import Closed, Forbidden, Refused
 from meme_models.labelling.consensus.stats import StatsCache
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
@@ -16,7 +17,7 @@ from meme_models.labelling.sync.saver import Saver, SaveSchedule
 
 @dataclass(frozen=True)
 class Account:
-    """`id` never changes, though `name` may. A local or configured account is `trusted`: already admitted."""
+    """A signed-in person. `id` never changes, though `name` may. A `trusted` one needs no admission."""
 
     id: str
     name: str
@@ -25,7 +26,7 @@ class Account:
 
 
 class Limits(NamedTuple):
-    """For each annotator."""
+    """The rate limits of each annotator, and the schedule of saves."""
 
     memes: Rate = Rate(burst=120, per_minute=60)
     requests: Rate = Rate(burst=600, per_minute=600)
@@ -35,50 +36,65 @@ class Limits(NamedTuple):
 
 
 class Lease(NamedTuple):
-    """Its answers take the times from `at` on. A lease from release 0.1.0 lacks the fields with defaults."""
+    """The right to answer one meme. Its answers take the timestamps from `at` on."""
 
     meme: str
     at: int
     era: int
     guidelines: int
-    consent: int = 1
-    preferences: dict[str, Any] | None = None
+    consent: int
+    preferences: dict[str, Any]
 
-    def is_overtaken_by(self, answer: Event) -> bool:
+    def is_superseded_by(self, answer: Event) -> bool:
+        """Return whether an answer was given under a later lease."""
         return answer.at >= self.at + MAX_REVISIONS
 
 
 class Tokens:
-    """Each is good for one account, and for one dataset even under the same key."""
+    """Signs what a browser sends back later, from which any instance makes the same event at any time.
 
-    def __init__(self, service: "LabellingService") -> None:
-        self._service = service
+    A token is good for one account, and for one dataset even under the same key.
+    """
+
+    def __init__(self, key: Callable[[], Key], dataset: str | None) -> None:
+        self._key = key
+        self._dataset = dataset
 
     def sign_lease(self, who: str, lease: Lease) -> str:
         return self._sign("lease", who, *lease)
 
     def read_lease(self, who: str, token: str) -> Lease:
-        return Lease(*self._open("lease", who, token))
+        """Verify a lease token and return its lease. One from an older release is refused."""
+        fields = self._verify("lease", who, token)
+        if len(fields) != len(Lease._fields):
+            raise Refused(
+                "That meme was handed out before the app was upgraded. "
+                "If your answer was saved by then, it still counts."
+            )
+        return Lease(*fields)
 
     def sign_withdrawal(self, withdrawal: Event) -> str:
         return self._sign("withdrawal", withdrawal.annotator, withdrawal.at)
 
     def read_withdrawal(self, who: str, token: str) -> Withdraw:
-        return Withdraw(at=self._open("withdrawal", who, token)[0], annotator=who)
+        """Verify a withdrawal's token and return its event."""
+        return Withdraw(at=self._verify("withdrawal", who, token)[0], annotator=who)
 
     def sign_decision(self, owner: str, event: Event) -> str:
-        """The event keeps its time, so sending it again never overrides a later one."""
+        """Sign a copy of an event. It keeps its time, so sending it again never overrides a later one."""
         stored = (event.id, event.kind, event.at, event.meme, event.annotator, event.era, event.to_data())
         return self._sign("decision", owner, *stored)
 
     def read_decision(self, owner: str, token: str) -> Event:
-        return from_stored(*self._open("decision", owner, token))
+        """Verify a token from `sign_decision` and return its event."""
+        return from_stored(*self._verify("decision", owner, token))
 
     def _sign(self, purpose: str, *content: object) -> str:
-        return self._service.key().sign(f"{purpose}:{self._service.pool.config.dataset}", content)
+        return self._key().sign(f"{purpose}:{self._dataset}", content)
 
-    def _open(self, purpose: str, who: str, token: str) -> list[Any]:
-        content = self._service.key().verify(f"{purpose}:{self._service.pool.config.dataset}", token)
+    def _verify(self, purpose: str, who: str, token: str) -> list[Any]:
+        """Return a token's fields, or raise `Forbidden` if it was not signed for this account and purpose."""
+        content = self._key().verify(f"{purpose}:{self._dataset}", token)
         if not content or content[0] != who:
             raise Forbidden("This was not given to this account.")
         return content[1:]
@@ -90,7 +106,7 @@ class LabellingService:
         self.store = pool.store
         self.limits = limits or Limits()
         self.queue = Queue(pool.store)
-        self.tokens = Tokens(self)
+        self.tokens = Tokens(self.key, pool.config.dataset)
         self.stats = StatsCache(pool.store)
         self._saver = Saver(pool.mirror, self.limits.schedule) if pool.mirror else None
         self._stopping = False
@@ -106,6 +122,7 @@ class LabellingService:
             self._saver.flush()
 
     def why_closed(self) -> str | None:
+        """Explain why labelling is off or paused, or return None if it is open."""
         config, mirror = self.pool.config, self.pool.mirror
         if config.on_space and not config.owners:
             return "Labelling is off, because this Space has no owner. To turn it on, set MEME_MODELS_OWNERS."
@@ -124,7 +141,7 @@ class LabellingService:
         return problem and f"Labelling is off. {problem}"
 
     def key(self) -> Key:
-        """The key, which is given out only while labelling is open."""
+        """Return the pool's key, or raise `Closed` if labelling is not open."""
         reason = self.why_closed()
         if reason or not self.pool.key:
             raise Closed(reason)
@@ -134,6 +151,7 @@ class LabellingService:
         return self.key().pseudonym(account.id)
 
     def record(self, event: Event) -> Event:
+        """Store an event that happens now, if labelling is open, and save it early if it is urgent."""
         with self.store.transaction():
             key = self.key()
             if event.annotator and not self.store.notes.get("key"):
@@ -147,8 +165,10 @@ class LabellingService:
             self.save_now()
 
     def save_now(self) -> None:
+        """Ask the background thread for an early save to the Hub."""
         if self._saver:
-            self._saver.hurry()
+            self._saver.save_soon()
 
     def saving(self) -> dict[str, Any]:
+        """Report whether the pool is saved to the Hub, and why the last save failed if it did."""
         return {"on_hub": bool(self._saver), "problem": self._saver.problem if self._saver else None}

@@ -1,11 +1,11 @@
 """Each meme's state together with the consensus of its votes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from meme_models.labelling.consensus.verdicts import Verdict, aggregate, alpha, chosen_by_half, most_common
+from meme_models.labelling.consensus.verdicts import Verdict, aggregate, alpha
 from meme_models.labelling.store.events import Ruling
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
@@ -20,6 +20,7 @@ class Result(MemeState):
 
     @property
     def label(self) -> str | None:
+        """The owner's label or, failing that, the consensus of the votes."""
         decision = self.owners_decision or self.verdict
         return decision.label if decision else None
 
@@ -37,13 +38,13 @@ class Result(MemeState):
 
     @property
     def noisy_label(self) -> str | None:
-        """None where the keywords that found this meme contradict each other."""
+        """The label that its search keywords suggest, or None if they contradict each other."""
         labels = self.file_values("noisy_label")
         return labels[0] if len(labels) == 1 else None
 
     @property
     def caption(self) -> str:
-        """As it was read, unless several people made the same correction."""
+        """The caption as it was read, unless several people made the same correction."""
         corrected = self.most_common_answer("caption")
         agreeing = sum(vote.caption == corrected for vote in self.votes)
         return (
@@ -53,29 +54,39 @@ class Result(MemeState):
     def file_values(
         self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label"]
     ) -> list[str]:
+        """List the distinct values of one field over all of the meme's files."""
         return sorted({getattr(file_info, detail) for file_info in self.files} - {None})
 
     def agreed_choices(self, question: Literal["targets", "attacks"]) -> list[str]:
-        """Among those who found the meme hateful."""
+        """List a hateful meme's targets or attacks: a ruling's, or those that half of its voters chose."""
         if self.label != HATEFUL:
             return []
         if self.ruling and (ruled := getattr(self.ruling, question)):
             return list(ruled)
         # A vote that was made elsewhere may not say.
-        said = (getattr(vote, question) for vote in self.votes if vote.label == HATEFUL)
-        return chosen_by_half(filter(None, said))
+        answers = (getattr(vote, question) for vote in self.votes if vote.label == HATEFUL)
+        return _chosen_by_half(filter(None, answers))
 
     def most_common_answer(self, question: Literal["modality", "meme_type", "caption"]) -> str | None:
-        return most_common(getattr(vote, question) for vote in self.votes)
+        counts = Counter(answer for vote in self.votes if (answer := getattr(vote, question)) is not None)
+        return max(sorted(counts), key=counts.__getitem__, default=None)
+
+
+def _chosen_by_half(choices: Iterable[Iterable[str]]) -> list[str]:
+    """Return the options that at least half of the people ticked."""
+    sets = [set(chosen) for chosen in choices]
+    counts = Counter(name for chosen in sets for name in chosen)
+    return sorted(name for name, count in counts.items() if 2 * count >= len(sets))
 
 
 def read_results(store: Store, only: Sequence[str] | None = None) -> list[Result]:
-    """By default, the memes that anyone has answered or decided. `add_verdicts` fills in the consensus."""
+    """Read `only` these memes, or all with an answer or decision. `add_verdicts` fills in the consensus."""
     memes = store.memes.answered_or_decided() if only is None else only
     return [Result(**vars(state)) for state in store.states_of(memes)]
 
 
 def add_verdicts(results: list[Result]) -> list[Result]:
+    """Aggregate the votes, with owners' labels as known answers, and set each result's verdict."""
     votes = [(vote.meme, vote.annotator, vote.label) for result in results for vote in result.decided_votes]
     truth = {result.meme: decision.label for result in results if (decision := result.owners_decision)}
     verdicts = aggregate(votes, truth)
@@ -85,11 +96,12 @@ def add_verdicts(results: list[Result]) -> list[Result]:
 
 
 def agreement(results: list[Result]) -> float | None:
+    """Compute Krippendorff's alpha over the votes for hateful and not hateful."""
     return alpha([vote.label for vote in result.decided_votes] for result in results)
 
 
 def annotator_quality(results: list[Result]) -> dict[str, Counter[str]]:
-    """For each annotator: their votes, and how often they matched gold and the majority of the others."""
+    """Count each annotator's votes, and how often they matched gold and the majority of the others."""
     quality: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
         counts = result.counts

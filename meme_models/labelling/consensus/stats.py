@@ -1,4 +1,8 @@
-"""The figures that `status` and the Manage tab show."""
+"""The statistics that `status` and the Manage tab show.
+
+On a large pool they take seconds of pure Python, which would starve the threads that take votes. So they are
+then computed by another process, which runs this module.
+"""
 
 import json
 import subprocess
@@ -23,39 +27,36 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.store import meme_state
 from meme_models.labelling.store.events import Admit, Consent, Join, Preferences, Rules, rules_before
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import CLASSES, SKIP, mask_of_topics
+from meme_models.labelling.vocabulary import CLASSES, SKIP, topic_mask
 from meme_models.models.config import ATTACKS, TARGETS
 
 # Below this many memes with answers, the work is over before a process could start.
 LARGE_POOL = 1000
-_REUSED_FOR_SECONDS = 30
+_CACHE_SECONDS = 30
 # An open Manage tab keeps asking, and may have a core for no more than a fifth of the time.
-_REUSED_FOR_DURATIONS = 5
+_CACHE_DURATIONS = 5
 
 
 def memes_without_voters(store: Store, among: Sequence[str] | None = None) -> list[str]:
     """Find the memes that want votes, and that each admitted person has answered or avoids."""
     with store.snapshot():
         preferences = {event.annotator: event.avoid for event in store.log.of_kind(Preferences)}
-        avoided = {person: mask_of_topics(preferences.get(person, ())) for person in _voters(store)}
-        return store.open_memes.closed_to_all(avoided, among)
+        avoided = {person: topic_mask(preferences.get(person, ())) for person in _eligible_voters(store)}
+        return store.memes.unavailable_to_all(avoided, among)
 
 
-def _voters(store: Store) -> set[str]:
-    """Only someone who is let in can consent, but one who came in while the pool was open may now be out."""
+def _eligible_voters(store: Store) -> set[str]:
+    """Return the annotators who may vote now. One who came in while the pool was open may now be out."""
     log = store.log
     rules, is_open = log.of_kind(Rules), log.rules().open
     consenting = {
         event.annotator for event in log.of_kind(Consent) if is_open or not rules_before(event.at, rules).open
     }
-    return (consenting | (log.people_with(Admit) & log.people_with(Join))) - log.blocked()
+    return (consenting | (log.annotators_with(Admit) & log.annotators_with(Join))) - log.blocked()
 
 
 def open_disputes(store: Store, results: list[Result]) -> list[str]:
-    """List the memes that need a ruling.
-
-    Those that ended with no label come first, then the closest splits, then those with nobody left to vote.
-    """
+    """List the memes that need a ruling: those with no label, close splits, then those with no voters."""
 
     def urgency(result: Result) -> tuple[bool, float]:
         majority = max(result.counts[label] for label in CLASSES)
@@ -66,14 +67,12 @@ def open_disputes(store: Store, results: list[Result]) -> list[str]:
 
 
 def status(pool: Pool, results: list[Result]) -> dict[str, Any]:
-    return figures(pool.store, results, open_disputes(pool.store, results)) | whereabouts(pool)
-
-
-def whereabouts(pool: Pool) -> dict[str, Any]:
-    return {"dataset": pool.config.dataset, "unsynced": pool.count_unsynced()}
+    """Gather the figures that `meme-models status` prints."""
+    return figures(pool.store, results, open_disputes(pool.store, results)) | pool.sync_status()
 
 
 def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[str, Any]:
+    """Count the memes by state, and the votes, annotators and disputes, and measure agreement."""
     tallies = store.memes.count_by_state()
     labels = Counter(vote.label for result in results for vote in result.votes)
     return {
@@ -88,7 +87,7 @@ def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[st
 
 
 def label_counts(results: list[Result]) -> dict[str, Any]:
-    """Over the settled memes. `results` must have their verdicts."""
+    """Count the settled memes' labels, targets and attacks, and how often noisy labels were right."""
     settled = [result for result in results if result.is_settled]
     targets = Counter(name for result in settled for name in result.agreed_choices("targets"))
     attacks = Counter(name for result in settled for name in result.agreed_choices("attacks"))
@@ -104,7 +103,7 @@ def label_counts(results: list[Result]) -> dict[str, Any]:
     }
 
 
-class Survey(TypedDict):
+class Stats(TypedDict):
     figures: dict[str, Any]
     counts: dict[str, Any]
     quality: dict[str, Any]
@@ -113,39 +112,44 @@ class Survey(TypedDict):
 
 
 class StatsCache:
+    """Computes a pool's statistics, and caches those of a large pool."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._one_at_a_time = threading.Lock()
-        self._last: Survey | None = None
-        self._began = self._outdated = self._took = 0.0
+        self._lock = threading.Lock()
+        self._last: Stats | None = None
+        self._began = self._invalidated = self._duration = 0.0
 
-    def fresh(self) -> Survey:
-        return self._begun_after(time.monotonic())
+    def fresh(self) -> Stats:
+        """Return statistics that include every change made before this call."""
+        return self._computed_after(time.monotonic())
 
-    def recent(self) -> Survey:
-        """On a large pool it may lack the last few votes, but nothing from before `invalidate` was called."""
-        reused_for = max(_REUSED_FOR_SECONDS, _REUSED_FOR_DURATIONS * self._took)
-        return self._begun_after(max(self._outdated, time.monotonic() - reused_for))
+    def recent(self) -> Stats:
+        """Return statistics that may lack the last few votes, but nothing from before `invalidate`."""
+        max_age = max(_CACHE_SECONDS, _CACHE_DURATIONS * self._duration)
+        return self._computed_after(max(self._invalidated, time.monotonic() - max_age))
 
     def invalidate(self) -> None:
-        self._outdated = time.monotonic()
+        self._invalidated = time.monotonic()
 
-    def _begun_after(self, moment: float) -> Survey:
+    def _computed_after(self, moment: float) -> Stats:
+        """Return statistics whose computation began after `moment`, from the cache if it has them."""
         with self._store.snapshot():
             if not self._store.memes.more_answered_or_decided_than(LARGE_POOL):
-                return _survey(self._store)
-        with self._one_at_a_time:
+                return _compute(self._store)
+        with self._lock:
             if self._last is None or self._began <= moment:
                 began = time.monotonic()
-                self._last, self._began = _survey_apart(self._store.path), began
-                self._took = time.monotonic() - began
+                self._last, self._began = _compute_in_subprocess(self._store.path), began
+                self._duration = time.monotonic() - began
             return self._last
 
 
-def _survey(store: Store) -> Survey:
+def _compute(store: Store) -> Stats:
+    """Compute all of the Manage tab's statistics from every vote."""
     last_row, results = store.log.last_row(), add_verdicts(read_results(store))
     disputes = open_disputes(store, results)
-    return Survey(
+    return Stats(
         figures=figures(store, results, disputes),
         counts=label_counts(results),
         quality=annotator_quality(results),
@@ -154,7 +158,7 @@ def _survey(store: Store) -> Survey:
     )
 
 
-def _survey_apart(path: Path) -> Survey:
+def _compute_in_subprocess(path: Path) -> Stats:
     done = subprocess.run(
         [sys.executable, "-m", __name__, path.resolve()],
         cwd=Path(__file__).parents[3],
@@ -169,4 +173,4 @@ def _survey_apart(path: Path) -> Survey:
 
 if __name__ == "__main__":
     with closing(Store(Path(sys.argv[1]))) as opened:
-        json.dump(_survey(opened), sys.stdout)
+        json.dump(_compute(opened), sys.stdout)

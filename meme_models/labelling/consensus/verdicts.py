@@ -1,8 +1,8 @@
 """From votes to labels.
 
-The model is Dawid and Skene's (1979), with imaginary votes added to each worker's confusion matrix and
-to the class shares. Without them, a worker with three votes looks perfect or useless, and a split vote
-gets confidence 1.
+The model is Dawid and Skene's (1979), with a Dirichlet prior on each worker's confusion matrix and on the
+class shares. Without it, a worker with three votes looks perfect or useless, and a split vote gets confidence
+1. crowd-kit takes a prior for the first step only, which the later steps wash out.
 """
 
 from collections import Counter, defaultdict
@@ -16,8 +16,8 @@ from meme_models.common.errors import MemeModelsError
 
 MAX_LABELS = 20
 # Before any evidence, a worker is taken to have been right twice and wrong once about each class.
-RIGHT, WRONG = 2.0, 1.0
-TASKS_PER_CLASS = 5.0
+PRIOR_RIGHT, PRIOR_WRONG = 2.0, 1.0
+PRIOR_TASKS_PER_CLASS = 5.0
 ITERATIONS = 30
 
 Vote = tuple[Hashable, Hashable, Hashable]  # task, worker, label
@@ -30,8 +30,8 @@ class Verdict:
 
 
 def aggregate(votes: Iterable[Vote], truth: Mapping[Any, Any] | None = None) -> dict[Any, Verdict]:
-    """A verdict for each task. A worker's last vote on a task counts. Known `truth` sharpens the weights."""
-    latest = {(task, worker): label for task, worker, label in votes}
+    """Give each task a label and a confidence from its votes. Known `truth` sharpens the workers' weights."""
+    latest = {(task, worker): label for task, worker, label in votes}  # A worker's last vote counts.
     counts: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
     for (task, _), label in latest.items():
         counts[task][label] += 1
@@ -39,91 +39,81 @@ def aggregate(votes: Iterable[Vote], truth: Mapping[Any, Any] | None = None) -> 
     if len(labels) > MAX_LABELS:
         raise MemeModelsError(f"The votes have {len(labels)} different labels; the limit is {MAX_LABELS}")
     if len(labels) < 2:
-        return {task: Verdict(labels[0], _ceiling(count, labels[0])) for task, count in counts.items()}
+        return {task: Verdict(labels[0], _confidence_cap(count, labels[0])) for task, count in counts.items()}
 
     known = {task: label for task, label in (truth or {}).items() if task in counts and label in labels}
     verdicts = {}
-    for task, chances in posteriors(latest, labels, known).items():
+    for task, posterior in _dawid_skene(latest, labels, known).items():
         # The model weighs votes; it never picks a label that nobody chose.
-        label = max(sorted(counts[task], key=str), key=chances.__getitem__)
-        verdicts[task] = Verdict(label, round(min(chances[label], _ceiling(counts[task], label)), 4))
+        label = max(sorted(counts[task], key=str), key=posterior.__getitem__)
+        verdicts[task] = Verdict(label, round(min(posterior[label], _confidence_cap(counts[task], label)), 4))
     return verdicts
 
 
-def posteriors(
+def _dawid_skene(
     votes: Mapping[tuple[Hashable, Hashable], Hashable],
     labels: Sequence[Hashable],
     truth: Mapping[Hashable, Hashable],
 ) -> dict[Hashable, dict[Hashable, float]]:
-    """Each task's probability of each label. `votes` maps a task and a worker to a label."""
-    tasks = _numbered(task for task, _ in votes)
-    workers = _numbered(worker for _, worker in votes)
-    classes = _numbered(labels)
+    """Fit the model by EM and return each task's label probabilities. `votes` is by task and worker."""
+    tasks = _indices(task for task, _ in votes)
+    workers = _indices(worker for _, worker in votes)
+    classes = _indices(labels)
     size = len(classes)
-    task_of, worker_of, said = np.array(
+    task_of, worker_of, label_of = np.array(
         [(tasks[task], workers[worker], classes[label]) for (task, worker), label in votes.items()]
     ).T
     known = [tasks[task] for task in truth]
     certain = np.eye(size)[[classes[label] for label in truth.values()]]
-    imagined = np.where(np.eye(size), RIGHT, WRONG / (size - 1))
+    prior = np.where(np.eye(size), PRIOR_RIGHT, PRIOR_WRONG / (size - 1))
 
-    chances = _sums(np.eye(size)[said], task_of, len(tasks))
-    chances /= chances.sum(axis=1, keepdims=True)
-    chances[known] = certain
+    posterior = _sum_by_group(np.eye(size)[label_of], task_of, len(tasks))
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    posterior[known] = certain
     for _ in range(ITERATIONS):
         # confusion[worker, label, class] is the chance that the worker says the label of a task in the class.
-        seen = _sums(chances[task_of], worker_of * size + said, len(workers) * size)
-        confusion = seen.reshape(-1, size, size) + imagined
+        seen = _sum_by_group(posterior[task_of], worker_of * size + label_of, len(workers) * size)
+        confusion = seen.reshape(-1, size, size) + prior
         confusion /= confusion.sum(axis=1, keepdims=True)
-        shares = chances.sum(axis=0) + TASKS_PER_CLASS
-        evidence = np.log(shares) + _sums(np.log(confusion)[worker_of, said], task_of, len(tasks))
-        chances = np.exp(evidence - evidence.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
-        chances[known] = certain
+        shares = posterior.sum(axis=0) + PRIOR_TASKS_PER_CLASS
+        evidence = np.log(shares) + _sum_by_group(np.log(confusion)[worker_of, label_of], task_of, len(tasks))
+        posterior = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        posterior[known] = certain
     return {
-        task: dict(zip(labels, row, strict=True)) for task, row in zip(tasks, chances.tolist(), strict=True)
+        task: dict(zip(labels, row, strict=True)) for task, row in zip(tasks, posterior.tolist(), strict=True)
     }
 
 
-def _sums(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+def _sum_by_group(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Sum the rows that share a group index, giving one row for each of `count` groups."""
     return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
 
 
-def _numbered(names: Iterable[Hashable]) -> dict[Hashable, int]:
+def _indices(names: Iterable[Hashable]) -> dict[Hashable, int]:
+    """Number the distinct names from 0, in order of first appearance."""
     return {name: number for number, name in enumerate(dict.fromkeys(names))}
 
 
-def _ceiling(count: Counter[Hashable], label: Hashable) -> float:
-    """The model takes workers to be independent, which people reading one joke are not.
+def _confidence_cap(count: Counter[Hashable], label: Hashable) -> float:
+    """Cap confidence by the raw votes: 0.94 for 3 to 0, 0.81 for 2 to 1, 0.88 for 4 to 1.
 
-    So confidence is capped by the raw votes: 0.94 for 3 to 0, 0.81 for 2 to 1, 0.88 for 4 to 1.
+    The model takes workers to be independent, which people reading one joke are not.
     """
     against = count.total() - count[label]
     return 1 - (against + 0.5) / (2 * (count.total() + 1))
 
 
 def alpha(units: Iterable[Iterable[Hashable]]) -> float | None:
-    """Krippendorff's alpha over each unit's labels. None until two labels occur in units with two votes."""
+    """Compute Krippendorff's alpha. It is None until two labels occur in units that have two votes."""
     pairable = [labels for labels in map(list, units) if len(labels) > 1]
     if len({label for labels in pairable for label in labels}) < 2:
         return None
 
     from nltk.metrics.agreement import AnnotationTask
 
-    # Alpha does not depend on who gave a label, so a label's place in its unit stands for the coder.
+    # Alpha does not depend on who gave a label, so a label's index in its unit stands for the coder.
     ratings = [
         (coder, unit, label) for unit, labels in enumerate(pairable) for coder, label in enumerate(labels)
     ]
     return round(AnnotationTask(ratings).alpha(), 4)
-
-
-def chosen_by_half(choices: Iterable[Iterable[str]]) -> list[str]:
-    """Where several answers are allowed: those that at least half of the people gave."""
-    sets = [set(chosen) for chosen in choices]
-    counts = Counter(name for chosen in sets for name in chosen)
-    return sorted(name for name, count in counts.items() if 2 * count >= len(sets))
-
-
-def most_common(values: Iterable[str | None]) -> str | None:
-    counts = Counter(value for value in values if value is not None)
-    return max(sorted(counts), key=counts.__getitem__, default=None)

@@ -51,23 +51,27 @@ class VoteTable(NamedTuple):
 
 
 def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
-    """ "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first.
+    """Read each worker's last vote on each task from a table, and report what is left out.
 
-    A label that is no class still replaces the worker's earlier vote. What is left out is said.
+    "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first. A label that is no
+    class still replaces the worker's earlier vote.
     """
-    return [(task, voter, label) for task, voter, label, _ in _read(path, options, _TASK + _FILE, {}).votes]
+    return [
+        (task, voter, label) for task, voter, label, _ in _read_table(path, options, _TASK + _FILE, {}).votes
+    ]
 
 
 def read_votes_on_memes(path: Path, options: LabelOptions) -> VoteTable:
-    """As `read_votes`, but a file's name outranks a task's number, and rows have `targets` and `attacks`.
+    """Read a table of votes to import, with its rows' `targets`, `attacks` and `user`, if it has them.
 
-    They also have the `user`, if there is one, whether or not that is the voter.
+    Unlike in `read_votes`, a file's name outranks a task's number.
     """
-    return _read(path, options, ("meme", *_FILE, *_TASK), {**HARM_COLUMNS, "user": ("user",)})
+    return _read_table(path, options, ("meme", *_FILE, *_TASK), {**HARM_COLUMNS, "user": ("user",)})
 
 
-def _read(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more: Columns) -> VoteTable:
-    records = _records(path, options, task_columns, more)
+def _read_table(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more: Columns) -> VoteTable:
+    """Read votes, merging the spellings of a task, voter or label, and report what is left out."""
+    records = _read_records(path, options, task_columns, more)
     tasks: dict[str, Hashable] = {}
     written: dict[str, Hashable] = {}
     spellings: dict[str, list[str]] = defaultdict(list)
@@ -87,10 +91,10 @@ def _read(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more
             spellings[voter].append(name)
         replaced += (task, voter) in latest
         latest[task, voter] = word, record
-    classes = _classes(written)
+    classes = _class_labels(written)
     votes = [TableVote(*key, classes[word], row) for key, (word, row) in latest.items() if word in classes]
     if merged := [" = ".join(names) for names in spellings.values() if len(names) > 1]:
-        say(f"Names that differ only in letter case or spacing are one voter: {_some(merged)}")
+        say(f"Names that differ only in letter case or spacing are one voter: {_first_few(merged)}")
     if replaced:
         say(f"{replaced} votes were replaced by the same voter's later vote on the same task.")
     if unused := Counter(str(written[word]) for word, _ in latest.values() if word not in classes):
@@ -99,11 +103,16 @@ def _read(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more
         say(f"Left out votes that are no class: {counts}.{hint}")
     voted = {vote.task for vote in votes}
     if empty := [task for task in tasks.values() if task not in voted]:
-        say(f"{len(empty)} of {len(tasks)} tasks have no vote for a class, and get no label: {_some(empty)}")
+        say(
+            f"{len(empty)} of {len(tasks)} tasks have no vote for a class, and get no label: {_first_few(empty)}"
+        )
     return VoteTable(votes, spellings)
 
 
-def _records(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more: Columns) -> list[Record]:
+def _read_records(
+    path: Path, options: LabelOptions, task_columns: tuple[str, ...], more: Columns
+) -> list[Record]:
+    """Read a vote table's rows, and refuse one with missing columns or unusable cells."""
     labels = options.label_columns("vote", "answer", "class", "labels", "choice")
     spellings = {"task": task_columns, "worker": voter_columns(options, *_USER), "label": labels, **more}
     try:
@@ -131,8 +140,8 @@ def _records(path: Path, options: LabelOptions, task_columns: tuple[str, ...], m
     return records
 
 
-def _classes(written: dict[str, Hashable]) -> dict[str, Hashable]:
-    """Where every class is a way to say hateful or not, there are just two."""
+def _class_labels(written: dict[str, Hashable]) -> dict[str, Hashable]:
+    """Map each normalised label to its class, without abstentions. Synonyms for hateful or not are merged."""
     classes = {word: label for word, label in written.items() if not is_abstention(word)}
     if not all(word in ("0", "1") or ("hate" in word and known_label(word) is not None) for word in classes):
         return classes
@@ -140,6 +149,6 @@ def _classes(written: dict[str, Hashable]) -> dict[str, Hashable]:
     return {word: first.setdefault(known_label(word), label) for word, label in classes.items()}
 
 
-def _some(names: Iterable[Hashable], most: int = 5) -> str:
+def _first_few(names: Iterable[Hashable]) -> str:
     listed = list(map(str, names))
-    return ", ".join(listed[:most]) + (", ..." if len(listed) > most else ".")
+    return ", ".join(listed[:5]) + (", ..." if len(listed) > 5 else ".")

@@ -1,23 +1,20 @@
-"""The card of an export or a release."""
+"""The card of an export or a release. It says of the pool only what the pool's events show."""
 
 import textwrap
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, starmap
 
 from meme_models.common.tables import markdown_table
 from meme_models.labelling import splits
 from meme_models.labelling.consensus.results import Result, agreement
-from meme_models.labelling.queue.questions import (
-    LICENCE,
-    default_guidelines,
-)
+from meme_models.labelling.queue.questions import LICENCE, default_guidelines
 from meme_models.labelling.splits import UNSETTLED
 from meme_models.labelling.store.events import Consent, Guidelines, Rules, Takedown, Vote, rules_before
 from meme_models.labelling.store.meme_state import FRESH, votes_wanted
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.sync.shards import WARNING, card
+from meme_models.labelling.sync.shards import WARNING, dataset_card
 from meme_models.labelling.vocabulary import HATEFUL, SKIP
 
 _DECIDED_BY = {
@@ -30,76 +27,76 @@ _DECIDED_BY = {
 
 
 def export_card(
-    store: Store, divided: Mapping[str, list[Result]], configs: Mapping[str, Mapping[str, str]], public: bool
+    store: Store, by_split: Mapping[str, list[Result]], configs: Mapping[str, Mapping[str, str]], public: bool
 ) -> str:
-    results = [result for split in divided.values() for result in split]
-    settled = [result for split, memes in divided.items() if split != UNSETTLED for result in memes]
+    """Write an export's README: its terms, its splits, and how its memes and labels were collected."""
+    results = [result for split in by_split.values() for result in split]
+    settled = [result for split, memes in by_split.items() if split != UNSETTLED for result in memes]
     votes = [vote for result in results for vote in result.votes]
-    blocks = [
-        "# Memes labelled for hate",
-        _paragraph([WARNING, *(_public(results, votes) if public else _private(votes))]),
-        markdown_table(
-            ["Split", "Memes", "Hateful", "Disputed"], [_sizes(*split) for split in divided.items()]
-        ),
-        _paragraph(splitting(divided)),
-        "## Where the memes came from",
-        _paragraph(sources(store, results)),
-        "## How the labels were made",
-        _deciders(settled),
-        _paragraph(harms(settled)),
-        _paragraph(voting(store, results)),
-        _paragraph(_agreement(results, votes)),
-        *_guidelines(store, votes),
+    blocks: list[Iterable[str]] = [
+        ["# Memes labelled for hate"],
+        [WARNING, *(_describe_release_terms(results, votes) if public else _describe_private_terms(votes))],
+        [
+            markdown_table(
+                ["Split", "Memes", "Hateful", "Disputed"], starmap(_split_table_row, by_split.items())
+            )
+        ],
+        _describe_splits(by_split),
+        ["## Where the memes came from"],
+        _describe_sources(store, results),
+        ["## How the labels were made"],
+        [_decided_by_table(settled)],
+        _describe_targets_and_attacks(settled),
+        _describe_voting(store, results),
+        _describe_agreement(results, votes),
     ]
-    return card(
+    paragraphs = [*map("\n".join, blocks), *_quote_guidelines(store, votes)]
+    return dataset_card(
         configs,
-        "\n\n".join(filter(None, blocks)) + "\n",
-        license=LICENCE if public and not _has_imports(results, votes) else "other",
+        "\n\n".join(filter(None, paragraphs)) + "\n",
+        license=LICENCE if public and not _has_imported_labels_or_votes(results, votes) else "other",
         task_categories=["image-classification"],
     )
 
 
-def _paragraph(sentences: Iterable[str]) -> str:
-    return "\n".join(sentences)
-
-
-def _has_imports(results: list[Result], votes: list[Vote]) -> bool:
+def _has_imported_labels_or_votes(results: list[Result], votes: list[Vote]) -> bool:
     has_imported_labels = any(result.decided_by in ("import", "release") for result in results)
-    return has_imported_labels or not all(map(is_from_the_page, votes))
+    return has_imported_labels or not all(map(_is_from_the_page, votes))
 
 
-def _public(results: list[Result], votes: list[Vote]) -> Iterator[str]:
+def _describe_release_terms(results: list[Result], votes: list[Vote]) -> Iterator[str]:
     yield "It holds labels and hashes, and no picture, caption, note or user name."
     yield "The labels that were made in this pool are under CC BY 4.0."
-    if _has_imports(results, votes):
+    if _has_imported_labels_or_votes(results, votes):
         yield "Those that were imported keep the terms of their source."
     yield "The pictures belong to their makers."
     if pins := sum(bool(result.file_values("address")) for result in results):
         yield (
-            f"It has the pin address of {counted(pins, 'meme')}; to fetch those that are still up, run "
+            f"It has the pin address of {_counted(pins, 'meme')}; to fetch those that are still up, run "
             "`meme-models import OWNER/NAME`."
         )
 
 
-def _private(votes: list[Vote]) -> Iterator[str]:
+def _describe_private_terms(votes: list[Vote]) -> Iterator[str]:
     notes = ", and annotators' notes" * any(vote.note for vote in votes)
     yield f"It holds pictures that belong to their makers{notes}. **Keep it private.**"
     yield "`meme-models export --public` writes a version that can be shared."
 
 
-def _sizes(split: str, memes: list[Result]) -> list[str]:
+def _split_table_row(split: str, memes: list[Result]) -> list[str]:
     hateful = "" if split == UNSETTLED else str(sum(meme.label == HATEFUL for meme in memes))
     return [f"`{split}`", str(len(memes)), hateful, str(sum(meme.disputed for meme in memes))]
 
 
-def _deciders(settled: list[Result]) -> str:
-    rows = [[f"`{name}`", str(count), meaning] for name, count, meaning in deciders(settled)]
-    return (
-        markdown_table(["`decided_by`", "Memes", "`label` is"], rows) if rows else "No meme has a label yet."
-    )
+def _decided_by_table(settled: list[Result]) -> str:
+    if not settled:
+        return "No meme has a label yet."
+    counts = Counter(str(result.decided_by) for result in settled).most_common()
+    rows = [[f"`{name}`", str(count), _DECIDED_BY.get(name, "Unknown")] for name, count in counts]
+    return markdown_table(["`decided_by`", "Memes", "`label` is"], rows)
 
 
-def _agreement(results: list[Result], votes: list[Vote]) -> Iterator[str]:
+def _describe_agreement(results: list[Result], votes: list[Vote]) -> Iterator[str]:
     if not votes:
         yield "There are no votes."
         return
@@ -108,28 +105,29 @@ def _agreement(results: list[Result], votes: list[Vote]) -> Iterator[str]:
     yield f"Agreement on hateful or not, as Krippendorff's alpha: {alpha}."
 
 
-def _guidelines(store: Store, votes: list[Vote]) -> Iterator[str]:
-    """Each version that somebody answered under."""
+def _quote_guidelines(store: Store, votes: list[Vote]) -> Iterator[str]:
+    """Yield a section of the card for each version of the guidelines that somebody answered under."""
     answers = Counter(vote.guidelines for vote in votes)
     versions = {one.version: one for one in (default_guidelines(), *store.log.of_kind(Guidelines))}
     for version, guidelines in versions.items():
         if answers[version]:
             yield f"## Guidelines, version {version}"
-            yield f"In force for {counted(answers[version], 'answer')}."
+            yield f"In force for {_counted(answers[version], 'answer')}."
             yield textwrap.indent(guidelines.text, "    ")
 
 
-def counted(number: int, thing: str) -> str:
+def _counted(number: int, thing: str) -> str:
+    """Put a number before a noun, in the plural if need be."""
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
-def is_from_the_page(vote: Vote) -> bool:
-    """Only a vote that was made on the page records the guidelines that it was made under."""
+def _is_from_the_page(vote: Vote) -> bool:
+    """Return whether a vote was made here and not imported. Only such a vote records its guidelines."""
     return vote.guidelines is not None
 
 
-def sources(store: Store, results: list[Result]) -> Iterator[str]:
-    of_all = f"of the {counted(len(results), 'meme')}"
+def _describe_sources(store: Store, results: list[Result]) -> Iterator[str]:
+    of_all = f"of the {_counted(len(results), 'meme')}"
     pins = [result for result in results if result.file_values("address")]
     if pins:
         yield f"{len(pins):,} {of_all} came from Pinterest."
@@ -140,93 +138,89 @@ def sources(store: Store, results: list[Result]) -> Iterator[str]:
     if any(result.file_values("keyword") for result in pins):
         yield "Pinterest bans searches for racist memes, so those are under-represented among its pins."
     if noisy := sum(result.noisy_label is not None for result in results):
-        yield f"The `noisy_label` of {counted(noisy, 'meme')} was set at import, and is nobody's vote."
+        yield f"The `noisy_label` of {_counted(noisy, 'meme')} was set at import, and is nobody's vote."
     # A takedown with no tombstone may name only another file of a meme that is counted.
-    stones = [event for event in store.log.of_kind(Takedown) if event.has_tombstone]
-    if taken_down := len({meme for stone in stones for meme in (stone.meme, *(stone.reposts or ()))}):
-        yield f"This leaves out {counted(taken_down, 'meme')} that an owner had taken down."
+    takedowns = [event for event in store.log.of_kind(Takedown) if event.has_tombstone]
+    if taken_down := len(
+        {meme for takedown in takedowns for meme in (takedown.meme, *(takedown.reposts or ()))}
+    ):
+        yield f"This leaves out {_counted(taken_down, 'meme')} that an owner had taken down."
 
 
-def voting(store: Store, results: list[Result]) -> Iterator[str]:
+def _describe_voting(store: Store, results: list[Result]) -> Iterator[str]:
     votes = [vote for result in results for vote in result.votes]
-    here = [vote for vote in votes if is_from_the_page(vote)]
+    here = [vote for vote in votes if _is_from_the_page(vote)]
     if here:
         people = {vote.annotator for vote in here}
-        yield f"{counted(len(people), 'annotator')} gave {counted(len(here), 'answer')} on the pool's page."
-        if agreed := len(people & store.log.people_with(Consent)):
+        yield f"{_counted(len(people), 'annotator')} gave {_counted(len(here), 'answer')} on the pool's page."
+        if agreed := len(people & store.log.annotators_with(Consent)):
             who = "Each" if agreed == len(people) else f"{agreed:,} of them"
             yield f"{who} had agreed to its content warning, and to the release of their answers."
-    if elsewhere := [vote for vote in votes if not is_from_the_page(vote)]:
-        voters = counted(len({vote.annotator for vote in elsewhere}), "voter")
+    if elsewhere := [vote for vote in votes if not _is_from_the_page(vote)]:
+        voters = _counted(len({vote.annotator for vote in elsewhere}), "voter")
         yield (
-            f"{counted(len(elsewhere), 'vote')} by {voters} came from files of votes made elsewhere. The "
+            f"{_counted(len(elsewhere), 'vote')} by {voters} came from files of votes made elsewhere. The "
             "pool does not know what those people were told or asked, or on what terms they voted."
         )
     if votes:
         sizes = sorted(Counter(len(result.votes) for result in results if result.votes).items())
-        each = ", ".join(f"{size} ({counted(memes, 'meme')})" for size, memes in sizes)
+        each = ", ".join(f"{size} ({_counted(memes, 'meme')})" for size, memes in sizes)
         yield f"Answers to a meme, skips included: {each}."
     rules = store.log.of_kind(Rules)
     if extra := sum(_had_extra_voters(result, rules) for result in results):
-        yield f"{counted(extra, 'meme')} went to more people because the first disagreed or were unsure."
-    if chosen := _chosen_by_doubt(results):
+        yield f"{_counted(extra, 'meme')} went to more people because the first disagreed or were unsure."
+    if chosen := _count_chosen_by_uncertainty(results):
         yield (
-            f"The queue dealt {counted(chosen, 'meme')} ahead of others that still have no answer, because "
+            f"The queue dealt {_counted(chosen, 'meme')} ahead of others that still have no answer, because "
             "a model was least sure of them. So the memes with answers are not a random sample of the pool."
         )
     if blocked := sum(len(result.blocked_votes) for result in results):
-        yield f"This leaves out {counted(blocked, 'answer')} from people whom an owner blocked."
+        yield f"This leaves out {_counted(blocked, 'answer')} from people whom an owner blocked."
 
 
-def deciders(settled: list[Result]) -> list[tuple[str, int, str]]:
-    """Each value of `decided_by`, with its number of memes and its meaning."""
-    counts = Counter(str(result.decided_by) for result in settled)
-    return [(name, count, _DECIDED_BY.get(name, "Unknown")) for name, count in counts.most_common()]
-
-
-def harms(settled: list[Result]) -> Iterator[str]:
+def _describe_targets_and_attacks(settled: list[Result]) -> Iterator[str]:
     named = [
         result for result in settled if result.agreed_choices("targets") or result.agreed_choices("attacks")
     ]
     given = sum(bool(one.ruling and (one.ruling.targets or one.ruling.attacks)) for one in named)
     if given:
-        yield f"The `targets` or `attacks` of {counted(given, 'meme')} were imported with the label."
+        yield f"The `targets` or `attacks` of {_counted(given, 'meme')} were imported with the label."
     if len(named) > given:
         yield (
-            f"The `targets` and `attacks` of {counted(len(named) - given, 'meme')} were chosen by at least "
+            f"The `targets` and `attacks` of {_counted(len(named) - given, 'meme')} were chosen by at least "
             "half of the voters who found it hateful and named any."
         )
 
 
-def splitting(divided: Mapping[str, list[Result]]) -> Iterator[str]:
-    test = divided.get(splits.TEST, [])
+def _describe_splits(by_split: Mapping[str, list[Result]]) -> Iterator[str]:
+    test = by_split.get(splits.TEST, [])
     drawn = sum(splits.is_sampled("held-out", one.facts.family, splits.HELD_OUT_SHARE) for one in test)
     if drawn:
-        yield f"`test` has {counted(drawn, 'meme')} drawn by a hash, with look-alikes kept together."
+        yield f"`test` has {_counted(drawn, 'meme')} drawn by a hash, with look-alikes kept together."
     if len(test) > drawn:
         yield (
-            f"{counted(len(test) - drawn, 'meme')} went to `test` for being in the test split of an imported "
-            "set, or for looking like a meme that is held out."
+            f"{_counted(len(test) - drawn, 'meme')} went to `test` for being in the test split of an "
+            "imported set, or for looking like a meme that is held out."
         )
-    if splits.VALIDATION in divided:
+    if splits.VALIDATION in by_split:
         yield "A hash drew `validation` from the labelled memes that are not held out."
-    if splits.UNSETTLED in divided:
+    if splits.UNSETTLED in by_split:
         yield "`unsettled` memes have no label yet."
 
 
 def _had_extra_voters(result: Result, rules: list[Rules]) -> bool:
-    """Whether the queue asked for a vote beyond the number of people that a meme needed at the time."""
+    """Return whether the queue asked for more votes on a meme than the quorum of the time."""
     votes = [vote for vote in result.votes if vote.label != SKIP]
     for before, vote in enumerate(votes):
         quorum = rules_before(vote.at, rules).votes_per_meme
         earlier = [one.label for one in votes[:before]]
-        if is_from_the_page(vote) and before >= quorum and votes_wanted(earlier, quorum):
+        if _is_from_the_page(vote) and before >= quorum and votes_wanted(earlier, quorum):
             return not result.gold
     return False
 
 
-def _chosen_by_doubt(results: list[Result]) -> int:
-    """Count the memes that were first dealt while one that the model was surer of waited, and still waits."""
+def _count_chosen_by_uncertainty(results: list[Result]) -> int:
+    """Count the memes that were shown while one that the model was surer of waited, and still waits."""
     ranked = [
         (result, abs(facts.score - 0.5))
         for result in results
@@ -237,5 +231,5 @@ def _chosen_by_doubt(results: list[Result]) -> int:
     return sum(
         surest[bisect_left(waiting, (result.votes[0].at,))] > sureness
         for result, sureness in ranked
-        if result.votes and is_from_the_page(result.votes[0])
+        if result.votes and _is_from_the_page(result.votes[0])
     )

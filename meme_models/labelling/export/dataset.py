@@ -17,7 +17,7 @@ from meme_models.labelling.consensus.results import Result, add_verdicts, read_r
 from meme_models.labelling.export.card import export_card
 from meme_models.labelling.export.folder import check_folder, write_folder
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.reposts import kept_from_training
+from meme_models.labelling.splits import held_out_with_look_alikes
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.shards import IMAGE, TEXT, TEXTS
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, UNSURE
@@ -26,13 +26,11 @@ from meme_models.sources.exports import CARD, EXPORT, FORMAT, MANIFEST, RELEASE
 
 # A release has these columns and no others: a new field stays private until it is listed here.
 _PUBLIC_MEMES = {
-    **{
-        "meme": TEXT,
-        "label": pa.int64(),
-        "confidence": pa.float64(),
-        "decided_by": TEXT,
-        "disputed": pa.bool_(),
-    },
+    "meme": TEXT,
+    "label": pa.int64(),
+    "confidence": pa.float64(),
+    "decided_by": TEXT,
+    "disputed": pa.bool_(),
     **dict.fromkeys(("votes_hateful", "votes_not_hateful", "votes_unsure", "skips"), pa.int64()),
     **{"targets": TEXTS, "attacks": TEXTS, "modality": TEXT, "meme_type": TEXT},
     **{"keywords": TEXTS, "noisy_label": TEXT, "addresses": TEXTS},
@@ -48,24 +46,20 @@ _PICTURES_PER_FILE = 500
 
 
 def by_split(pool: Pool) -> dict[str, list[Result]]:
-    """Every meme that is not under review, with its verdict. A split with no memes is absent."""
+    """Group the memes that are not under review by split, with their verdicts. Empty splits are absent."""
     store = pool.store
     results = read_results(store, store.memes.ids())
-    held_out = kept_from_training(results, (result for result in results if result.is_settled))
+    held_out = held_out_with_look_alikes(results, (result for result in results if result.is_settled))
     divided = defaultdict(list)
     for result in add_verdicts([result for result in results if not result.under_review]):
-        facts = result.facts
-        if result.is_settled:
-            split = splits.split_of(facts.family, result.meme in held_out)
-        else:
-            split = splits.UNSETTLED
-        divided[split].append(result)
+        split = splits.split_of(result.facts.family, result.meme in held_out)
+        divided[split if result.is_settled else splits.UNSETTLED].append(result)
     order = (splits.TRAIN, splits.VALIDATION, splits.TEST, splits.UNSETTLED)
     return {split: divided[split] for split in order if split in divided}
 
 
 def export(pool: Pool, folder: Path, public: bool) -> dict[str, int]:
-    """An earlier export is replaced only once the new one is whole. Returns the size of each split."""
+    """Write the pool to a folder and return each split's size. An earlier export stays until the end."""
     with FileLock(pool.store.path.with_name("export.lock")):
         check_folder(folder)
         sizes, files = contents(pool, public)
@@ -74,14 +68,15 @@ def export(pool: Pool, folder: Path, public: bool) -> dict[str, int]:
 
 
 def contents(pool: Pool, public: bool) -> tuple[dict[str, int], Iterator[tuple[str, bytes]]]:
-    """The size of each split, and the files, which are made as they are taken."""
+    """Return each split's size, and a lazy iterator over the export's file names and bytes."""
     divided = by_split(pool)
     if not divided:
         raise MemeModelsError("The pool has no memes yet. Add some with `meme-models import`.")
-    return {split: len(results) for split, results in divided.items()}, _files(pool, divided, public)
+    return {split: len(results) for split, results in divided.items()}, _encode_files(pool, divided, public)
 
 
-def _files(pool: Pool, divided: dict[str, list[Result]], public: bool) -> Iterator[tuple[str, bytes]]:
+def _encode_files(pool: Pool, divided: dict[str, list[Result]], public: bool) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and bytes of each file of an export: the tables, the card, then the manifest."""
     for split, results in divided.items():
         size = len(results) if public else _PICTURES_PER_FILE
         for number, batch in enumerate(batches(progress(results, f"Writing {split}", len(results)), size)):
@@ -89,36 +84,29 @@ def _files(pool: Pool, divided: dict[str, list[Result]], public: bool) -> Iterat
             if not public:
                 rows = [row | {"image": {"bytes": pool.picture(row["meme"])}} for row in rows]
             columns = _PUBLIC_MEMES if public else _PRIVATE_MEMES
-            yield (
-                f"data/{split}-{number:05d}.parquet",
-                shards.write(rows, columns, {"label": CLASSES}, FORMAT),
-            )
+            table = shards.write(rows, columns, {"label": CLASSES}, FORMAT)
+            yield f"data/{split}-{number:05d}.parquet", table
 
-    everything = [result for results in divided.values() for result in results]
-    votes = sorted(
-        (vote for result in everything for vote in result.votes), key=lambda v: (v.meme, v.annotator)
-    )
+    votes = [vote for results in divided.values() for result in results for vote in result.votes]
     rows = [vote.to_data() | {"meme": vote.meme, "annotator": vote.annotator} for vote in votes]
     if public:
-        # Numbers by lot, and rows in their order, so that even a leaked key ties no vote to an account.
+        # Random numbers, and rows in their order, so that even a leaked key ties no vote to an account.
         people = list({row["annotator"] for row in rows})
         random.SystemRandom().shuffle(people)
         numbers = {person: f"annotator-{number}" for number, person in enumerate(people, 1)}
         rows = [row | {"annotator": numbers[row["annotator"]]} for row in rows]
-        rows.sort(key=lambda row: (row["meme"], row["annotator"]))
+    rows.sort(key=lambda row: (row["meme"], row["annotator"]))
     configs = {"memes": {split: f"data/{split}-*.parquet" for split in divided}}
     if rows:
         configs["votes"] = {"train": "data/votes.parquet"}
-        yield (
-            "data/votes.parquet",
-            shards.write(rows, _PUBLIC_VOTES if public else _PRIVATE_VOTES, version=FORMAT),
-        )
+        columns = _PUBLIC_VOTES if public else _PRIVATE_VOTES
+        yield "data/votes.parquet", shards.write(rows, columns, version=FORMAT)
     yield CARD, export_card(pool.store, divided, configs, public).encode()
     yield MANIFEST, json.dumps({"format": FORMAT, "holds": RELEASE if public else EXPORT}).encode()
 
 
 def _meme_row(result: Result, settled: bool) -> dict[str, Any]:
-    """An unsettled meme has no label, so that nothing trains on it by mistake."""
+    """Build a meme's row of an export. An unsettled one has no label, so that nothing trains on it."""
     counts = result.counts
     row = {
         "pdq": result.facts.pdq,

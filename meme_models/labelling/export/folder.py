@@ -10,18 +10,21 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from meme_models.common.errors import UsageError
 from meme_models.common.whole_files import Spool, atomic_write
 from meme_models.sources.exports import CARD, DATA, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
 from meme_models.sources.kinds import is_system_file
 
-_PLAIN, _NEW, _EITHER = (f"{DATA}/{start}" for start in ("", "new-", "*"))
+_PLAIN, _NEW, _EITHER = (f"{DATA}/{prefix}" for prefix in ("", "new-", "*"))
 _TABLE = re.compile(rf"{DATA}/(new-)?((train|validation|test|unsettled)-\d{{5}}|votes)\.parquet")
-_SEAL = re.compile(rb"\n<!-- meme-models ([0-9a-f]{16}) -->\n")
+_CHECKSUM = re.compile(rb"\n<!-- meme-models ([0-9a-f]{16}) -->\n")
 
 
 def check_folder(folder: Path) -> None:
-    """Hidden files are no obstacle, since they are left as they are."""
+    """Raise unless the folder is new, empty or an unchanged export. Hidden files are allowed, and stay."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a new or empty folder.")
     is_export = (folder / MANIFEST).is_file()
@@ -30,7 +33,9 @@ def check_folder(folder: Path) -> None:
     for path in (*folder.glob("*"), *folder.glob(f"{DATA}/*")):
         name = path.relative_to(folder).as_posix()
         if not (
-            path.name.startswith(".") or is_system_file(path.name) or (is_export and _is_ours(path, name))
+            path.name.startswith(".")
+            or is_system_file(path.name)
+            or (is_export and _is_unchanged_export_file(path, name))
         ):
             raise UsageError(
                 f"{folder} holds other files, or ones that you changed, such as {name}. "
@@ -39,7 +44,7 @@ def check_folder(folder: Path) -> None:
 
 
 def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """`files` are the tables, and then the card and the manifest."""
+    """Replace the export in a folder, safely against a kill. `files` end with the card and the manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     spool, names = Spool(folder), []
     try:
@@ -48,10 +53,10 @@ def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
             names.append(name)
         manifest, card = spool.pop(), spool.pop()
         check_folder(folder)
-        _settle(folder)
+        _match_tables_to_card(folder)
         # A folder that may hold a picture never calls itself a release.
         if not (folder / MANIFEST).exists() or manifest_kind(manifest, str(folder)) != RELEASE:
-            _write(folder / MANIFEST, manifest)
+            _write_atomically(folder / MANIFEST, manifest)
         (folder / DATA).mkdir(exist_ok=True)
         try:
             for name in reversed(names[:-2]):
@@ -59,48 +64,57 @@ def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
                     table.write(spool.pop())
                     table.flush()
                     os.fsync(table.fileno())
-            _write(
-                folder / CARD, _pointing(card, _PLAIN, _NEW) + b"\n<!-- meme-models %b -->\n" % _seal(card)
+            _write_atomically(
+                folder / CARD,
+                _with_table_prefix(card, _PLAIN, _NEW) + b"\n<!-- meme-models %b -->\n" % _checksum(card),
             )
         finally:
             spool.close()
-            _settle(folder)
-        _write(folder / MANIFEST, manifest)
+            _match_tables_to_card(folder)
+        _write_atomically(folder / MANIFEST, manifest)
     finally:
         spool.close()
 
 
-def _is_ours(path: Path, name: str) -> bool:
+def _is_unchanged_export_file(path: Path, name: str) -> bool:
     if name == DATA:
         return path.is_dir()
-    if name == CARD:  # 0.1.0 did not seal its cards.
+    if name == CARD:  # 0.1.0 put no checksum in its cards.
         card = path.read_bytes()
-        seal = _SEAL.search(card)
-        return seal[1] == _seal(_SEAL.sub(b"", card)) if seal else b"\n# Memes labelled for hate\n" in card
+        found = _CHECKSUM.search(card)
+        return (
+            found[1] == _checksum(_CHECKSUM.sub(b"", card))
+            if found
+            else b"\n# Memes labelled for hate\n" in card
+        )
     if _TABLE.fullmatch(name) and not name.startswith(_NEW):
-        return _has_our_mark(path)
+        return _has_our_metadata(path)
     return name == MANIFEST or bool(_TABLE.fullmatch(name))
 
 
-def _has_our_mark(table: Path) -> bool:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
+def _has_our_metadata(table: Path) -> bool:
+    """Return whether a Parquet file's metadata says that meme-models wrote it."""
     try:
         return b"meme_models" in (pq.read_schema(table).metadata or {})
     except (pa.ArrowException, OSError):
         return False
 
 
-def _seal(card: bytes) -> bytes:
-    return hashlib.sha256(_pointing(_pointing(card, _NEW, _PLAIN), _EITHER, _PLAIN)).hexdigest()[:16].encode()
+def _checksum(card: bytes) -> bytes:
+    """Hash a card, whichever prefix its tables have, so that a user's edit can be noticed."""
+    return (
+        hashlib.sha256(_with_table_prefix(_with_table_prefix(card, _NEW, _PLAIN), _EITHER, _PLAIN))
+        .hexdigest()[:16]
+        .encode()
+    )
 
 
-def _pointing(card: bytes, start: str, instead: str) -> bytes:
-    return card.replace(f"\n    path: {start}".encode(), f"\n    path: {instead}".encode())
+def _with_table_prefix(card: bytes, prefix: str, instead: str) -> bytes:
+    """Replace one prefix with another in the table paths that a card lists."""
+    return card.replace(f"\n    path: {prefix}".encode(), f"\n    path: {instead}".encode())
 
 
-def _settle(folder: Path) -> None:
+def _match_tables_to_card(folder: Path) -> None:
     """Remove the tables that the card does not list, and give the others their plain names."""
     tables = list(filter(_TABLE.fullmatch, data_files(folder)))
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
@@ -110,14 +124,14 @@ def _settle(folder: Path) -> None:
     for name in tables:
         if name not in listed:
             (folder / name).unlink()
-    either = _pointing(card, _NEW, _EITHER)
-    if (plain := _pointing(either, _EITHER, _PLAIN)) != card:
-        _write(folder / CARD, either)
+    either = _with_table_prefix(card, _NEW, _EITHER)
+    if (plain := _with_table_prefix(either, _EITHER, _PLAIN)) != card:
+        _write_atomically(folder / CARD, either)
         for name in listed:
             (folder / name).replace(folder / name.replace(_NEW, _PLAIN))
-        _write(folder / CARD, plain)
+        _write_atomically(folder / CARD, plain)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write_atomically(path: Path, content: bytes) -> None:
     with atomic_write(path) as file:
         file.write(content)

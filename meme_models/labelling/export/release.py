@@ -11,8 +11,9 @@ from meme_models.labelling.export.dataset import contents
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.questions import Attacks, Label, Targets
 from meme_models.labelling.sync import shards
-from meme_models.labelling.sync.repository import BLANK_FILES, Repository
+from meme_models.labelling.sync.repository import BLANK_FILES, HubError, Repository
 from meme_models.sources.exports import CARD, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
+from meme_models.sources.hub import hub_name_in
 from meme_models.sources.pinterest import is_pin
 
 _Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{24}$")]
@@ -35,23 +36,21 @@ class ReleasedMeme(BaseModel):
 
     @field_validator("addresses")
     @classmethod
-    def _only_pins(cls, addresses: list[str]) -> list[str]:
+    def _keep_only_pin_addresses(cls, addresses: list[str]) -> list[str]:
         return list(filter(is_pin, addresses))[:20]
 
 
 def publish(pool: Pool, repository: Repository, private: bool = False) -> dict[str, int]:
-    """Replace the release, and its history: that may hold votes or memes that have since been erased."""
-    if (
-        repository.name.casefold()
-        == (pool.store.notes.get("dataset") or pool.config.dataset or "").casefold()
-    ):
+    """Upload a release in place of any earlier one and its history, which may hold what was since erased."""
+    own_dataset = pool.store.notes.get("dataset") or pool.config.dataset or ""
+    if repository.name.casefold() == own_dataset.casefold():
         raise UsageError(f"{repository.name} is the pool's own dataset. A release needs a separate one.")
     sizes, made = contents(pool, public=True)
     files = dict(made)
     repository.create(private)
     head = repository.head()
     earlier = repository.files(head.sha).keys() - BLANK_FILES
-    if earlier and not (MANIFEST in earlier and _holds(repository.read(MANIFEST, head.sha), repository.name)):
+    if earlier and not _holds_release(repository, head.sha, earlier):
         raise UsageError(f"{repository.name} holds something other than a release. Name a new dataset.")
     if private and not head.private:
         raise UsageError(f"{repository.name} is already public. Make it private on the Hub first.")
@@ -62,27 +61,37 @@ def publish(pool: Pool, repository: Repository, private: bool = False) -> dict[s
     return sizes
 
 
-def is_release(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and _holds((folder / MANIFEST).read_bytes(), str(folder))
+def is_release(source: str) -> bool:
+    """Return whether a folder or a Hub dataset holds a public release."""
+    if not (on_hub := hub_name_in(source)):
+        manifest = Path(source, MANIFEST)
+        return manifest.is_file() and manifest_kind(manifest.read_bytes(), source) == RELEASE
+    repository = Repository(on_hub.name)
+    try:
+        sha = repository.head().sha
+        return _holds_release(repository, sha, repository.files(sha))
+    except HubError as error:
+        raise MemeModelsError(f"There is no file or folder {source}. {error}") from error
+
+
+def _holds_release(repository: Repository, sha: str, files: Collection[str]) -> bool:
+    return MANIFEST in files and manifest_kind(repository.read(MANIFEST, sha), repository.name) == RELEASE
 
 
 def read_memes(source: str) -> list[ReleasedMeme]:
-    """From a folder, or else from the Hub dataset of that name."""
+    """Read a release's memes from a folder, or else from the Hub dataset of that name."""
     if (folder := Path(source)).is_dir():
-        return _memes(source, data_files(folder), lambda name: (folder / name).read_bytes())
+        return _parse_memes(source, data_files(folder), lambda name: (folder / name).read_bytes())
     repository = Repository(source)
     sha = repository.head().sha
     files = repository.files(sha)
-    if MANIFEST not in files or not _holds(repository.read(MANIFEST, sha), source):
+    if not _holds_release(repository, sha, files):
         raise UsageError(f"The dataset {source} is not a release made by `meme-models publish`.")
-    return _memes(source, files, lambda name: repository.read(name, sha))
+    return _parse_memes(source, files, lambda name: repository.read(name, sha))
 
 
-def _holds(manifest: bytes, where: str) -> bool:
-    return manifest_kind(manifest, where) == RELEASE
-
-
-def _memes(source: str, names: Collection[str], read: Callable[[str], bytes]) -> list[ReleasedMeme]:
+def _parse_memes(source: str, names: Collection[str], read: Callable[[str], bytes]) -> list[ReleasedMeme]:
+    """Read and validate the rows of the meme tables that a release's card lists."""
     listed = tables_in(read(CARD), names, source)
     tables = sorted(name for (config, _), files in listed.items() if config == "memes" for name in files)
     try:

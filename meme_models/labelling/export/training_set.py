@@ -33,7 +33,7 @@ POOL = "pool"
 
 @contextmanager
 def open_set(data: str, options: LabelOptions = NO_OPTIONS) -> Iterator[LabelledSet]:
-    """A pool's pictures can be read only inside the context."""
+    """Open a pool, an export or any labelled set by name. A pool's pictures can be read only inside."""
     with pool_examples(data) as examples:
         if examples:
             yield pool_set(POOL, examples)
@@ -45,12 +45,12 @@ def open_set(data: str, options: LabelOptions = NO_OPTIONS) -> Iterator[Labelled
 
 @contextmanager
 def pool_examples(data: str) -> Iterator[BySplit | None]:
-    """None unless `data` is `pool`, a pool's folder or its dataset. The held-out share is `test`."""
-    if config := _settings_for(data):
+    """Open a pool's examples by split. Give None unless `data` is `pool`, a pool's folder or its dataset."""
+    if config := _pool_settings(data):
         with Pool(config) as pool:
             pool.refresh()
             _forget_takedowns(pool)
-            used = _examples(pool, pool.picture)
+            used = _settled_examples(pool, pool.picture)
             try:
                 yield used
             finally:
@@ -58,13 +58,14 @@ def pool_examples(data: str) -> Iterator[BySplit | None]:
                 memes = (example.name for examples in used.values() for example in examples)
                 if any(map(pool.store.log.is_taken_down, memes)):
                     forget(settings().home)
-    elif (on_hub := hub_name_in(data)) and not on_hub.revision and mirror.MANIFEST in _files(on_hub.name):
-        yield _fetched(on_hub.name)
+    elif (on_hub := hub_name_in(data)) and not on_hub.revision and mirror.MANIFEST in _hub_files(on_hub.name):
+        yield _download_pool_examples(on_hub.name)
     else:
         yield None
 
 
-def _settings_for(data: str) -> Settings | None:
+def _pool_settings(data: str) -> Settings | None:
+    """Return the settings that open the local pool which `data` names, or None if it names none."""
     ours, path = settings(), Path(data).resolve()
     for home in (path, path.parent, path.parent.parent):
         if path in (home, home / FOLDER, home / FOLDER / FILE) and (home / FOLDER / FILE).is_file():
@@ -72,7 +73,8 @@ def _settings_for(data: str) -> Settings | None:
     return ours if data in (POOL, ours.dataset) and not path.exists() else None
 
 
-def _files(dataset: str, revision: str | None = None) -> dict[str, str]:
+def _hub_files(dataset: str, revision: str | None = None) -> dict[str, str]:
+    """List a Hub dataset's files, or none if the Hub cannot be reached."""
     try:
         repository = Repository(dataset)
         return repository.files(revision or repository.head().sha)
@@ -81,14 +83,15 @@ def _files(dataset: str, revision: str | None = None) -> dict[str, str]:
 
 
 def open_hub_export(data: str) -> exports.Export | None:
-    if (on_hub := hub_name_in(data)) and exports.MANIFEST in (files := _files(*on_hub)):
+    """Open the export in the Hub dataset that `data` names, or return None if there is none."""
+    if (on_hub := hub_name_in(data)) and exports.MANIFEST in (files := _hub_files(*on_hub)):
         read = partial(Repository(on_hub.name).read, sha=on_hub.revision or "main")
         return exports.Export.of(data, files, read)
     return None
 
 
-def _fetched(dataset: str) -> BySplit:
-    """From a pool that is not this computer's. Its pictures never enter the passing copy of its events."""
+def _download_pool_examples(dataset: str) -> BySplit:
+    """Fetch the examples of a pool on the Hub. Its pictures go only to a temporary file with no name."""
     pictures: dict[str, Callable[[], bytes]] = {}
     wanted: dict[str | None, set[str]] = defaultdict(set)
     with (
@@ -97,7 +100,7 @@ def _fetched(dataset: str) -> BySplit:
     ):
         pool.refresh()
         _forget_takedowns(pool)
-        divided = _examples(pool, lambda meme: pictures[meme]())
+        divided = _settled_examples(pool, lambda meme: pictures[meme]())
         for examples in divided.values():
             for example in examples:
                 wanted[pool.store.pictures.shard_of(example.name)].add(example.name)
@@ -111,10 +114,12 @@ def _fetched(dataset: str) -> BySplit:
 
 
 def _forget_takedowns(pool: Pool) -> None:
+    """Remove the memes that were taken down from the cache of training features."""
     forget(settings().home, [takedown.meme for takedown in pool.store.log.of_kind(Takedown)])
 
 
-def _examples(pool: Pool, picture: Callable[[str], bytes]) -> BySplit:
+def _settled_examples(pool: Pool, picture: Callable[[str], bytes]) -> BySplit:
+    """Turn the pool's settled memes into training examples, by split. The held-out share is `test`."""
     divided = by_split(pool)
     divided.pop(UNSETTLED, None)
     if not divided:

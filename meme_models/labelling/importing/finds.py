@@ -1,4 +1,4 @@
-"""What a source hands to the importer."""
+"""The files that a source hands to the importer, and how they are found in folders and zips."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ IMPORTED = "import"
 
 @dataclass(frozen=True)
 class GivenInfo:
-    """What came with a meme. A label with no `source` is an owner's own ruling.
+    """The label and details that came with a meme. A label with no `source` is an owner's own ruling.
 
     `origin` names the set. `meme` and `family` are the ids that another pool gave it.
     """
@@ -47,7 +47,7 @@ NOTHING_GIVEN = GivenInfo()
 
 @dataclass(frozen=True)
 class FoundFile:
-    """One file. `name` is for messages, and `file_name` is kept."""
+    """One file to import. `name` is for messages, and `file_name` is stored."""
 
     name: str
     read: Callable[[], bytes]
@@ -60,7 +60,7 @@ class FoundFile:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A `failed` one is a source that could not be fetched, where the others are just not memes."""
+    """A file that is not imported. A `failed` one could not be fetched; the others are just not memes."""
 
     name: str
     reason: str
@@ -68,27 +68,27 @@ class Skipped:
 
 
 def clean_text(value: object, limit: int) -> str | None:
-    """Half a surrogate pair, which JSON and file names allow, could never be written to Parquet."""
-    return (
-        (value.strip()[:limit].encode(errors="replace").decode() or None) if isinstance(value, str) else None
-    )
+    """Trim text to `limit` and replace lone surrogates, which Parquet refuses. No text gives None."""
+    text = value.strip()[:limit] if isinstance(value, str) else ""
+    return text.encode(errors="replace").decode() or None
 
 
-def names_a_table(path: PurePosixPath) -> bool:
-    """A JSON file that is named for a picture is its sidecar."""
+def is_table(path: PurePosixPath) -> bool:
+    """Return whether a file's name is that of a table. A JSON file named for a picture is its sidecar."""
     suffix = path.suffix.lower()
     return suffix in TABLE_SUFFIXES or (suffix == ".json" and not looks_like_meme(path.stem))
 
 
-def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFile | Skipped:
-    """`sidecar` is the start of the JSON file that gallery-dl writes beside a download."""
+def _with_sidecar(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFile | Skipped:
+    """Describe a file with the pin's details from its gallery-dl JSON sidecar, or say why it is skipped."""
     path = PurePosixPath(name)
     if VIDEO.names(name):
         return Skipped(name, VIDEO_CAUSE)
-    if names_a_table(path):
+    if is_table(path):
         return Skipped(name, "a table, whose labels were not read; give it to `meme-models import` by name")
+    address = pinterest.address_in_file_name(path.name)
     if sidecar is None:
-        return FoundFile(name, read, pinterest.address_in_file_name(path.name))
+        return FoundFile(name, read, address)
     try:
         pin = json.loads(sidecar)
     except (ValueError, RecursionError):
@@ -100,9 +100,7 @@ def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFi
     if pin.get("videos"):
         return Skipped(name, "the cover of a video")
     is_pin = pin.get("category", "pinterest") == "pinterest"
-    address = (pinterest.pin_address(pin.get("id")) if is_pin else None) or pinterest.address_in_file_name(
-        path.name
-    )
+    address = (pinterest.pin_address(pin.get("id")) if is_pin else None) or address
     texts = (clean_text(pin.get(key), MAX_DESCRIPTION) for key in ("description", "title", "grid_title"))
     return FoundFile(
         name, read, address, next(filter(None, texts), None), clean_text(pin.get("search"), MAX_KEYWORD)
@@ -110,19 +108,20 @@ def find(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFi
 
 
 def find_files(path: Path, name: str | None = None) -> Iterator[FoundFile | Skipped]:
-    """`name` stands for the path in messages."""
-    for file in walk(path, name, over_the_limit):
+    """Yield the files to import from a file, folder or zip. `name` stands for the path in messages."""
+    for file in walk(path, name, zip_limit_problem):
         if isinstance(file, UnreadableFile):
             yield Skipped(str(file.name), file.cause, failed=True)
         elif not file.is_beside_another(_SIDECAR):
             sidecar = file.beside(_SIDECAR)
-            found = find(file.name, file.read, sidecar.start(MAX_SIDECAR_BYTES) if sidecar else None)
+            found = _with_sidecar(file.name, file.read, sidecar.start(MAX_SIDECAR_BYTES) if sidecar else None)
             # The folders above the one that was named are this computer's business.
             within = PurePath(file.name).parts[0 if name else len(path.parent.parts) :]
             yield replace(found, file_name="/".join(within)) if isinstance(found, FoundFile) else found
 
 
-def over_the_limit(members: list[ZipInfo]) -> str | None:
+def zip_limit_problem(members: list[ZipInfo]) -> str | None:
+    """Say why a zip is too large to import, or return None if it is within the limits."""
     # zipfile stops at the size that a member declares, so the declared sizes are the real ones.
     if len(members) > MAX_ZIP_FILES or sum(member.file_size for member in members) > MAX_ZIP_BYTES:
         return f"the zip is over the limit of {MAX_ZIP_FILES:,} files or {MAX_ZIP_BYTES >> 30} GB unpacked"

@@ -37,7 +37,7 @@ class Scores(Protocol):
 
 
 def clears(scorer: Scores, text: str) -> bool:
-    """Whether the model clears some text alone. With no model, nothing is cleared."""
+    """Return whether the model finds a text not hateful by itself. With no model, nothing is cleared."""
     return scorer.score_post(text).get("verdict") == "not hateful"
 
 
@@ -56,7 +56,7 @@ class CaptionsOnly:
 
 @dataclass
 class Outcome:
-    """`conflicts` are sentences, one for each file whose label goes against the pool's."""
+    """The totals of an import. `conflicts` describes each file whose label goes against the pool's."""
 
     added: int = 0
     merged: int = 0
@@ -72,13 +72,13 @@ class Outcome:
 
 
 class _NewFile(NamedTuple):
-    find: FoundFile
+    found: FoundFile
     content: bytes
     file_info: FileInfo
 
 
 class Importer:
-    """Hold it as a context: imports take turns. `scorer` is called only if there is a new picture."""
+    """Adds files to a pool, as a context that locks out other imports. `scorer` is loaded on first need."""
 
     def __init__(self, pool: Pool, scorer: Callable[[], Scores]) -> None:
         self.outcome = Outcome()
@@ -95,15 +95,16 @@ class Importer:
         self._lock.release()
 
     def add(
-        self, finds: Iterable[FoundFile | Skipped], keyword: str | None = None, noisy_label: str | None = None
+        self, files: Iterable[FoundFile | Skipped], keyword: str | None = None, noisy_label: str | None = None
     ) -> None:
-        files = self._new_files(finds, clean_text(keyword, MAX_KEYWORD), noisy_label)
-        for batch in parallel_stream(self._read_and_score, batches(files, BATCH)):
-            for find, arrival in batch:
+        """Read, score and store these files, and add what became of each to `outcome`."""
+        new_files = self._new_files(files, clean_text(keyword, MAX_KEYWORD), noisy_label)
+        for batch in parallel_stream(self._read_and_score, batches(new_files, BATCH)):
+            for found, arrival in batch:
                 if isinstance(arrival, UnreadableFile):
-                    self.outcome.skipped.append(Skipped(find.name, arrival.cause))
+                    self.outcome.skipped.append(Skipped(found.name, arrival.cause))
                 else:
-                    self._count(find, place(self._pool, arrival, partial(clears, self._scorer())))
+                    self._count(found, place(self._pool, arrival, partial(clears, self._scorer())))
 
     def add_fingerprints(self, memes: Iterable[str]) -> None:
         """Give memes that 0.1.0 stored a full fingerprint. Their pictures must be on this disk."""
@@ -120,36 +121,37 @@ class Importer:
         for fingerprints in parallel_stream(fingerprint, batches(memes, BATCH)):
             with self._store.transaction():
                 for state in self._store.states_of(list(fingerprints)):
-                    facts = replace(state.facts, fingerprint=fingerprints[state.meme]).revised()
+                    facts = replace(state.facts, fingerprint=fingerprints[state.meme]).next_revision()
                     self._store.record(Import(meme=state.meme, facts=facts, file_info=state.files[0]))
 
     def _new_files(
-        self, finds: Iterable[FoundFile | Skipped], keyword: str | None, noisy_label: str | None
+        self, files: Iterable[FoundFile | Skipped], keyword: str | None, noisy_label: str | None
     ) -> Iterator[_NewFile]:
-        """Whatever can be decided without opening a picture is decided here."""
-        for find in finds:
-            if isinstance(find, Skipped):
-                self.outcome.skipped.append(find)
+        """Yield the files that the pool has never seen, and count the rest without decoding them."""
+        for found in files:
+            if isinstance(found, Skipped):
+                self.outcome.skipped.append(found)
                 continue
             try:
-                content = find.read()
+                content = found.read()
             except UnreadableFile as error:
-                self.outcome.skipped.append(Skipped(find.name, error.cause))
+                self.outcome.skipped.append(Skipped(found.name, error.cause))
                 continue
+            search = keyword or found.keyword
             file_info = make_file_info(
                 hashlib.sha256(content).hexdigest(),
-                find.given,
-                address=find.address,
-                description=find.description,
-                keyword=keyword or find.keyword,
-                noisy_label=noisy_label or find.given.noisy_label or noisy_label_of(keyword or find.keyword),
-                file_name=clean_text(find.file_name, MAX_FILE_NAME),
+                found.given,
+                address=found.address,
+                description=found.description,
+                keyword=search,
+                noisy_label=noisy_label or found.given.noisy_label or noisy_label_of(search),
+                file_name=clean_text(found.file_name, MAX_FILE_NAME),
             )
-            if placed := place_known_file(self._store, file_info, find.given):
-                self._count(find, placed)
+            if placed := place_known_file(self._store, file_info, found.given):
+                self._count(found, placed)
             else:
                 self._scorer()  # Loaded here, before several threads ask for it.
-                yield _NewFile(find, content, file_info)
+                yield _NewFile(found, content, file_info)
 
     def _read_and_score(self, files: list[_NewFile]) -> list[tuple[FoundFile, Arrival | UnreadableFile]]:
         """Take a batch through the scoring pipeline, and make each file ready for the pool."""
@@ -159,24 +161,23 @@ class Importer:
             rows = iter(self._scorer().score_read(memes))
 
         def arrival(file: _NewFile, one: ReadMeme) -> Arrival:
-            row, unscored = (
-                next(rows),
-                Arrival.of(one.picture, one.meme.reading, file.file_info, file.find.given),
-            )
+            row = next(rows)
+            unscored = Arrival.of(one.picture, one.meme.reading, file.file_info, file.found.given)
             return replace(unscored, score=row.get("score"), model=row.get("model"))
 
         return [
-            (file.find, arrival(file, one) if isinstance(one, ReadMeme) else one)
+            (file.found, arrival(file, one) if isinstance(one, ReadMeme) else one)
             for file, one in zip(files, read, strict=True)
         ]
 
-    def _count(self, find: FoundFile, placed: Placed) -> None:
+    def _count(self, found: FoundFile, placed: Placed) -> None:
+        """Add what became of one file to the import's totals."""
         if placed.how == "taken down":
-            self.outcome.skipped.append(Skipped(find.name, _TAKEN_DOWN))
+            self.outcome.skipped.append(Skipped(found.name, _TAKEN_DOWN))
         self.outcome.added += placed.how == "added"
         self.outcome.merged += placed.how == "merged"
         self.outcome.known += placed.how == "known"
         if placed.conflict:
             self.outcome.conflicts.append(
-                f"{find.name} (meme {placed.meme}) came as {find.given.label}, but {placed.conflict}"
+                f"{found.name} (meme {placed.meme}) came as {found.given.label}, but {placed.conflict}"
             )

@@ -18,12 +18,12 @@ from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL
 from meme_models.runtime.threads import batches
 
-_VOTES_AT_ONCE = 200
+_BATCH_SIZE = 200
 
 
 @dataclass
 class VotesOutcome:
-    """`left_out` counts votes by the cause. `doubles` were stored under a second spelling of a name."""
+    """The totals of a vote import. `left_out` is by cause. `doubles` were under a name's second spelling."""
 
     added: int = 0
     known: int = 0
@@ -36,18 +36,18 @@ class VotesOutcome:
         return f"{self.added} votes added, {self.known} already in the pool, {left_out} left out{doubles}"
 
 
-_Cast = Mapping[tuple[str, str], list[tuple[TableVote, Vote]]]
+_VotesByMemeAndVoter = Mapping[tuple[str, str], list[tuple[TableVote, Vote]]]
 
 
 def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
-    """Nothing is added unless every label can be read. One name is one voter, in every file."""
+    """Add a table of votes to the pool, or none if a label cannot be read. One name is always one voter."""
     if (problem := pool.key_problem()) or not pool.key:
         raise MemeModelsError(f"Votes cannot be added. {problem}")
     store, key, outcome, harms = pool.store, pool.key, VotesOutcome(), HarmReader()
     table = read_votes_on_memes(path, options)
     matches = FileNames(store.memes.file_names()).match(str(read.task) for read in table.votes)
     pseudonyms = {voter: _pseudonyms(store, key, voter, typed) for voter, typed in table.spellings.items()}
-    cast: _Cast = defaultdict(list)
+    cast: _VotesByMemeAndVoter = defaultdict(list)
     for read in table.votes:
         task, cells = str(read.task), read.row.cells
         where = f"{path}, the vote on {task}"
@@ -69,16 +69,16 @@ def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
             cast[vote.meme, read.voter].append((read, vote))
     harms.report()
     if not options.voter_column:
-        _check_users(store, key, path, cast)
+        _check_user_column(store, key, path, cast)
 
-    for batch in batches(cast.items(), _VOTES_AT_ONCE):
+    for batch in batches(cast.items(), _BATCH_SIZE):
         with store.transaction():
             for (_, voter), votes in batch:
                 if len({vote.label for _, vote in votes}) > 1:
                     tasks = " and ".join(str(read.task) for read, _ in votes)
                     outcome.left_out[f"{tasks} are one meme, and one voter gave it both labels"] += len(votes)
                     continue
-                is_new, doubles = _record(store, votes[-1][1], pseudonyms[voter])
+                is_new, doubles = _record_vote(store, votes[-1][1], pseudonyms[voter])
                 if is_new:
                     store.notes.set("key", key.fingerprint)
                 outcome.added += is_new
@@ -87,30 +87,31 @@ def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
     return outcome
 
 
-def _as_first_stored(key: Key, name: str) -> str:
-    """The pseudonym of a name taken letter for letter, which pools may hold from before case was ignored."""
+def _legacy_pseudonym(key: Key, name: str) -> str:
+    """Return the pseudonym of a name taken letter for letter, as older pools hold it."""
     return key.pseudonym(f"elsewhere:{name}")
 
 
 def _pseudonyms(store: Store, key: Key, voter: str, spellings: Iterable[str]) -> list[str]:
-    """Those that the pool knows the voter by, or else a new one. A blocked one comes first, so a block holds.
+    """List the pseudonyms that the pool knows a voter by, blocked ones first, or else a new one.
 
     A pseudonym cannot be turned back into its name, so the likely spellings are tried.
     """
     typed = sorted({*spellings, voter, voter.upper(), voter.title(), voter.capitalize()})
     own, blocked = key.pseudonym(f"voter:{voter}"), store.log.blocked()
-    known = filter(store.log.mentions, [own, *(_as_first_stored(key, name) for name in typed)])
+    known = filter(store.log.has_annotator, [own, *(_legacy_pseudonym(key, name) for name in typed)])
     return sorted(known, key=lambda who: who not in blocked) or [own]
 
 
-def _standing_vote(store: Store, meme: str, who: str) -> Vote | None:
+def _current_vote(store: Store, meme: str, who: str) -> Vote | None:
+    """Return an annotator's vote on a meme, unless a later undo or report has replaced it."""
     answers = store.log.answers_to(meme, who)
     return answers[-1] if answers and isinstance(answers[-1], Vote) else None
 
 
-def _record(store: Store, vote: Vote, pseudonyms: list[str]) -> tuple[bool, int]:
-    """Make this the voter's one vote on its meme. Returns whether it is new, and how many doubles went."""
-    standing = [found for who in pseudonyms if (found := _standing_vote(store, vote.meme, who))]
+def _record_vote(store: Store, vote: Vote, pseudonyms: list[str]) -> tuple[bool, int]:
+    """Make this the voter's one vote on its meme. Return whether it is new, and how many doubles went."""
+    standing = [found for who in pseudonyms if (found := _current_vote(store, vote.meme, who))]
     for double in standing[1:]:
         store.record(Undo(meme=vote.meme, annotator=double.annotator))
     if is_new := not standing or standing[0].to_data() != vote.to_data():
@@ -118,7 +119,7 @@ def _record(store: Store, vote: Vote, pseudonyms: list[str]) -> tuple[bool, int]
     return is_new, len(standing[1:])
 
 
-def _check_users(store: Store, key: Key, path: Path, cast: _Cast) -> None:
+def _check_user_column(store: Store, key: Key, path: Path, cast: _VotesByMemeAndVoter) -> None:
     """Refuse to add a file again whose votes the pool holds under the names in its `user` column.
 
     That column once outranked `annotator_name` and the like. Only the owner knows who those users are.
@@ -129,8 +130,8 @@ def _check_users(store: Store, key: Key, path: Path, cast: _Cast) -> None:
             user = read.row.cells["user"]
             if user is None or (meme, normalise_voter(user)) in cast:
                 continue
-            who, voters = _as_first_stored(key, normalise_id(user)), read.row.found.get("worker", "")
-            if who not in blocked and _standing_vote(store, meme, who):
+            who, voters = _legacy_pseudonym(key, normalise_id(user)), read.row.found.get("worker", "")
+            if who not in blocked and _current_vote(store, meme, who):
                 held.add(f"{user} as No name ({who[-6:]})")
     if held:
         raise MemeModelsError(

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from filelock import FileLock
 from PIL import Image
 
-from meme_models.labelling.importing.finds import MAX_FILE_NAME, NOTHING_GIVEN, GivenInfo, clean_text
+from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.reposts import is_taken_down, look_up
 from meme_models.labelling.splits import HELD_OUT_SHARE, is_sampled
@@ -32,7 +32,7 @@ _FRAME_MILLISECONDS, _LOOP_MILLISECONDS = 1500, 24_000
 
 @dataclass(frozen=True)
 class Arrival:
-    """`caption` is what OCR read. `stored` is the file that the pool would keep."""
+    """A decoded and read meme, ready to import. `caption` is what OCR read, and `stored` the file to keep."""
 
     picture: Picture
     reading: Reading
@@ -45,31 +45,25 @@ class Arrival:
     model: str | None = None
 
     @classmethod
-    def of(
-        cls, picture: Picture, reading: Reading, file_info: FileInfo, given: GivenInfo = NOTHING_GIVEN
-    ) -> "Arrival":
+    def of(cls, picture: Picture, reading: Reading, file_info: FileInfo, given: GivenInfo) -> "Arrival":
+        """Prepare a meme for import: clean its caption, fingerprint it and re-encode its picture."""
         caption = clean_text(reading.text, MAX_CAPTION) or ""
+        fingerprint = Fingerprint.of(picture, reading)
         return cls(
-            picture,
-            reading,
-            Fingerprint.of(picture, reading),
-            caption,
-            _without_metadata(picture),
-            file_info,
-            given,
+            picture, reading, fingerprint, caption, _encode_without_metadata(picture), file_info, given
         )
 
 
 def make_file_info(sha256: str, given: GivenInfo, **details: str | None) -> FileInfo:
-    """`details` are other fields of a `FileInfo`."""
+    """Record a file's hash with the label and caption that came with it, and any other `details`."""
     caption = clean_text(given.caption, MAX_CAPTION)
     return FileInfo(sha256=sha256, given_label=given.label, given_caption=caption, **details)
 
 
-def _without_metadata(picture: Picture) -> bytes:
-    """Only pixels are written. An animation keeps the frames that were read, shown slowly."""
-    size = tuple(min(side, _LONGEST_SIDE) for side in picture.image.size)
-    first, *rest = (frame.resize((size[0], size[1])) for frame in picture.frames)
+def _encode_without_metadata(picture: Picture) -> bytes:
+    """Encode only a picture's pixels. An animation keeps the frames that were read, shown slowly."""
+    width, height = (min(side, _LONGEST_SIDE) for side in picture.image.size)
+    first, *rest = (frame.resize((width, height)) for frame in picture.frames)
     file = io.BytesIO()
     if rest:
         duration = min(_FRAME_MILLISECONDS, _LOOP_MILLISECONDS // len(picture.frames))
@@ -80,7 +74,7 @@ def _without_metadata(picture: Picture) -> bytes:
 
 
 class Placed(NamedTuple):
-    """`conflict` says how the label that came with the meme goes against the pool's.
+    """What became of an imported file. `conflict` says how its label goes against the pool's.
 
     The label of a meme that was added stands all the same.
     """
@@ -91,12 +85,12 @@ class Placed(NamedTuple):
 
 
 def place_known_file(store: Store, file_info: FileInfo, given: GivenInfo) -> Placed | None:
-    """None if the pool has never seen this file, which then has to be read."""
+    """Merge a file that the pool knows by its hash, without decoding it. Return None for an unknown file."""
     with store.transaction():
-        meme = store.log.meme_with_file(file_info.sha256) or _id_of(file_info, given)
+        meme = store.log.meme_with_file(file_info.sha256) or _new_meme_id(file_info, given)
         if store.log.is_taken_down(meme):
             return Placed(meme, "taken down")
-        return next((_merge(store, state, file_info, given) for state in store.states_of([meme])), None)
+        return next((_merge_copy(store, state, file_info, given) for state in store.states_of([meme])), None)
 
 
 def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lambda _: False) -> Placed:
@@ -113,22 +107,25 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
         copy = next((one for one in plain if not (text := one.changes.watermarks) or is_cleared(text)), None)
         with store.transaction():
             if not copy:
-                return _add(store, arrival, found)
+                return _add_new_meme(store, arrival, found)
             for state in store.states_of([copy.id]):
-                is_better = copy.is_sharper and _may_replace(store, state.meme, arrival)
-                return _merge(store, state, arrival.file_info, arrival.given, arrival if is_better else None)
+                is_better = copy.is_sharper and _may_replace_picture(store, state.meme, arrival)
+                return _merge_copy(
+                    store, state, arrival.file_info, arrival.given, arrival if is_better else None
+                )
             return Placed(copy.id, "taken down")
 
 
-def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
+def _add_new_meme(store: Store, arrival: Arrival, found: Found) -> Placed:
+    """Store a new meme with its picture and any given label, unless a takedown covers it."""
     file_info, given = arrival.file_info, arrival.given
-    meme = _id_of(file_info, given)
+    meme = _new_meme_id(file_info, given)
     if is_taken_down(store, meme, arrival.fingerprint, arrival.picture):
         if store.log.of_meme(meme):
             # A wipe took it, and its answers would wait for it for ever.
             store.merge([Takedown(meme=meme)])
         return Placed(meme, "taken down")
-    family, held_out = (given.family, False) if given.family else _family(store, meme, found)
+    family, held_out = (given.family, False) if given.family else _choose_family(store, meme, found)
     facts = Facts(
         caption=file_info.given_caption or arrival.caption,
         pdq=arrival.fingerprint.pdq,
@@ -142,25 +139,26 @@ def _add(store: Store, arrival: Arrival, found: Found) -> Placed:
     store.pictures.add(meme, arrival.stored)
     store.record(Import(meme=meme, facts=facts, file_info=file_info))
     if given.label:
-        store.record(_ruling(meme, given))
-    return Placed(meme, "added", _opposite_label(store, found, given.label) if given.label else None)
+        store.record(_ruling_from(meme, given))
+    return Placed(meme, "added", _conflict_with_repost(store, found, given.label) if given.label else None)
 
 
-def _opposite_label(store: Store, found: Found, label: str) -> str | None:
-    """Tell of a meme that this one adds to or is a part of, and that has the other label."""
+def _conflict_with_repost(store: Store, found: Found, label: str) -> str | None:
+    """Describe a near copy in the pool to which an owner gave the other label, if there is one."""
     for state in store.states_of([repost.id for repost in found.reposts]):
         if (decision := state.owners_decision) and decision.label != label:
             return f"it is nearly the same as meme {state.meme}, which is {decision.label}; both labels stand"
     return None
 
 
-def _merge(
+def _merge_copy(
     store: Store, state: MemeState, file_info: FileInfo, given: GivenInfo, sharper: Arrival | None = None
 ) -> Placed:
+    """Record a file as a copy of a meme, with its caption and label, and its picture if it is `sharper`."""
     is_new = not any(file_info.adds_nothing_to(earlier) for earlier in state.files)
     facts = replace(state.facts, held_out=state.facts.held_out or given.held_out)
     if sharper:
-        store.pictures.add_sharper(state.meme, sharper.stored, store.tick())
+        store.pictures.add_sharper(state.meme, sharper.stored, store.reserve_time())
         facts = replace(facts, fingerprint=sharper.fingerprint.encode())
         if sharper.model:
             facts = replace(facts, score=sharper.score, model=sharper.model)
@@ -169,14 +167,14 @@ def _merge(
     if is_new and file_info.given_caption:
         facts = replace(facts, caption=file_info.given_caption)
     if facts != state.facts:
-        facts, is_new = facts.revised(), True
+        facts, is_new = facts.next_revision(), True
     if is_new:
         store.record(Import(meme=state.meme, facts=facts, file_info=file_info))
-    conflict = _label(store, state, given) if given.label else None
+    conflict = _apply_given_label(store, state, given) if given.label else None
     return Placed(state.meme, "merged" if is_new else "known", conflict)
 
 
-def _label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
+def _apply_given_label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
     """Record the label that came with a copy, and return the conflict if it does not stand.
 
     An imported label overrides nobody, and two that differ cancel.
@@ -185,7 +183,7 @@ def _label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
     if given.source is None:
         if ruling and ruling.source is None and ruling.label == HATEFUL != given.label:
             return "it or a copy was ruled hateful, which stands until that is changed on the Manage tab"
-        store.record(_ruling(state.meme, given))
+        store.record(_ruling_from(state.meme, given))
     if state.gold or (given.source and ruling and ruling.source is None):
         decided = state.gold or (ruling and ruling.label)
         if not decided:
@@ -203,11 +201,11 @@ def _label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
     against = sum(vote.label != given.label for vote in state.decided_votes)
     if against and 2 * against >= len(state.decided_votes):
         return f"{against} of its {len(state.decided_votes)} votes say otherwise, so the votes decide"
-    store.record(_ruling(state.meme, given))
+    store.record(_ruling_from(state.meme, given))
     return None
 
 
-def _ruling(meme: str, given: GivenInfo) -> Ruling:
+def _ruling_from(meme: str, given: GivenInfo) -> Ruling:
     return Ruling(
         meme=meme,
         label=given.label,
@@ -219,8 +217,8 @@ def _ruling(meme: str, given: GivenInfo) -> Ruling:
     )
 
 
-def _family(store: Store, meme: str, found: Found) -> tuple[str, bool]:
-    """Look-alikes are held out together, so that a template that is tested on is never trained on."""
+def _choose_family(store: Store, meme: str, found: Found) -> tuple[str, bool]:
+    """Return a new meme's look-alike group and whether it is held out, which the whole group shares."""
     known = {state.meme: state.facts for state in store.states_of(found.family)}
     relatives = [known[other] for other in found.family if other in known]
     if not relatives:
@@ -229,13 +227,14 @@ def _family(store: Store, meme: str, found: Found) -> tuple[str, bool]:
     return nearest.family, nearest.held_out
 
 
-def _may_replace(store: Store, meme: str, arrival: Arrival) -> bool:
-    """Noise and sharpening look like detail, so it must have more pixels too."""
+def _may_replace_picture(store: Store, meme: str, arrival: Arrival) -> bool:
+    """Return whether a copy has more pixels than the stored picture, and no takedown covers it."""
     kept = store.pictures.get(store.pictures.sharpest(meme))
     if not kept or is_taken_down(store, meme, arrival.fingerprint, arrival.picture):
         return False
+    # Noise and sharpening look like detail, so detail alone is not enough.
     return math.prod(arrival.picture.image.size) > math.prod(Image.open(io.BytesIO(kept)).size)
 
 
-def _id_of(file_info: FileInfo, given: GivenInfo) -> str:
+def _new_meme_id(file_info: FileInfo, given: GivenInfo) -> str:
     return given.meme or id_of_file(file_info.sha256)

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Upload:
-    """`name` and `id` are the browser's, and never part of a path. `file` is ours, and sorts by age."""
+    """An uploaded file. The browser's `name` and `id` are never in a path. Our `file` sorts by age."""
 
     name: str
     id: str | None = None
@@ -45,14 +45,14 @@ class Upload:
     file: str = field(default_factory=lambda: f"{time.time_ns()}-{secrets.token_hex(4)}")
 
 
-class Spool:
-    """An upload is whole once it has a ticket beside it."""
+class UploadFolder:
+    """Keeps uploads on disk across restarts. One is complete once it has a JSON ticket beside it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def recover(self) -> list[Upload]:
-        """The whole uploads, oldest first. What a crash left half written is removed."""
+        """List the complete uploads, oldest first, and remove what a crash left half written."""
         tickets = sorted(self._folder.glob("*.ticket"))
         uploads = [Upload(**json.loads(ticket.read_bytes())) for ticket in tickets]
         for path in set(self._folder.glob("*")) - {*tickets, *map(self.path_of, uploads)}:
@@ -64,6 +64,7 @@ class Spool:
 
     @contextmanager
     def receiving(self, upload: Upload) -> Iterator[BinaryIO]:
+        """Open a new file for an upload's bytes. It is removed if the transfer fails."""
         self._folder.mkdir(exist_ok=True, mode=0o700)
         try:
             with self.path_of(upload).open("xb") as file:
@@ -73,62 +74,64 @@ class Spool:
             self.remove(upload)
             raise
 
-    def keep(self, upload: Upload) -> None:
+    def save_ticket(self, upload: Upload) -> None:
+        """Flush an upload to disk, then write the ticket that marks it as complete."""
         with self.path_of(upload).open("ab") as content:
             os.fsync(content.fileno())
-        with atomic_write(self._ticket_of(upload)) as ticket:
+        with atomic_write(self._ticket_path(upload)) as ticket:
             ticket.write(json.dumps(asdict(upload)).encode())
 
     def remove(self, upload: Upload) -> None:
-        self._ticket_of(upload).unlink(missing_ok=True)
+        self._ticket_path(upload).unlink(missing_ok=True)
         self.path_of(upload).unlink(missing_ok=True)
 
-    def _ticket_of(self, upload: Upload) -> Path:
+    def _ticket_path(self, upload: Upload) -> Path:
         return self._folder / f"{upload.file}.ticket"
 
 
 class Uploads:
-    """It carries on with whatever an earlier run left unfinished."""
+    """The queue of uploads to import. It carries on with whatever an earlier run left unfinished."""
 
     def __init__(self, pool: Pool, scorer: Callable[[], Scores]) -> None:
         self._pool = pool
         self._scorer = scorer
-        self._spool = Spool(pool.store.path.with_name("uploads"))
-        self._waiting = deque(self._spool.recover())
+        self._folder = UploadFolder(pool.store.path.with_name("uploads"))
+        self._waiting = deque(self._folder.recover())
         self._lock = threading.Lock()
         self._outcome = Outcome()
         self._problem: str | None = None
         if self._waiting:
-            self._start()
+            self._start_thread()
 
     def receiving(self, upload: Upload) -> AbstractContextManager[BinaryIO]:
-        """The file to write the upload to, before it is added."""
+        """Open the file to write an upload to before `add`, unless too many are waiting."""
         with self._lock:
             full = sum(waiting.size for waiting in self._waiting) > MAX_WAITING_BYTES
             if full or len(self._waiting) >= MAX_WAITING_FILES:
                 raise TooFast("Many uploads are still waiting. Add more when they are in.")
-        return self._spool.receiving(upload)
+        return self._folder.receiving(upload)
 
     def add(self, upload: Upload) -> None:
+        """Queue a received upload, and start importing if nothing else is waiting."""
         try:
-            self._spool.keep(upload)
+            self._folder.save_ticket(upload)
         except OSError:
-            self._spool.remove(upload)
+            self._folder.remove(upload)
             raise
         with self._lock:
             self._waiting.append(upload)
             if len(self._waiting) == 1:
-                self._start()
+                self._start_thread()
 
     def state(self, afresh: bool = False, sent: Sequence[str] = ()) -> dict[str, Any]:
-        """The totals since they were last begun `afresh`, which also restarts an import that stopped.
+        """Report the imports' progress, and which of the ids that a browser `sent` are saved or missing.
 
-        Of the ids that a browser has `sent`, it says which are saved for good and which are missing.
+        `afresh` restarts an import that stopped, or else resets the totals if nothing is waiting.
         """
         with self._lock:
             if afresh and self._problem:
                 self._problem = None
-                self._start()
+                self._start_thread()
             elif afresh and not self._waiting:
                 self._outcome = Outcome()
             waiting = [upload.id for upload in self._waiting]
@@ -144,11 +147,14 @@ class Uploads:
             "missing": sorted(set(sent) - {*waiting, *(event.upload for event in imported)}),
         }
 
-    def _start(self) -> None:
+    def _start_thread(self) -> None:
         # In the uploader's context, where ZeroGPU finds whose quota to spend.
-        threading.Thread(target=copy_context().run, args=(self._work,), name="uploads", daemon=True).start()
+        threading.Thread(
+            target=copy_context().run, args=(self._import_waiting,), name="uploads", daemon=True
+        ).start()
 
-    def _work(self) -> None:
+    def _import_waiting(self) -> None:
+        """Import the waiting uploads in order, once the pool is restored. An error stops it and is kept."""
         while self._pool.mirror and not self._pool.mirror.restored:
             time.sleep(0.1)
         try:
@@ -157,27 +163,28 @@ class Uploads:
                 while True:
                     upload = self._waiting[0]
                     upload.tries += 1
-                    self._spool.keep(upload)
-                    importer.add(self._finds(upload), upload.keyword, upload.noisy_label)
+                    self._folder.save_ticket(upload)
+                    importer.add(self._files_in(upload), upload.keyword, upload.noisy_label)
                     if not self._finish(upload):
                         return
         except Exception as error:  # Such as a model that cannot be loaded. The files stay.
             log.warning("An import failed: %s", error, exc_info=not isinstance(error, MemeModelsError))
             self._problem = f"The import stopped at {self._waiting[0].name}: {error}"
 
-    def _finds(self, upload: Upload) -> Iterator[FoundFile | Skipped]:
+    def _files_in(self, upload: Upload) -> Iterator[FoundFile | Skipped]:
+        """Yield an upload's files, or the reason to skip it if it is empty or has failed too often."""
         if upload.tries > MAX_TRIES:
             yield Skipped(upload.name, f"its import was cut short {MAX_TRIES} times; add it again")
             return
-        finds = find_files(self._spool.path_of(upload), upload.name)
-        yield next(finds, Skipped(upload.name, "there is no picture in it"))
-        yield from finds
+        files = find_files(self._folder.path_of(upload), upload.name)
+        yield next(files, Skipped(upload.name, "there is no picture in it"))
+        yield from files
 
     def _finish(self, upload: Upload) -> bool:
-        """False if it was the last."""
+        """Record an upload as imported and delete its file. Return whether more are waiting."""
         if upload.id:
             self._pool.store.record(Uploaded(upload=upload.id))
-        self._spool.remove(upload)
+        self._folder.remove(upload)
         with self._lock:
             self._waiting.popleft()
             return bool(self._waiting)

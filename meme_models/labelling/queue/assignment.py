@@ -1,84 +1,73 @@
 """Who sees which meme next. Leases live in memory: they end with the instance, and votes do not."""
 
 import random
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from time import monotonic
 
 from meme_models.labelling.splits import HELD_OUT_SHARE
 from meme_models.labelling.store.meme_index import Lane
 from meme_models.labelling.store.store import Store
 
 LEASE_SECONDS = 10 * 60
-HAND = 2  # The meme on the page, and the one that is preloaded.
+LEASES_PER_ANNOTATOR = 2  # The meme on the page, and the one that is preloaded.
 GOLD_SHARE = 0.1
 
 
 class Queue:
-    """Call it inside the store's transaction, so that leases and votes are counted together."""
+    """Leases memes to annotators. Use it inside a transaction, so that leases and votes count together."""
 
-    def __init__(self, store: Store, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._clock = clock
         self._random = random.Random()
-        self._hands: dict[str, dict[str, float]] = {}
-        self._leased: Counter[str] = Counter()
+        self._expiries: dict[tuple[str, str], float] = {}  # By annotator and meme.
 
-    def deal(self, annotator: str, avoided: int, may_take: Callable[[], bool] = lambda: True) -> bool:
-        """Renew and top up a hand. `avoided` is a mask of topics. False means that `may_take` said no."""
-        self._expire()
-        for meme in self.hand(annotator):
-            if self._store.open_memes.includes(meme, annotator, avoided):
-                self.hold(annotator, meme)
+    def top_up(self, annotator: str, avoided: int, may_take: Callable[[], bool]) -> bool:
+        """Renew an annotator's leases and add more up to the limit. Return False if `may_take` refuses."""
+        now = monotonic()
+        self._expiries = {lease: expiry for lease, expiry in self._expiries.items() if expiry > now}
+        for meme in self.leased_to(annotator):
+            if self._store.memes.is_available_to(meme, annotator, avoided):
+                self.lease(annotator, meme)
             else:
                 self.release(annotator, meme)
-        while len(self.hand(annotator)) < HAND:
-            chosen = next(self._candidates(annotator, avoided), None)
+        while len(self.leased_to(annotator)) < LEASES_PER_ANNOTATOR:
+            chosen = self._next_meme(annotator, avoided)
             if chosen is None:
                 break
             if not may_take():
                 return False
-            self.hold(annotator, chosen)
+            self.lease(annotator, chosen)
         return True
 
-    def hand(self, annotator: str) -> list[str]:
-        return list(self._hands.get(annotator, ()))
+    def leased_to(self, annotator: str) -> list[str]:
+        return [meme for holder, meme in self._expiries if holder == annotator]
 
-    def hold(self, annotator: str, meme: str) -> None:
-        hand = self._hands.setdefault(annotator, {})
-        self._leased[meme] += meme not in hand
-        hand[meme] = self._clock() + LEASE_SECONDS
+    def lease(self, annotator: str, meme: str) -> None:
+        """Reserve a meme for an annotator, or renew the reservation."""
+        self._expiries[annotator, meme] = monotonic() + LEASE_SECONDS
 
     def release(self, annotator: str, meme: str) -> None:
-        if self._hands.get(annotator, {}).pop(meme, None) is None:
-            return
-        self._leased[meme] -= 1
-        if not self._leased[meme]:
-            del self._leased[meme]
-        if not self._hands[annotator]:
-            del self._hands[annotator]
+        """End an annotator's lease on a meme, if there is one."""
+        self._expiries.pop((annotator, meme), None)
 
-    def _expire(self) -> None:
-        now = self._clock()
-        lapsed = [
-            (who, meme) for who, hand in self._hands.items() for meme, end in hand.items() if end <= now
-        ]
-        for annotator, meme in lapsed:
-            self.release(annotator, meme)
-
-    def _candidates(self, annotator: str, avoided: int) -> Iterator[str]:
+    def _next_meme(self, annotator: str, avoided: int) -> str | None:
+        """Choose an annotator's next meme: started ones first, with held-out and gold ones mixed in."""
         held_out_first = self._random.random() < HELD_OUT_SHARE
         lanes = [
             Lane.STARTED,
             *([Lane.HELD_OUT, Lane.FRESH] if held_out_first else [Lane.FRESH, Lane.HELD_OUT]),
         ]
-        hand = self.hand(annotator)
+        leases = Counter(meme for _, meme in self._expiries)
         for lane in [Lane.GOLD, *lanes] if self._random.random() < GOLD_SHARE else [*lanes, Lane.GOLD]:
             # Only a leased meme can be full, so one row more than there are leases is enough.
-            for limit in (2 * HAND, len(self._leased) + 1):
-                found = self._store.open_memes.first_in(lane, annotator, avoided, limit)
+            for limit in (2 * LEASES_PER_ANNOTATOR, len(leases) + 1):
+                found = self._store.memes.first_available(lane, annotator, avoided, limit)
                 for meme, wanted in found.items():
-                    if meme not in hand and (lane is Lane.GOLD or self._leased[meme] < wanted):
-                        yield meme
+                    if (annotator, meme) not in self._expiries and (
+                        lane is Lane.GOLD or leases[meme] < wanted
+                    ):
+                        return meme
                 if len(found) < limit:
                     break
+        return None

@@ -1,4 +1,4 @@
-"""What a browser may send about one meme."""
+"""What annotators are asked: the guidelines, a practice round, and the forms of their answers."""
 
 import json
 from pathlib import Path
@@ -23,6 +23,8 @@ Token = Annotated[str, StringConstraints(max_length=200_000)]
 
 
 def one_of(choices: Any) -> AfterValidator:
+    """Make a pydantic validator that accepts only a value in `choices`."""
+
     def check(value: str) -> str:
         if value not in choices:
             raise ValueError(f"choose one of {', '.join(choices)}")
@@ -51,7 +53,7 @@ class Vote(Form):
     note: Text | None = None
 
     @model_validator(mode="after")
-    def _fits_its_label(self) -> "Vote":
+    def _check_fields_fit_label(self) -> "Vote":
         if self.label == words.HATEFUL and not (self.targets and self.attacks):
             raise ValueError("a hateful meme needs a target and a kind of attack")
         if self.label != words.HATEFUL and (self.targets or self.attacks or self.modality):
@@ -70,10 +72,9 @@ class Answer(Form):
     reason: Annotated[str, one_of(words.REPORT_REASONS)] | None = None
 
     @model_validator(mode="after")
-    def _is_complete(self) -> "Answer":
-        if (self.action == "vote") != (self.vote is not None) or (self.action == "report") != bool(
-            self.reason
-        ):
+    def _check_vote_or_reason_is_given(self) -> "Answer":
+        is_vote, is_report = self.action == "vote", self.action == "report"
+        if is_vote != (self.vote is not None) or is_report != bool(self.reason):
             raise ValueError("a vote needs its label, and a report its reason")
         return self
 
@@ -87,4 +88,5 @@ def default_guidelines() -> Guidelines:
 
 
 def practice_round() -> list[dict[str, str]]:
+    """Load the practice questions, which show no real meme."""
     return json.loads(Path(__file__).with_name("practice.json").read_bytes())

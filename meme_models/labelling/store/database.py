@@ -24,7 +24,7 @@ class DiskError(Closed):
         super().__init__(f"The pool's disk is full or failing, so the change was not stored ({cause}).")
 
 
-class _ThisThread(threading.local):
+class _ThreadState(threading.local):
     writing = False
     reader: sqlite3.Connection | None = None
 
@@ -34,12 +34,12 @@ class Database:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._lock = threading.RLock()
-        self._thread = _ThisThread()
+        self._thread = _ThreadState()
         self._connection = self._connect()
         self._erased = False
         try:
             with FileLock(path.with_suffix(".open.lock")):
-                self._prepare()
+                self._migrate()
         except MemeModelsError:
             self.close()
             raise
@@ -52,7 +52,8 @@ class Database:
         connection.row_factory = sqlite3.Row
         return connection
 
-    def _prepare(self) -> None:
+    def _migrate(self) -> None:
+        """Set the connection's pragmas, and create or upgrade the schema."""
         version = self.value("PRAGMA user_version")
         if version:
             check_format(version, f"The pool at {self.path}")
@@ -69,11 +70,11 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and alone. An inner transaction is part of the outer one."""
+        """Open an exclusive write transaction. A nested one is part of the outer one."""
         if self._thread.writing:
             yield
             return
-        with self._lock, _naming_disk_trouble():
+        with self._lock, _raising_disk_errors():
             self._connection.execute("BEGIN IMMEDIATE")
             self._thread.writing = True
             try:
@@ -87,7 +88,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """This thread reads the pool as it is at one moment, and holds up no vote, in any process."""
+        """Let this thread read the pool as it is at one moment, without blocking any writer."""
         if self._thread.writing or self._thread.reader:
             yield
             return
@@ -100,28 +101,33 @@ class Database:
                 self._thread.reader = None
 
     def erase(self, sql: str, *values: object) -> None:
-        """A DELETE whose rows must not linger in the write-ahead log."""
+        """Run a DELETE, and have its rows cleared from the write-ahead log after the commit."""
         self._erased |= bool(self.run(sql, *values))
 
     def run(self, sql: str, *values: object) -> int:
-        with self._lock, _naming_disk_trouble():
+        """Run a statement that writes, and return the number of rows that it changed."""
+        with self._lock, _raising_disk_errors():
             return self._connection.execute(sql, values).rowcount
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        """Run a query, on this thread's snapshot if it has one, and return all of its rows."""
         if self._thread.reader and not self._thread.writing:
             return self._thread.reader.execute(sql, values).fetchall()
         with self._lock:
             return self._connection.execute(sql, values).fetchall()
 
     def column(self, sql: str, *values: object) -> list[Any]:
+        """Run a query and return its first column."""
         return [row[0] for row in self.rows(sql, *values)]
 
     def value(self, sql: str, *values: object) -> Any:
+        """Run a query and return its first value, or None if it has no rows."""
         return next(iter(self.column(sql, *values)), None)
 
 
 @contextmanager
-def _naming_disk_trouble() -> Iterator[None]:
+def _raising_disk_errors() -> Iterator[None]:
+    """Turn SQLite's errors about a full or failing disk into `DiskError`."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -132,6 +138,8 @@ def _naming_disk_trouble() -> Iterator[None]:
 
 
 class ShardLedger:
+    """The files on the Hub that this pool has read. A tainted one holds something that was since erased."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -150,38 +158,42 @@ class ShardLedger:
         self._database.run("INSERT OR REPLACE INTO shards VALUES (?, ?, ?)", path, rows, tainted)
 
     def taint(self, path: str) -> None:
+        """Mark a shard as holding erased data, so that the next sync rewrites it."""
         self._database.run("UPDATE shards SET tainted = 1 WHERE path = ?", path)
 
     def forget(self, path: str) -> None:
-        """The shard has left the Hub, so the rows that were in it count as unsent."""
+        """Remove a shard that has left the Hub, and mark the rows that were in it as unsent."""
         with self._database.transaction():
             self._database.run("UPDATE events SET shard = NULL WHERE shard = ?", path)
             self._database.run("UPDATE pictures SET shard = NULL WHERE shard = ?", path)
             self._database.run("DELETE FROM shards WHERE path = ?", path)
 
 
-def taint_holders(database: Database, table: str, where: str, *values: object) -> None:
+def taint_shards_holding(database: Database, table: str, where: str, *values: object) -> None:
+    """Mark for rewriting every shard that holds a row of `table` which matches `where`."""
     database.run(
         f"UPDATE shards SET tainted = 1 WHERE path IN (SELECT shard FROM {table} WHERE {where})", *values
     )
 
 
 def erase_rows(database: Database, table: str, where: str, *values: object) -> None:
-    """Here at once, and on the Hub when their shards are rewritten."""
-    taint_holders(database, table, where, *values)
+    """Delete rows here at once, and mark their shards on the Hub for rewriting."""
+    taint_shards_holding(database, table, where, *values)
     database.erase(f"DELETE FROM {table} WHERE {where}", *values)
 
 
 # The key's fingerprint; the dataset's name; the file that marks an unfinished erasure of its history.
-Name = Literal["key", "dataset", "erasing"]
+NoteName = Literal["key", "dataset", "erasing"]
 
 
 class Notes:
+    """Named values about this copy of a pool. They are not events, and never leave the disk."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, name: Name) -> str | None:
+    def get(self, name: NoteName) -> str | None:
         return self._database.value("SELECT value FROM notes WHERE name = ?", name)
 
-    def set(self, name: Name, value: str) -> None:
+    def set(self, name: NoteName, value: str) -> None:
         self._database.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from meme_models.labelling.keys import FINGERPRINT_LENGTH
 from meme_models.labelling.store import events
-from meme_models.labelling.store.database import Database, erase_rows, taint_holders
+from meme_models.labelling.store.database import Database, erase_rows, taint_shards_holding
 from meme_models.labelling.store.events import Block, Event, Import, Rules, Takedown, Withdraw
 
 E = TypeVar("E", bound=Event)
@@ -17,7 +17,7 @@ _LISTED = "(SELECT value FROM json_each(?))"
 
 
 def imports_of_file(id_: str) -> str:
-    """Give the SQL, after FROM, for the imports of the file whose id is the SQL expression `id_`."""
+    """Return the SQL, after FROM, for the imports of the file whose id is the SQL expression `id_`."""
     sha256 = "json_extract(holder.data, '$.sha256')"
     return (
         "events AS holder INDEXED BY imports_by_file "
@@ -26,16 +26,18 @@ def imports_of_file(id_: str) -> str:
 
 
 def _kind_in(*event_types: type[Event]) -> str:
+    """Return an SQL condition that matches events of these types."""
     return f"kind IN ({', '.join(repr(event_type.kind) for event_type in event_types)})"
 
 
 class EventLog:
-    """In these queries, a + before a column keeps SQLite from choosing that column's index."""
+    """Queries on the events. A + before a column keeps SQLite from choosing that column's index."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def _select(self, where: str, *values: object, order: str = "at, id", limit: int = -1) -> list[Any]:
+        """Return the events that match an SQL condition."""
         rows = self._database.rows(
             f"SELECT * FROM events WHERE {where} ORDER BY {order} LIMIT ?", *values, limit
         )
@@ -54,50 +56,55 @@ class EventLog:
         return self._select("meme = ?", meme)
 
     def histories(self, memes: Sequence[str]) -> dict[str, list[Event]]:
-        """Give the events of each meme that has any, with those of the lost memes that it stands for."""
+        """Return each meme's events, with those filed under a lost id that it has replaced."""
         own = self._by_meme(memes)
         files = {one.file_id for history in own.values() for one in history if isinstance(one, Import)}
         found = own | self._by_meme(list(files - own.keys()))
         for lost, history in found.items():
-            if any(isinstance(one, Import) for one in history) or (heir := self.heir_of(lost)) == lost:
+            if (
+                any(isinstance(one, Import) for one in history)
+                or (successor := self.current_id(lost)) == lost
+            ):
                 continue
             own.pop(lost, None)
-            if heir in own:
-                inherited = [events.about_meme(one, heir) for one in history]
-                own[heir] = sorted(own[heir] + inherited, key=attrgetter("at", "id"))
+            if successor in own:
+                inherited = [events.with_meme(one, successor) for one in history]
+                own[successor] = sorted(own[successor] + inherited, key=attrgetter("at", "id"))
         return own
 
     def _by_meme(self, memes: Sequence[str]) -> dict[str, list[Event]]:
+        """Fetch these memes' events, grouped by meme."""
         found = self._select(f"meme IN {_LISTED}", json.dumps(memes), order="meme, at, id") if memes else []
         return {meme: list(history) for meme, history in groupby(found, attrgetter("meme"))}
 
-    def heir_of(self, meme: str) -> str:
-        """Give the meme itself or, if a wipe took it, the first meme that its file has since joined.
+    def current_id(self, meme: str) -> str:
+        """Return the meme's id or, if a disk wipe lost its import, that of the meme which now has its file.
 
         Which of several copies gives a meme its id depends on the order of import. Answers must not.
         """
         if self._exists("meme = ? AND +kind = 'import'", meme):
             return meme
-        return next(iter(self.holders_of(meme)), meme)
+        return next(iter(self.memes_with_file_id(meme)), meme)
 
-    def holders_of(self, file_id: str) -> list[str]:
-        """List the memes that have this file."""
+    def memes_with_file_id(self, file_id: str) -> list[str]:
         return self._database.column(f"SELECT meme FROM {imports_of_file('?1')} ORDER BY at, id", file_id)
 
     def file_ids(self, meme: str) -> set[str]:
+        """Return the ids of all files that were imported as this meme."""
         return {one.file_id for one in self._select("meme = ? AND +kind = 'import'", meme)}
 
     def answers_to(self, meme: str, annotator: str) -> list[Event]:
+        """List one annotator's votes, undos and reports on a meme."""
         return self._select("meme = ? AND +annotator = ?", meme, annotator)
 
     def latest(self, event_type: type[E], annotator: str | None = None) -> E | None:
-        """About one annotator, or else about the pool."""
+        """Return the newest event of a type for an annotator or, with none given, for the whole pool."""
         where = "kind = ? AND annotator IS ?"
         return next(
             iter(self._select(where, event_type.kind, annotator, order="at DESC, id DESC", limit=1)), None
         )
 
-    def arrivals_and_takedowns(self, after_row: int, to_row: int) -> list[Import | Takedown]:
+    def imports_and_takedowns(self, after_row: int, to_row: int) -> list[Import | Takedown]:
         where = f"rowid > ? AND rowid <= ? AND +{_kind_in(Import, Takedown)}"
         return self._select(where, after_row, to_row, order="rowid")
 
@@ -118,6 +125,7 @@ class EventLog:
         )
 
     def imports_of_memes_since(self, time: int) -> list[Import]:
+        """List the imports of the memes that were first imported after `time`."""
         return self._select(
             "kind = 'import' AND at > ?1 AND NOT EXISTS (SELECT 1 FROM events AS older "
             "WHERE older.meme = events.meme AND +older.kind = 'import' AND older.at <= ?1)",
@@ -128,7 +136,7 @@ class EventLog:
         return self._database.value("SELECT max(at) FROM events") or 0
 
     def last_row(self) -> int:
-        """A number that rises with each event that is added."""
+        """Return the highest row number, which rises with each event that is added."""
         return self._database.value("SELECT max(rowid) FROM events") or 0
 
     def has(self, event: Event) -> bool:
@@ -138,28 +146,31 @@ class EventLog:
         return self.latest(Rules) or Rules()
 
     def era(self, annotator: str) -> int:
-        """When the person last withdrew, or 0."""
+        """Return the time of the annotator's last withdrawal, or 0."""
         withdrawal = self.latest(Withdraw, annotator)
         return withdrawal.at if withdrawal else 0
 
     def blocked(self) -> set[str]:
+        """Return the annotators who are blocked now."""
         latest = {block.annotator: block.blocked for block in self.of_kind(Block)}
         return {person for person, blocked in latest.items() if blocked}
 
-    def people_with(self, *event_types: type[Event]) -> set[str]:
+    def annotators_with(self, *event_types: type[Event]) -> set[str]:
         return set(self._database.column(f"SELECT annotator FROM events WHERE {_kind_in(*event_types)}"))
 
-    def mentions(self, annotator: str) -> bool:
+    def has_annotator(self, annotator: str) -> bool:
         return self._exists("annotator = ?", annotator)
 
     def has_withdrawable(self, annotator: str) -> bool:
+        """Return whether the annotator has any event that a withdrawal would erase."""
         return self._exists(f"{_kind_in(*events.WITHDRAWABLE)} AND annotator = ?", annotator)
 
     def is_taken_down(self, meme: str) -> bool:
-        """The name of one of its pictures may stand for the meme."""
+        """Return whether a meme was taken down. It takes the meme's id or one of its pictures' names."""
         return self._exists("meme = ? AND +kind = 'takedown'", meme.partition("+")[0])
 
     def is_erased(self, event: Event) -> bool:
+        """Return whether a takedown or a withdrawal means that this event must not be stored."""
         if event.meme and not isinstance(event, Takedown) and self.is_taken_down(event.meme):
             return True
         return isinstance(event, events.WITHDRAWABLE) and event.era < self.era(event.annotator)
@@ -168,21 +179,23 @@ class EventLog:
         return self._exists("id = ? AND shard NOT NULL", event.id)
 
     def is_meme_in_shards(self, meme: str) -> bool:
-        """Both an import of it and its picture. For a lost meme, its heir and the import that makes it so."""
-        if (heir := self.heir_of(meme)) != meme:
+        """Return whether the Hub has a meme's import and its picture. A lost id counts by its successor."""
+        if (successor := self.current_id(meme)) != meme:
             query = f"SELECT 1 FROM {imports_of_file('?1')} AND meme = ?2 AND shard NOT NULL"
-            return bool(self._database.value(query, meme, heir)) and self.is_meme_in_shards(heir)
-        shelved = "EXISTS (SELECT 1 FROM pictures WHERE meme = events.meme AND shard NOT NULL)"
-        return self._exists(f"meme = ? AND +kind = 'import' AND +shard NOT NULL AND {shelved}", meme)
+            return bool(self._database.value(query, meme, successor)) and self.is_meme_in_shards(successor)
+        has_picture = "EXISTS (SELECT 1 FROM pictures WHERE meme = events.meme AND shard NOT NULL)"
+        return self._exists(f"meme = ? AND +kind = 'import' AND +shard NOT NULL AND {has_picture}", meme)
 
     def has_unsent(self, annotator: str, *event_types: type[Event]) -> bool:
         return self._exists(f"{_kind_in(*event_types)} AND annotator = ? AND +shard IS NULL", annotator)
 
     def uploads(self, ids: Sequence[str]) -> list[events.Uploaded]:
+        """Return the events that mark these uploads as wholly imported."""
         where = f"kind = 'uploaded' AND json_extract(data, '$.upload') IN {_LISTED}"
         return self._select(where, json.dumps(ids))
 
     def in_shards(self, paths: Sequence[str]) -> list[Event]:
+        """List the events that these files on the Hub hold."""
         return self._select(f"shard IN {_LISTED}", json.dumps(paths))
 
     def count_unsent(self) -> int:
@@ -191,9 +204,10 @@ class EventLog:
     def ready_to_send(
         self, fingerprint: str | None, pictures_going: Iterable[str], limit: int
     ) -> list[Event]:
-        """Urgent ones first. Nothing made under another key goes.
+        """List the unsent events that may go in the next commit, urgent ones first.
 
-        An import waits for its picture, and the end of an upload for every import before it.
+        Nothing made under another key goes. An import waits for its picture, and the end of an upload for
+        every import before it.
         """
         waits = f"""kind = 'import' AND EXISTS (
             SELECT 1 FROM pictures WHERE meme BETWEEN events.meme AND events.meme || ','
@@ -212,7 +226,7 @@ class EventLog:
     # The rest is for `Store.merge`, which keeps the other tables in step.
 
     def insert(self, event: Event, shard: str | None) -> bool:
-        """False if the event was known."""
+        """Store an event and the shard that holds it. Return False if it was already known."""
         row = (event.id, event.kind, event.at, event.meme, event.annotator, event.era)
         data = json.dumps(event.to_data())
         if self._database.run(
@@ -221,13 +235,15 @@ class EventLog:
             return True
         if shard:
             # An erasure must find every copy, so an event may stay in one shard only.
-            taint_holders(self._database, "events", "id = ? AND shard != ?", event.id, shard)
+            taint_shards_holding(self._database, "events", "id = ? AND shard != ?", event.id, shard)
             self._database.run("UPDATE events SET shard = ? WHERE id = ?", shard, event.id)
         return False
 
     def erase_meme(self, meme: str) -> None:
+        """Erase all of a meme's events but its takedown."""
         erase_rows(self._database, "events", "meme = ? AND kind != 'takedown'", meme)
 
     def erase_withdrawn(self, withdrawal: Withdraw) -> None:
+        """Erase the annotator's votes, name, consent and preferences from before a withdrawal."""
         where = f"{_kind_in(*events.WITHDRAWABLE)} AND annotator = ? AND era < ?"
         erase_rows(self._database, "events", where, withdrawal.annotator, withdrawal.at)

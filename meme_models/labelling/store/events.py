@@ -22,9 +22,9 @@ FORMAT = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """`at` is in microseconds. `era` is the time of the annotator's last withdrawal before this event.
+    """One change to a pool. `Store.record` fills in `at` and `era`.
 
-    `Store.record` fills in both.
+    `at` is in microseconds. `era` is the time of the annotator's last withdrawal before this event.
     """
 
     kind: ClassVar[str]
@@ -39,12 +39,13 @@ class Event:
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
     def to_data(self) -> dict[str, Any]:
-        """The fields of this kind, as they are stored."""
-        return _present(self)
+        """Return the fields that are specific to this kind of event, as they are stored."""
+        return _stored_fields(self)
 
     @classmethod
     def _fields_from(cls, data: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
+        """Turn stored data into this class's keyword arguments."""
+        return lists_to_tuples(data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,10 +81,11 @@ class Facts:
     fingerprint: str | None = None
     revision: int | None = None
 
-    def revised(self) -> "Facts":
+    def next_revision(self) -> "Facts":
         return replace(self, revision=(self.revision or 0) + 1)
 
     def decoded_fingerprint(self) -> Fingerprint:
+        """Return the stored fingerprint or, if there is none, one made from the hash and caption."""
         if self.fingerprint:
             return Fingerprint.decode(self.fingerprint)
         return Fingerprint.of_hash(self.pdq, self.quality, self.caption)
@@ -106,8 +108,12 @@ class FileInfo:
     given_caption: str | None = None
 
     def adds_nothing_to(self, earlier: "FileInfo") -> bool:
+        """Return whether an earlier record of a file already has all of this one's details."""
         is_named = not self.file_name or f"/{earlier.file_name}".endswith(f"/{self.file_name}")
-        return is_named and _present(replace(self, file_name=None)).items() <= _present(earlier).items()
+        return (
+            is_named
+            and _stored_fields(replace(self, file_name=None)).items() <= _stored_fields(earlier).items()
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,12 +123,12 @@ class Import(MemeEvent):
     file_info: FileInfo
 
     def to_data(self) -> dict[str, Any]:
-        return _present(self.facts) | _present(self.file_info)
+        return _stored_fields(self.facts) | _stored_fields(self.file_info)
 
     @classmethod
     def _fields_from(cls, data: Mapping[str, Any]) -> dict[str, Any]:
         rest = dict(data)
-        facts = Facts(**{name: rest.pop(name) for name in _own_fields(Facts) if name in rest})
+        facts = Facts(**{name: rest.pop(name) for name in _specific_field_names(Facts) if name in rest})
         return {"facts": facts, "file_info": FileInfo(**rest)}
 
     @property
@@ -132,7 +138,7 @@ class Import(MemeEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Ruling(MemeEvent):
-    """No `label` takes a ruling back. The other fields come with an imported label.
+    """A label that overrides the votes. No `label` takes it back. The rest come with an imported label.
 
     `source` is the kind of import, which a release shows. `origin` is the set's name, which it does not.
     """
@@ -162,7 +168,7 @@ class Dismiss(MemeEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Takedown(MemeEvent):
-    """Its fields are the meme's tombstone, and the `reposts` that go with it. They have none of their own."""
+    """Erases a meme and its `reposts`. The other fields are its tombstone, which recognises later reposts."""
 
     kind = "takedown"
     reposts: tuple[str, ...] | None = None
@@ -179,6 +185,7 @@ class Takedown(MemeEvent):
 
     @classmethod
     def of(cls, meme: str, facts: Facts, spared: Iterable[str]) -> "Takedown":
+        """Make a meme's takedown, with a tombstone that does not match the `spared` memes."""
         return cls(meme=meme, **cls._fields_from(takedowns.tombstone(facts.decoded_fingerprint(), spared)))
 
     @property
@@ -186,6 +193,7 @@ class Takedown(MemeEvent):
         return self.spared is not None
 
     def covers(self, meme: str, new: Fingerprint) -> bool:
+        """Return whether the tombstone recognises a meme as a repost of the one taken down."""
         return self.has_tombstone and takedowns.covers(self.to_data(), meme, new)
 
     def has_its_caption(self, meme: str, new: Fingerprint) -> bool:
@@ -219,7 +227,7 @@ class Report(AnswerEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Join(PersonEvent):
-    """`name` is sealed under the key."""
+    """A request to label. `name` is encrypted under the key."""
 
     kind = "join"
     name: str
@@ -246,7 +254,7 @@ class Withdraw(PersonEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Invite(PersonEvent):
-    """It is `open` until its guest signs in."""
+    """An invitation by user name, which is `open` until its guest signs in."""
 
     kind = "invite"
     open: bool
@@ -272,7 +280,7 @@ class Guidelines(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Rules(Event):
-    """In an `open` pool, anyone who signs in may label."""
+    """The pool's settings. In an `open` pool, anyone who signs in may label."""
 
     kind = "rules"
     open: bool = False
@@ -281,7 +289,7 @@ class Rules(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Shelved(Event):
-    """Which pictures a shard on the Hub holds."""
+    """Records which pictures a shard on the Hub holds."""
 
     kind = "shelved"
     shard: str
@@ -290,7 +298,7 @@ class Shelved(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Uploaded(Event):
-    """The whole of an upload has been imported. It goes to the Hub no sooner than the imports before it."""
+    """Marks an upload as wholly imported. It goes to the Hub no sooner than the imports before it."""
 
     kind = "uploaded"
     upload: str
@@ -298,7 +306,7 @@ class Uploaded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class SignOut(Event):
-    """It has no time, so that it can be looked up by its id."""
+    """Ends a session. It has no time, so that it can be looked up by its id."""
 
     kind = "sign-out"
     session: str
@@ -318,17 +326,17 @@ URGENT = (Block, Report, Takedown, SignOut, Withdraw)
 
 
 def rules_before(time: int, history: list[Rules]) -> Rules:
-    """Give the rules that held just before a time. `history` is oldest first."""
+    """Return the rules that held just before a time. `history` is oldest first."""
     return next((rules for rules in reversed(history) if rules.at < time), Rules())
 
 
 def id_of_file(sha256: str) -> str:
-    """The id that a file gets if it becomes a new meme."""
+    """Return the id that a file gets if it becomes a new meme."""
     return sha256[:24]
 
 
-def about_meme(event: Event, meme: str) -> Event:
-    """Give an event as if it named another meme. It keeps its id."""
+def with_meme(event: Event, meme: str) -> Event:
+    """Copy an event so that it names another meme. The copy keeps the event's id."""
     moved = replace(event, meme=meme)
     vars(moved)["id"] = event.id
     return moved
@@ -337,25 +345,34 @@ def about_meme(event: Event, meme: str) -> Event:
 def from_stored(
     id: str, kind: str, at: int, meme: str | None, annotator: str | None, era: int, data: Mapping[str, Any]
 ) -> Event:
-    """The event keeps the id that it was stored under, so reading hashes nothing."""
+    """Rebuild an event from its stored columns. It keeps the stored id, so reading hashes nothing."""
     event_type = KINDS[kind]
     event = event_type(at=at, meme=meme, annotator=annotator, era=era, **event_type._fields_from(data))
     vars(event)["id"] = id
     return event
 
 
+def lists_to_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
+
+
 @cache
-def _own_fields(record_type: Any) -> tuple[str, ...]:
+def _specific_field_names(record_type: Any) -> tuple[str, ...]:
+    """List a dataclass's fields, without those that every event has."""
     common = {each.name for each in fields(Event)}
     return tuple(each.name for each in fields(record_type) if each.name not in common)
 
 
-def _present(record: Any) -> dict[str, Any]:
+def _stored_fields(record: Any) -> dict[str, Any]:
+    """Return a record's specific fields as a dict, without those that are None."""
     values = vars(record)
-    return {name: values[name] for name in _own_fields(record.__class__) if values[name] is not None}
+    return {
+        name: values[name] for name in _specific_field_names(record.__class__) if values[name] is not None
+    }
 
 
 def check_format(found: object, what: str) -> None:
+    """Raise if a stored format version is missing, or newer than this release reads."""
     if not isinstance(found, int) or found < 1:
         raise MemeModelsError(f"{what} has no format version, so meme-models did not write it")
     if found > FORMAT:

@@ -13,14 +13,16 @@ _DECIDED = f"""SELECT ifnull(
     (SELECT id FROM memes WHERE id = events.meme),
     ifnull((SELECT meme FROM {imports_of_file("events.meme")} ORDER BY at, id LIMIT 1), meme)
 ) FROM events WHERE kind IN ('ruling', 'gold')"""
-_NEW_TO = (
+_AVAILABLE = (
     "topics & {mask} = 0 AND NOT EXISTS "
     "(SELECT 1 FROM answers WHERE meme = memes.id AND annotator = {person})"
 )
-_NEW_TO_THEM = _NEW_TO.format(mask="?", person="?")
+_AVAILABLE_TO_ONE = _AVAILABLE.format(mask="?", person="?")
 
 
 class Lane(Enum):
+    """A part of the queue, with an order of its own."""
+
     STARTED = "the memes with some votes, the nearest to finished first"
     FRESH = "the memes with none, where the model is least sure first"
     HELD_OUT = "the held-out memes with none"
@@ -36,6 +38,8 @@ _LANES = {
 
 
 class MemeIndex:
+    """Queries on the tables that are derived from the events. `avoided` is always a bit mask of topics."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -49,14 +53,16 @@ class MemeIndex:
         return self._database.column("SELECT DISTINCT meme FROM answers")
 
     def answered_or_decided(self) -> list[str]:
+        """List the memes that have a vote, a report, a ruling or a gold label."""
         return self._database.column(f"SELECT meme FROM answers UNION {_DECIDED}")
 
     def more_answered_or_decided_than(self, count: int) -> bool:
+        """Return whether over `count` memes have an answer or a decision, without counting them all."""
         query = f"SELECT DISTINCT meme FROM answers UNION ALL {_DECIDED} LIMIT 1 OFFSET ?"
         return self._database.value(query, count) is not None
 
     def count_lost(self) -> int:
-        """The memes that have answers and no import, because a wiped disk took it."""
+        """Count the memes that have answers but whose import was lost in a disk wipe."""
         return self._database.value(
             "SELECT count(DISTINCT meme) FROM answers WHERE meme NOT IN (SELECT id FROM memes)"
         )
@@ -65,7 +71,7 @@ class MemeIndex:
         return self._database.column("SELECT meme FROM answers WHERE annotator = ?", annotator)
 
     def search(self, text: str) -> list[str]:
-        """Those with `text` in their id, caption, address or file name, newest first."""
+        """List the memes with `text` in their id, caption, address or file name, newest first."""
         return self._database.column(
             "SELECT meme FROM events WHERE kind = 'import' AND instr(lower(meme || ' ' || "
             "json_extract(data, '$.caption') || ' ' || ifnull(json_extract(data, '$.address'), '') "
@@ -75,6 +81,7 @@ class MemeIndex:
         )
 
     def state(self, meme: str) -> str | None:
+        """Return a meme's state in the queue, or None if it is not in the pool."""
         return self._database.value("SELECT state FROM memes WHERE id = ?", meme)
 
     def caption(self, meme: str) -> str:
@@ -90,7 +97,7 @@ class MemeIndex:
         return self._database.value("SELECT count(label) FROM answers WHERE annotator = ?", annotator)
 
     def count_reports_by(self, annotator: str, since: int) -> int:
-        """Those after `since`, and older ones that the owner has not looked at."""
+        """Count an annotator's reports after `since`, and older ones that no owner has reviewed."""
         return self._database.value(
             "SELECT count(*) FROM events LEFT JOIN memes ON memes.id = meme "
             "WHERE kind = 'report' AND annotator = ? AND (at > ? OR state = ?)",
@@ -98,68 +105,68 @@ class MemeIndex:
         )
 
     def without_fingerprint(self) -> list[str]:
-        """Those that 0.1.0 stored, if their pictures are on this disk."""
+        """List the memes that 0.1.0 stored without a fingerprint, if their pictures are on this disk."""
         return self._database.column(
             "SELECT meme FROM pictures WHERE content NOT NULL AND meme IN (SELECT meme FROM events "
             "WHERE kind = 'import' GROUP BY meme HAVING count(json_extract(data, '$.fingerprint')) = 0)"
         )
 
     def file_names(self) -> list[tuple[str, str]]:
-        """Each name that a file was imported under, and its meme."""
+        """List each name that a file was imported under, with its meme."""
         rows = self._database.rows(
             "SELECT DISTINCT json_extract(data, '$.file_name') AS name, meme FROM events "
             "WHERE kind = 'import' AND name NOT NULL"
         )
         return [(name, meme) for name, meme in rows]
 
+    def is_available_to(self, meme: str, annotator: str, avoided: int) -> bool:
+        """Return whether a meme is in the queue, and the annotator has neither answered it nor avoids it."""
+        query = (
+            f"SELECT 1 FROM memes WHERE id = ? AND state IN {FRESH, STARTED, GOLD} AND {_AVAILABLE_TO_ONE}"
+        )
+        return bool(self._database.value(query, meme, avoided, annotator))
+
+    def unavailable_to_all(self, avoided: Mapping[str, int], among: Sequence[str] | None) -> list[str]:
+        """List the memes that want votes and that none of these people can get. With none, started ones."""
+        return self._database.column(
+            f"""WITH people AS (SELECT key AS person, value AS mask FROM json_each(?))
+            SELECT id FROM memes WHERE state IN {FRESH if avoided else STARTED, STARTED}
+            {"" if among is None else "AND id IN (SELECT value FROM json_each(?))"}
+            AND NOT EXISTS (SELECT 1 FROM people WHERE {_AVAILABLE.format(person="person", mask="mask")})
+            ORDER BY wanted, id""",
+            *map(json.dumps, [avoided] if among is None else [avoided, among]),
+        )
+
+    def first_available(self, lane: Lane, annotator: str, avoided: int, limit: int) -> dict[str, int]:
+        """Return a lane's first memes that the annotator can get, each with the votes that it wants."""
+        which, order = _LANES[lane]
+        query = f"SELECT id, wanted FROM memes {which} AND {_AVAILABLE_TO_ONE} ORDER BY {order} LIMIT ?"
+        return dict(map(tuple, self._database.rows(query, avoided, annotator, limit)))
+
     # The rest is for `Store.merge`.
 
-    def write(self, now: MemeState) -> None:
+    def write(self, state: MemeState) -> None:
+        """Replace a meme's rows in the derived tables."""
         run = self._database.run
-        run("DELETE FROM answers WHERE meme = ?", now.meme)
-        for person, answer in now.answers.items():
+        run("DELETE FROM answers WHERE meme = ?", state.meme)
+        for person, answer in state.answers.items():
             label = answer.label if isinstance(answer, Vote) else None
-            run("INSERT INTO answers VALUES (?, ?, ?, ?)", now.meme, person, answer.id, label)
-        run("DELETE FROM memes WHERE id = ?", now.meme)
-        if now.imports:
-            facts = now.facts
+            run("INSERT INTO answers VALUES (?, ?, ?, ?)", state.meme, person, answer.id, label)
+        run("DELETE FROM memes WHERE id = ?", state.meme)
+        if state.imports:
+            facts = state.facts
             # The held-out share comes in the order of its ids, which no model chose.
             sureness = 0 if facts.held_out or facts.score is None else abs(facts.score - 0.5)
             run(
                 "INSERT INTO memes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(now.meme, facts.pdq, facts.quality, facts.caption, facts.family, facts.held_out),
-                *(sureness, now.state, now.wanted, now.topic_mask),
+                *(state.meme, facts.pdq, facts.quality, facts.caption, facts.family, facts.held_out),
+                *(sureness, state.state, state.wanted, state.topics),
             )
 
     def set_wanted_everywhere(self, votes: int) -> None:
+        """Set how many more votes every meme wants."""
         self._database.run("UPDATE memes SET wanted = ?", votes)
 
     def erase(self, meme: str) -> None:
         self._database.erase("DELETE FROM memes WHERE id = ?", meme)
         self._database.erase("DELETE FROM answers WHERE meme = ?", meme)
-
-
-class OpenMemes:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def includes(self, meme: str, annotator: str, avoided: int) -> bool:
-        query = f"SELECT 1 FROM memes WHERE id = ? AND state IN {FRESH, STARTED, GOLD} AND {_NEW_TO_THEM}"
-        return bool(self._database.value(query, meme, avoided, annotator))
-
-    def closed_to_all(self, avoided: Mapping[str, int], among: Sequence[str] | None) -> list[str]:
-        """Those that want votes and that none of these people can get. With no people, only started ones."""
-        return self._database.column(
-            f"""WITH people AS (SELECT key AS person, value AS mask FROM json_each(?))
-            SELECT id FROM memes WHERE state IN {FRESH if avoided else STARTED, STARTED}
-            {"" if among is None else "AND id IN (SELECT value FROM json_each(?))"}
-            AND NOT EXISTS (SELECT 1 FROM people WHERE {_NEW_TO.format(person="person", mask="mask")})
-            ORDER BY wanted, id""",
-            *map(json.dumps, [avoided] if among is None else [avoided, among]),
-        )
-
-    def first_in(self, lane: Lane, annotator: str, avoided: int, limit: int) -> dict[str, int]:
-        """Each meme, in the lane's order, with the number of votes that it wants."""
-        which, order = _LANES[lane]
-        query = f"SELECT id, wanted FROM memes {which} AND {_NEW_TO_THEM} ORDER BY {order} LIMIT ?"
-        return dict(map(tuple, self._database.rows(query, avoided, annotator, limit)))

@@ -16,23 +16,16 @@ from meme_models.labelling.store.events import (
     Undo,
     Vote,
 )
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, mask_of_topics, topics_in
+from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, topic_mask, topics_in
 
-FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = (
-    "fresh",
-    "started",
-    "finished",
-    "skipped",
-    "gold",
-    "reported",
-)
-STATES = (FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED)
+STATES = ("fresh", "started", "finished", "skipped", "gold", "reported")
+FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = STATES
 EXTRA_VOTES = 2
 
 
 @dataclass
 class MemeState:
-    """`votes` are the ones that count: each person's latest, unless the person is blocked."""
+    """What is known of one meme. `votes` are each person's latest, unless the person is blocked."""
 
     meme: str
     quorum: int
@@ -46,6 +39,7 @@ class MemeState:
 
     @property
     def facts(self) -> Facts:
+        """The latest revision of the facts. The meme is held out if any import said so."""
         facts = max(self.imports, key=lambda event: event.facts.revision or 0).facts
         if not facts.held_out and any(event.facts.held_out for event in self.imports):
             return replace(facts, held_out=True)
@@ -57,10 +51,12 @@ class MemeState:
 
     @property
     def counts(self) -> Counter[str]:
+        """The number of votes for each label."""
         return Counter(vote.label for vote in self.votes)
 
     @property
     def decided_votes(self) -> list[Vote]:
+        """The votes for hateful or not hateful, without the unsure ones and the skips."""
         return [vote for vote in self.votes if vote.label in CLASSES]
 
     @property
@@ -69,7 +65,7 @@ class MemeState:
 
     @property
     def owners_decision(self) -> Ruling | None:
-        """What overrides the votes. Gold wins over a ruling, whichever came last."""
+        """The ruling or gold label that overrides the votes. Gold wins, whichever came last."""
         if self.gold:
             return Ruling(meme=self.meme, label=self.gold, source=Gold.kind)
         return self.ruling if self.ruling and self.ruling.label else None
@@ -81,6 +77,7 @@ class MemeState:
 
     @property
     def state(self) -> str:
+        """Where the meme stands in the queue: one of `STATES`."""
         if self.under_review:
             return REPORTED
         if self.gold:
@@ -93,14 +90,14 @@ class MemeState:
 
     @property
     def is_settled(self) -> bool:
-        """Has a label: the owner's, or that of enough votes, not tied, once the queue wants no more."""
+        """Whether it has a label: the owner's, or that of enough untied votes once no more are wanted."""
         counts = self.counts
         enough = len(self.decided_votes) >= self.quorum and counts[HATEFUL] != counts[NOT_HATEFUL]
         return bool(self.owners_decision) or (enough and not self.wanted)
 
     @property
     def is_stuck(self) -> bool:
-        """It has left the queue with no label, so only a ruling can give it one."""
+        """Whether it has left the queue with no label, so that only a ruling can give it one."""
         return self.state in (FINISHED, SKIPPED) and not self.is_settled
 
     @property
@@ -114,18 +111,19 @@ class MemeState:
         return {answer.annotator: answer for answer in given}
 
     @property
-    def topic_mask(self) -> int:
+    def topics(self) -> int:
+        """A bit mask of the topics that the meme's words, keywords and votes suggest."""
         words = " ".join(
             text or ""
             for found in self.imports
             for text in (found.file_info.keyword, found.file_info.description, found.facts.caption)
         )
         targets = (vote.targets for vote in self.votes + self.blocked_votes)
-        return mask_of_topics(topics_in(words).union(*targets))
+        return topic_mask(topics_in(words).union(*targets))
 
 
 def votes_wanted(labels: Sequence[str], quorum: int) -> int:
-    """`quorum` people settle a meme when they all agree. A dissent or an "unsure" calls in up to two more."""
+    """Count the further votes that a meme needs. A dissent or "unsure" allows two beyond `quorum`."""
     room = quorum + EXTRA_VOTES - len(labels)
     decided = Counter(label for label in labels if label in CLASSES)
     if len(decided) > 1 and len(labels) >= quorum:
@@ -135,7 +133,7 @@ def votes_wanted(labels: Sequence[str], quorum: int) -> int:
 
 
 def state_of(meme: str, history: Iterable[Event], quorum: int, blocked: Container[str]) -> MemeState:
-    """`history` is every event about the meme, oldest first."""
+    """Work out a meme's state from all of its events, given oldest first."""
     imports: list[Import] = []
     latest: dict[str, Vote] = {}
     reports: list[Report] = []

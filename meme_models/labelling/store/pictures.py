@@ -17,10 +17,11 @@ class Pictures:
         self._log = log
 
     def get(self, meme: str) -> bytes | None:
-        """None too where the picture is on the Hub and has not been fetched."""
+        """Return a picture's bytes, or None if it is unknown or not yet fetched from the Hub."""
         return self._database.value("SELECT content FROM pictures WHERE meme = ?", meme)
 
     def add(self, meme: str, content: bytes) -> None:
+        """Store a picture, unless its meme was taken down."""
         with self._database.transaction():
             if not self._log.is_taken_down(meme):
                 self._database.run(
@@ -33,6 +34,7 @@ class Pictures:
         self.add(f"{meme}+{at:020d}", content)
 
     def sharpest(self, meme: str) -> str:
+        """Return the name of the meme's sharpest picture, which is the one to show."""
         return self._database.value(f"SELECT max(meme) FROM pictures WHERE {_OF_MEME}", meme) or meme
 
     def erase(self, meme: str) -> None:
@@ -54,15 +56,17 @@ class Pictures:
         )
 
     def fetched_from(self, path: str) -> dict[str, bytes]:
+        """Return the pictures of a shard that are on this disk, by name."""
         rows = self._database.rows(
             "SELECT meme, content FROM pictures WHERE shard = ? AND content NOT NULL", path
         )
         return dict(map(tuple, rows))
 
     def unsent(self, awaited_only: bool = False) -> list[str]:
-        """Their memes. First come those that an answer or a decision awaits, as it is not saved without them.
+        """List the names of the pictures that the Hub lacks, starting with answered or decided memes.
 
-        The rest are in the queue's order, so that one download serves the next many memes.
+        An answer is not saved without its picture, and `awaited_only` lists only those. The rest are in the
+        queue's order, so that one download serves the next many memes.
         """
         return self._database.column(
             "SELECT meme, "

@@ -20,7 +20,7 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.store.events import FORMAT, Event, Shelved, check_format
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.sync import shards
-from meme_models.labelling.sync.outgoing import Outgoing, plan, tainted_picture_shards
+from meme_models.labelling.sync.outgoing import CommitPlan, plan_commit, tainted_picture_shards
 from meme_models.labelling.sync.repository import (
     BLANK_FILES,
     CommitConflict,
@@ -34,7 +34,7 @@ MANIFEST = "pool.json"
 # While a file lies here, the history still holds something that was erased.
 ERASING = "erasing/"
 MAX_COMMITS_IN_HISTORY = 2000
-_RACES = 8
+_CONFLICT_RETRIES = 8
 
 
 class Mirror:
@@ -44,7 +44,7 @@ class Mirror:
         self.private = True
         self.fingerprint: str | None = None
         self._store = store
-        self._repository = repository
+        self.repository = repository
         self._own_fingerprint = fingerprint
         self._sha = ""
         self._format = FORMAT
@@ -58,37 +58,33 @@ class Mirror:
                 f"To work on {self.name}, point MEME_MODELS_HOME at another folder"
             )
 
-    @property
-    def writes(self) -> int:
-        return self._repository.writes
-
     def pull(self, create: bool = False) -> None:
         """Merge everything that the dataset has. With `create`, a dataset that never existed is made."""
         with self._lock:
             try:
-                head = self._repository.head()
+                head = self.repository.head()
             except NoRepository:
                 if not create or self._store.notes.get("dataset"):
                     raise
-                self._repository.create(private=True)
-                head = self._repository.head()
+                self.repository.create(private=True)
+                head = self.repository.head()
             self.private = head.private
             if head.sha != self._sha:
-                self._read(head.sha, self._repository.files(head.sha))
+                self._merge_revision(head.sha, self.repository.files(head.sha))
             self.restored = True
 
     def sync(self, quick: bool = False) -> bool:
-        """Pull, then make at most one commit of data. False means that there was nothing left to do."""
+        """Pull, then make at most one commit of data. Return False if there was nothing to send."""
         with self._lock:
-            for attempt in range(_RACES):
+            for attempt in range(_CONFLICT_RETRIES):
                 try:
-                    return self._sync(quick)
+                    return self._sync_once(quick)
                 except CommitConflict:
                     time.sleep(random.uniform(0, 0.05 * 2**attempt))
-            return self._sync(quick)
+            return self._sync_once(quick)
 
     def picture(self, meme: str) -> bytes | None:
-        """Fetch the shard that holds a picture."""
+        """Return a picture, after downloading the shard that holds it."""
         with suppress(HubError):
             self._fetch_shard_of(meme)
         if self._store.pictures.get(meme) is None:
@@ -99,17 +95,19 @@ class Mirror:
 
     def _fetch_shard_of(self, meme: str) -> None:
         if path := self._store.pictures.shard_of(meme):
-            self._fetch(path)
+            self._fetch_pictures(path)
 
-    def _fetch(self, path: str) -> None:
+    def _fetch_pictures(self, path: str) -> None:
+        """Download a shard's pictures into the store, unless they are all here."""
         with self._fetching:
             if self._store.pictures.any_unfetched_in(path):
-                pictures = shards.read_pictures(self._repository.read(path), path)
+                pictures = shards.read_pictures(self.repository.read(path), path)
                 with self._store.transaction():
                     for meme, content in pictures.items():
                         self._store.pictures.add(meme, content)
 
-    def _sync(self, quick: bool) -> bool:
+    def _sync_once(self, quick: bool) -> bool:
+        """Try one pull and commit. Raises `CommitConflict` if another instance commits first."""
         self.pull(create=True)
         if not self.private:
             raise MemeModelsError(
@@ -118,45 +116,47 @@ class Mirror:
         self._erase_history()
         refetched = tainted_picture_shards(self._store)
         for path in refetched:
-            self._fetch(path)
+            self._fetch_pictures(path)
         number = max(map(shards.commit_number, self._files), default=0) + 1
-        outgoing = plan(self._store, number, self.fingerprint or self._own_fingerprint, refetched, quick)
-        if outgoing:
-            self._commit(outgoing)
+        plan = plan_commit(self._store, number, self.fingerprint or self._own_fingerprint, refetched, quick)
+        if plan:
+            self._commit(plan)
             self._erase_history()
-        return bool(outgoing)
+        return bool(plan)
 
-    def _read(self, sha: str, files: dict[str, str]) -> None:
+    def _merge_revision(self, sha: str, files: dict[str, str]) -> None:
+        """Merge the event shards of one revision of the dataset that the store has not read yet."""
         if MANIFEST not in files and files.keys() - BLANK_FILES:
             raise MemeModelsError(f"The dataset {self.name} holds other data; name a new or empty one")
         if files.get(MANIFEST) != self._files.get(MANIFEST):
-            self.fingerprint = self._manifest(sha).get("key_fingerprint") if MANIFEST in files else None
+            self.fingerprint = self._read_manifest(sha).get("key_fingerprint") if MANIFEST in files else None
         if MANIFEST in files:
             self._store.notes.set("dataset", self.name)
         known = self._store.shards.paths()
         for table in shards.EVENT_TABLES:
             for path in sorted(files.keys() - known):
                 if shards.folder_of(path) == table:
-                    self._merge(path, shards.read_events(self._repository.read(path, sha), path))
-        self._settle(files)
+                    self._merge_shard(path, shards.read_events(self.repository.read(path, sha), path))
+        self._update_ledger(files)
         self._sha, self._files = sha, files
 
-    def _manifest(self, sha: str) -> dict[str, Any]:
+    def _read_manifest(self, sha: str) -> dict[str, Any]:
+        """Download and check `pool.json`, and remember the dataset's format."""
         try:
-            manifest = dict(json.loads(self._repository.read(MANIFEST, sha)))
+            manifest = dict(json.loads(self.repository.read(MANIFEST, sha)))
         except (ValueError, TypeError) as error:
             raise MemeModelsError(f"{MANIFEST} in {self.name} is damaged: {error}") from error
         check_format(manifest.get("format"), f"The dataset {self.name}")
         self._format = manifest["format"]
         return manifest
 
-    def _merge(self, path: str, batch: list[Event]) -> None:
+    def _merge_shard(self, path: str, batch: list[Event]) -> None:
         with self._store.transaction():
             self._store.shards.add(path, len(batch))
             self._store.merge(batch, path)
 
-    def _settle(self, files: Iterable[str]) -> None:
-        """Note where the pictures are now. A row whose shard has gone, and is in no other, is sent again."""
+    def _update_ledger(self, files: Iterable[str]) -> None:
+        """Record which shards the Hub has now. A row whose only shard has gone is sent again."""
         store = self._store
         with store.transaction():
             present, known = set(files), store.shards.paths()
@@ -164,46 +164,48 @@ class Mirror:
             for path in known - present:
                 store.shards.forget(path)
             new = {path for path in present - known if shards.folder_of(path) == shards.PICTURES}
-            for shelf in store.log.of_kind(Shelved) if new else ():
-                if shelf.shard in new:
-                    self._shelve(shelf.shard, shelf.memes)
+            for event in store.log.of_kind(Shelved) if new else ():
+                if event.shard in new:
+                    self._add_picture_shard(event.shard, event.memes)
 
-    def _shelve(self, path: str, memes: Sequence[str]) -> None:
+    def _add_picture_shard(self, path: str, memes: Sequence[str]) -> None:
+        """Record which pictures a shard holds. If one was taken down, mark the shard for rewriting."""
         kept = [meme for meme in memes if not self._store.log.is_taken_down(meme)]
         self._store.shards.add(path, len(memes), tainted=len(kept) < len(memes))
         for meme in kept:
             self._store.pictures.set_shard(meme, path)
 
-    def _commit(self, outgoing: Outgoing) -> None:
-        added = outgoing.files()
-        if outgoing.erases or outgoing.number % MAX_COMMITS_IN_HISTORY == 0:
+    def _commit(self, plan: CommitPlan) -> None:
+        """Commit a plan to the Hub, with the card and manifest if they change, and record it as sent."""
+        added = plan.files()
+        if plan.erases or plan.number % MAX_COMMITS_IN_HISTORY == 0:
             added[f"{ERASING}{uuid.uuid4().hex}.txt"] = (
                 b"meme-models removes this once the history is erased.\n"
             )
-        kept = {path: oid for path, oid in self._files.items() if path not in outgoing.retired}
+        kept = {path: oid for path, oid in self._files.items() if path not in plan.deleted}
         tables = {shards.folder_of(path) for path in (*kept, *added)} - {None}
         if tables != {shards.folder_of(path) for path in self._files} - {None} or self._format != FORMAT:
             added["README.md"] = pool_card(tables).encode()
-        has_people = any(event.annotator for batch in outgoing.events.values() for event in batch)
+        has_people = any(event.annotator for batch in plan.events.values() for event in batch)
         fingerprint = self.fingerprint or (self._own_fingerprint if has_people else None)
         if MANIFEST not in self._files or fingerprint != self.fingerprint or self._format != FORMAT:
             added[MANIFEST] = json.dumps({"format": FORMAT, "key_fingerprint": fingerprint}).encode()
 
-        changes = sum(map(len, outgoing.events.values()))
-        sha = self._repository.commit(f"Save {changes} changes", self._sha, added, outgoing.retired)
+        changes = sum(map(len, plan.events.values()))
+        sha = self.repository.commit(f"Save {changes} changes", self._sha, added, plan.deleted)
         files = kept | dict.fromkeys(added, "")
         with self._store.transaction():
             self._store.notes.set("dataset", self.name)
-            for path, batch in outgoing.events.items():
-                self._merge(path, batch)
-            self._settle(files)
+            for path, batch in plan.events.items():
+                self._merge_shard(path, batch)
+            self._update_ledger(files)
         self._sha, self._files, self.fingerprint, self._format = sha, files, fingerprint, FORMAT
 
     def _erase_history(self) -> None:
-        """Finish an erasure, whichever instance began it. No data is committed while one is open."""
+        """Squash the history if any instance began an erasure. No data is committed until then."""
         while markers := [path for path in self._files if path.startswith(ERASING)]:
-            self._repository.erase_history()
+            self.repository.erase_history()
             self.pull()
             if done := [path for path in markers if path in self._files]:
-                self._repository.commit("Finish erasing the history", self._sha, {}, done)
+                self.repository.commit("Finish erasing the history", self._sha, {}, done)
                 self.pull()

@@ -15,61 +15,64 @@ ROWS_PER_COMMIT = 5 * SHARD_ROWS
 
 
 @dataclass
-class Outgoing:
+class CommitPlan:
     number: int
     events: dict[str, list[Event]] = field(default_factory=dict)
     pictures: dict[str, dict[str, bytes]] = field(default_factory=dict)
-    retired: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
     erases: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.events or self.pictures or self.retired)
+        return bool(self.events or self.pictures or self.deleted)
 
     def files(self) -> dict[str, bytes]:
-        return {
-            **{
-                path: shards.write_events(str(shards.folder_of(path)), rows)
-                for path, rows in self.events.items()
-            },
-            **{path: shards.write_pictures(pictures) for path, pictures in self.pictures.items()},
+        """Encode the new shards as Parquet, by path."""
+        files = {
+            path: shards.write_events(str(shards.folder_of(path)), rows) for path, rows in self.events.items()
         }
+        return files | {path: shards.write_pictures(pictures) for path, pictures in self.pictures.items()}
 
 
 def tainted_picture_shards(store: Store) -> list[str]:
+    """List the picture shards that hold an erased meme, as many as one commit can rewrite."""
     tainted = [path for path in store.shards.tainted() if shards.folder_of(path) == shards.PICTURES]
     return tainted[:PICTURE_SHARDS_PER_COMMIT]
 
 
-def plan(store: Store, number: int, fingerprint: str | None, refetched: list[str], quick: bool) -> Outgoing:
-    """`refetched` are the tainted picture shards whose other pictures are at hand.
+def plan_commit(
+    store: Store, number: int, fingerprint: str | None, refetched: list[str], quick: bool
+) -> CommitPlan:
+    """Choose the shards that the next commit adds and deletes.
 
-    A `quick` commit leaves out compaction, and the new memes that nobody has answered or decided.
+    `refetched` are the tainted picture shards whose other pictures are on this disk. A `quick` commit leaves
+    out compaction, and the new memes that nobody has answered or decided.
     """
-    outgoing = Outgoing(number)
+    plan = CommitPlan(number)
     with store.transaction():
         tainted = [path for path in store.shards.tainted() if shards.folder_of(path) != shards.PICTURES]
-        outgoing.erases = bool(tainted or refetched)
-        rewritten = list(dict.fromkeys(tainted + ([] if quick else _to_compact(store))))
-        outgoing.retired = (refetched + rewritten)[:DELETIONS_PER_COMMIT]
+        plan.erases = bool(tainted or refetched)
+        rewritten = list(dict.fromkeys(tainted + ([] if quick else _shards_to_compact(store))))
+        plan.deleted = (refetched + rewritten)[:DELETIONS_PER_COMMIT]
 
         for path in refetched:
             if kept := store.pictures.fetched_from(path):
-                outgoing.pictures[shards.new_path(shards.PICTURES, number)] = kept
-        _add_new_pictures(store, outgoing, awaited_only=quick)
+                plan.pictures[shards.new_path(shards.PICTURES, number)] = kept
+        _add_new_pictures(store, plan, awaited_only=quick)
 
-        going = [meme for pictures in outgoing.pictures.values() for meme in pictures]
+        going = [meme for pictures in plan.pictures.values() for meme in pictures]
         rows = store.log.ready_to_send(fingerprint, going, ROWS_PER_COMMIT)
-        rows += store.log.in_shards(outgoing.retired)
-    for path, pictures in outgoing.pictures.items():
-        rows.append(Shelved(at=store.tick(), shard=path, memes=tuple(pictures)))
+        rows += store.log.in_shards(plan.deleted)
+    for path, pictures in plan.pictures.items():
+        rows.append(Shelved(at=store.reserve_time(), shard=path, memes=tuple(pictures)))
     for table in shards.EVENT_TABLES:
         batch = [event for event in rows if shards.table_of(event) == table]
         for start in range(0, len(batch), SHARD_ROWS):
-            outgoing.events[shards.new_path(table, number)] = batch[start : start + SHARD_ROWS]
-    return outgoing
+            plan.events[shards.new_path(table, number)] = batch[start : start + SHARD_ROWS]
+    return plan
 
 
-def _to_compact(store: Store) -> list[str]:
+def _shards_to_compact(store: Store) -> list[str]:
+    """List the shards of an old format or, failing those, one table's small shards if there are many."""
     if outdated := sorted(filter(shards.is_outdated, store.shards.paths())):
         return outdated
     for table in shards.EVENT_TABLES:
@@ -79,14 +82,15 @@ def _to_compact(store: Store) -> list[str]:
     return []
 
 
-def _add_new_pictures(store: Store, outgoing: Outgoing, awaited_only: bool) -> None:
+def _add_new_pictures(store: Store, plan: CommitPlan, awaited_only: bool) -> None:
+    """Pack unsent pictures into new shards of the plan, up to the limit of one commit."""
     batch: dict[str, bytes] = {}
-    room = 0
+    bytes_left = 0
     for meme in store.pictures.unsent(awaited_only):
-        if room <= 0:
-            if len(outgoing.pictures) >= PICTURE_SHARDS_PER_COMMIT:
+        if bytes_left <= 0:
+            if len(plan.pictures) >= PICTURE_SHARDS_PER_COMMIT:
                 return
-            batch = outgoing.pictures[shards.new_path(shards.PICTURES, outgoing.number)] = {}
-            room = PICTURE_SHARD_BYTES
+            batch = plan.pictures[shards.new_path(shards.PICTURES, plan.number)] = {}
+            bytes_left = PICTURE_SHARD_BYTES
         batch[meme] = store.pictures.get(meme) or b""
-        room -= len(batch[meme])
+        bytes_left -= len(batch[meme])

@@ -53,17 +53,18 @@ class Head:
 
 
 def describe_response(error: HfHubHTTPError) -> str:
+    """Word the Hub's status code and reason for an error message."""
     reason = " ".join((error.server_message or "with no reason").split()).rstrip(".")
     return f"the Hub answered {error.response.status_code} ({reason})"
 
 
 def is_storage_full(error: HfHubHTTPError) -> bool:
-    """Only its words tell this from a token that may not write."""
+    """Return whether a 403 means full storage. Only its words tell that from a read-only token."""
     return error.response.status_code == 403 and "storage" in (error.server_message or "").lower()
 
 
-def _stated_wait(error: HfHubHTTPError) -> float:
-    """Every reply has `RateLimit`, which is the cause only when nothing is left of it."""
+def _retry_after(error: HfHubHTTPError) -> float:
+    """Return the seconds that the Hub asks us to wait. Every reply has `RateLimit`, so it must be used up."""
     limit = parse_ratelimit_headers(error.response.headers)
     if limit and not limit.remaining:
         return limit.reset_in_seconds
@@ -71,7 +72,7 @@ def _stated_wait(error: HfHubHTTPError) -> float:
     return float(wait) if wait.isdecimal() else 0
 
 
-def _time_out(request: Any) -> None:
+def _set_default_timeout(request: Any) -> None:
     limits = request.extensions["timeout"]
     request.extensions["timeout"] = {phase: seconds or TIMEOUT_SECONDS for phase, seconds in limits.items()}
 
@@ -86,10 +87,11 @@ class Repository:
         self._api = api or HfApi()
 
     @contextmanager
-    def _asking(self, to: str) -> Iterator[None]:
+    def _request(self, action: str) -> Iterator[None]:
+        """Wrap calls to the Hub: give them a time-out, and turn any failure into a `HubError`."""
         hooks = get_session().event_hooks["request"]
-        if _time_out not in hooks:
-            hooks.append(_time_out)
+        if _set_default_timeout not in hooks:
+            hooks.append(_set_default_timeout)
         try:
             yield
         except RepositoryNotFoundError as error:
@@ -99,25 +101,25 @@ class Repository:
         except HfHubHTTPError as error:
             status = error.response.status_code
             hint = _STORAGE_HINT if is_storage_full(error) else _HINTS.get(status)
-            trouble = (CommitConflict if status in (409, 412) else HubError)(
-                f"Could not {to} {self.name}: {describe_response(error)}" + (f". {hint}" if hint else "")
+            failure = (CommitConflict if status in (409, 412) else HubError)(
+                f"Could not {action} {self.name}: {describe_response(error)}" + (f". {hint}" if hint else "")
             )
-            trouble.retry_after = _stated_wait(error)
-            trouble.is_permanent = status in (401, 403)
-            raise trouble from error
+            failure.retry_after = _retry_after(error)
+            failure.is_permanent = status in (401, 403)
+            raise failure from error
         except Exception as error:  # The client wraps network failures in many built-in types.
-            raise HubError(f"Could not {to} {self.name}: {type(error).__name__}: {error}") from error
+            raise HubError(f"Could not {action} {self.name}: {type(error).__name__}: {error}") from error
 
     def create(self, private: bool) -> None:
-        with self._asking("create"):
+        with self._request("create"):
             self._api.create_repo(self.name, repo_type=self._kind, private=private, exist_ok=True)
 
     def make_public(self) -> None:
-        with self._asking("make public"):
+        with self._request("make public"):
             self._api.update_repo_settings(self.name, repo_type=self._kind, private=False)
 
     def is_writable(self) -> bool:
-        with self._asking("check the access to"):
+        with self._request("check the access to"):
             try:
                 self._api.auth_check(self.name, repo_type=self._kind, write=True)
             except HfHubHTTPError as error:
@@ -127,19 +129,21 @@ class Repository:
         return True
 
     def head(self) -> Head:
-        with self._asking("reach"):
+        """Return the latest commit's hash, and whether the repository is private."""
+        with self._request("reach"):
             info = self._api.repo_info(self.name, repo_type=self._kind, revision="main")
             return Head(str(info.sha), info.private is True)
 
     def files(self, sha: str) -> dict[str, str]:
-        """Each file's path, and an id that changes with its content."""
-        with self._asking("list"):
+        """Return each file's path at a commit, with an id that changes with its content."""
+        with self._request("list"):
             entries = self._api.list_repo_tree(self.name, repo_type=self._kind, revision=sha, recursive=True)
             return {entry.path: entry.blob_id for entry in entries if isinstance(entry, RepoFile)}
 
     def read(self, path: str, sha: str = "main") -> bytes:
+        """Download a file into memory."""
         # The client's downloads go by way of the disk, where a takedown or a kill would leave a picture.
-        with self._asking("read"):
+        with self._request("read"):
             url = hf_hub_url(self.name, path, repo_type=self._kind, revision=sha, endpoint=self._api.endpoint)
             headers = build_hf_headers(token=self._api.token)
             response = get_session().get(url, headers=headers, follow_redirects=True)
@@ -149,11 +153,12 @@ class Repository:
     def commit(
         self, message: str, parent: str, add: Mapping[str, bytes | Path], delete: Iterable[str] = ()
     ) -> str:
+        """Add and delete files, provided that `parent` is still the latest commit. Return the new hash."""
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(path, content) for path, content in add.items()),
             *(CommitOperationDelete(path) for path in delete),
         ]
-        with self._asking("write to"):
+        with self._request("write to"):
             made = self._api.create_commit(
                 self.name, operations, commit_message=message, repo_type=self._kind, parent_commit=parent
             )
@@ -161,7 +166,7 @@ class Repository:
         return made.oid
 
     def erase_history(self) -> None:
-        with self._asking("erase the history of"):
+        with self._request("erase the history of"):
             self._api.super_squash_history(
                 self.name, repo_type=self._kind, commit_message="Erase the history"
             )

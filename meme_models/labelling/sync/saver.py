@@ -17,9 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class SaveSchedule(NamedTuple):
-    """Seconds. 60 regular commits an hour and 35 early ones stay under the lowest reported limit, 128.
+    """When to save, in seconds. 60 regular commits an hour and 35 early ones stay under the Hub's 128.
 
-    An erasure takes three commits. The two more count as early ones, or else take the place of regular ones.
+    That is its lowest reported limit. An erasure takes three commits. The two more count as early ones, or
+    else take the place of regular ones.
     """
 
     interval: float = 60
@@ -30,24 +31,24 @@ class SaveSchedule(NamedTuple):
 
 
 def sync_fully(mirror: Mirror, waits: Sequence[float] = (1, 4, 15)) -> None:
-    """For a command: commit until nothing is left. A passing failure is tried again after each of `waits`.
+    """Sync until nothing is left to send. A temporary failure is retried after each of `waits`.
 
-    A wait that the Hub states is kept, and for the first hour of them uses up none of those.
+    A wait that the Hub asks for is kept, and for the first hour of them uses up no retry.
     """
-    failures, stated = 0, 0.0
+    failures, hub_waits = 0, 0.0
     while True:
         try:
             if not mirror.sync():
                 return
-            failures, stated = 0, 0.0
+            failures, hub_waits = 0, 0.0
         except HubError as error:
             if error.is_permanent or failures == len(waits):
                 raise
             wait = max(error.retry_after, waits[failures])
             say(f"{error}. Trying again in {wait:.0f} s.")
             time.sleep(wait)
-            stated += error.retry_after
-            failures += not error.retry_after or stated > 3600
+            hub_waits += error.retry_after
+            failures += not error.retry_after or hub_waits > 3600
 
 
 class Saver:
@@ -57,8 +58,8 @@ class Saver:
         self._schedule = schedule
         self._early = Limiter(schedule.early)
         self._due = 0.0
-        self._more = False
-        self._writes = mirror.writes
+        self._may_have_more = False
+        self._writes = mirror.repository.writes
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="saver", daemon=True)
@@ -66,7 +67,8 @@ class Saver:
     def start(self) -> None:
         self._thread.start()
 
-    def hurry(self) -> None:
+    def save_soon(self) -> None:
+        """Ask for a save ahead of the regular one, if the limit on early saves allows it."""
         self._wake.set()
 
     def flush(self) -> None:
@@ -77,33 +79,38 @@ class Saver:
             self._thread.join(self._schedule.flush)
 
     def _run(self) -> None:
+        """Save on schedule, backing off after failures, and once more when asked to stop."""
         retry, quick = self._schedule.first_retry, False
         while not self._stopping.is_set():
             self._wake.clear()
-            wait = self._attempt(quick)
+            wait = self._try_sync(quick)
             if wait is None:
                 if not quick:
                     self._due = time.monotonic() + self._schedule.interval
-                self._count_extra_writes()
-                retry, quick = self._schedule.first_retry, self._rest()
+                self._charge_extra_commits()
+                retry, quick = self._schedule.first_retry, self._wait_for_next_save()
             else:
                 self._stopping.wait(max(wait, retry * random.uniform(0.75, 1)))
                 retry = min(retry * 2, self._schedule.last_retry)
         deadline = time.monotonic() + self._schedule.flush
         for quick in (True, False):
             while time.monotonic() < deadline:
-                if self._attempt(quick) is not None:
+                if self._try_sync(quick) is not None:
                     time.sleep(min(self._schedule.first_retry, 0.5))
-                elif quick or not self._more:
+                elif quick or not self._may_have_more:
                     break
 
-    def _count_extra_writes(self) -> None:
-        extra, self._writes = self._mirror.writes - self._writes - 1, self._mirror.writes
+    def _charge_extra_commits(self) -> None:
+        """Count an erasure's extra commits as early saves or, with none left, delay the next save."""
+        extra, self._writes = (
+            self._mirror.repository.writes - self._writes - 1,
+            self._mirror.repository.writes,
+        )
         if extra > 0 and not self._early.allow(cost=extra):
             self._due += extra * self._schedule.interval
 
-    def _rest(self) -> bool:
-        """Wait for the next regular save. True means an early one."""
+    def _wait_for_next_save(self) -> bool:
+        """Wait until a save is due or asked for. Return True if it is an early one."""
         left = self._due - time.monotonic()
         if self._stopping.is_set() or left <= 0 or not self._wake.wait(left):
             return False
@@ -112,10 +119,10 @@ class Saver:
         self._stopping.wait(self._due - time.monotonic())
         return False
 
-    def _attempt(self, quick: bool) -> float | None:
-        """None after a success; after a failure, the seconds that the Hub asked us to wait."""
+    def _try_sync(self, quick: bool) -> float | None:
+        """Sync once. Return None on success, or else the seconds that the Hub asked us to wait."""
         try:
-            self._more = self._mirror.sync(quick)
+            self._may_have_more = self._mirror.sync(quick)
         except Exception as error:  # Whatever went wrong, saving must go on.
             if str(error) != self.problem:
                 log.warning("Not saved yet: %s", error, exc_info=not isinstance(error, MemeModelsError))

@@ -1,4 +1,4 @@
-"""Events and pictures as Parquet files, with declared columns so that `datasets` can open any mix of them."""
+"""The dataset's files: Parquet shards with declared columns, and the card that lists them for `datasets`."""
 
 import io
 import json
@@ -21,8 +21,15 @@ TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 
-_ENVELOPE = {"id": TEXT, "kind": TEXT, "at": pa.int64(), "meme": TEXT, "annotator": TEXT, "era": pa.int64()}
-_FIELDS = {
+_COMMON_COLUMNS = {
+    "id": TEXT,
+    "kind": TEXT,
+    "at": pa.int64(),
+    "meme": TEXT,
+    "annotator": TEXT,
+    "era": pa.int64(),
+}
+_TABLE_COLUMNS = {
     ACTIONS: {"data": TEXT},
     MEMES: {
         **dict.fromkeys(("caption", "pdq", "family", "model"), TEXT),
@@ -37,89 +44,9 @@ _FIELDS = {
     },
 }
 
-
-def table_of(event: Event) -> str:
-    return {Import.kind: MEMES, Vote.kind: VOTES, Undo.kind: VOTES}.get(event.kind, ACTIONS)
-
-
-def folder_of(path: str) -> str | None:
-    return path.partition("/")[0] if path.endswith(".parquet") else None
-
-
-def new_path(table: str, commit_number: int) -> str:
-    return f"{table}/{commit_number:08d}-{uuid.uuid4().hex}.v{FORMAT}.parquet"
-
-
-def is_outdated(path: str) -> bool:
-    """It lacks columns, and `datasets` opens a folder only if all of its files have the same."""
-    return folder_of(path) == MEMES and not path.endswith(f".v{FORMAT}.parquet")
-
-
-def commit_number(path: str) -> int:
-    digits = path.partition("/")[2][:8]
-    return int(digits) if digits.isdecimal() else 0
-
-
-def write(
-    rows: list[dict[str, Any]],
-    columns: Mapping[str, pa.DataType],
-    classes: Mapping[str, Sequence[str]] | None = None,
-    version: int = FORMAT,
-) -> bytes:
-    """Only `columns` are written. `classes` names the numbers in a column of labels."""
-    features: dict[str, Any] = {name: {"_type": "Image"} for name, kind in columns.items() if kind == IMAGE}
-    features |= {name: {"_type": "ClassLabel", "names": names} for name, names in (classes or {}).items()}
-    metadata = {"meme_models": str(version), "huggingface": json.dumps({"info": {"features": features}})}
-    file = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(rows, pa.schema(columns, metadata)), file, compression="zstd")
-    return file.getvalue()
-
-
-def read(content: bytes, name: str) -> list[dict[str, Any]]:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(content))
-        version = (file.schema_arrow.metadata or {}).get(b"meme_models", b"")
-        check_format(int(version) if version.isdigit() else None, name)
-        return file.read(use_threads=False).to_pylist()
-    except pa.ArrowException as error:
-        raise MemeModelsError(f"{name} is damaged: {error}") from error
-
-
-def write_events(table: str, batch: Iterable[Event]) -> bytes:
-    rows = [
-        {name: getattr(event, name) for name in _ENVELOPE}
-        | ({"data": json.dumps(event.to_data())} if table == ACTIONS else event.to_data())
-        for event in batch
-    ]
-    return write(rows, _ENVELOPE | _FIELDS[table])
-
-
-def read_events(content: bytes, path: str) -> list[Event]:
-    rows, is_json = read(content, path), folder_of(path) == ACTIONS
-    try:
-        return [_event(row, is_json) for row in rows]
-    except (KeyError, TypeError, ValueError) as error:
-        raise MemeModelsError(f"{path} is damaged, or a newer meme-models wrote it: {error!r}") from error
-
-
-def _event(row: dict[str, Any], is_json: bool) -> Event:
-    envelope = {name: row.pop(name) for name in _ENVELOPE}
-    data = json.loads(row["data"]) if is_json else row
-    return from_stored(**envelope, data={name: value for name, value in data.items() if value is not None})
-
-
-def write_pictures(pictures: Mapping[str, bytes]) -> bytes:
-    rows = [{"meme": meme, "image": {"bytes": content}} for meme, content in pictures.items()]
-    return write(rows, {"meme": TEXT, "image": IMAGE})
-
-
-def read_pictures(content: bytes, path: str) -> dict[str, bytes]:
-    return {row["meme"]: row["image"]["bytes"] for row in read(content, path)}
-
-
 WARNING = "**Content warning.** This dataset is about hateful memes."
 
-_POOL = f"""# A meme-models labelling pool
+_POOL_CARD = f"""# A meme-models labelling pool
 
 {WARNING} It holds pictures that belong to their makers, and
 annotators' notes. **Keep it private.** `meme-models publish` makes a release that can be shared.
@@ -137,8 +64,92 @@ after a takedown or a withdrawal.
 """
 
 
-def card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object) -> str:
-    """`configs` maps each config to its splits' file patterns. The first is the default."""
+def table_of(event: Event) -> str:
+    """Return the dataset's table that stores an event."""
+    return {Import.kind: MEMES, Vote.kind: VOTES, Undo.kind: VOTES}.get(event.kind, ACTIONS)
+
+
+def folder_of(path: str) -> str | None:
+    """Return the table that a Parquet file belongs to, or None for any other file."""
+    return path.partition("/")[0] if path.endswith(".parquet") else None
+
+
+def new_path(table: str, commit_number: int) -> str:
+    """Make a unique path for a new shard of a table."""
+    return f"{table}/{commit_number:08d}-{uuid.uuid4().hex}.v{FORMAT}.parquet"
+
+
+def is_outdated(path: str) -> bool:
+    """Return whether a shard lacks newer columns, which keeps `datasets` from opening its folder."""
+    return folder_of(path) == MEMES and not path.endswith(f".v{FORMAT}.parquet")
+
+
+def commit_number(path: str) -> int:
+    """Return the number of the commit that wrote a shard, from its name, or 0 for another file."""
+    digits = path.partition("/")[2][:8]
+    return int(digits) if digits.isdecimal() else 0
+
+
+def write(
+    rows: list[dict[str, Any]],
+    columns: Mapping[str, pa.DataType],
+    classes: Mapping[str, Sequence[str]] | None = None,
+    version: int = FORMAT,
+) -> bytes:
+    """Encode rows as Parquet, with only the given `columns`. `classes` names a label column's numbers."""
+    features: dict[str, Any] = {name: {"_type": "Image"} for name, kind in columns.items() if kind == IMAGE}
+    features |= {name: {"_type": "ClassLabel", "names": names} for name, names in (classes or {}).items()}
+    metadata = {"meme_models": str(version), "huggingface": json.dumps({"info": {"features": features}})}
+    file = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows, pa.schema(columns, metadata)), file, compression="zstd")
+    return file.getvalue()
+
+
+def read(content: bytes, name: str) -> list[dict[str, Any]]:
+    """Decode a Parquet file of ours into rows, after checking its format version."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        version = (file.schema_arrow.metadata or {}).get(b"meme_models", b"")
+        check_format(int(version) if version.isdigit() else None, name)
+        return file.read(use_threads=False).to_pylist()
+    except pa.ArrowException as error:
+        raise MemeModelsError(f"{name} is damaged: {error}") from error
+
+
+def write_events(table: str, batch: Iterable[Event]) -> bytes:
+    rows = [
+        {name: getattr(event, name) for name in _COMMON_COLUMNS}
+        | ({"data": json.dumps(event.to_data())} if table == ACTIONS else event.to_data())
+        for event in batch
+    ]
+    return write(rows, _COMMON_COLUMNS | _TABLE_COLUMNS[table])
+
+
+def read_events(content: bytes, path: str) -> list[Event]:
+    rows, is_json = read(content, path), folder_of(path) == ACTIONS
+    try:
+        return [_event_from_row(row, is_json) for row in rows]
+    except (KeyError, TypeError, ValueError) as error:
+        raise MemeModelsError(f"{path} is damaged, or a newer meme-models wrote it: {error!r}") from error
+
+
+def _event_from_row(row: dict[str, Any], is_json: bool) -> Event:
+    envelope = {name: row.pop(name) for name in _COMMON_COLUMNS}
+    data = json.loads(row["data"]) if is_json else row
+    return from_stored(**envelope, data={name: value for name, value in data.items() if value is not None})
+
+
+def write_pictures(pictures: Mapping[str, bytes]) -> bytes:
+    rows = [{"meme": meme, "image": {"bytes": content}} for meme, content in pictures.items()]
+    return write(rows, {"meme": TEXT, "image": IMAGE})
+
+
+def read_pictures(content: bytes, path: str) -> dict[str, bytes]:
+    return {row["meme"]: row["image"]["bytes"] for row in read(content, path)}
+
+
+def dataset_card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object) -> str:
+    """Write a dataset's README. `configs` maps each config, the default first, to its splits' patterns."""
     listed = [
         {
             "config_name": name,
@@ -153,6 +164,9 @@ def card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object
 
 
 def pool_card(tables: Collection[str | None]) -> str:
+    """Write the README of a pool's private dataset, listing the tables that it has."""
     present = [table for table in (VOTES, MEMES, PICTURES, ACTIONS) if table in tables]
     # The Hub's viewer keeps a copy of its own, which no takedown would reach.
-    return card({table: {"train": f"{table}/*.parquet"} for table in present}, _POOL, viewer=False)
+    return dataset_card(
+        {table: {"train": f"{table}/*.parquet"} for table in present}, _POOL_CARD, viewer=False
+    )
