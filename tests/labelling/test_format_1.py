@@ -116,10 +116,14 @@ def test_the_owner_sees_and_exports_what_0_1_0_gave(opened, old_store, tmp_path)
         assert contents(tmp_path / "export")[name] == contents(OLD / "export")[name]
 
 
-def test_answers_that_a_browser_resends_are_known_and_new_ones_are_saved(opened, hub):
-    before = all_events(opened.store)
-    assert set(Annotator(opened, "Zoë").send(*EXPECTED["outbox"])) == {"saved"}
+def test_answers_that_a_browser_resends_are_refused_and_still_count_and_new_ones_are_saved(opened, hub):
+    before, votes = all_events(opened.store), managing(opened).votes_csv()
+    zoe = Annotator(opened, "Zoë")
+    receipts = zoe.annotating.submit(zoe.account, EXPECTED["outbox"])
+    assert [receipt["status"] for receipt in receipts] == ["refused"] * len(EXPECTED["outbox"])
+    assert all("before the app was upgraded" in receipt["reason"] for receipt in receipts)
     assert all_events(opened.store) == before
+    assert "Zoë on agreed" in votes and managing(opened).votes_csv() == votes
     assert Annotator(opened, "newcomer").vote()
     sync_fully(opened.pool.mirror, waits=())
     assert not opened.pool.count_unsynced() and hub.repo(DATASET).commits == 1
