@@ -9,7 +9,15 @@ from meme_models.common.refusals import Forbidden, NotFound, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
 from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS, current_guidelines
-from meme_models.labelling.store.events import Admit, Consent, Event, Invite, Join, Preferences, Withdraw
+from meme_models.labelling.store.events import (
+    Admit,
+    Consent,
+    Invite,
+    Join,
+    PersonEvent,
+    Preferences,
+    Withdraw,
+)
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED
 from meme_models.labelling.vocabulary import topic_mask
 
@@ -32,6 +40,7 @@ class AnnotatorActions:
     def __init__(self, service: LabellingService) -> None:
         self._service = service
         self._store = service.store
+        self._queue = service.queue
         self._meme_limiter = Limiter(service.limits.memes)
         self._change_limiter = Limiter(service.limits.changes)
         self._tokens = service.tokens
@@ -62,16 +71,14 @@ class AnnotatorActions:
         """Record a request to label, with the person's name encrypted, unless there is one already."""
         who = self._service.pseudonym(account)
         if not self._store.log.latest(Join, who):
-            self._record_rate_limited(
-                who, Join(annotator=who, name=self._service.key().encrypt(account.name))
-            )
+            self._record_rate_limited(Join(annotator=who, name=self._service.key().encrypt(account.name)))
 
     def consent(self, account: Account) -> None:
         """Record that an admitted person agrees to the content warning."""
         who = self._require_stage(account, CONSENT, READY)
         self.join(account)
         if self._stage(account, who) == CONSENT:
-            self._record_rate_limited(who, Consent(annotator=who, version=CONSENT_VERSION))
+            self._record_rate_limited(Consent(annotator=who, version=CONSENT_VERSION))
 
     def set_preferences(
         self,
@@ -90,7 +97,7 @@ class AnnotatorActions:
             practised=before.practised if practised is None else practised,
         )
         # Even if it seems the same: this instance may have lost, or not yet heard of, the last choice.
-        self._record_rate_limited(who, after)
+        self._record_rate_limited(after)
         if set(after.avoid) - set(before.avoid):
             self._service.save_now()
 
@@ -103,12 +110,10 @@ class AnnotatorActions:
             who = self._require_stage(account, READY)
             preferences = self._preferences(who)
             avoided = topic_mask([*preferences.avoid, *avoid])
-            too_fast = not self._service.queue.top_up(who, avoided, lambda: self._meme_limiter.allow(who))
+            too_fast = not self._queue.top_up(who, avoided, lambda: self._meme_limiter.allow(who))
             version = current_guidelines(self._store).version
             return {
-                "cards": [
-                    self._card(preferences, meme, version) for meme in self._service.queue.leased_to(who)
-                ],
+                "cards": [self._card(preferences, meme, version) for meme in self._queue.leased_to(who)],
                 "too_fast": too_fast,
                 "progress": self._progress(who),
                 "guidelines": version,
@@ -143,8 +148,8 @@ class AnnotatorActions:
             if not self._store.log.has_withdrawable(who):
                 self._check_rate_limit(who)
             withdrawal = self._service.record(Withdraw(annotator=who))
-            for meme in self._service.queue.leased_to(who):
-                self._service.queue.release(who, meme)
+            for meme in self._queue.leased_to(who):
+                self._queue.release(who, meme)
         return self._tokens.sign_withdrawal(withdrawal)
 
     def _unsaved_choices(self, who: str) -> list[dict[str, str]]:
@@ -185,8 +190,8 @@ class AnnotatorActions:
                 self._service.record(Admit(annotator=who))
                 self._service.record(Invite(annotator=invited, open=False))
 
-    def _record_rate_limited(self, who: str, event: Event) -> None:
-        self._check_rate_limit(who)
+    def _record_rate_limited(self, event: PersonEvent) -> None:
+        self._check_rate_limit(event.annotator)
         self._service.record(event)
 
     def _check_rate_limit(self, who: str) -> None:

@@ -65,6 +65,7 @@ class Intake:
         return {"status": self._save_status(event)}
 
     def _receipt_for_erased(self, event: Event) -> dict[str, str]:
+        """Make the receipt for an entry that a takedown or a withdrawal has erased."""
         if isinstance(event, Vote | Undo) and self._store.log.is_taken_down(event.meme):
             return {"status": ERASED, "reason": "That meme has been taken down, with its answers."}
         return {"status": ERASED}
@@ -93,9 +94,8 @@ class Intake:
             "era": lease.era,
         }
         if answer.vote:
-            return Vote(
-                **common, guidelines=lease.guidelines, **lists_to_tuples(answer.vote.model_dump())
-            ), lease
+            fields = lists_to_tuples(answer.vote.model_dump())
+            return Vote(**common, guidelines=lease.guidelines, **fields), lease
         return Report(**common, reason=answer.reason) if answer.reason else Undo(**common), lease
 
     def _store_answer(self, account: Account, who: str, event: Event, lease: Lease) -> None:

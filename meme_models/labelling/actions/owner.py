@@ -214,7 +214,5 @@ class OwnerActions:
             "ruling": result.ruling.label if result.ruling else None,
             "gold": result.gold,
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],
-            "reports": [
-                report.to_data() | {"name": names.get(report.annotator)} for report in result.reports
-            ],
+            "reports": [one.to_data() | {"name": names.get(one.annotator)} for one in result.reports],
         }

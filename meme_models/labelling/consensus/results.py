@@ -11,7 +11,7 @@ from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL, SKIP
 
-PEOPLE_TO_CORRECT_A_CAPTION = 2
+VOTES_TO_FIX_CAPTION = 2
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Result(MemeState):
 
     @property
     def decided_by(self) -> str | None:
+        """Where the label came from: votes, a ruling, gold, an import or a release."""
         if decision := self.owners_decision:
             return decision.source or Ruling.kind
         return "votes" if self.verdict else None
@@ -47,9 +48,7 @@ class Result(MemeState):
         """The caption as it was read, unless several people made the same correction."""
         corrected = self.most_common_answer("caption")
         agreeing = sum(vote.caption == corrected for vote in self.votes)
-        return (
-            self.facts.caption if corrected is None or agreeing < PEOPLE_TO_CORRECT_A_CAPTION else corrected
-        )
+        return self.facts.caption if corrected is None or agreeing < VOTES_TO_FIX_CAPTION else corrected
 
     def file_values(
         self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label"]

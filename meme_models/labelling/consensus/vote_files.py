@@ -56,9 +56,8 @@ def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
     "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first. A label that is no
     class still replaces the worker's earlier vote.
     """
-    return [
-        (task, voter, label) for task, voter, label, _ in _read_table(path, options, _TASK + _FILE, {}).votes
-    ]
+    table = _read_table(path, options, _TASK + _FILE, {})
+    return [(task, voter, label) for task, voter, label, _ in table.votes]
 
 
 def read_votes_on_memes(path: Path, options: LabelOptions) -> VoteTable:
@@ -103,9 +102,8 @@ def _read_table(path: Path, options: LabelOptions, task_columns: tuple[str, ...]
         say(f"Left out votes that are no class: {counts}.{hint}")
     voted = {vote.task for vote in votes}
     if empty := [task for task in tasks.values() if task not in voted]:
-        say(
-            f"{len(empty)} of {len(tasks)} tasks have no vote for a class, and get no label: {_first_few(empty)}"
-        )
+        names = _first_few(empty)
+        say(f"{len(empty)} of {len(tasks)} tasks have no vote for a class, and get no label: {names}")
     return VoteTable(votes, spellings)
 
 
@@ -150,5 +148,6 @@ def _class_labels(written: dict[str, Hashable]) -> dict[str, Hashable]:
 
 
 def _first_few(names: Iterable[Hashable]) -> str:
+    """Join the first five names for a message, with an ellipsis if there are more."""
     listed = list(map(str, names))
     return ", ".join(listed[:5]) + (", ..." if len(listed) > 5 else ".")

@@ -36,11 +36,7 @@ def export_card(
     blocks: list[Iterable[str]] = [
         ["# Memes labelled for hate"],
         [WARNING, *(_describe_release_terms(results, votes) if public else _describe_private_terms(votes))],
-        [
-            markdown_table(
-                ["Split", "Memes", "Hateful", "Disputed"], starmap(_split_table_row, by_split.items())
-            )
-        ],
+        [markdown_table(["Split", "Memes", "Hateful", "Disputed"], starmap(_split_row, by_split.items()))],
         _describe_splits(by_split),
         ["## Where the memes came from"],
         _describe_sources(store, results),
@@ -83,7 +79,8 @@ def _describe_private_terms(votes: list[Vote]) -> Iterator[str]:
     yield "`meme-models export --public` writes a version that can be shared."
 
 
-def _split_table_row(split: str, memes: list[Result]) -> list[str]:
+def _split_row(split: str, memes: list[Result]) -> list[str]:
+    """Make a split's row of the card's table: its name, and its counts of all, hateful and disputed memes."""
     hateful = "" if split == UNSETTLED else str(sum(meme.label == HATEFUL for meme in memes))
     return [f"`{split}`", str(len(memes)), hateful, str(sum(meme.disputed for meme in memes))]
 
@@ -141,9 +138,7 @@ def _describe_sources(store: Store, results: list[Result]) -> Iterator[str]:
         yield f"The `noisy_label` of {_counted(noisy, 'meme')} was set at import, and is nobody's vote."
     # A takedown with no tombstone may name only another file of a meme that is counted.
     takedowns = [event for event in store.log.of_kind(Takedown) if event.has_tombstone]
-    if taken_down := len(
-        {meme for takedown in takedowns for meme in (takedown.meme, *(takedown.reposts or ()))}
-    ):
+    if taken_down := len({meme for one in takedowns for meme in (one.meme, *(one.reposts or ()))}):
         yield f"This leaves out {_counted(taken_down, 'meme')} that an owner had taken down."
 
 
@@ -179,9 +174,7 @@ def _describe_voting(store: Store, results: list[Result]) -> Iterator[str]:
 
 
 def _describe_targets_and_attacks(settled: list[Result]) -> Iterator[str]:
-    named = [
-        result for result in settled if result.agreed_choices("targets") or result.agreed_choices("attacks")
-    ]
+    named = [one for one in settled if one.agreed_choices("targets") or one.agreed_choices("attacks")]
     given = sum(bool(one.ruling and (one.ruling.targets or one.ruling.attacks)) for one in named)
     if given:
         yield f"The `targets` or `attacks` of {_counted(given, 'meme')} were imported with the label."

@@ -102,9 +102,8 @@ def _with_sidecar(name: str, read: Callable[[], bytes], sidecar: bytes | None) -
     is_pin = pin.get("category", "pinterest") == "pinterest"
     address = (pinterest.pin_address(pin.get("id")) if is_pin else None) or address
     texts = (clean_text(pin.get(key), MAX_DESCRIPTION) for key in ("description", "title", "grid_title"))
-    return FoundFile(
-        name, read, address, next(filter(None, texts), None), clean_text(pin.get("search"), MAX_KEYWORD)
-    )
+    description = next(filter(None, texts), None)
+    return FoundFile(name, read, address, description, clean_text(pin.get("search"), MAX_KEYWORD))
 
 
 def find_files(path: Path, name: str | None = None) -> Iterator[FoundFile | Skipped]:

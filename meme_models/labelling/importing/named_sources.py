@@ -4,7 +4,7 @@ import hashlib
 import random
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -75,9 +75,8 @@ def import_source(importer: Importer, pool: Pool, source: str, options: ImportOp
             raise UsageError(f"{source} is a release, which has its own labels. Leave out --label.")
         _import_release(importer, pool, source)
     elif export := open_export(path) or open_hub_export(source):
-        _add_with_progress(
-            importer, _files_of_set(read_export(export, unlabelled=True), source, options.label), options
-        )
+        files = _files_of_set(read_export(export, unlabelled=True), source, options.label)
+        importer.add(progress(files, "Importing", len(files)), options.keyword, options.noisy_label)
     elif hub_name_in(source) or is_labelled_set(path, options.labels):
         _add_set(importer, source, source, options)
     else:
@@ -104,7 +103,7 @@ def _add_set(importer: Importer, data: str, source: str, options: ImportOptions)
     every: list[FoundFile | Skipped] = [*files, *rest]
     if data != source:
         every = [_named_within_zip(file, folder, source) for file in every]
-    _add_with_progress(importer, every, options)
+    importer.add(progress(every, "Importing", len(every)), options.keyword, options.noisy_label)
 
 
 def _named_within_zip(file: FoundFile | Skipped, folder: Path, source: str) -> FoundFile | Skipped:
@@ -112,12 +111,6 @@ def _named_within_zip(file: FoundFile | Skipped, folder: Path, source: str) -> F
     if not Path(file.name).resolve().is_relative_to(folder.resolve()):
         return Skipped(f"{source}: {file.name.removeprefix(str(folder))}", "it lies outside the zip")
     return replace(file, name=source + file.name.removeprefix(str(folder)))
-
-
-def _add_with_progress(
-    importer: Importer, files: Sequence[FoundFile | Skipped], options: ImportOptions
-) -> None:
-    importer.add(progress(files, "Importing", len(files)), options.keyword, options.noisy_label)
 
 
 def _add_pins(importer: Importer, pool: Pool, address: str, options: ImportOptions) -> None:
@@ -248,6 +241,7 @@ def _unpacked_set(path: Path, folder: Path, options: LabelOptions) -> Iterator[P
 
 
 def _unpack_if_a_set(path: Path, folder: Path, options: LabelOptions) -> bool:
+    """Extract a zip that is within the limits and may hold a labelled set. Return whether it did."""
     if path.suffix.lower() != ".zip":
         return False
     try:

@@ -48,10 +48,8 @@ class Arrival:
     def of(cls, picture: Picture, reading: Reading, file_info: FileInfo, given: GivenInfo) -> "Arrival":
         """Prepare a meme for import: clean its caption, fingerprint it and re-encode its picture."""
         caption = clean_text(reading.text, MAX_CAPTION) or ""
-        fingerprint = Fingerprint.of(picture, reading)
-        return cls(
-            picture, reading, fingerprint, caption, _encode_without_metadata(picture), file_info, given
-        )
+        stored = _encode_without_metadata(picture)
+        return cls(picture, reading, Fingerprint.of(picture, reading), caption, stored, file_info, given)
 
 
 def make_file_info(sha256: str, given: GivenInfo, **details: str | None) -> FileInfo:
@@ -110,9 +108,8 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
                 return _add_new_meme(store, arrival, found)
             for state in store.states_of([copy.id]):
                 is_better = copy.is_sharper and _may_replace_picture(store, state.meme, arrival)
-                return _merge_copy(
-                    store, state, arrival.file_info, arrival.given, arrival if is_better else None
-                )
+                sharper = arrival if is_better else None
+                return _merge_copy(store, state, arrival.file_info, arrival.given, sharper)
             return Placed(copy.id, "taken down")
 
 

@@ -8,10 +8,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from meme_models.common.errors import MemeModelsError
@@ -45,78 +44,42 @@ class Upload:
     file: str = field(default_factory=lambda: f"{time.time_ns()}-{secrets.token_hex(4)}")
 
 
-class UploadFolder:
-    """Keeps uploads on disk across restarts. One is complete once it has a JSON ticket beside it."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def recover(self) -> list[Upload]:
-        """List the complete uploads, oldest first, and remove what a crash left half written."""
-        tickets = sorted(self._folder.glob("*.ticket"))
-        uploads = [Upload(**json.loads(ticket.read_bytes())) for ticket in tickets]
-        for path in set(self._folder.glob("*")) - {*tickets, *map(self.path_of, uploads)}:
-            path.unlink(missing_ok=True)
-        return uploads
-
-    def path_of(self, upload: Upload) -> Path:
-        return self._folder / upload.file
-
-    @contextmanager
-    def receiving(self, upload: Upload) -> Iterator[BinaryIO]:
-        """Open a new file for an upload's bytes. It is removed if the transfer fails."""
-        self._folder.mkdir(exist_ok=True, mode=0o700)
-        try:
-            with self.path_of(upload).open("xb") as file:
-                yield file
-                upload.size = file.tell()
-        except BaseException:
-            self.remove(upload)
-            raise
-
-    def save_ticket(self, upload: Upload) -> None:
-        """Flush an upload to disk, then write the ticket that marks it as complete."""
-        with self.path_of(upload).open("ab") as content:
-            os.fsync(content.fileno())
-        with atomic_write(self._ticket_path(upload)) as ticket:
-            ticket.write(json.dumps(asdict(upload)).encode())
-
-    def remove(self, upload: Upload) -> None:
-        self._ticket_path(upload).unlink(missing_ok=True)
-        self.path_of(upload).unlink(missing_ok=True)
-
-    def _ticket_path(self, upload: Upload) -> Path:
-        return self._folder / f"{upload.file}.ticket"
-
-
 class Uploads:
-    """The queue of uploads to import. It carries on with whatever an earlier run left unfinished."""
+    """The queue of uploads to import. They wait in the pool's folder, so it carries on after a restart."""
 
     def __init__(self, pool: Pool, scorer: Callable[[], Scores]) -> None:
         self._pool = pool
         self._scorer = scorer
-        self._folder = UploadFolder(pool.store.path.with_name("uploads"))
-        self._waiting = deque(self._folder.recover())
+        self._folder = pool.store.path.with_name("uploads")
+        self._waiting = deque(self._recover())
         self._lock = threading.Lock()
         self._outcome = Outcome()
         self._problem: str | None = None
         if self._waiting:
             self._start_thread()
 
-    def receiving(self, upload: Upload) -> AbstractContextManager[BinaryIO]:
+    @contextmanager
+    def receiving(self, upload: Upload) -> Iterator[BinaryIO]:
         """Open the file to write an upload to before `add`, unless too many are waiting."""
         with self._lock:
             full = sum(waiting.size for waiting in self._waiting) > MAX_WAITING_BYTES
             if full or len(self._waiting) >= MAX_WAITING_FILES:
                 raise TooFast("Many uploads are still waiting. Add more when they are in.")
-        return self._folder.receiving(upload)
+        self._folder.mkdir(exist_ok=True, mode=0o700)
+        try:
+            with (self._folder / upload.file).open("xb") as file:
+                yield file
+                upload.size = file.tell()
+        except BaseException:
+            self._delete(upload)
+            raise
 
     def add(self, upload: Upload) -> None:
         """Queue a received upload, and start importing if nothing else is waiting."""
         try:
-            self._folder.save_ticket(upload)
+            self._save_ticket(upload)
         except OSError:
-            self._folder.remove(upload)
+            self._delete(upload)
             raise
         with self._lock:
             self._waiting.append(upload)
@@ -149,9 +112,8 @@ class Uploads:
 
     def _start_thread(self) -> None:
         # In the uploader's context, where ZeroGPU finds whose quota to spend.
-        threading.Thread(
-            target=copy_context().run, args=(self._import_waiting,), name="uploads", daemon=True
-        ).start()
+        run = copy_context().run
+        threading.Thread(target=run, args=(self._import_waiting,), name="uploads", daemon=True).start()
 
     def _import_waiting(self) -> None:
         """Import the waiting uploads in order, once the pool is restored. An error stops it and is kept."""
@@ -163,7 +125,7 @@ class Uploads:
                 while True:
                     upload = self._waiting[0]
                     upload.tries += 1
-                    self._folder.save_ticket(upload)
+                    self._save_ticket(upload)
                     importer.add(self._files_in(upload), upload.keyword, upload.noisy_label)
                     if not self._finish(upload):
                         return
@@ -176,7 +138,7 @@ class Uploads:
         if upload.tries > MAX_TRIES:
             yield Skipped(upload.name, f"its import was cut short {MAX_TRIES} times; add it again")
             return
-        files = find_files(self._folder.path_of(upload), upload.name)
+        files = find_files(self._folder / upload.file, upload.name)
         yield next(files, Skipped(upload.name, "there is no picture in it"))
         yield from files
 
@@ -184,7 +146,26 @@ class Uploads:
         """Record an upload as imported and delete its file. Return whether more are waiting."""
         if upload.id:
             self._pool.store.record(Uploaded(upload=upload.id))
-        self._folder.remove(upload)
+        self._delete(upload)
         with self._lock:
             self._waiting.popleft()
             return bool(self._waiting)
+
+    def _recover(self) -> list[Upload]:
+        """List the complete uploads on disk, oldest first, and remove what a crash left half written."""
+        tickets = sorted(self._folder.glob("*.ticket"))
+        uploads = [Upload(**json.loads(ticket.read_bytes())) for ticket in tickets]
+        for path in set(self._folder.glob("*")) - {*tickets, *(self._folder / one.file for one in uploads)}:
+            path.unlink(missing_ok=True)
+        return uploads
+
+    def _save_ticket(self, upload: Upload) -> None:
+        """Flush an upload to disk, then write beside it the JSON ticket that marks it as complete."""
+        with (self._folder / upload.file).open("ab") as content:
+            os.fsync(content.fileno())
+        with atomic_write(self._folder / f"{upload.file}.ticket") as ticket:
+            ticket.write(json.dumps(asdict(upload)).encode())
+
+    def _delete(self, upload: Upload) -> None:
+        (self._folder / f"{upload.file}.ticket").unlink(missing_ok=True)
+        (self._folder / upload.file).unlink(missing_ok=True)

@@ -58,15 +58,13 @@ class Queue:
             Lane.STARTED,
             *([Lane.HELD_OUT, Lane.FRESH] if held_out_first else [Lane.FRESH, Lane.HELD_OUT]),
         ]
-        leases = Counter(meme for _, meme in self._expiries)
+        own, leases = self.leased_to(annotator), Counter(meme for _, meme in self._expiries)
         for lane in [Lane.GOLD, *lanes] if self._random.random() < GOLD_SHARE else [*lanes, Lane.GOLD]:
             # Only a leased meme can be full, so one row more than there are leases is enough.
             for limit in (2 * LEASES_PER_ANNOTATOR, len(leases) + 1):
                 found = self._store.memes.first_available(lane, annotator, avoided, limit)
                 for meme, wanted in found.items():
-                    if (annotator, meme) not in self._expiries and (
-                        lane is Lane.GOLD or leases[meme] < wanted
-                    ):
+                    if meme not in own and (lane is Lane.GOLD or leases[meme] < wanted):
                         return meme
                 if len(found) < limit:
                     break

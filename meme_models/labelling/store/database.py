@@ -150,6 +150,7 @@ class ShardLedger:
         return self._database.column("SELECT path FROM shards WHERE tainted ORDER BY path")
 
     def smaller_than(self, rows: int, folder: str) -> list[str]:
+        """List the shards in a folder that have fewer than this many rows."""
         return self._database.column(
             "SELECT path FROM shards WHERE path LIKE ? AND rows < ?", f"{folder}/%", rows
         )

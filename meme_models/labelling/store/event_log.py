@@ -100,9 +100,8 @@ class EventLog:
     def latest(self, event_type: type[E], annotator: str | None = None) -> E | None:
         """Return the newest event of a type for an annotator or, with none given, for the whole pool."""
         where = "kind = ? AND annotator IS ?"
-        return next(
-            iter(self._select(where, event_type.kind, annotator, order="at DESC, id DESC", limit=1)), None
-        )
+        newest = self._select(where, event_type.kind, annotator, order="at DESC, id DESC", limit=1)
+        return newest[0] if newest else None
 
     def imports_and_takedowns(self, after_row: int, to_row: int) -> list[Import | Takedown]:
         where = f"rowid > ? AND rowid <= ? AND +{_kind_in(Import, Takedown)}"

@@ -128,7 +128,7 @@ class Import(MemeEvent):
     @classmethod
     def _fields_from(cls, data: Mapping[str, Any]) -> dict[str, Any]:
         rest = dict(data)
-        facts = Facts(**{name: rest.pop(name) for name in _specific_field_names(Facts) if name in rest})
+        facts = Facts(**{name: rest.pop(name) for name in _specific_fields(Facts) if name in rest})
         return {"facts": facts, "file_info": FileInfo(**rest)}
 
     @property
@@ -197,6 +197,7 @@ class Takedown(MemeEvent):
         return self.has_tombstone and takedowns.covers(self.to_data(), meme, new)
 
     def has_its_caption(self, meme: str, new: Fingerprint) -> bool:
+        """Return whether a meme repeats the caption of the one that was taken down."""
         return self.has_tombstone and takedowns.has_its_caption(self.to_data(), meme, new)
 
 
@@ -357,7 +358,7 @@ def lists_to_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _specific_field_names(record_type: Any) -> tuple[str, ...]:
+def _specific_fields(record_type: Any) -> tuple[str, ...]:
     """List a dataclass's fields, without those that every event has."""
     common = {each.name for each in fields(Event)}
     return tuple(each.name for each in fields(record_type) if each.name not in common)
@@ -366,9 +367,7 @@ def _specific_field_names(record_type: Any) -> tuple[str, ...]:
 def _stored_fields(record: Any) -> dict[str, Any]:
     """Return a record's specific fields as a dict, without those that are None."""
     values = vars(record)
-    return {
-        name: values[name] for name in _specific_field_names(record.__class__) if values[name] is not None
-    }
+    return {name: values[name] for name in _specific_fields(record.__class__) if values[name] is not None}
 
 
 def check_format(found: object, what: str) -> None:

@@ -102,6 +102,7 @@ class MemeState:
 
     @property
     def awaits_ruling(self) -> bool:
+        """Whether an owner should decide it: it is stuck, or its votes differ and nobody has ruled."""
         return self.is_stuck or (self.disputed and not self.owners_decision and not self.under_review)
 
     @property

@@ -159,9 +159,8 @@ class Store:
                 # After a wipe, the meme and its answers may go by the id of any of its files.
                 aliases = self.log.file_ids(event.meme).union(self.log.memes_with_file_id(event.meme))
                 self._erase_meme(event.meme)
-                self._take_down(
-                    [*(event.reposts or ()), *sorted(aliases - {event.meme, *(event.spared or ())})]
-                )
+                unspared = aliases - {event.meme, *(event.spared or ())}
+                self._take_down([*(event.reposts or ()), *sorted(unspared)])
             case Import():
                 return [event.meme, event.file_id]
             case Rules():

@@ -117,6 +117,7 @@ def read(content: bytes, name: str) -> list[dict[str, Any]]:
 
 
 def write_events(table: str, batch: Iterable[Event]) -> bytes:
+    """Encode events as a Parquet shard of a table."""
     rows = [
         {name: getattr(event, name) for name in _COMMON_COLUMNS}
         | ({"data": json.dumps(event.to_data())} if table == ACTIONS else event.to_data())
@@ -140,6 +141,7 @@ def _event_from_row(row: dict[str, Any], is_json: bool) -> Event:
 
 
 def write_pictures(pictures: Mapping[str, bytes]) -> bytes:
+    """Encode pictures, by name, as a Parquet shard."""
     rows = [{"meme": meme, "image": {"bytes": content}} for meme, content in pictures.items()]
     return write(rows, {"meme": TEXT, "image": IMAGE})
 
@@ -166,7 +168,6 @@ def dataset_card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata
 def pool_card(tables: Collection[str | None]) -> str:
     """Write the README of a pool's private dataset, listing the tables that it has."""
     present = [table for table in (VOTES, MEMES, PICTURES, ACTIONS) if table in tables]
+    configs = {table: {"train": f"{table}/*.parquet"} for table in present}
     # The Hub's viewer keeps a copy of its own, which no takedown would reach.
-    return dataset_card(
-        {table: {"train": f"{table}/*.parquet"} for table in present}, _POOL_CARD, viewer=False
-    )
+    return dataset_card(configs, _POOL_CARD, viewer=False)
