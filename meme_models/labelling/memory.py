@@ -32,6 +32,7 @@ class PoolMemory:
         self._pool = pool
 
     def recall(self, picture: Picture, reading: Reading, edited: str | None = None) -> KnownMatch | None:
+        """Return the pool's label or takedown that covers a meme or one of its frames, if there is one."""
         if _is_empty(self._pool.store):
             return None
         whole = self._match(picture, reading, edited)

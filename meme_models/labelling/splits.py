@@ -20,7 +20,7 @@ def is_sampled(salt: str, family: str, share: float) -> bool:
 
 
 def split_of(family: str, held_out: bool) -> str:
-    """Choose a settled meme's split: test if it is held out, else train or validation by its family's hash."""
+    """Choose a meme's split: test if it is held out, or else train or validation by its family's hash."""
     if held_out:
         return TEST
     return VALIDATION if is_sampled(VALIDATION, family, VALIDATION_SHARE) else TRAIN
