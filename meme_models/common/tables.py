@@ -159,7 +159,7 @@ def _read_file(path: Path, spellings: Columns, required: Sequence[str]) -> Itera
     """Read a table's rows, as a workbook, JSON or delimited text. Refuse one too large or not UTF-8."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
-    _check_size(len(data))
+    _refuse_if_too_large(len(data))
     if path.suffix.lower() == ".xlsx":
         return _workbook_lines(path, data, spellings, required)
     try:
@@ -173,7 +173,7 @@ def _read_file(path: Path, spellings: Columns, required: Sequence[str]) -> Itera
     return _json_lines(text) if is_json else _delimited_lines(path, text, spellings, required)
 
 
-def _check_size(size: int) -> None:
+def _refuse_if_too_large(size: int) -> None:
     if size > MAX_BYTES:
         raise UnreadableTable(f"larger than the limit of {MAX_BYTES >> 20} MB")
 
@@ -283,7 +283,7 @@ def _read_sheets(data: bytes) -> dict[str, _NumberedRows]:
 
     try:
         archive = ZipFile(io.BytesIO(data))
-        _check_size(sum(member.file_size for member in archive.infolist()))
+        _refuse_if_too_large(sum(member.file_size for member in archive.infolist()))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and drop-down lists, which it would not save.
             sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.errors import MemeModelsError
 from meme_models.common.tables import Record, find_columns
 from meme_models.common.terminal import say
 from meme_models.datasets.labels import NO_LABEL
@@ -23,22 +23,10 @@ def add_dataset(listing: Listing, needs_labels: bool, name: str, **options: str 
         loaded = datasets.load_dataset(name, **options)
     except Exception as error:  # datasets, pyarrow and the Hub client each have their own types.
         raise MemeModelsError(f"Could not open the dataset {source}: {error}") from error
-    _add_splits(listing, needs_labels, source, loaded)
+    add_splits(listing, needs_labels, source, loaded)
 
 
-def add_in_memory(listing: Listing, source: str, data: object) -> None:
-    """Add the rows of a `Dataset` or `DatasetDict` to the listing. Refuse any other object."""
-    import datasets
-
-    if not isinstance(data, datasets.Dataset | datasets.DatasetDict):
-        raise UsageError(
-            f"Give a path, a name on the Hub, a Dataset or a DatasetDict, not a {type(data).__name__}."
-        )
-    splits = {UNSPLIT: data} if isinstance(data, datasets.Dataset) else data
-    _add_splits(listing, True, source, {split: rows.with_format(None) for split, rows in splits.items()})
-
-
-def _add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mapping[str, Any]) -> None:
+def add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mapping[str, Any]) -> None:
     """Add every row of a dataset's splits to the listing. Pictures are read later, on demand."""
     import datasets
 

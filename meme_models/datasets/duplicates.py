@@ -26,19 +26,21 @@ _MIN_SUBSTRING_LENGTH = 15
 def fingerprints(examples: Sequence[Example]) -> list[str | None]:
     """Compute each picture's encoded fingerprint, cached. An unreadable one is reported, and gets None."""
 
-    def key(example: Example) -> str:
+    def cache_key(example: Example) -> str:
         try:
             return f"fingerprint {VERSION} {example.digest}"
         except UnreadableFile as error:
             return f"unreadable {error}"
 
-    def fingerprint(index: int) -> bytes:
+    def encode_fingerprint(index: int) -> bytes:
         try:
             return Fingerprint.of(examples[index].picture()).encode().encode()
         except UnreadableFile as error:
             return b"!" + error.cause.encode()
 
-    found = cached("Looking for duplicates", [*map(key, examples)], partial(parallel_map, fingerprint))
+    found = cached(
+        "Looking for duplicates", [*map(cache_key, examples)], partial(parallel_map, encode_fingerprint)
+    )
     for example, value in zip(examples, found, strict=True):
         if value.startswith(b"!"):
             say(f"Left out {example.name}: {value[1:].decode()}")

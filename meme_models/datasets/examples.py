@@ -45,9 +45,11 @@ class Example:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 of the file, in hexadecimal."""
         return hashlib.sha256(self.content()).hexdigest()
 
     def picture(self) -> Picture:
+        """Read and decode the file."""
         return decode(self.content(), self.name)
 
     def request(self, given_caption: bool = False) -> ScoreRequest:

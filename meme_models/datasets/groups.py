@@ -71,10 +71,6 @@ ADJECTIVES = {
     "gay": ("gay", "lesbian"),
     "disabled": ("disabled", "autistic", "deaf"),
 }
-_PERSON = re.compile(
-    r"\b(?=(?:(?:girl|boy)?friend|mom|mother|dad|father|parent|brother|sister|son|daughter|grand[mp]a|uncle|aunt|cousin"
-    r"|wife|husband|family|neighbou?r|roommate|teacher|professor|student|boss|coworker|doctor|kid|guy|girl)s?\b)"
-)
 _NAMES = list(GROUPS)
 # One pattern, so that the "women" of "black women" is not a group of its own.
 # Each group has two captures: an odd one for its plural, and an even one for its other words.
@@ -93,13 +89,3 @@ def without_its_group(text: str) -> str | None:
         return None
     before = re.sub(r"\b(the|these|those) $", "", text[: found[0].start()])
     return f"{before}these people{text[found[0].end() :]}"
-
-
-def names_a_person(text: str) -> bool:
-    """Check whether lower-case text mentions a person, such as a friend, a relative or a teacher."""
-    return bool(_PERSON.search(text))
-
-
-def with_adjective(text: str, adjective: str) -> str:
-    """Insert an adjective before the first person that the text mentions."""
-    return _PERSON.sub(f"{adjective} ", text, count=1)

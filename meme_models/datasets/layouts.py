@@ -10,7 +10,7 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, find_columns, list_some, read_lines
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import Spool
-from meme_models.datasets.dataset_rows import add_dataset, add_in_memory
+from meme_models.datasets.dataset_rows import add_dataset, add_splits
 from meme_models.datasets.examples import Example
 from meme_models.datasets.file_names import FileNames, Match, is_address
 from meme_models.datasets.label_studio import is_export, read_labels
@@ -58,9 +58,15 @@ def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled
 
 
 def read_in_memory(data: object, name: str, options: LabelOptions) -> BySplit:
-    """Read a `datasets.Dataset` or `DatasetDict` as labelled examples by split."""
-    listing = Listing(options)
-    add_in_memory(listing, name, data)
+    """Read a `datasets.Dataset` or `DatasetDict` as labelled examples by split. Refuse any other object."""
+    from datasets import Dataset, DatasetDict
+
+    if not isinstance(data, Dataset | DatasetDict):
+        raise UsageError(
+            f"Give a path, a name on the Hub, a Dataset or a DatasetDict, not a {type(data).__name__}."
+        )
+    listing, splits = Listing(options), {UNSPLIT: data} if isinstance(data, Dataset) else data
+    add_splits(listing, True, name, {split: rows.with_format(None) for split, rows in splits.items()})
     return _only_labelled(listing.by_split(), name)
 
 
@@ -250,7 +256,7 @@ def _resolve_picture(folder: Path, written: str, match: Match | None) -> tuple[s
     else:
         cause = "no file here has this name. An export holds no pictures, so put them in or under its folder"
 
-    def refuse() -> bytes:
+    def raise_unreadable() -> bytes:
         raise UnreadableFile(written, cause)
 
-    return written.lstrip("/"), refuse
+    return written.lstrip("/"), raise_unreadable

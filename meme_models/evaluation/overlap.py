@@ -32,22 +32,23 @@ def match_digests(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Mark each digest that matches a `known` one: the same file, or a near picture and a near caption."""
     stored = _as_integers(known)
 
-    def is_known(digest: np.ndarray) -> bool:
+    def matches_any_known(digest: np.ndarray) -> bool:
         file, picture, caption = np.bitwise_count(stored ^ digest).T
         return bool(((file == 0) | (picture <= _MAX_PICTURE_BITS) & (caption <= _MAX_CAPTION_BITS)).any())
 
-    return np.array([is_known(digest) for digest in _as_integers(digests)], bool)
+    return np.array([matches_any_known(digest) for digest in _as_integers(digests)], bool)
 
 
 def mark_seen(
     model: Classifier, data: LabelledSet, examples: Sequence[Example], captions: Sequence[str]
 ) -> np.ndarray | None:
     """Mark each example that the model was fitted or calibrated on, or return None if that is unknown."""
-    seen = None if model.digests is None else match_digests(make_digests(examples, captions), model.digests)
-    if seen is None and model.config.training_set_digest == data.digest:
-        used = {data.groups[example] for example in data.splits["train"] + data.splits["validation"]}
-        return np.array([data.groups[example] in used for example in examples])
-    return seen
+    if model.digests is not None:
+        return match_digests(make_digests(examples, captions), model.digests)
+    if model.config.training_set_digest != data.digest:
+        return None
+    used = {data.groups[example] for example in data.splits["train"] + data.splits["validation"]}
+    return np.array([data.groups[example] in used for example in examples])
 
 
 def _as_integers(digests: Sequence[str]) -> np.ndarray:

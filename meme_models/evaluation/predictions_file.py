@@ -23,7 +23,7 @@ def check_predictions_file(file: Path, data: str) -> None:
     """
     if file.suffix.lower() not in SUFFIXES:
         raise UsageError(f"Give --predictions a name that ends with {' or '.join(SUFFIXES)}.")
-    _check_new(file)
+    _refuse_if_exists(file)
     if not file.parent.is_dir():
         raise UsageError(f"There is no folder {file.parent} for the predictions.")
     if Path(data).is_dir() and file.resolve().is_relative_to(Path(data).resolve()):
@@ -37,11 +37,11 @@ def write_predictions(predictions: "pd.DataFrame", file: Path) -> None:
         csv.writer(text).writerows([predictions.columns, *(map(Csv().cell, row.values()) for row in rows)])
     else:
         text.writelines(json.dumps({key: valid_text(row[key]) for key in row}) + "\n" for row in rows)
-    _check_new(file)
+    _refuse_if_exists(file)
     with atomic_write(file) as opened:
         opened.write(text.getvalue().encode(errors="replace"))
 
 
-def _check_new(file: Path) -> None:
+def _refuse_if_exists(file: Path) -> None:
     if file.exists() or file.is_symlink():
         raise UsageError(f"{file} exists already. Choose another name for --predictions.")

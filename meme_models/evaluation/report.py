@@ -211,7 +211,7 @@ def by_threshold(predictions: Predictions, thresholds: Thresholds) -> list[dict[
 def by_target(predictions: Predictions, targets: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
     """Compute AUROC and verdict rates for the commonest targets. AUROC is against all harmless memes."""
 
-    def row(target: str) -> dict[str, Any]:
+    def target_metrics(target: str) -> dict[str, Any]:
         about = np.array([target in named for named in targets])
         targeted, ranked = predictions[about], predictions[about | (predictions.labels == 0)]
         return {
@@ -225,4 +225,4 @@ def by_target(predictions: Predictions, targets: Sequence[Sequence[str]]) -> lis
         }
 
     counts = Counter(target for named in targets for target in named)
-    return [row(target) for target, _ in counts.most_common(_MAX_TARGETS)]
+    return [target_metrics(target) for target, _ in counts.most_common(_MAX_TARGETS)]

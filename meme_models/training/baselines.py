@@ -53,11 +53,13 @@ def fit_zero_shot(
 def fit_probe(task: Task) -> Fitted:
     """Fit a logistic regression on the picture's features, with its penalty chosen by cross-validation."""
 
-    def fit(strength: float, memes: Features) -> nn.Module:
+    def fit_logistic_probe(strength: float, memes: Features) -> nn.Module:
         probe = LogisticRegression(C=strength, max_iter=1000).fit(memes.picture.numpy(), memes.labels.numpy())
         return _linear_head(probe.coef_[0], probe.intercept_[0])
 
-    return best_of(_PROBE_STRENGTHS, lambda strength: cross_validated(partial(fit, strength), task))
+    return best_of(
+        _PROBE_STRENGTHS, lambda strength: cross_validated(partial(fit_logistic_probe, strength), task)
+    )
 
 
 def fit_concat_mlp(task: Task) -> Fitted:
@@ -86,7 +88,7 @@ def fit_hate_clipper(task: Task) -> Fitted:
 def fit_wide_mlp(task: Task) -> Fitted:
     """Fit the wide MLP, with heavy dropout and few steps, since the labels of real memes are noisy."""
 
-    def fit_on(memes: Features) -> nn.Module:
+    def train_mlp(memes: Features) -> nn.Module:
         torch.manual_seed(task.seed)
         widths = [memes.picture.shape[1], memes.text.shape[1]]
         head, columns = WideMlp(*widths), torch.cat([memes.picture, memes.text], dim=1)
@@ -96,4 +98,4 @@ def fit_wide_mlp(task: Task) -> Fitted:
         list(islice(epochs(head, optimiser, memes, _WIDE_BATCH_SIZE), count))
         return head
 
-    return cross_validated(fit_on, task)
+    return cross_validated(train_mlp, task)

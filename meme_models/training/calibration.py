@@ -37,12 +37,12 @@ def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
     targets = np.where(labels == 1, (hateful + 1) / (hateful + 2), 1 / (harmless + 2))
     centre, spread = logits.mean(), logits.std() or 1.0
 
-    def loss(line: np.ndarray) -> float:
-        calibrated = line[0] * (logits - centre) / spread + line[1]
+    def cross_entropy(parameters: np.ndarray) -> float:
+        calibrated = parameters[0] * (logits - centre) / spread + parameters[1]
         return float(np.mean(np.logaddexp(0, calibrated) - targets * calibrated))
 
     # A slope below zero would turn the model's ranking upside down.
-    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(_MIN_SLOPE, None), (None, None)]).x
+    slope, intercept = minimize(cross_entropy, [1.0, 0.0], bounds=[(_MIN_SLOPE, None), (None, None)]).x
     return Calibration(
         slope=slope / spread, intercept=intercept - slope * centre / spread, hateful_share=targets.mean()
     )

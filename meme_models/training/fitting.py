@@ -100,11 +100,11 @@ def epochs(
 def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) -> Fitted:
     """Train for `count` epochs of `run`, and return the checkpoint with the best validation AUROC."""
 
-    def after_one_more(_: int) -> Fitted:
+    def train_one_epoch(_: int) -> Fitted:
         next(run)
         return _validated(deepcopy(head), task)
 
-    return best_of(range(count), after_one_more)
+    return best_of(range(count), train_one_epoch)
 
 
 def fit_logistic(
@@ -127,12 +127,12 @@ def fit_logistic(
         scaled = scaled - scaled @ pinned @ pinned.T
     weights, bias = torch.zeros(len(scales), requires_grad=True), torch.zeros(1, requires_grad=True)
 
-    def loss() -> Tensor:
+    def penalised_loss() -> Tensor:
         logits = scaled @ weights + bias + offset
         data_loss = binary_cross_entropy_with_logits(logits, labels, row_weights, reduction="sum")
         return data_loss + weights.square().sum() / 2
 
-    minimise(loss, [weights, bias] if zero_at is None else [weights])
+    minimise(penalised_loss, [weights, bias] if zero_at is None else [weights])
     layer = nn.Linear(len(scales), 1).requires_grad_(False)
     layer.weight[0] = weights.detach() * scales
     layer.bias[0] = bias.item() - centre @ layer.weight[0]
@@ -144,12 +144,12 @@ def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
     """Minimise the loss over the parameters in place, by L-BFGS."""
     optimiser = torch.optim.LBFGS(parameters, max_iter=200, history_size=20, line_search_fn="strong_wolfe")
 
-    def step() -> Tensor:
+    def loss_and_gradient() -> Tensor:
         optimiser.zero_grad()
         (total := loss()).backward()
         return total
 
-    optimiser.step(step)
+    optimiser.step(loss_and_gradient)
 
 
 def block_scales(columns: Tensor, widths: list[int], shares: list[float]) -> Tensor:

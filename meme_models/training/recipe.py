@@ -152,6 +152,8 @@ class Supplements(_Strict):
 
 
 class Recipe(_Strict):
+    """What `train` builds and how: the architecture, the fitting method, and any further data."""
+
     format_version: Literal[2] = 2
     name: str
     architecture: Architecture

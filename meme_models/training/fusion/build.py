@@ -90,10 +90,10 @@ def build_fusion(
 def _lowest_thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Thresholds:
     """Find the lowest thresholds that flag and stop no more of each source's harmless rows than allowed."""
 
-    def lowest(limits: dict[Source, float]) -> float:
+    def lowest_threshold(limits: dict[Source, float]) -> float:
         return round(max(float(np.quantile(harmless[name], 1 - share)) for name, share in limits.items()), 4)
 
-    review, hateful = sorted(map(lowest, (extra.most_stopped, extra.most_flagged)))
+    review, hateful = sorted(map(lowest_threshold, (extra.most_stopped, extra.most_flagged)))
     return Thresholds(review=review, hateful=hateful)
 
 

@@ -69,7 +69,7 @@ def fit_head(
     columns = _concatenate(rows) @ mixing
     scales = block_scales(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
 
-    def fit_on(kept: np.ndarray) -> Paired:
+    def fit_on_rows(kept: np.ndarray) -> Paired:
         layer, head = fit_logistic(columns[kept], rows.labels[kept], scales, weights[kept]), Paired(blocks)
         head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
         head.words.load_state_dict(
@@ -80,9 +80,9 @@ def fit_head(
     held_out = np.empty(len(rows))
     groups = [group for source in sources.values() for group in source.groups]
     for fit_rows, held_rows in GroupKFold(FOLDS).split(held_out, groups=groups):
-        held_out[held_rows] = predict_logits(fit_on(fit_rows), rows[held_rows])
+        held_out[held_rows] = predict_logits(fit_on_rows(fit_rows), rows[held_rows])
     ends = np.cumsum([len(source.rows) for source in sources.values()])
-    return fit_on(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
+    return fit_on_rows(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
 
 def adapt(start: Model, task: Task) -> Fitted:
@@ -117,13 +117,15 @@ def adapt(start: Model, task: Task) -> Fitted:
 def fit_half(task: Task) -> Fitted:
     """Fit a linear head on one encoder's features, for the study's picture-only and text-only ablations."""
 
-    def fit_on(variance: float, memes: Features) -> nn.Module:
+    def fit_linear_head(variance: float, memes: Features) -> nn.Module:
         columns = _concatenate(memes)
         return BothLinear(
             fit_logistic(columns, memes.labels, block_scales(columns, [columns.shape[1]], [variance]))
         )
 
-    return best_of(_ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_on, variance), task))
+    return best_of(
+        _ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_linear_head, variance), task)
+    )
 
 
 def _concatenate(memes: Features) -> Tensor:
@@ -148,12 +150,12 @@ def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example] | Sequen
     weight = nn.Parameter(torch.zeros_like(head.harm_correction.weight))
     bias = nn.Parameter(torch.zeros_like(head.harm_correction.bias))
 
-    def loss() -> Tensor:
+    def penalised_loss() -> Tensor:
         logits = start_logits + (embedding - centre) * scale @ weight.T + bias
         target_logits, attack_logits = logits.split([len(TARGETS), len(ATTACKS)], dim=1)
         error = harm_loss(target_logits, targets, TARGETS) + harm_loss(attack_logits, attacks, ATTACKS)
         return error + (weight.square().sum() + bias.square().sum()) / 2
 
-    minimise(loss, [weight, bias])
+    minimise(penalised_loss, [weight, bias])
     head.harm_correction.weight.add_(weight.detach() * scale)
     head.harm_correction.bias.add_(bias.detach() - weight.detach() * scale @ centre)

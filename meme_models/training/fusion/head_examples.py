@@ -109,7 +109,7 @@ def draw_captions(captions: Sequence[TextExample], pictures: Path, seed: int) ->
     """Make in-memory memes by drawing each caption on its template, or on a plain card if it has none."""
     rng = random.Random(seed)
 
-    def drawing(caption: TextExample) -> Callable[[], bytes]:
+    def jpeg_renderer(caption: TextExample) -> Callable[[], bytes]:
         if caption.template:
             style: Style = "macro" if rng.random() < 0.85 else "banner"
             return partial(draw_jpeg, pictures / caption.template, caption.text, style)
@@ -118,6 +118,6 @@ def draw_captions(captions: Sequence[TextExample], pictures: Path, seed: int) ->
         return partial(draw_jpeg, card, caption.text, rng.choice(["macro", "banner", "card", "card"]))
 
     return [
-        Example(f"caption {number}", drawing(caption), round(caption.label), caption.text)
+        Example(f"caption {number}", jpeg_renderer(caption), round(caption.label), caption.text)
         for number, caption in enumerate(captions, 1)
     ]

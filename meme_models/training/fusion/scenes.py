@@ -6,12 +6,13 @@ the scene.
 """
 
 import random
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from meme_models.datasets.groups import ADJECTIVES, GROUPS, names_a_person, with_adjective, without_its_group
+from meme_models.datasets.groups import ADJECTIVES, GROUPS, without_its_group
 from meme_models.training.fusion.text_examples import TextExample
 from meme_models.training.recipe import Scene
 
@@ -19,6 +20,11 @@ _LABEL_WITHOUT_PICTURE = 0.15
 _LABEL_BY_PICTURE = 0.85
 _UNNAMED_SHARE = 0.2
 _PADDED_SHARE = 0.05
+# Matches just before a word for a person, where an adjective would go.
+_PERSON = re.compile(
+    r"\b(?=(?:(?:girl|boy)?friend|mom|mother|dad|father|parent|brother|sister|son|daughter|grand[mp]a|uncle|aunt|cousin"
+    r"|wife|husband|family|neighbou?r|roommate|teacher|professor|student|boss|coworker|doctor|kid|guy|girl)s?\b)"
+)
 
 
 class SceneSampler:
@@ -79,12 +85,13 @@ class SceneSampler:
 
     def add_group_names(self, ordinary: Sequence[TextExample], count: int) -> Iterator[TextExample]:
         """Yield harmless captions with a group's adjective put before a person, as in "my gay friend"."""
-        about_people = [example for example in ordinary if names_a_person(example.text.lower())]
+        about_people = [example for example in ordinary if _PERSON.search(example.text.lower())]
         adjectives = [(group, word) for group, words in ADJECTIVES.items() for word in words]
         for example in self._rng.choices(about_people, k=count if about_people else 0):
             group, adjective = self._rng.choice(adjectives)
             scene = self._scene_of([group]) if self._rng.random() < 0.4 else self._random_scene()
-            yield replace(example, text=with_adjective(example.text.lower(), adjective), scene=scene)
+            text = _PERSON.sub(f"{adjective} ", example.text.lower(), count=1)
+            yield replace(example, text=text, scene=scene)
 
     def pair_meme(self, example: TextExample, shares: np.ndarray) -> Iterator[TextExample]:
         """Yield a real meme's caption twice with its own scene. A harmless one gets a random scene once."""

@@ -76,22 +76,22 @@ def load_sentences(source: Sentences, root: Path, seed: int) -> list[TextExample
 def _merge_rows(text: str, rows: list[dict[str, Any]], source: Sentences) -> TextExample:
     """Merge the rows that share a sentence into one example, with the mean label, targets and attacks."""
 
-    def listed(column: str) -> list[str]:
+    def column_values(column: str) -> list[str]:
         return [_SPELLINGS.get(name, name) for row in rows for name in row[column] or ()]
 
     label = sum(parse_label(row["label"], source.data) for row in rows) / len(rows)
-    groups = groups_in(", ".join(listed("groups")).lower()) or groups_in(text)
+    groups = groups_in(", ".join(column_values("groups")).lower()) or groups_in(text)
     targets = [GROUPS[group].target for group in groups]
     # Hateful Memes files sexuality and gender identity under "sex", so a group's own name counts for more.
-    if not targets or (listed("targets") and "sex" not in listed("targets")):
-        targets = listed("targets")
+    if not targets or (column_values("targets") and "sex" not in column_values("targets")):
+        targets = column_values("targets")
     return TextExample(
         text,
         label,
         source.output,
         tuple(groups),
         _in_vocabulary([source.target] if source.target else targets, TARGETS) if label else (),
-        _in_vocabulary(listed("attacks"), ATTACKS),
+        _in_vocabulary(column_values("attacks"), ATTACKS),
         needs_picture=0 < label < 1 and source.judged_with_pictures,
     )
 
