@@ -13,7 +13,6 @@ from meme_models.cli.options import (
 from meme_models.common.terminal import say
 from meme_models.models.files import check_empty_folder
 
-_OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
 _FEW_STOPPED = 10
 
 
@@ -50,22 +49,12 @@ def _share(value: str) -> float:
 def calibrate_command(args: argparse.Namespace) -> int:
     check_empty_folder(args.output)
 
-    from meme_models.models.model import load_model
-    from meme_models.training.calibration import score_sample, threshold_table, with_review_threshold
-    from meme_models.training.card import calibrated_card
+    from meme_models.training.calibration import calibrate_model
 
-    start, share = load_model(args.model), args.review_share
-    sample = score_sample(start, args.data, label_options(args), args.ocr)
-    was, base_rate = start.config.thresholds, args.base_rate or start.config.base_rate
-    if base_rate:
-        sample = sample.at_base_rate(base_rate)
-    reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
-    named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
-    table = threshold_table(
-        sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1])
+    share = args.review_share
+    model, sample, table = calibrate_model(
+        args.model, args.data, label_options(args), args.ocr, share, args.base_rate, args.output
     )
-    model = with_review_threshold(start, reviews[share], base_rate).named_after(args.output)
-    model.save(args.output, calibrated_card(model.config, len(sample.scores), *table))
     print_table(*table)
     say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")
     if sample.unjudged:
@@ -75,7 +64,7 @@ def calibrate_command(args: argparse.Namespace) -> int:
             f"({sample.unjudged / total:.1%}) go to a person whatever their score, for a hate symbol or text "
             "that cannot be judged."
         )
-    if round(flagged := sample.share_stopped(was.hateful), 9) > share:
+    if round(flagged := sample.share_stopped(model.config.thresholds.hateful), 9) > share:
         say(
             f"It stops more than you asked: flags alone are {flagged:.1%} of these memes, and a flagged meme "
             "is never cleared."

@@ -14,18 +14,20 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.labels import NO_LABEL, LabelOptions
 from meme_models.datasets.layouts import is_labelled_set, read_layout
 from meme_models.models.config import Calibration, Thresholds
-from meme_models.models.model import Model
+from meme_models.models.model import Model, load_model
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.scoring.scorer import Scorer
 from meme_models.scoring.verdict import always_needs_review
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import Content, NamedBytes, UnreadableFile
+from meme_models.training.card import calibrated_card
 
 # Each sits inside what we promise (10% and 15%), since a threshold is itself an estimate.
 HARMLESS_FLAGGED = 0.08
 HATEFUL_CLEARED = 0.11
 _MIN_SLOPE = 0.01
 _MIN_MEMES = 20
+_OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
 _MIN_JUDGED = 10
 # Scores have four places, so a threshold between two of them needs a fifth.
 _HALF_A_STEP = 5e-5
@@ -182,3 +184,25 @@ def threshold_table(
 def _format_count(hits: np.ndarray) -> str:
     """Format the count of true values as "3 of 10 (30%)"."""
     return f"{hits.sum()} of {len(hits)} ({hits.mean():.0%})" if len(hits) else "-"
+
+
+def calibrate_model(
+    name: str, data: str, labels: LabelOptions, ocr: str, share: float, base_rate: float | None, output: Path
+) -> tuple[Model, Sample, tuple[list[str], list[list[str]]]]:
+    """Save a copy of a model whose review threshold stops `share` of the memes in `data`.
+
+    Returns that copy, the scored sample, and a table of this threshold beside others.
+    """
+    start = load_model(name)
+    sample = score_sample(start, data, labels, ocr)
+    was, base_rate = start.config.thresholds, base_rate or start.config.base_rate
+    if base_rate:
+        sample = sample.at_base_rate(base_rate)
+    reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
+    named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
+    table = threshold_table(
+        sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1])
+    )
+    model = with_review_threshold(start, reviews[share], base_rate).named_after(output)
+    model.save(output, calibrated_card(model.config, len(sample.scores), *table))
+    return model, sample, table

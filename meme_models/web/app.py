@@ -9,7 +9,6 @@ from functools import partial
 
 import gradio as gr
 from starlette.middleware import Middleware
-from starlette.routing import BaseRoute
 
 from meme_models.common.settings import settings
 from meme_models.labelling.memory import PoolMemory
@@ -18,17 +17,13 @@ from meme_models.runtime import zerogpu
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.auth.callers import ApiKeys
 from meme_models.web.auth.sessions import HUGGING_FACE, LINK
-from meme_models.web.inference.models import served_models
+from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.service import ScoringService
-from meme_models.web.layout import (
-    add_tabs,
-    page_head,
-)
-from meme_models.web.routes import page as page_routes
+from meme_models.web.layout import add_tabs, page_head
 from meme_models.web.routes.api.endpoints import api_routes
 from meme_models.web.routes.client_api import add_client_api
 from meme_models.web.routes.labelling import labelling_route
-from meme_models.web.routes.page import static_routes
+from meme_models.web.routes.page import page_routes
 from meme_models.web.routes.sign_in import OwnerLink, logout_route
 from meme_models.web.server import gradio_adapter
 from meme_models.web.server.gradio_adapter import GradioGuard
@@ -40,11 +35,11 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
     """Serve the app until Ctrl-C or SIGTERM. The default host is loopback, or a Space's own address."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keys = ApiKeys(settings().api_keys)
-    served = served_models(model or settings().model or DEFAULT_MODEL)
+    served = ServedModels(model or settings().model or DEFAULT_MODEL)
     service = ScoringService(gradio_adapter.upload_folder(), served, keys)
     with ExitStack() as on_exit:
         # These are matched before Gradio's own routes.
-        routes: list[BaseRoute] = [*page_routes.routes(service), *api_routes(service), *static_routes()]
+        routes = [*page_routes(service), *api_routes(service)]
         with gr.Blocks(title="meme-models", analytics_enabled=False) as page:
             add_tabs(served)
             add_client_api(page, service)

@@ -12,7 +12,7 @@ from meme_models.cli import main
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
 from meme_models.models.model import load_model
-from meme_models.web.inference.models import ServedModels, served_models
+from meme_models.web.inference.models import ServedModels
 from tests.support.hub import OTHER_TOKEN
 from tests.support.models import model_copy
 
@@ -45,7 +45,7 @@ def start_space(hub, tmp_path_factory, monkeypatch):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(disk / "cache"))
         monkeypatch.setenv("SPACE_ID", SPACE)
         settings.cache_clear()
-        models = served_models(space.variables["MEME_MODELS_MODEL"])
+        models = ServedModels(space.variables["MEME_MODELS_MODEL"])
         return models, load_model(models.folder_of(models.name))
 
     return start
@@ -149,5 +149,4 @@ def test_the_server_opens_the_model_in_a_bundle(mine, tmp_path, monkeypatch):
     assert main(["deploy", SPACE, "--model", str(mine), "--dry-run", str(tmp_path / "space")]) == 0
     monkeypatch.chdir(tmp_path / "space")
     models = ServedModels("served-model")
-    models.check_weights()
     assert models.name == "ours"

@@ -22,7 +22,7 @@ from meme_models.models.encoders import ModelUnavailable, download, features, id
 from meme_models.models.model import load_model
 from meme_models.runtime.cache import disk_cache
 from meme_models.scoring.scorer import Scorer
-from meme_models.web.inference.models import LoadedModels, ServedModels
+from meme_models.web.inference.models import ServedModels
 from tests.labelling.support import point_client_at
 from tests.support.hub import Hub
 from tests.support.rows import near
@@ -210,4 +210,4 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
 def test_a_server_is_not_ready_without_its_encoders(monkeypatch):
     monkeypatch.setattr(features, "_networks", {})
     monkeypatch.setattr(features, "open_int8", Mock(side_effect=ModelUnavailable))
-    assert LoadedModels(ServedModels("fusion")).scorer().exception(PATIENCE_SECONDS)
+    assert ServedModels("fusion").scorer().exception(PATIENCE_SECONDS)

@@ -1,4 +1,4 @@
-"""The models that can be asked for: the one that the server was started with, and the shipped ones."""
+"""List the models that a request may name, and load them in the background so that the page is up first."""
 
 from __future__ import annotations
 
@@ -15,99 +15,78 @@ from meme_models.models.config import read_config
 from meme_models.models.registry import SHIPPED_MODELS, model_folder
 from meme_models.runtime import zerogpu
 
-
-class ServedModels:
-    """The served model is called by its folder or repository, and displaces a shipped one of that name."""
-
-    def __init__(self, model: str) -> None:
-        self.folder = model_folder(model).resolve()
-        self.config = read_config(self.folder)
-        self.trained_on = self.config.trained_on
-        self._list(model, self.config.name)
-
-    def _list(self, model: str, called: str) -> None:
-        self.name = called
-        self._is_shipped = model in SHIPPED_MODELS
-        self.others = {name: about for name, about in SHIPPED_MODELS.items() if name != self.name}
-        self.about = {self.name: SHIPPED_MODELS.get(model, "This server's own model")} | self.others
-
-    def check_weights(self) -> None:
-        """Raises if they are damaged. A shipped model is trusted, which saves the page a wait for torch."""
-        if not self._is_shipped:
-            from meme_models.models.classifiers import load_classifier
-
-            load_classifier(self.folder)
-
-    def resolve(self, asked: str | None) -> str:
-        """A name only: a folder would let a visitor name paths on the server."""
-        if asked and asked not in self.about:
-            raise Refused(f"There is no such model. Choose from {', '.join(self.about)}.", field="model")
-        return asked or self.name
-
-    def folder_of(self, name: str) -> Path:
-        return self.folder if name == self.name else model_folder(name)
-
-
-class _Unopened(ServedModels):
-    """Each load tries the owner's model again, and no other scores in its place."""
-
-    def __init__(self, model: str) -> None:
-        self._model = model
-        self.trained_on = "This is not known, because the model could not be opened when the server started."
-        self._list(model, model.partition("@")[0])
-
-    def folder_of(self, name: str) -> Path:
-        return model_folder(self._model if name == self.name else name)
-
-
-def served_models(model: str) -> ServedModels:
-    """A model that cannot be opened stops a command, but not a Space, where labelling must go on."""
-    try:
-        served = ServedModels(model)
-        served.check_weights()
-    except MemeModelsError:
-        if not settings().on_space:
-            raise
-        return _Unopened(model)
-    return served
-
-
 if TYPE_CHECKING:
     from meme_models.scoring.scorer import Scorer
 
 
-class LoadedModels:
-    def __init__(self, served: ServedModels) -> None:
-        self.served = served
+class ServedModels:
+    """The server's default model and the shipped ones, by name. Each is loaded when it is first asked for.
+
+    The default is named after its folder or repository, and replaces a shipped model of that name. If it
+    cannot be opened this raises, except on a Space, where labelling must go on and each load tries it again.
+    """
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._folder: Path | None = None
+        try:
+            folder = model_folder(model).resolve()
+            config = read_config(folder)
+            # A shipped model's weights are trusted, which saves the page a wait for torch.
+            if model not in SHIPPED_MODELS:
+                from meme_models.models.classifiers import load_classifier
+
+                load_classifier(folder)
+            self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
+        except MemeModelsError:
+            if not settings().on_space:
+                raise
+            self.name = model.partition("@")[0]
+            self.trained_on = (
+                "This is not known, because the model could not be opened when the server started."
+            )
+        self.others = {name: about for name, about in SHIPPED_MODELS.items() if name != self.name}
+        self.about = {self.name: SHIPPED_MODELS.get(model, "This server's own model")} | self.others
         self._scorers: dict[str, Future[Scorer]] = {}
-        self._asking = threading.Lock()
+        self._lock = threading.Lock()
         # Two threads that import torch or transformers together can see each other's half-made modules.
         self._loading = threading.Lock()
 
-    def scorer(self, asked: str | None = None) -> Future[Scorer]:
-        """Starts the loading, if need be. A load that failed is tried again."""
-        name = self.served.resolve(asked)
-        with self._asking:
-            known = self._scorers.get(name)
-            if known is None or (known.done() and known.exception()):
-                known = self._scorers[name] = Future()
+    def resolve(self, requested: str | None) -> str:
+        """Give the name of the model to use, and refuse any other, so that no visitor can name a path."""
+        if requested and requested not in self.about:
+            raise Refused(f"There is no such model. Choose from {', '.join(self.about)}.", field="model")
+        return requested or self.name
+
+    def folder_of(self, name: str) -> Path:
+        """Give the folder that the model of this name is loaded from."""
+        return (self._folder or model_folder(self._model)) if name == self.name else model_folder(name)
+
+    def scorer(self, requested: str | None = None) -> Future[Scorer]:
+        """Give a future of a model's scorer, and start loading it if it is new or its last load failed."""
+        name = self.resolve(requested)
+        with self._lock:
+            future = self._scorers.get(name)
+            if future is None or (future.done() and future.exception()):
+                future = self._scorers[name] = Future()
                 # Marked as running, it cannot be cancelled by one visitor who stops waiting.
-                known.set_running_or_notify_cancel()
-                threading.Thread(target=self._load, args=(name, known), daemon=True).start()
-            return known
+                future.set_running_or_notify_cancel()
+                threading.Thread(target=self._load, args=(name, future), daemon=True).start()
+            return future
 
     def latest(self) -> Future[Scorer]:
-        """The latest attempt at the served model, without making another. Before the first, one not done."""
-        return self._scorers.get(self.served.name) or Future()
+        """Give the future of the last load of the default model, or a pending one. This starts no load."""
+        return self._scorers.get(self.name) or Future()
 
     def _load(self, name: str, future: Future[Scorer]) -> None:
+        """Load a model's scorer into `future`. A failure is logged, and set as the future's exception."""
         try:
             with self._loading:
                 from meme_models.models.classifiers import load_classifier
                 from meme_models.scoring.scorer import Scorer
 
-                scorer = Scorer(load_classifier(self.served.folder_of(name)))
-                if name == self.served.name:
+                scorer = Scorer(load_classifier(self.folder_of(name)))
+                if name == self.name:
                     zerogpu.register(scorer.model, scorer.model.networks)
             future.set_result(scorer)
         except Exception as error:
@@ -116,5 +95,5 @@ class LoadedModels:
 
 
 def load_failure(visitor: str | None, error: BaseException) -> Failed:
-    """The cause may name folders on the server, so no visitor is told it."""
+    """Make the error for a model that failed to load. No visitor gets the cause, which may name folders."""
     return Failed("The model could not be loaded. The server's log says why." if visitor else str(error))

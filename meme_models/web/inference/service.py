@@ -1,4 +1,4 @@
-"""The models behind the page and its API, and the limits on asking them."""
+"""Score memes for the page and the APIs, within the limits on each caller."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.callers import ApiKeys, Caller, Callers
-from meme_models.web.inference.models import LoadedModels, ServedModels, load_failure
+from meme_models.web.inference.models import ServedModels, load_failure
 from meme_models.web.inference.options import Options, text_cost
 from meme_models.web.server.limits import Admission
 from meme_models.web.server.uploads import HeldUploads
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from meme_models.scoring.scorer import Scorer
 
 Output = TypeVar("Output")
+
+_READING_SECONDS = 300
+_MAX_READINGS = 200
 
 
 @dataclass(frozen=True)
@@ -46,22 +49,25 @@ class Scored:
 
 
 class ScoringService:
-    """Model work has threads of its own, so the server's other requests never wait behind it."""
+    """What the scoring routes share: the models, their worker threads, the limits and the uploads."""
 
-    def __init__(self, upload_folder: str, served: ServedModels, keys: ApiKeys) -> None:
+    def __init__(self, upload_folder: str, models: ServedModels, keys: ApiKeys) -> None:
         self.scoring = Admission(slots=24, slots_each=6, rate=Rate(burst=120, per_minute=60))
         self.inspecting = Admission(slots=6, slots_each=3, rate=Rate(burst=30, per_minute=10))
         self.uploading = Admission(slots=32, slots_each=16, rate=Rate(burst=240, per_minute=120), key_cost=0)
         self.uploads = HeldUploads(upload_folder)
-        self.models = LoadedModels(served)
+        self.models = models
         self.callers = Callers(keys)
         self.canceller = Canceller()
         self.memory: Memory | None = None
-        self._readings = RecentReadings()
+        # Recent OCR results, by visitor and file. If they were shared, a quick answer would give away
+        # another visitor's meme. Only the event loop uses them.
+        self._readings: dict[tuple[str | None, bytes], Reading] = {}
         self._scorers = Workers(cores())
         self._inspectors = Workers(1)
 
     async def scorer(self, model: str | None, visitor: str | None) -> Scorer:
+        """Wait for a model to load, and give its scorer."""
         try:
             return await asyncio.wrap_future(self.models.scorer(model))
         except Failed as error:
@@ -70,10 +76,11 @@ class ScoringService:
     async def charge(
         self, admission: Admission, caller: Caller, options: Sequence[Options], memes: int = 1
     ) -> None:
-        """Count a request's memes and all of its text against the caller's rate. Call it before scoring."""
+        """Charge a request's memes and its text to the caller's rate limit. Call it before scoring."""
         admission.charge(caller, memes + await asyncio.to_thread(sum, map(text_cost, options)))
 
     async def post_result(self, options: Options, visitor: str | None) -> Result:
+        """Score the post's text alone, on a worker thread."""
         scorer = await self.scorer(options.model, visitor)
         return await self._scorers.run(partial(scorer.post_result, options.post or ""), visitor)
 
@@ -85,57 +92,35 @@ class ScoringService:
         known: bool = False,
         post: Result | None = None,
     ) -> Scored:
-        """Score one meme by itself: in a batch it would wait for the costliest.
+        """Score one meme on a worker thread, and reuse its OCR if this visitor has just sent it.
 
-        `known` is for those who may learn what the pool has settled. `post` is from `post_result`.
+        `known` looks the meme up in the pool. `post` is from `post_result`, if the post is scored already.
         """
         scorer = await self.scorer(options.model, visitor)
-        asked = await asyncio.to_thread(ScoreOptions.of, options.text, options.post, options.struck)
-        key = await asyncio.to_thread(self._readings.key, file, visitor)
+        context = await asyncio.to_thread(ScoreOptions.of, options.text, options.post, options.struck)
+        key = visitor, (await asyncio.to_thread(hashlib.sha256, file.content)).digest()
         memory, reading = self.memory if known else None, self._readings.get(key)
         result = await self._scorers.run(
-            partial(scorer.result, ScoreRequest(file, asked, reading, post), memory), visitor
+            partial(scorer.result, ScoreRequest(file, context, reading, post), memory), visitor
         )
-        self._readings.keep(key, result.meme.reading)
+        if key not in self._readings:
+            if len(self._readings) >= _MAX_READINGS:
+                del self._readings[next(iter(self._readings))]
+            self._readings[key] = result.meme.reading
+            asyncio.get_running_loop().call_later(_READING_SECONDS, self._readings.pop, key, None)
         return Scored(scorer, result)
 
     async def inspect(self, work: Callable[[], Output], visitor: str | None) -> Output:
-        """Run slow work without holding up verdicts."""
+        """Run slow work, such as an explanation, on threads of its own, so that no verdict waits for it."""
         return await self._inspectors.run(work, visitor)
 
     @property
     def idle(self) -> bool:
+        """Whether no request or job is in progress."""
         return self.canceller.idle and self._scorers.idle and self._inspectors.idle
 
     def wait_until_idle(self, seconds: float) -> None:
+        """Block until all work has stopped, or for `seconds` at most."""
         deadline = time.monotonic() + seconds
         while not self.idle and time.monotonic() < deadline:
             time.sleep(0.02)
-
-
-_READING_SECONDS = 300
-_MAX_READINGS = 200
-
-Key = tuple[str | None, bytes]
-
-
-class RecentReadings:
-    """Used from the event loop alone. None is shared, or a quick answer would tell of another's meme."""
-
-    def __init__(self) -> None:
-        self._held: dict[Key, Reading] = {}
-
-    @staticmethod
-    def key(file: NamedBytes, visitor: str | None) -> Key:
-        return visitor, hashlib.sha256(file.content).digest()
-
-    def get(self, key: Key) -> Reading | None:
-        return self._held.get(key)
-
-    def keep(self, key: Key, reading: Reading) -> None:
-        if key in self._held:
-            return
-        if len(self._held) >= _MAX_READINGS:
-            del self._held[next(iter(self._held))]
-        self._held[key] = reading
-        asyncio.get_running_loop().call_later(_READING_SECONDS, self._held.pop, key, None)

@@ -20,8 +20,9 @@ AnyRow = Mapping[str, Any]
 
 
 def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
-    client_left = partial(gradio_adapter.client_disconnected, page)
-    resolve = service.models.served.resolve
+    """Add the three endpoints to the Gradio app that is being built."""
+    disconnected = partial(gradio_adapter.client_disconnected, page)
+    resolve = service.models.resolve
 
     async def answer(
         image: object,
@@ -29,13 +30,14 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         work: Callable[[NamedBytes, Caller], Awaitable[AnyRow]],
         failed: Callable[[str], AnyRow],
     ) -> dict[str, Any]:
+        """Run `work` on an upload within the caller's limits. An unreadable file gets the `failed` row."""
         path = image.get("path") if isinstance(image, dict) else None
         gradio_adapter.forget_upload(page, path)
         try:
             file = service.uploads.take(path)
             caller = await service.callers.from_api(gradio_adapter.current_request())
             with admission.slot(caller):
-                row = await service.canceller.run(work(file, caller), client_left)
+                row = await service.canceller.run(work(file, caller), disconnected)
         except ClientDisconnect:
             raise gr.Error("The connection was lost.", print_exception=False) from None
         except UnreadableFile as error:

@@ -1,4 +1,4 @@
-"""The routes that the Score and Inspect tabs call. Each request brings its picture, so none is kept."""
+"""The routes behind the Score and Inspect tabs. Each request brings its picture, so none is kept."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from meme_models.common.examples import example_folder
@@ -27,7 +27,7 @@ from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.models import load_failure
 from meme_models.web.inference.options import Options, parse_options
 from meme_models.web.inference.service import Scored, ScoringService
-from meme_models.web.server import gradio_adapter
+from meme_models.web.server.gradio_adapter import UPLOAD_PATH
 from meme_models.web.server.http import NO_STORE, error_reply, json_reply
 from meme_models.web.server.limits import Admission, LimitedEndpoint
 from meme_models.web.server.uploads import receive_upload
@@ -38,31 +38,34 @@ _PREVIEW_PIXELS = 520 * 520
 Handler = Callable[[ScoringService, NamedBytes, Options, Caller], Awaitable[Response]]
 
 
-def routes(service: ScoringService) -> list[Route]:
+def page_routes(service: ScoringService) -> list[BaseRoute]:
+    """Make the routes of the Score and Inspect tabs, of uploads, and of the page's static files."""
+
     def post(path: str, handler: Handler, admission: Admission) -> Route:
+        """Make a POST route that reads an upload, charges it to the caller's limits and calls `handler`."""
+
         async def answer(upload: tuple[NamedBytes, str], caller: Caller) -> Response:
             file, options = upload[0], parse_options(upload[1])
             await service.charge(admission, caller, [options])
             return await handler(service, file, options, caller)
 
-        identify = (
-            service.callers.from_api if path == gradio_adapter.UPLOAD_PATH else service.callers.from_page
-        )
-        admitted = LimitedEndpoint(
-            service.canceller, admission, identify, receive_upload, answer, error_reply
-        )
-        return Route(path, admitted, methods=["POST"])
+        identify = service.callers.from_api if path == UPLOAD_PATH else service.callers.from_page
+        limited = LimitedEndpoint(service.canceller, admission, identify, receive_upload, answer, error_reply)
+        return Route(path, limited, methods=["POST"])
 
     return [
         Route("/page/status", partial(_status, service)),
         post("/page/score", _score, service.scoring),
         post("/page/explain", _explain, service.inspecting),
         post("/page/engines", _compare_engines, service.inspecting),
-        post(gradio_adapter.UPLOAD_PATH, _hold_upload, service.uploading),
+        post(UPLOAD_PATH, _hold_upload, service.uploading),
+        Mount("/page/static", _Revalidated(directory=Path(__file__).parents[1] / "static")),
+        Mount("/page/examples", _Revalidated(directory=example_folder(), check_dir=False)),
     ]
 
 
 async def _status(service: ScoringService, request: Request) -> Response:
+    """Tell the page whether the served model is ready, or why it failed to load."""
     if service.canceller.stopping:
         return error_reply(Stopping())
     loading = service.models.latest()
@@ -72,37 +75,39 @@ async def _status(service: ScoringService, request: Request) -> Response:
 
 
 async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, caller: Caller) -> Response:
+    """Keep an upload from `gradio_client` in memory, and reply with the path that its call will name."""
     return json_reply([service.uploads.hold(file, caller.visitor)])
 
 
 async def _score(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
+    """Score one meme for the Score tab."""
     scored = await service.score(file, options, caller.visitor, caller.known)
-    return json_reply(await asyncio.to_thread(_verdict, scored))
+    return json_reply(await asyncio.to_thread(_score_reply, scored))
 
 
 async def _explain(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
-    """The verdicts go out at once, then the explanation and the meme's type as each is ready.
+    """Stream a meme's verdicts, then its explanation, then its type, each as soon as it is ready.
 
-    `listed` is what `_score` would give the list, whichever model was chosen and whatever is struck.
+    `listed` is what `_score` would give, whichever model was chosen and whichever words are struck.
     """
     visitor, words = caller.visitor, Options(text=options.text, post=options.post)
-    model = service.models.served.resolve(options.model)
-    is_other_model = model != service.models.served.name
+    model = service.models.resolve(options.model)
+    is_other_model = model != service.models.name
     if is_other_model:
         await service.charge(service.inspecting, caller, [words])
     scored = listed = await service.score(file, words, visitor, caller.known)
     listed_note = what_if = None
     if is_other_model:
         scored = await service.score(file, words.model_copy(update={"model": model}), visitor, caller.known)
-        listed_note = f"The list's model, {listed.scorer.name}, says: {_in_brief(listed)}."
+        listed_note = f"The list's model, {listed.scorer.name}, says: {_summary(listed)}."
     scorer, whole = scored.scorer, scored.result
     if options.struck:
-        less = await service.score(file, options.model_copy(update={"post": None}), visitor)
-        what_if = " \u2192 ".join(quoted(row, scorer.thresholds) for row in (whole.alone, less.row))
+        without_struck = await service.score(file, options.model_copy(update={"post": None}), visitor)
+        what_if = " \u2192 ".join(quoted(row, scorer.thresholds) for row in (whole.alone, without_struck.row))
 
     def verdicts() -> dict[str, object]:
-        other = _in_words(scored, listed_note) if is_other_model else None
-        return {"listed": _verdict(listed), "other": other, "what_if": what_if}
+        other = _verdict_fields(scored, listed_note) if is_other_model else None
+        return {"listed": _score_reply(listed), "other": other, "what_if": what_if}
 
     def explain() -> dict[str, object]:
         from meme_models.explaining.explanation import Explanation
@@ -113,7 +118,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
             "report": explanation.report(whole, options.post, listed_note),
         }
 
-    def kind() -> dict[str, object]:
+    def classify_type() -> dict[str, object]:
         from meme_models.models.meme_type import meme_type
 
         return {"type": type_in_words(*meme_type(scored.result.meme.image))}
@@ -121,15 +126,18 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     async def parts() -> AsyncIterator[dict[str, object]]:
         yield await asyncio.to_thread(verdicts)
         yield await service.inspect(explain, visitor)
-        yield await service.inspect(kind, visitor)
+        yield await service.inspect(classify_type, visitor)
 
-    return _lines(parts())
+    return _stream_json_lines(parts())
 
 
 async def _compare_engines(
     service: ScoringService, file: NamedBytes, options: Options, caller: Caller
 ) -> Response:
-    """The filtered pictures, then a line for each engine behind each filter. `text` is the true caption."""
+    """Stream a meme's filtered pictures, then what each OCR engine reads behind each filter.
+
+    `options.text` is the true caption, to measure each reading against.
+    """
     truth, visitor = options.text, caller.visitor
     scored = await service.score(file, Options(model=options.model), visitor)
 
@@ -137,11 +145,11 @@ async def _compare_engines(
 
     image = await service.inspect(partial(shrink_for_comparison, scored.result.meme.image), visitor)
 
-    def filtered() -> dict[str, object]:
+    def filtered_previews() -> dict[str, object]:
         return {"filters": {name: data_url(apply_filter(image, name), _PREVIEW_PIXELS) for name in FILTERS}}
 
     async def parts() -> AsyncIterator[dict[str, object]]:
-        yield await service.inspect(filtered, visitor)
+        yield await service.inspect(filtered_previews, visitor)
         for engine in ENGINES:
             try:
                 for name in FILTERS:
@@ -151,33 +159,37 @@ async def _compare_engines(
                 # How to get it names folders on the server, which are no visitor's business.
                 yield {"engine": engine, "missing": "Not installed." if visitor else str(error)}
 
-    return _lines(parts())
+    return _stream_json_lines(parts())
 
 
-def _verdict(scored: Scored) -> dict[str, object]:
+def _score_reply(scored: Scored) -> dict[str, object]:
+    """Give all that the Score tab shows of a meme: its verdict, CSV cells, OCR text and thumbnail."""
     return {
-        **_in_words(scored),
+        **_verdict_fields(scored),
         "cells": {column: spreadsheet_text(as_cell(value)) for column, value in scored.row.items()},
         "read": scored.result.meme.reading.text,
         "preview": data_url(scored.result.meme.image, _PREVIEW_PIXELS),
     }
 
 
-def _in_words(scored: Scored, listed_note: str | None = None) -> dict[str, object]:
+def _verdict_fields(scored: Scored, listed_note: str | None = None) -> dict[str, object]:
+    """Give a meme's row, with its verdict as a summary, a figure and HTML."""
     row, scorer = scored.row, scored.scorer
     return {
         "row": row,
-        "brief": _in_brief(scored),
+        "brief": _summary(scored),
         "figure": figure(row, scorer.thresholds),
         "verdict": verdict_html(row, scorer, source_note(scored.result, scorer.thresholds), listed_note),
     }
 
 
-def _in_brief(scored: Scored) -> str:
+def _summary(scored: Scored) -> str:
+    """Sum up a meme's verdict in a few words."""
     return in_brief(scored.result, scored.scorer.thresholds)
 
 
-def _lines(parts: AsyncIterator[dict[str, object]]) -> Response:
+def _stream_json_lines(parts: AsyncIterator[dict[str, object]]) -> Response:
+    """Make a response that sends each part as a line of JSON as soon as it is ready."""
     lines = (json.dumps(part) + "\n" async for part in parts)
     # Else nginx holds the first lines back until the last is ready.
     headers = NO_STORE | {"X-Accel-Buffering": "no"}
@@ -185,16 +197,9 @@ def _lines(parts: AsyncIterator[dict[str, object]]) -> Response:
 
 
 class _Revalidated(StaticFiles):
-    """Else a browser would go on running the old scripts after an upgrade."""
+    """Static files that a browser must revalidate, so that it runs no old script after an upgrade."""
 
     def file_response(self, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(*args, **kwargs)
         response.headers["Cache-Control"] = "no-cache"
         return response
-
-
-def static_routes() -> list[Mount]:
-    return [
-        Mount("/page/static", _Revalidated(directory=Path(__file__).parents[1] / "static")),
-        Mount("/page/examples", _Revalidated(directory=example_folder(), check_dir=False)),
-    ]

@@ -33,7 +33,7 @@ def api_routes(service: ScoringService) -> list[Route]:
         LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, on_error=_error_reply
     )
     receive_meme = partial(receive_form, file_field="file", fields=Options.model_json_schema()["properties"])
-    document = openapi_document(list(service.models.served.about))
+    document = openapi_document(list(service.models.about))
     return [
         Route("/v1/score", limited(receive_meme, partial(_score, service)), methods=["POST"]),
         Route("/v1/moderations", limited(receive_messages, partial(moderate, service)), methods=["POST"]),
@@ -60,9 +60,10 @@ async def _score(
 async def _health(service: ScoringService, _: Request) -> Response:
     """Answer `/health` with 200 once the served model has loaded, and with 503 until then."""
     loading = service.models.latest()
-    status = "loading" if not loading.done() else "failed" if loading.exception() else "ok"
-    health = Health(status=status, model=service.models.served.name)
-    return json_reply(health) if status == "ok" else json_reply(health, 503, retry_headers(Busy()))
+    if loading.done() and not loading.exception():
+        return json_reply(Health(status="ok", model=service.models.name))
+    health = Health(status="failed" if loading.done() else "loading", model=service.models.name)
+    return json_reply(health, 503, retry_headers(Busy()))
 
 
 async def _no_such_route(_: Request) -> Response:

@@ -104,7 +104,7 @@ async def moderate(service: ScoringService, messages: list[Message], caller: Cal
 
     A picture that cannot be read fails the whole request, so that it is never taken for harmless.
     """
-    model = service.models.served.resolve(messages[0].options.model)
+    model = service.models.resolve(messages[0].options.model)
     memes = sum(len(message.pictures) or 1 for message in messages)
     await service.charge(service.scoring, caller, [message.options for message in messages], memes)
     results = [await _moderate_message(service, message, caller) for message in messages]
