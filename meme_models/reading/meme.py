@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from PIL import Image
 
@@ -28,9 +29,10 @@ class Meme:
 
     @classmethod
     def of(cls, picture: Picture, reading: Reading, name: str | None = None) -> "Meme":
-        frames = picture.turned(reading.turn)
-        wanted = {passage.frame for passage in reading.passages}
-        return cls(name, {at: frame for at, frame in enumerate(frames) if at in wanted}, reading)
+        """Join a picture and its reading, keeping only the frames that a passage is judged beside."""
+        wanted = {passage.frame for passage in reading.passages if passage.frame is not None}
+        frames = enumerate(islice(picture.stream(reading.turn), max(wanted, default=0) + 1))
+        return cls(name, {index: frame.image for index, frame in frames if index in wanted}, reading)
 
     @property
     def image(self) -> Image.Image:

@@ -119,13 +119,17 @@ def text_of(line: Line) -> str:
     return " ".join(word.text for word in line).casefold()
 
 
+def letter_count(line: Line) -> int:
+    return sum(len(word.text) for word in line)
+
+
 def mean_confidence(line: Line) -> float:
     """The mean confidence of its letters."""
     letters = [word.confidence for word in line for _ in word.text]
     return sum(letters) / max(len(letters), 1)
 
 
-def as_one_box(line: Line) -> Word:
+def as_one_word(line: Line) -> Word:
     corners = line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]
     return Word(text_of(line), corners, mean_confidence(line), line[0].frame)
 
@@ -149,7 +153,7 @@ def bounds(words: Iterable[Word]) -> Box:
     return union(word.box for word in words)
 
 
-def along(corners: Corners, start: float, end: float) -> Corners:
+def slice_box(corners: Corners, start: float, end: float) -> Corners:
     """The part of a line's box between two fractions of its length."""
 
     def between(left: Point, right: Point, share: float) -> Point:
@@ -162,9 +166,15 @@ def along(corners: Corners, start: float, end: float) -> Corners:
 def spread(text: str, corners: Corners, confidence: float) -> Line:
     """For an engine that boxes whole lines: each word's box follows from its place in the text."""
     return tuple(
-        Word(word[0], along(corners, word.start() / len(text), word.end() / len(text)), confidence)
+        Word(word[0], slice_box(corners, word.start() / len(text), word.end() / len(text)), confidence)
         for word in re.finditer(r"\S+", text)
     )
+
+
+def box_corners(box: Box) -> Corners:
+    """Give the four corners of an axis-aligned box."""
+    left, top, right, bottom = box
+    return corners_of([(left, top), (right, top), (right, bottom), (left, bottom)])
 
 
 def corners_of(points: Iterable[Point]) -> Corners:

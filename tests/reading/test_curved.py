@@ -2,7 +2,7 @@ import pytest
 from rapidfuzz import fuzz
 
 from meme_models.reading.meme import read_meme
-from meme_models.reading.ocr.curved_text import CurvedText
+from meme_models.reading.ocr.curved_text import CurvedTextReader
 from tests.support.lettering import along_curve, arc, wave
 from tests.support.pictures import scenery
 
@@ -32,5 +32,5 @@ def test_an_arc_within_an_arc_keeps_its_order():
 
 @pytest.mark.parametrize("degrees", [60, 170])
 def test_a_curve_that_cannot_be_traced_is_reported_as_unread(monkeypatch, degrees):
-    monkeypatch.setattr(CurvedText, "_followed", lambda *_: None)
+    monkeypatch.setattr(CurvedTextReader, "_trace", lambda *_: {})
     assert read_meme(along_curve(scenery(), CAPTION, arc(degrees))).reading.illegible

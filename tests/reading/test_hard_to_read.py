@@ -1,6 +1,7 @@
 """Words that a first look misses: small, turned, stacked, or on one frame of many."""
 
 import random
+from collections import deque
 
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFont
@@ -10,8 +11,7 @@ from meme_models.reading.draw import MEME_FONT, draw_caption
 from meme_models.reading.media import picture as animation
 from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import read_meme
-from meme_models.reading.ocr import budget as effort
-from meme_models.reading.ocr import load_engine
+from meme_models.reading.ocr import batching, load_engine
 from meme_models.reading.reader import read
 from tests.support.pictures import animated, encoded, meme, poster, scenery, write
 from tests.support.screenshots import LAYOUTS, screenshot
@@ -71,14 +71,16 @@ def test_a_caption_over_a_moving_picture_is_not_recognised_on_every_frame():
         draw_caption(wide.crop((3 * at, 0, 3 * at + 600, 300)), "when the weekend is near")
         for at in range(12)
     ]
-    first, every = effort.OcrBudget(), effort.OcrBudget()
-    list(load_engine("rapidocr").read(frames[:1], first))
-    list(load_engine("rapidocr").read(frames, every))
-    assert effort.BUDGET - every.left < 0.8 * len(frames) * (effort.BUDGET - first.left)
+    ocr = load_engine("rapidocr")
+    first, every, line_cache = batching.OcrBudget(), batching.OcrBudget(), deque()
+    ocr.read([batching.OcrFrame(frames[0], first)])
+    for frame in frames:
+        ocr.read([batching.OcrFrame(frame, every, line_cache)])
+    assert batching.BUDGET - every.left < 0.8 * len(frames) * (batching.BUDGET - first.left)
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value"), [(effort, "BUDGET", 300_000), (animation, "MOST_FRAMES_KEPT", 3)]
+    ("module", "limit", "value"), [(batching, "BUDGET", 300_000), (animation, "MAX_FRAMES_KEPT", 3)]
 )
 def test_a_reading_says_when_it_stopped_short(monkeypatch, module, limit, value):
     slides = animated([meme(f"slide number {at}") for at in range(4)])
@@ -87,9 +89,9 @@ def test_a_reading_says_when_it_stopped_short(monkeypatch, module, limit, value)
     assert read_meme(slides).reading.unfinished
 
 
-@pytest.mark.parametrize(("budget", "unfinished"), [(effort.BUDGET, False), (600_000, True)])
+@pytest.mark.parametrize(("budget", "unfinished"), [(batching.BUDGET, False), (600_000, True)])
 def test_a_reading_is_the_same_on_one_core_or_on_many(monkeypatch, budget, unfinished):
-    monkeypatch.setattr(effort, "BUDGET", budget)
+    monkeypatch.setattr(batching, "BUDGET", budget)
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     page = Image.new("RGB", (600, 720), "white")
     for at in range(20):

@@ -11,7 +11,7 @@ from meme_models.common.settings import settings
 from meme_models.reading.layout.order import reading_order
 from meme_models.reading.media.decode import decode
 from meme_models.reading.ocr import ENGINES, EngineMissing, load_engine
-from meme_models.reading.ocr.ctc import spelt
+from meme_models.reading.ocr.ctc import decode_word
 from meme_models.reading.reader import read
 from meme_models.reading.words import Word
 from tests.support.pictures import encoded, meme, scenery, write
@@ -157,4 +157,4 @@ def test_order_keeps_every_line_whatever_the_boxes(seed):
 def test_a_letter_that_was_nearly_chosen_mends_a_word(sure, expected):
     chances = np.eye(7)[:6]
     chances[3, [3, 6]] = sure, 1 - sure
-    assert spelt(chances, "fouchtg") == expected
+    assert decode_word(chances, "fouchtg") == expected

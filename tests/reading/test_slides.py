@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from meme_models.reading.layout.slides import merged
+from meme_models.reading.layout.slides import merge_frames
 from meme_models.reading.words import spread, text_of
 
 BOX = ((0, 0), (100, 0), (100, 10), (0, 10))
@@ -15,7 +15,7 @@ def joined(*slides):
         [tuple(replace(word, frame=at) for word in spread(line, BOX, 1)) for line in slide.split("/") if line]
         for at, slide in enumerate(slides)
     ]
-    lines, shown = merged(frames)
+    lines, shown = merge_frames(frames)
     return " ".join(map(text_of, lines)), {" ".join(text_of(lines[at]) for at in on) for on in shown if on}
 
 

@@ -9,7 +9,7 @@ import meme_models
 from meme_models.explaining.report import verdict_html
 from meme_models.reading.draw import MEME_FONT
 from meme_models.reading.meme import read_meme
-from meme_models.reading.ocr import budget as effort
+from meme_models.reading.ocr import batching
 from meme_models.reading.words import Word
 from meme_models.scoring.verdict import ILLEGIBLE, UNFINISHED
 from tests.support.models import edited
@@ -105,7 +105,7 @@ def test_a_new_caption_is_judged_beside_every_scene(fusion):
 
 @pytest.mark.parametrize("text", ["hello thera", "something else"])
 def test_no_caption_makes_up_for_what_was_never_reached(fusion, monkeypatch, text):
-    monkeypatch.setattr(effort, "BUDGET", 450_000)
+    monkeypatch.setattr(batching, "BUDGET", 450_000)
     file = animated([meme("hello there"), *(meme(f"harmless slide number {at}") for at in range(3))])
     read = fusion.score(file)["text"]
     for typed in (read.replace("HELLO", "HULLO"), text):
@@ -138,7 +138,7 @@ def test_a_long_line_upside_down_is_not_taken_for_a_few_letters():
 
 
 def test_past_the_budget_a_meme_goes_to_review_unless_it_is_flagged(fusion, monkeypatch):
-    monkeypatch.setattr(effort, "BUDGET", 450_000)
+    monkeypatch.setattr(batching, "BUDGET", 450_000)
     later = [meme(f"harmless slide number {at}") for at in range(3)]
     calm, hateful = (fusion.score(animated([meme(first), *later])) for first in ("hello there", ATTACK))
     assert (calm["verdict"], "Not all of it was read" in calm["reason"]) == ("review", True)

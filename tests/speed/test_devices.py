@@ -2,7 +2,6 @@
 
 import threading
 from importlib.resources import files
-from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
@@ -13,6 +12,7 @@ from PIL import Image
 import meme_models
 from meme_models.common.examples import example_paths
 from meme_models.models.encoders import features
+from meme_models.reading.ocr.batching import OcrFrame
 from meme_models.runtime import gpu as device
 from meme_models.runtime.onnx_session import OnnxSession
 from meme_models.runtime.threads import Cancelled, cancellable
@@ -91,5 +91,5 @@ def test_easyocr_shares_the_gpus_thread(monkeypatch):
 
     monkeypatch.setattr(easy.easyocr, "Reader", Reader)
     monkeypatch.setattr(device, "gpu", lambda: "mps")
-    list(easy.EasyEngine().read([Image.new("RGB", (9, 9))], Mock()))
+    easy.EasyEngine().read([OcrFrame(Image.new("RGB", (9, 9)))])
     assert threads == [device.on_gpu_thread(threading.current_thread)] * 2

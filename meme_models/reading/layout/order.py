@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
 from meme_models.reading.layout.panels import contrast
-from meme_models.reading.words import Line, as_one_box, bounds
+from meme_models.reading.words import Line, as_one_word, bounds
 
 _X, _Y = 0, 1
 _BORDER_CONTRAST = 12
@@ -37,7 +37,7 @@ def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
     return [lines[line] for block in _cut(boxes, _Borders(image)) for line in blocks[block]]
 
 
-def blocks_of(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
+def group_into_blocks(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
     """These places in `lines`, with those of lines that touch together."""
     if not places:
         return []
@@ -46,7 +46,7 @@ def blocks_of(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
 
 def _quads(lines: Sequence[Line]) -> np.ndarray:
     """A column of letters counts as its first letter, level with those of the columns beside it."""
-    quads = np.array([as_one_box(line).corners for line in lines])
+    quads = np.array([as_one_word(line).corners for line in lines])
     # A curved line counts as lying where its middle is, so that arcs within arcs keep their order.
     middles = np.array([np.mean(line[len(line) // 2].corners, axis=0) for line in lines])
     runs = (quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]) @ [1, 1j]
@@ -169,7 +169,7 @@ def is_column(line: Line) -> bool:
     )
 
 
-def broken_columns(lines: Sequence[Line]) -> list[list[Line]]:
+def stacked_letter_runs(lines: Sequence[Line]) -> list[list[Line]]:
     """Letters set far apart are found one by one. These are the runs of them, each from the top down."""
     runs: list[list[Line]] = []
     for piece in sorted(filter(_is_narrow, lines), key=lambda line: bounds(line)[1]):

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+import numpy as np
 from PIL import Image
 
-from meme_models.reading.layout.order import blocks_of
+from meme_models.reading.layout.order import group_into_blocks
 from meme_models.reading.layout.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.layout.screenshot import posts_in
-from meme_models.reading.media.picture import new_scenes
 from meme_models.reading.words import Box, Line, Passage, Word, holds, middle
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
@@ -19,6 +19,8 @@ _MOST_PANELS_IN_A_COMIC = 9
 # A share of a panel's area.
 _MOST_LETTERED = 0.35
 _SMALL_PRINT_FROM = 2.2
+# The mean difference between two thumbnails, in grey levels.
+_SCENE_CHANGE = 20
 # In words.
 _FEWEST_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 40
 
@@ -30,7 +32,7 @@ def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line]
         return lines, [
             *(Passage(post.lines, region=post.region) for post in posts),
             *(Passage(part, region=posts[0].region) for part in _by_size(lines, posts[0].lines)),
-            *(Passage(tuple(block), frame=None) for block in blocks_of(lines, around)),
+            *(Passage(tuple(block), frame=None) for block in group_into_blocks(lines, around)),
         ]
     panels = _panels_to_judge(image, [word for line in lines for word in line])
     lines = split_at_seams(lines, list(panels))
@@ -39,12 +41,12 @@ def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line]
 
 
 def passages_of_animation(
-    frames: Sequence[Image.Image], shown: Sequence[tuple[int, ...]], fullest: int, lines: Sequence[Line]
+    thumbnails: Sequence[np.ndarray], shown: Sequence[tuple[int, ...]], fullest: int, lines: Sequence[Line]
 ) -> list[Passage]:
     """The whole caption, each slide, and each change of scene. `shown` has each frame's lines."""
     everything = tuple(range(len(lines)))
     slides = {places: frame for frame, places in enumerate(shown) if places and places != everything}
-    scenes = new_scenes(frames, [frames[frame] for frame in (fullest, *slides.values())])
+    scenes = _new_scenes(thumbnails, [thumbnails[frame] for frame in (fullest, *slides.values())])
     later = [*slides.items(), *((shown[frame], frame) for frame in scenes)]
     passages = [
         Passage(everything, fullest),
@@ -55,6 +57,21 @@ def passages_of_animation(
         *(Passage(part, fullest) for part in _by_size(lines, everything)),
     ]
     return list(dict.fromkeys(passages))
+
+
+def scene_thumbnail(frame: Image.Image) -> np.ndarray:
+    """Shrink a frame to 16 by 16 pixels, which is enough to tell scenes apart."""
+    return np.asarray(frame.resize((16, 16), Image.Resampling.BOX), dtype=np.int16)
+
+
+def _new_scenes(thumbnails: Sequence[np.ndarray], known: Sequence[np.ndarray]) -> list[int]:
+    """Give the indices of the thumbnails that look like none of `known`, nor like each other."""
+    scenes, indices = list(known), []
+    for index, thumbnail in enumerate(thumbnails):
+        if all(abs(thumbnail - scene).mean() >= _SCENE_CHANGE for scene in scenes):
+            scenes.append(thumbnail)
+            indices.append(index)
+    return indices
 
 
 def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> dict[Box, bool]:
@@ -93,7 +110,9 @@ def _parts(lines: Sequence[Line], panels: Mapping[Box, bool]) -> list[Passage]:
         if (own := tuple(at for at in everything if holds(panel, lines[at][0].box))) or is_cut_out:
             parts.append(Passage(own, 0, panel if is_cut_out else None, is_part=True))
     wholes = [everything, *(part.lines for part in parts)]
-    for block in map(tuple, blocks_of(lines, everything) if words_in(everything) >= _LONG_CAPTION else ()):
+    for block in map(
+        tuple, group_into_blocks(lines, everything) if words_in(everything) >= _LONG_CAPTION else ()
+    ):
         around = min(words_in(whole) for whole in wholes if set(block) <= set(whole))
         if around >= _LONG_CAPTION and _FEWEST_WORDS < words_in(block) < around:
             parts.append(Passage(block, None, is_part=True))

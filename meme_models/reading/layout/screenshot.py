@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from meme_models.reading.language.handles import is_handle
-from meme_models.reading.layout.order import blocks_of
+from meme_models.reading.layout.order import group_into_blocks
 from meme_models.reading.words import Box, Line, bounds, holds, middle, union
 
 _MAP_WIDTH = 360
@@ -58,7 +58,7 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
     pictures = {band: picture for band in bands if (picture := screen.picture_between(*band))}
     captions = [
         tuple(block)
-        for block in blocks_of(lines, [at for at in on_app if at not in app_lines])
+        for block in group_into_blocks(lines, [at for at in on_app if at not in app_lines])
         if _reads_like_a_caption([lines[at] for at in block])
     ]
 

@@ -13,7 +13,7 @@ _SAME_LINE_FROM = 95
 _MOST_WORDS_TYPED_AT_ONCE = 2
 
 
-def merged(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tuple[int, ...]]]:
+def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tuple[int, ...]]]:
     """Give the distinct lines, and the indices of those on each frame.
 
     A line that stays on screen, or is typed out bit by bit, counts once. Where a slide shows only the start

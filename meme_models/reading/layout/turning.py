@@ -22,7 +22,7 @@ _TURNS: dict[tuple[Point, Point], Transpose | None] = {
 _FEWEST_LETTERS = 4
 
 
-def turn_of(lines: Iterable[Line]) -> Transpose | None:
+def upright_turn(lines: Iterable[Line]) -> Transpose | None:
     """What sets most of the lettering upright. Large letters count most, so a credit up the side does not."""
     words = [word for line in lines for word in line]
     areas: Counter[Transpose | None] = Counter()

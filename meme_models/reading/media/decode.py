@@ -4,7 +4,8 @@ import hashlib
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImag
 from meme_models.common.terminal import say
 from meme_models.reading.media.colour import to_rgb
 from meme_models.reading.media.inputs import Source, name_of, settle
-from meme_models.reading.media.picture import Picture, distinct_frames
+from meme_models.reading.media.picture import MAX_PIXELS_IN_MEMORY, Frame, LazyFrames, Picture, choose_frames
 from meme_models.runtime.threads import raise_if_cancelled
 from meme_models.sources.files import UnreadableFile, read_bytes
 
@@ -101,23 +102,53 @@ def _too_many_pixels(name: str | None) -> UnreadableFile:
 
 
 def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Picture:
-    def frame(index: int) -> Image.Image:
-        raise_if_cancelled()
-        if count > 1:
-            opened.seek(index)
-        if opened.width * opened.height > MAX_PIXELS:
-            raise _too_many_pixels(name)
-        if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
-            raise UnreadableFile(name, "the animation is over the limit of a billion pixels in all")
-        return ImageOps.exif_transpose(opened)
+    """Go through every frame of an open image, checking the limits, and choose those to read.
 
+    `content` is the file, from which a long animation is decoded again. Without it, the frames are all kept.
+    """
     count = _frame_count(opened)
     if count > MAX_FRAMES:
         raise UnreadableFile(name, f"the animation is over the limit of {MAX_FRAMES} frames")
-    first = frame(0)
-    frames, has_every_frame = distinct_frames(map(_working_copy, chain([first], map(frame, range(1, count)))))
-    identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in frames)
-    return Picture(tuple(frames), first.size, hashlib.sha256(identity).hexdigest(), has_every_frame)
+    first = _upright_frame(opened, 0, count, name)
+    later = (_upright_frame(opened, index, count, name) for index in range(1, count))
+    frames = _with_times(chain([first], later))
+    times, images, is_complete = choose_frames(frames, MAX_PIXELS_IN_MEMORY if content else math.inf)
+    kept: tuple[Image.Image, ...] | LazyFrames = tuple(images.values())
+    if content and len(images) < len(times):
+        kept = LazyFrames(images[0], list(times), partial(_decode_again, content, count, name))
+    identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in kept)
+    return Picture(kept, first.size, hashlib.sha256(identity).hexdigest(), is_complete, tuple(times.values()))
+
+
+def _decode_again(
+    content: bytes, count: int, name: str | None, indices: Sequence[int]
+) -> Iterator[Image.Image]:
+    """Yield the frames at these indices of a file that `decode` has already accepted."""
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
+        for index in indices:
+            yield _working_copy(_upright_frame(opened, index, count, name))
+
+
+def _upright_frame(opened: Image.Image, index: int, count: int, name: str | None) -> Image.Image:
+    """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large."""
+    raise_if_cancelled()
+    if count > 1:
+        opened.seek(index)
+    if opened.width * opened.height > MAX_PIXELS:
+        raise _too_many_pixels(name)
+    if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
+        raise UnreadableFile(name, "the animation is over the limit of a billion pixels in all")
+    return ImageOps.exif_transpose(opened)
+
+
+def _with_times(images: Iterable[Image.Image]) -> Iterator[Frame]:
+    """Yield each frame's working copy, with the time at which it starts."""
+    milliseconds = 0.0
+    for image in images:
+        duration = image.info.get("duration")
+        yield Frame(_working_copy(image), milliseconds / 1000)
+        # A PNG's text chunks land in `info` too.
+        milliseconds += duration if isinstance(duration, int | float) else 0
 
 
 def _frame_count(opened: Image.Image) -> int:

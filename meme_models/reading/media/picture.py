@@ -1,66 +1,104 @@
-"""Choose the frames of an animation that are worth reading."""
+"""A decoded picture, as a source of frames with times, and the choice of frames that are worth reading."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageChops
 
-MOST_FRAMES_KEPT = 160
-_MOST_PIXELS_KEPT = 48_000_000
+MAX_FRAMES_KEPT = 160
+_MAX_PIXELS_KEPT = 48_000_000
+# No more than the largest still. A longer animation is decoded again each time that it is gone through.
+MAX_PIXELS_IN_MEMORY = 12_000_000
 _SAME_WITHIN = 24
-_SCENE_CHANGES_FROM = 20
+
+
+class Frame(NamedTuple):
+    """An RGB frame, and the time at which it is first shown."""
+
+    image: Image.Image
+    seconds: float
+
+
+@dataclass(frozen=True)
+class LazyFrames:
+    """Frames that are decoded one at a time, on each iteration. `decode` gives those at these `indices`."""
+
+    first: Image.Image
+    indices: Sequence[int]
+    decode: Callable[[Sequence[int]], Iterator[Image.Image]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[Image.Image]:
+        yield self.first
+        yield from islice(self.decode(self.indices), 1, None)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`frames` has one entry for a still. They may be smaller than `size`, the file's own upright size."""
+    """The distinct frames of a file, of which a still has one, and their `times` in seconds.
 
-    frames: tuple[Image.Image, ...]
+    Frames may be smaller than `size`, the file's own upright size. `digest` is the file's SHA-256.
+    """
+
+    frames: tuple[Image.Image, ...] | LazyFrames
     size: tuple[int, int]
     digest: str
     has_every_frame: bool = True
+    times: tuple[float, ...] = ()
 
     @property
     def image(self) -> Image.Image:
-        return self.frames[0]
+        """The first frame, which is always in memory."""
+        return next(iter(self.frames))
+
+    @property
+    def is_animated(self) -> bool:
+        return len(self.frames) > 1
+
+    def stream(self, turn: Image.Transpose | None = None) -> Iterator[Frame]:
+        """Yield each frame with its time, rotated or flipped by `turn`."""
+        for image, seconds in zip(self.frames, chain(self.times, repeat(0.0)), strict=False):
+            yield Frame(image if turn is None else image.transpose(turn), seconds)
 
     def turned(self, turn: Image.Transpose | None) -> tuple[Image.Image, ...]:
-        return self.frames if turn is None else tuple(frame.transpose(turn) for frame in self.frames)
+        """Load all the frames at once, rotated or flipped by `turn`."""
+        return tuple(frame.image for frame in self.stream(turn))
 
 
-def distinct_frames(frames: Iterable[Image.Image]) -> tuple[list[Image.Image], bool]:
-    """Each frame that differs anywhere from the one kept before it, and whether that is all of them.
+class ChosenFrames(NamedTuple):
+    """The time of each chosen frame, by its index in the file, and the `images` that fitted in memory."""
 
-    Where there are too many, those kept are spread evenly over the whole.
-    """
-    kept: list[Image.Image] = []
-    before = None
+    times: dict[int, float]
+    images: dict[int, Image.Image]
+    is_complete: bool
+
+
+def choose_frames(frames: Iterable[Frame], max_pixels_in_memory: float) -> ChosenFrames:
+    """Choose each frame that differs from the one before. If those are too many, take an even spread."""
+    kept: list[tuple[int, float, int]] = []
+    images: dict[int, Image.Image] = {}
+    previous = None
     changes, step = 0, 1
-    for frame in frames:
-        if before and _look_the_same(before, frame):
+    for index, (image, seconds) in enumerate(frames):
+        if previous and _look_the_same(previous, image):
             continue
         if changes % step == 0:
-            kept.append(frame)
-        before, changes = frame, changes + 1
-        if len(kept) > MOST_FRAMES_KEPT or sum(one.width * one.height for one in kept) > _MOST_PIXELS_KEPT:
+            kept.append((index, seconds, image.width * image.height))
+            images[index] = image
+        previous, changes = image, changes + 1
+        pixels = sum(area for _, _, area in kept)
+        if len(kept) > MAX_FRAMES_KEPT or pixels > _MAX_PIXELS_KEPT:
             kept, step = kept[::2], 2 * step
-    return kept, step == 1
+        held = kept if pixels <= max_pixels_in_memory else kept[:1]
+        images = {number: images[number] for number, _, _ in held if number in images}
+    return ChosenFrames({index: seconds for index, seconds, _ in kept}, images, step == 1)
 
 
 def _look_the_same(one: Image.Image, other: Image.Image) -> bool:
+    """Say whether no pixel of two frames differs by more than compression noise."""
     return one.size == other.size and np.max(ImageChops.difference(one, other).getextrema()) <= _SAME_WITHIN
-
-
-def new_scenes(frames: Iterable[Image.Image], known: Iterable[Image.Image]) -> list[int]:
-    """The places of the frames that look like none of `known`, nor like each other."""
-    scenes, places = list(map(_thumbnail, known)), []
-    for place, thumbnail in enumerate(map(_thumbnail, frames)):
-        if all(abs(thumbnail - scene).mean() >= _SCENE_CHANGES_FROM for scene in scenes):
-            scenes.append(thumbnail)
-            places.append(place)
-    return places
-
-
-def _thumbnail(frame: Image.Image) -> np.ndarray:
-    return np.asarray(frame.resize((16, 16), Image.Resampling.BOX), dtype=np.int16)

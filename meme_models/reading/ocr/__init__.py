@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING, Protocol
 from meme_models.common.errors import MemeModelsError, UsageError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Sequence
 
-    from PIL import Image
-
-    from meme_models.reading.ocr.budget import OcrBudget
+    from meme_models.reading.ocr.batching import OcrFrame
     from meme_models.reading.words import Line
 
 DEFAULT_ENGINE = "rapidocr"
@@ -30,10 +28,13 @@ _loading = threading.Lock()
 
 class Engine(Protocol):
     # A line whose mean confidence is under this is illegible. Each engine has its own scale.
-    legible_from: float
+    min_confidence: float
 
-    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
-        """Every line seen on each frame, legible or not, in any order. Safe to call from several threads."""
+    def read(self, frames: Sequence[OcrFrame]) -> list[list[Line]]:
+        """Give every line on each frame, legible or not, in any order.
+
+        Each frame is from a different meme. It must be safe to call from several threads.
+        """
 
 
 class EngineMissing(MemeModelsError):

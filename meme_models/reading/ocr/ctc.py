@@ -1,8 +1,4 @@
-"""Decide where the spaces in a line go.
-
-Meme fonts are set so tight that a recogniser's likeliest reading runs words together, though it
-still gives the missing space a small chance.
-"""
+"""Decode the recogniser's CTC output into words, with English to settle doubtful spaces and letters."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,56 +6,73 @@ from itertools import pairwise
 import numpy as np
 
 from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.ocr.networks import CharacterScores
+from meme_models.reading.words import Corners, Line, Word, slice_box
 
-_SURE_SPACE = 0.05
-_POSSIBLE_SPACE = 0.0003
-_LONGEST_WORD = 20
+# Meme fonts are set so tight that the likeliest reading runs words together, though the recogniser still
+# gives the missing space a small probability.
+_SURE_SPACE, _POSSIBLE_SPACE = 0.05, 0.0003
+_POSSIBLE_LETTER = 0.03
+_MIN_CORRECTED_LENGTH, _MAX_WORD_LENGTH = 4, 20
+# Word lists hold every lone letter and many pairs, which would let any name be split.
+_MIN_ZIPF_BY_LENGTH = {1: 6.5, 2: 5.5, 3: 4.0}
 
 
-def word_starts(letters: Sequence[str], spaces: Sequence[float]) -> list[int]:
-    """Where each word but the first starts. `spaces[i]` is the chance of a space after `letters[i]`."""
-    sure = [0, *(at + 1 for at, chance in enumerate(spaces) if chance > _SURE_SPACE), len(letters)]
-    return [at for start, end in pairwise(sure) for at in _split(letters, spaces, start, end)][1:]
+def decode_line(scores: CharacterScores, corners: Corners) -> Line:
+    """Decode a line greedily, and give each word its own part of the line's box."""
+    probabilities, alphabet = scores
+    best, space = probabilities.argmax(axis=1), len(alphabet) - 1
+    steps = np.flatnonzero((best != 0) & (best != space) & (np.diff(best, prepend=0) != 0))
+    if not len(steps):
+        return (Word("", corners, 0.0),)
+    spaces = [probabilities[left + 1 : right, space].max(initial=0) for left, right in pairwise(steps)]
+    starts = _word_starts([alphabet[letter] for letter in best[steps]], spaces)
+    edges = [0.0, *(int(steps[start - 1] + steps[start] + 1) / 2 / len(best) for start in starts), 1.0]
+    return tuple(
+        Word(
+            "".join(decode_word(probabilities[word], alphabet).split()),
+            slice_box(corners, start, end),
+            float(probabilities[word, best[word]].mean()),
+        )
+        for word, (start, end) in zip(np.split(steps, starts), pairwise(edges), strict=True)
+    )
 
 
-def _split(letters: Sequence[str], spaces: Sequence[float], start: int, end: int) -> list[int]:
-    """Split a run that is no word into the likeliest English words, if possible spaces allow that."""
+def decode_word(probabilities: np.ndarray, alphabet: Sequence[str]) -> str:
+    """Give the likeliest letters, but swap one for a close runner-up if only that makes an English word.
+
+    `probabilities` has a row for each letter. What was read with confidence stays, however it is spelt.
+    """
+    letters = [alphabet[best] for best in probabilities.argmax(axis=1)]
+    word = "".join(letters)
+    if len(word) < _MIN_CORRECTED_LENGTH or english_zipf(word) is not None:
+        return word
+    swaps = (
+        (probabilities[index, other], "".join([*letters[:index], alphabet[other], *letters[index + 1 :]]))
+        for index, other in np.argwhere(probabilities >= _POSSIBLE_LETTER)
+        if alphabet[other].isalpha()
+    )
+    return max((swap for swap in swaps if english_zipf(swap[1]) is not None), default=(0, word))[1]
+
+
+def _word_starts(letters: Sequence[str], spaces: Sequence[float]) -> list[int]:
+    """Give the index at which each word but the first starts. `spaces[i]` scores a space after letter i."""
+    sure = [0, *(index + 1 for index, space in enumerate(spaces) if space > _SURE_SPACE), len(letters)]
+    return [index for start, end in pairwise(sure) for index in _split_run(letters, spaces, start, end)][1:]
+
+
+def _split_run(letters: Sequence[str], spaces: Sequence[float], start: int, end: int) -> list[int]:
+    """Split letters that are no word into the likeliest words, at possible spaces. Give the words' starts."""
     if english_zipf("".join(letters[start:end])) is not None:
         return [start]
     best: dict[int, tuple[float, list[int]]] = {start: (0.0, [])}
-    for stop in (*(at for at in range(start + 1, end) if spaces[at - 1] > _POSSIBLE_SPACE), end):
-        ways = [
-            (best[at][0] + zipf - 9, [*best[at][1], at])
-            for at in range(max(start, stop - _LONGEST_WORD), stop)
-            if at in best and (zipf := _word_zipf("".join(letters[at:stop]))) is not None
+    for stop in (*(index for index in range(start + 1, end) if spaces[index - 1] > _POSSIBLE_SPACE), end):
+        pieces = {cut: "".join(letters[cut:stop]) for cut in best if cut >= stop - _MAX_WORD_LENGTH}
+        splits = [
+            (best[cut][0] + zipf - 9, [*best[cut][1], cut])
+            for cut, piece in pieces.items()
+            if (zipf := english_zipf(piece)) is not None and zipf >= _MIN_ZIPF_BY_LENGTH.get(len(piece), 0)
         ]
-        if ways:
-            best[stop] = max(ways)
+        if splits:
+            best[stop] = max(splits)
     return best[end][1] if end in best else [start]
-
-
-def _word_zipf(piece: str) -> float | None:
-    """Word lists hold every lone letter and many pairs, which would let any name be split."""
-    zipf = english_zipf(piece)
-    return zipf if zipf is not None and zipf >= {1: 6.5, 2: 5.5, 3: 4.0}.get(len(piece), 0) else None
-
-
-_POSSIBLE_FROM = 0.03
-_SHORTEST_WORD = 4
-
-
-def spelt(chances: np.ndarray, alphabet: Sequence[str]) -> str:
-    """The likeliest letters, unless they are no word and one that was nearly chosen makes one.
-
-    `chances` has a row for each letter. What was read with confidence stays, however it is spelt.
-    """
-    letters = [alphabet[best] for best in chances.argmax(axis=1)]
-    word = "".join(letters)
-    if len(word) < _SHORTEST_WORD or english_zipf(word) is not None:
-        return word
-    others = (
-        (chances[at, other], "".join([*letters[:at], alphabet[other], *letters[at + 1 :]]))
-        for at, other in np.argwhere(chances >= _POSSIBLE_FROM)
-        if alphabet[other].isalpha()
-    )
-    return max((other for other in others if english_zipf(other[1]) is not None), default=(0, word))[1]

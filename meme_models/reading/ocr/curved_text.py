@@ -1,178 +1,231 @@
-"""Read lettering that runs along an arc or a wave.
+"""Read text that runs along an arc or a wave.
 
 The detector was trained on straight boxes, so it misplaces a curved line that it sees whole. In narrow
-slices the line is nearly straight, and it marks the true middle.
+slices the line is nearly straight, and it marks the true middle. A rough piece of a line, called a seed, is
+traced to the line's ends, straightened and read.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
 
-from meme_models.reading.ocr.budget import OcrBudget
-from meme_models.reading.ocr.curves import TEXT_FROM, Curve, curves_in, middle_line
-from meme_models.reading.ocr.detection import Detector, covered
-from meme_models.reading.ocr.recognition import Recogniser, merit
-from meme_models.reading.words import Line, Word, along, bounds, corners_of, mean_confidence
+from meme_models.reading.ocr.batching import OcrFrame, map_values
+from meme_models.reading.ocr.crops import bounding_rects, covered_share
+from meme_models.reading.ocr.curves import TEXT_THRESHOLD, Curve, curves_in, trace_centre_line
+from meme_models.reading.ocr.detection import Detector, DetectorInput
+from meme_models.reading.ocr.recognition import POOR_CONFIDENCE, Recogniser, TextBox, line_quality
+from meme_models.reading.words import (
+    Line,
+    Word,
+    bounds,
+    box_corners,
+    corners_of,
+    letter_count,
+    mean_confidence,
+    slice_box,
+)
 
 # In the detector's pixels.
 _REGION_SIDE, _LINE_HEIGHT = 384, 36
-_MOST_CURVES, _MOST_STEPS = 16, 6
-_SURE_MARK = 0.8
+_MAX_SEEDS, _MAX_STEPS = 16, 6
+_SURE_TEXT_THRESHOLD = 0.8
 # In line heights.
-_SEARCHED_HEIGHT, _STEP, _SHORTEST_LINE, _SHORTEST_SEED = 2.6, 3, 3, 2
-_LOOSE_BOX = 1.5
-# Mean confidences. A straight box over a curved line is read with less than `_POOR`.
-_FAIR, _POOR, _SURE = 0.85, 0.92, 0.95
+_SEARCHED_HEIGHT, _STEP, _MIN_LINE_LENGTH, _MIN_SEED_LENGTH = 2.6, 3, 3, 2
+_LOOSE_BOX_HEIGHT = 1.5
+_FAIR_CONFIDENCE, _SURE_CONFIDENCE = 0.85, 0.95
 # Shares of the picture's shorter side.
-_LEAST_LENGTH, _LEAST_HEIGHT, _LEAST_SEED, _MARGIN = 0.25, 0.05, 0.1, 0.08
+_MIN_LENGTH_SHARE, _MIN_HEIGHT_SHARE, _MIN_SEED_SHARE, _MARGIN = 0.25, 0.05, 0.1, 0.08
 # In pixels. Lower print is read poorly because it is small.
-_LOWEST_BOX = 26
+_MIN_BOX_HEIGHT = 26
 
 
-class CurvedText:
-    def __init__(self, detector: Detector, recogniser: Recogniser, legible_from: float) -> None:
-        self._detector, self._recogniser, self._legible_from = detector, recogniser, legible_from
+class CurveSearch:
+    """The search of one frame for curved text. `lines` start as those read straight, and are replaced."""
 
-    def reread(
-        self,
-        bgr: np.ndarray,
-        lines: list[Line],
-        settled: list[Line],
-        bends: list[np.ndarray],
-        budget: OcrBudget,
-    ) -> list[Line]:
-        """Look for curves at the `bends` and at poorly read `lines`, and give the better reading of each.
+    def __init__(self, frame: OcrFrame, lines: list[Line], bends: list[np.ndarray]) -> None:
+        self.frame, self.lines = frame, lines
+        self.seeds: list[Curve] = []
+        self._bends = bends
+        self._side = min(frame.image.size)
+        self._legible = [line for line in lines if mean_confidence(line) >= _FAIR_CONFIDENCE]
+        self._tried: list[Curve] = []
 
-        `settled` are those of the lines that an earlier frame has shown to be straight.
-        """
-        poor = [line for line in lines if line not in settled and _may_be_curved(line, min(bgr.shape[:2]))]
-        places = [*bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]
-        legible = [line for line in lines if mean_confidence(line) >= _FAIR]
-        done: list[Curve] = []
-        seeds = list(self._seeds(bgr, _regions(places, bgr.shape), budget))
-        for seed in seeds:
-            if _is_boxed(seed, legible) or any(old.covers(seed.points) > 0.7 for old in done):
-                continue
-            done.append(seed)
-            curve = self._followed(bgr, seed, budget)
-            if not curve or curve.length < _SHORTEST_LINE * curve.height:
-                continue
-            done.append(curve)
-            if curve.is_straight and _is_boxed(curve, lines):
-                continue
-            line = self._read(bgr, curve, budget)
-            rivals = [old for old in lines if _is_on(old, curve)]
-            if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
-                lines = [*(old for old in lines if old not in rivals), line]
+    def regions(self) -> Iterator[tuple[Sequence[int], DetectorInput]]:
+        """Yield a rectangle and its crop for each area that holds bends or large, poorly read lines."""
+        # An earlier frame has shown these to be straight.
+        cached = [line for _, _, line in self.frame.line_cache]
+        poor = [line for line in self.lines if _may_be_curved(line, self._side) and line not in cached]
+        if not (outlines := [*self._bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]):
+            return
+        mask, margin = np.zeros(self.frame.bgr.shape[:2], np.uint8), _MARGIN * self._side
+        for points in outlines:
+            start, end = points.min(axis=0) - margin, points.max(axis=0) + margin
+            cv2.rectangle(mask, start.astype(int).tolist(), end.astype(int).tolist(), 1, -1)
+        for left, top, width, height in bounding_rects(mask):
+            scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * self._side))
+            crop = self.frame.bgr[top:, left:][:height, :width]
+            yield (left, top, width, height), DetectorInput(crop, scale, self.frame.budget)
+
+    def add_seeds(self, text_map: np.ndarray, scale: float, origin: complex) -> None:
+        """Trace rough pieces of lines in a region's text map, and add the longest to `seeds`."""
+        # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
+        curves = [*curves_in(text_map > _SURE_TEXT_THRESHOLD), *curves_in(text_map > TEXT_THRESHOLD)]
+        min_length = _MIN_SEED_SHARE * self._side * scale
+        curves = [one for one in curves if one.length >= max(min_length, _MIN_SEED_LENGTH * one.height)]
+        for curve in sorted(curves, key=lambda one: -one.length)[:_MAX_SEEDS]:
+            self.seeds.append(Curve.through(curve.points / scale + origin, curve.height / scale))
+
+    def untried_seeds(self) -> Iterator[Curve]:
+        """Yield each seed that lies neither on a legible line nor on a curve that was tried before it."""
+        for seed in self.seeds:
+            if not _is_boxed(seed, self._legible) and all(
+                old.covers(seed.points) <= 0.7 for old in self._tried
+            ):
+                self._tried.append(seed)
+                yield seed
+
+    def accept_curve(self, curve: Curve) -> bool:
+        """Record a traced curve as tried, and say whether to read it: it is long, and curved or unboxed."""
+        if curve.length < _MIN_LINE_LENGTH * curve.height:
+            return False
+        self._tried.append(curve)
+        return not (curve.is_straight and _is_boxed(curve, self.lines))
+
+    def untraced_text(self) -> list[Line]:
+        """Give an empty line for each bend that holds text but on which no line was found."""
         # A short bend, or one in which the slices show nothing, was a mark of the picture.
-        long = (bend for bend in bends if np.ptp(bend, axis=0).max() >= _LEAST_LENGTH * min(bgr.shape[:2]))
-        lettered = (bend for bend in long if any(_share_inside(seed, [bend]) > 0.3 for seed in seeds))
-        return [*lines, *(_unread(bend) for bend in lettered if not _holds_any(bend, lines))]
+        return [
+            _empty_line_across(bend)
+            for bend in self._bends
+            if np.ptp(bend, axis=0).max() >= _MIN_LENGTH_SHARE * self._side
+            and any(_share_inside(seed, [bend]) > 0.3 for seed in self.seeds)
+            and covered_share(bend, _outlines(self.lines, min_letters=2)) <= 0.05
+        ]
+
+
+class CurvedTextReader:
+    """The stages that find and read curved lines, on many frames at once."""
+
+    def __init__(self, detector: Detector, recogniser: Recogniser, min_confidence: float) -> None:
+        self._detector, self._recogniser, self._min_confidence = detector, recogniser, min_confidence
+
+    def reread(self, searches: Sequence[CurveSearch]) -> list[list[Line]]:
+        """Give each frame's lines, with curved readings in place of the straight ones that they beat.
+
+        A round takes one seed from each frame, since what it finds decides which seeds are left to try.
+        """
+        regions = {(search, *rect): crop for search in searches for rect, crop in search.regions()}
+        for key, text_map in map_values(self._detector.sliced_text_maps, regions).items():
+            search, left, top, _, _ = key
+            search.add_seeds(text_map, regions[key].scale, complex(left, top))
+        queues = {search: search.untried_seeds() for search in searches}
+        while seeds := {search: seed for search, queue in queues.items() if (seed := next(queue, None))}:
+            traced = self._trace(seeds)
+            curves = {search: curve for search, curve in traced.items() if search.accept_curve(curve)}
+            for search, line in self._read_curves(curves).items():
+                rivals = [old for old in search.lines if _lies_on(old, curves[search])]
+                if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
+                    search.lines = [*(old for old in search.lines if old not in rivals), line]
+        return [[*search.lines, *search.untraced_text()] for search in searches]
 
     def _evidence(self, line: Line) -> float:
-        return sum(len(word.text) for word in line) * max(0, merit(line) - self._legible_from)
+        """Weigh a reading against rivals: its letter count, times how far it is above illegible."""
+        return letter_count(line) * max(0, line_quality(line) - self._min_confidence)
 
-    def _seeds(self, bgr: np.ndarray, regions: Sequence[Sequence[int]], budget: OcrBudget) -> Iterator[Curve]:
-        """Trace pieces of lines roughly, the longest first."""
-        for left, top, width, height in regions:
-            scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * min(bgr.shape[:2])))
-            chances = self._detector.chances_by_slice(bgr[top:, left:][:height, :width], scale, budget)
-            # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
-            roughs = [*curves_in(chances > _SURE_MARK), *curves_in(chances > TEXT_FROM)]
-            least = _LEAST_SEED * min(bgr.shape[:2]) * scale
-            roughs = [one for one in roughs if one.length >= max(least, _SHORTEST_SEED * one.height)]
-            for rough in sorted(roughs, key=lambda one: -one.length)[:_MOST_CURVES]:
-                yield Curve.through(rough.points / scale + complex(left, top), rough.height / scale)
+    def _trace(self, seeds: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Curve]:
+        """Extend each seed along its line of text until it stops growing. Drop those that lose the text."""
+        growing, finished = dict(seeds), {}
+        for step in range(_MAX_STEPS):
+            longer = {search: curve.extended(_STEP) for search, curve in growing.items()}
+            strips = {
+                search: DetectorInput(
+                    curve.strip(search.frame.bgr, _SEARCHED_HEIGHT),
+                    _LINE_HEIGHT / curve.height,
+                    search.frame.budget,
+                )
+                for search, curve in longer.items()
+            }
+            for search, text_map in map_values(self._detector.sliced_text_maps, strips).items():
+                before = growing.pop(search)
+                if curve := _refit(longer[search], strips[search], text_map):
+                    has_stopped = (
+                        step or curve.is_straight
+                    ) and curve.length < before.length + curve.height / 2
+                    (finished if has_stopped else growing)[search] = curve
+        return finished | growing
 
-    def _followed(self, bgr: np.ndarray, curve: Curve, budget: OcrBudget) -> Curve | None:
-        """Straighten the line and a stretch past its ends, and trace it there until it stops growing."""
-        for step in range(_MOST_STEPS):
-            wider, scale = curve.extended(_STEP), _LINE_HEIGHT / curve.height
-            strip = wider.strip(bgr, _SEARCHED_HEIGHT)
-            middle = middle_line(self._detector.chances_by_slice(strip, scale, budget), _LINE_HEIGHT, _STEP)
-            if middle is None:
-                return None
-            columns, rows, height = middle
-            before = curve.length
-            points = wider.at((columns + 0.5) / scale, (rows + 0.5) / scale - len(strip) / 2)
-            curve = Curve.through(points, height / scale)
-            if curve.length < _SHORTEST_SEED * curve.height:
-                return None
-            if (step or curve.is_straight) and curve.length < before + curve.height / 2:
-                break
-        return curve
-
-    def _read(self, bgr: np.ndarray, curve: Curve, budget: OcrBudget) -> Line:
-        """Letters may turn with the curve or stay upright, so a poor reading is tried both ways."""
-        curve, lines = curve.extended(0.5), []
+    def _read_curves(self, curves: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Line]:
+        """Straighten and read each curve. A poor reading is retried with upright letters, then taller."""
+        pending = {search: curve.extended(0.5) for search, curve in curves.items()}
+        tries: dict[CurveSearch, list[Line]] = {search: [] for search in curves}
         for heights, upright in ((1, False), (1.1, True), (1.35, False)):
-            strip = curve.strip(bgr, heights, upright)
-            rows, columns = strip.shape[:2]
-            whole = corners_of([(0, 0), (columns, 0), (columns, rows), (0, rows)])
-            line = self._recogniser.line(strip, whole, budget)
-            if mean_confidence(line) < self._legible_from:
-                # The ends of a ring meet, so a box from end to end would have no length.
-                line = (Word("", along(whole, 0.25, 0.75), 0.0),)
-            lines.append(tuple(curve.placed(word, rows, upright) for word in line))
-            if mean_confidence(line) >= _SURE or curve.is_straight:
-                break
-        return max(lines, key=merit)
+            boxes = {}
+            for search, curve in pending.items():
+                strip = curve.strip(search.frame.bgr, heights, upright)
+                boxes[search] = TextBox(
+                    strip, box_corners((0, 0, curve.length, len(strip))), search.frame.budget
+                )
+            for search, line in map_values(self._recogniser.read_lines, boxes).items():
+                curve, (strip, corners, _) = pending[search], boxes[search]
+                if mean_confidence(line) < self._min_confidence:
+                    # The ends of a ring meet, so a box from end to end would have no length.
+                    line = (Word("", slice_box(corners, 0.25, 0.75), 0.0),)
+                tries[search].append(tuple(curve.place_word(word, len(strip), upright) for word in line))
+                if mean_confidence(line) >= _SURE_CONFIDENCE or curve.is_straight:
+                    del pending[search]
+        return {search: max(lines, key=line_quality) for search, lines in tries.items()}
 
 
-def _is_boxed(curve: Curve, lines: Sequence[Line]) -> bool:
-    """Whether the curve lies within boxes that are not much higher than itself."""
-    return _share_under(curve, [line for line in lines if line[0].height < _LOOSE_BOX * curve.height]) > 0.9
-
-
-def _holds_any(bend: np.ndarray, lines: Sequence[Line]) -> bool:
-    """Whether a line, read or not, lies on a bend. A lone letter is not a line."""
-    return (
-        covered(bend, [np.array(word.corners) for line in lines for word in line if len(word.text) > 1])
-        > 0.05
-    )
-
-
-def _unread(bend: np.ndarray) -> Line:
-    """Stand for print that could not be traced with a line of ordinary shape across its middle."""
-    first, second, third, _ = (complex(*corner) for corner in bend)
-    middle, run = (first + third) / 2, max(second - first, third - second, key=abs)
-    corners = (middle + run * part for part in (-0.5 - 0.06j, 0.5 - 0.06j, 0.5 + 0.06j, -0.5 + 0.06j))
-    return (Word("", corners_of((at.real, at.imag) for at in corners), 0.0),)
+def _refit(curve: Curve, strip: DetectorInput, text_map: np.ndarray) -> Curve | None:
+    """Fit a new curve to the text in the text map of a curve's strip. Give None if there is too little."""
+    if (centre := trace_centre_line(text_map, _LINE_HEIGHT, _STEP)) is None:
+        return None
+    columns, rows, height = centre
+    points = curve.at((columns + 0.5) / strip.scale, (rows + 0.5) / strip.scale - len(strip.bgr) / 2)
+    fitted = Curve.through(points, height / strip.scale)
+    return fitted if fitted.length >= _MIN_SEED_LENGTH * fitted.height else None
 
 
 def _may_be_curved(line: Line, picture_side: int) -> bool:
+    """Say whether a line is large and yet poorly read, as a straight box over a curved line is."""
     length, height = sum(word.length for word in line), line[0].height
-    is_large = length >= max(_LEAST_LENGTH * picture_side, 1.5 * height)
-    is_large &= height >= max(_LEAST_HEIGHT * picture_side, _LOWEST_BOX)
-    return is_large and mean_confidence(line) < _POOR
+    is_large = length >= max(_MIN_LENGTH_SHARE * picture_side, 1.5 * height)
+    is_large &= height >= max(_MIN_HEIGHT_SHARE * picture_side, _MIN_BOX_HEIGHT)
+    return is_large and mean_confidence(line) < POOR_CONFIDENCE
 
 
-def _regions(places: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[Sequence[int]]:
-    """Left, top, width and height of boxes that hold the places with a margin, joined where they touch."""
-    if not places:
-        return []
-    mask, margin = np.zeros(shape[:2], np.uint8), _MARGIN * min(shape[:2])
-    for points in places:
-        start, end = points.min(axis=0) - margin, points.max(axis=0) + margin
-        cv2.rectangle(mask, start.astype(int).tolist(), end.astype(int).tolist(), 1, -1)
-    return list(map(cv2.boundingRect, cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]))
+def _is_boxed(curve: Curve, lines: Sequence[Line]) -> bool:
+    """Say whether a curve lies within the boxes of lines that are not much higher than itself."""
+    tight = [line for line in lines if line[0].height < _LOOSE_BOX_HEIGHT * curve.height]
+    return _share_inside(curve, _outlines(tight)) > 0.9
 
 
-def _is_on(line: Line, curve: Curve) -> bool:
-    """Whether a line is a piece of the curve, or a poor reading of a box around much of it."""
-    middles = np.array([complex(*np.mean(word.corners, axis=0)) for word in line])
-    return curve.covers(middles) >= 0.5 or (
-        mean_confidence(line) < _SURE and _share_under(curve, [line]) > 0.3
-    )
+def _lies_on(line: Line, curve: Curve) -> bool:
+    """Say whether a line is a piece of the curve, or a poor reading of a box around much of it."""
+    if curve.covers(np.array([complex(*np.mean(word.corners, axis=0)) for word in line])) >= 0.5:
+        return True
+    return mean_confidence(line) < _SURE_CONFIDENCE and _share_inside(curve, _outlines([line])) > 0.3
 
 
-def _share_under(curve: Curve, lines: Sequence[Line]) -> float:
-    return _share_inside(curve, [np.array(word.corners) for line in lines for word in line])
+def _outlines(lines: Sequence[Line], min_letters: int = 0) -> list[np.ndarray]:
+    """Give the corners of each word of the lines that has at least this many letters."""
+    return [np.array(word.corners) for line in lines for word in line if len(word.text) >= min_letters]
 
 
 def _share_inside(curve: Curve, outlines: Sequence[np.ndarray]) -> float:
+    """Give the share of a curve's length that lies inside any of the polygons."""
     boxes = [outline.astype(np.float32) for outline in outlines]
     sample = curve.points[:: max(1, curve.length // 24)]
-    under = (any(cv2.pointPolygonTest(box, (at.real, at.imag), False) >= 0 for box in boxes) for at in sample)
-    return sum(under) / len(sample)
+    inside = (
+        any(cv2.pointPolygonTest(box, (xy.real, xy.imag), False) >= 0 for box in boxes) for xy in sample
+    )
+    return sum(inside) / len(sample)
+
+
+def _empty_line_across(bend: np.ndarray) -> Line:
+    """Make a line with no text, and of ordinary shape, across the middle of a bend's box."""
+    first, second, third, _ = (complex(*corner) for corner in bend)
+    middle, run = (first + third) / 2, max(second - first, third - second, key=abs)
+    corners = (middle + run * part for part in (-0.5 - 0.06j, 0.5 - 0.06j, 0.5 + 0.06j, -0.5 + 0.06j))
+    return (Word("", corners_of((xy.real, xy.imag) for xy in corners), 0.0),)

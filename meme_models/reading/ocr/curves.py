@@ -8,7 +8,7 @@ from scipy.ndimage import find_objects, gaussian_filter1d, label
 
 from meme_models.reading.words import Word, corners_of
 
-TEXT_FROM = 0.3
+TEXT_THRESHOLD = 0.3
 # The detector marks only a line's core. The line is this many times as high.
 _HEIGHT_PER_CORE = 2
 _SHORTEST_CORE = 4
@@ -79,7 +79,7 @@ class Curve:
         across, down = (part.astype(np.float32) for part in (places.real, places.imag))
         return cv2.remap(bgr, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-    def placed(self, word: Word, rows: int, upright: bool) -> Word:
+    def place_word(self, word: Word, rows: int, upright: bool) -> Word:
         """Move a word that was read on a strip of `rows` rows to its place in the picture."""
         along, down = np.array(word.corners).T
         corners = self.at(along, down - rows / 2, upright)
@@ -106,8 +106,8 @@ def curves_in(marked: np.ndarray) -> list[Curve]:
     return curves
 
 
-def middle_line(
-    chances: np.ndarray, height: int, guessed: float
+def trace_centre_line(
+    text_map: np.ndarray, height: int, guessed: float
 ) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Trace the line, about `height` high, along the middle of a strip's map.
 
@@ -116,20 +116,20 @@ def middle_line(
     """
     from skimage.graph import route_through_array
 
-    off_middle = (np.arange(len(chances))[:, None] - len(chances) / 2) / height
-    steps = np.arange(chances.shape[1])
+    off_middle = (np.arange(len(text_map))[:, None] - len(text_map) / 2) / height
+    steps = np.arange(text_map.shape[1])
     # The path may stray only where the strip was guessed, or it would cross to a longer line beside it.
     leeway = 0.35 + 0.4 * np.maximum(0, guessed - np.minimum(steps, steps[::-1]) / height)
-    costs = 1.1 - cv2.GaussianBlur(chances, (0, 0), height / 8) + (abs(off_middle) > leeway)
-    ends = (len(chances) // 2, 0), (len(chances) // 2, -1)
+    costs = 1.1 - cv2.GaussianBlur(text_map, (0, 0), height / 8) + (abs(off_middle) > leeway)
+    ends = (len(text_map) // 2, 0), (len(text_map) // 2, -1)
     rows, columns = np.array(route_through_array(costs, *ends)[0]).T
-    marked = np.flatnonzero(chances[rows, columns] > TEXT_FROM)
+    marked = np.flatnonzero(text_map[rows, columns] > TEXT_THRESHOLD)
     run = max(np.split(marked, np.flatnonzero(np.diff(marked) > _WIDEST_GAP * height) + 1), key=len)
     if len(run) < height:
         return None
-    near = abs(np.arange(len(chances))[:, None] - rows[run]) < 0.45 * height
-    core = (chances[:, columns[run]] > TEXT_FROM) & near
-    middles = np.arange(len(chances)) @ core / core.sum(axis=0)
+    near = abs(np.arange(len(text_map))[:, None] - rows[run]) < 0.45 * height
+    core = (text_map[:, columns[run]] > TEXT_THRESHOLD) & near
+    middles = np.arange(len(text_map)) @ core / core.sum(axis=0)
     middles = gaussian_filter1d(middles, height / 8, mode="nearest")
     return columns[run], middles, _HEIGHT_PER_CORE * (np.median(core.sum(axis=0)) + 1)
 

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from pathlib import Path
@@ -13,11 +13,10 @@ from zipfile import BadZipFile
 import easyocr
 import numpy as np
 import torch
-from PIL import Image
 
 from meme_models.common.settings import settings
 from meme_models.reading.ocr import DEFAULT_ENGINE, EngineMissing
-from meme_models.reading.ocr.budget import OcrBudget
+from meme_models.reading.ocr.batching import OcrFrame
 from meme_models.reading.words import Line, corners_of, spread
 from meme_models.runtime.gpu import gpu, uses_gpu
 from meme_models.runtime.threads import cores
@@ -65,20 +64,22 @@ def _cause(error: Exception, folder: Path, downloads: bool) -> str:
 
 
 class EasyEngine:
-    legible_from = 0.1
+    min_confidence = 0.1
 
     def __init__(self) -> None:
         self._reader = open_reader()
         # It is not safe to share between threads, so it has one of its own, which may use every core.
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores(),))
 
-    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
-        for frame in frames:
-            yield self._thread.submit(self._read, frame).result() if budget.try_spend_on_frame() else []
+    def read(self, frames: Sequence[OcrFrame]) -> list[list[Line]]:
+        """Read the frames one after another, on the engine's own thread."""
+        return [
+            self._thread.submit(self._read, frame.bgr).result() if frame.budget.try_spend_on_frame() else []
+            for frame in frames
+        ]
 
     @uses_gpu
-    def _read(self, image: Image.Image) -> list[Line]:
-        bgr = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
+    def _read(self, bgr: np.ndarray) -> list[Line]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*pin_memory.*")
             # The default canvas would shrink a tall screenshot's text to nothing.

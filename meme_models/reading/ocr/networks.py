@@ -1,23 +1,61 @@
-"""The ONNX networks that come in RapidOCR's package."""
+"""PP-OCRv6's two networks, from RapidOCR's package. Each is called with a list of BGR images of any size."""
 
+from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from meme_models.runtime.onnx_session import OnnxSession
+from meme_models.runtime.threads import parallel_map, raise_if_cancelled
 
 
-class Network:
-    def __init__(self, name: str) -> None:
-        self._session = OnnxSession(str(files("rapidocr") / "models" / name), may_use_gpu=True)
-        self.metadata = self._session.metadata
+class CharacterScores(NamedTuple):
+    """The recogniser's output for one line: a row for each time step, and a column for each of `alphabet`.
 
-    def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        scaled = bgr.transpose(2, 0, 1)[None].astype(np.float32, order="C") / 127.5 - 1
-        return self._session(x=scaled)
+    The alphabet starts with CTC's blank and ends with the space.
+    """
+
+    probabilities: np.ndarray
+    alphabet: list[str]
 
 
-def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    shrinks = height < pixels.shape[0]
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+class DetectionNetwork:
+    def __init__(self) -> None:
+        self._session = _open("PP-OCRv6_det_small.onnx")
+
+    def __call__(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Give each image's text map: the probability that each pixel is text. Sides are multiples of 32."""
+        return parallel_map(lambda image: _run(self._session, image)[0], images)
+
+
+class RecognitionNetwork:
+    def __init__(self) -> None:
+        self._session = _open("PP-OCRv6_rec_small.onnx")
+        self._alphabet = ["", *self._session.metadata["character"].splitlines(), " "]
+        self._raised_dot = self._alphabet.index("\N{MIDDLE DOT}")
+
+    def __call__(self, images: Sequence[np.ndarray]) -> list[CharacterScores]:
+        """Give the character probabilities along each image of a line, which is 48 pixels high."""
+        return parallel_map(lambda image: self._likely_characters(_run(self._session, image)), images)
+
+    def _likely_characters(self, probabilities: np.ndarray) -> CharacterScores:
+        """Drop the characters that are unlikely at every step. The whole alphabet takes megabytes a line."""
+        # Outlines that meet between two words are read as a raised dot.
+        probabilities[:, -1] += probabilities[:, self._raised_dot]
+        probabilities[:, self._raised_dot] = 0
+        is_kept = probabilities.max(axis=0) >= 1 / len(self._alphabet)
+        is_kept[[0, -1]] = True
+        kept = np.flatnonzero(is_kept)
+        return CharacterScores(probabilities[:, kept], [self._alphabet[index] for index in kept])
+
+
+def _open(name: str) -> OnnxSession:
+    """Load one of the ONNX files that come with RapidOCR."""
+    return OnnxSession(str(files("rapidocr") / "models" / name), may_use_gpu=True)
+
+
+def _run(session: OnnxSession, bgr: np.ndarray) -> np.ndarray:
+    """Run a network on one image. In a batch it would need padding, which changes the result."""
+    raise_if_cancelled()
+    return session(x=bgr.transpose(2, 0, 1)[None].astype(np.float32, order="C") / 127.5 - 1)[0]

@@ -1,92 +1,144 @@
-"""RapidOCR's PP-OCRv6 networks, run without its pipeline.
+"""The default engine: RapidOCR's PP-OCRv6 networks, run without its pipeline.
 
 The pipeline pads each line to the widest in its batch, which wastes time and makes a line's reading
 depend on its neighbours, and it drops the lines that it cannot read, which a verdict must know of.
 """
 
 import math
-from collections import deque
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
-from meme_models.reading.layout.order import broken_columns
-from meme_models.reading.ocr.budget import OcrBudget
-from meme_models.reading.ocr.crops import same_lettering, straightened
-from meme_models.reading.ocr.curved_text import CurvedText
+from meme_models.reading.layout.order import stacked_letter_runs
+from meme_models.reading.ocr.batching import OcrFrame, map_groups, map_values
+from meme_models.reading.ocr.crops import crop_upright, show_same_text
+from meme_models.reading.ocr.curved_text import CurvedTextReader, CurveSearch
 from meme_models.reading.ocr.detection import Detector
-from meme_models.reading.ocr.recognition import Recogniser, merit
-from meme_models.reading.words import Corners, Line, as_one_box, bounds, corners_of, mean_confidence, union
+from meme_models.reading.ocr.recognition import Recogniser, TextBox, line_quality
+from meme_models.reading.words import (
+    Corners,
+    Line,
+    as_one_word,
+    bounds,
+    box_corners,
+    corners_of,
+    mean_confidence,
+    union,
+)
+from meme_models.runtime.threads import parallel_map
 
-_LINES_REMEMBERED = 32
-_SURE_COLUMN = 0.85
+_LINE_CACHE_SIZE = 32
+_MIN_COLUMN_CONFIDENCE = 0.85
 # A second try must be English or faultless, since other scripts can be read as likely Latin letters.
-_SURELY_READ = 0.98
+_MIN_RETRY_QUALITY = 0.98
 # In line heights.
-_WORD, _PHRASE = 2, 7
+_WORD_LENGTH, _PHRASE_LENGTH = 2, 7
 
 
 class RapidEngine:
-    legible_from = 0.7
+    min_confidence = 0.7
 
     def __init__(self) -> None:
         self._detector = Detector()
         self._recogniser = Recogniser()
-        self._curved = CurvedText(self._detector, self._recogniser, self.legible_from)
+        self._curved = CurvedTextReader(self._detector, self._recogniser, self.min_confidence)
 
-    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
-        """A line that stays on screen is recognised once."""
-        known: deque[tuple[Corners, np.ndarray, Line]] = deque(maxlen=_LINES_REMEMBERED)
+    def read(self, frames: Sequence[OcrFrame]) -> list[list[Line]]:
+        """Detect and recognise each frame's lines, then retry curves, columns and short unread boxes."""
+        detected = self._detector.find_lines(frames)
+        boxes = [list(map(corners_of, frame_boxes)) for frame_boxes, _ in detected]
+        requests = [[(frame, box) for box in own] for frame, own in zip(frames, boxes, strict=True)]
+        straight = map_groups(self._read_with_cache, requests)
+        searches = [
+            CurveSearch(frame, lines, bends)
+            for frame, lines, (_, bends) in zip(frames, straight, detected, strict=True)
+        ]
+        lines = self._curved.reread(searches)
+        for frame, own_boxes, first, kept in zip(frames, boxes, straight, lines, strict=True):
+            self._cache_lines(frame, [pair for pair in zip(own_boxes, first, strict=True) if pair[1] in kept])
+        return self._retry_short_lines(frames, self._join_columns(frames, lines), straight)
 
-        def line_at(bgr: np.ndarray, corners: Corners, budget: OcrBudget) -> Line:
-            for place, crop, line in known:
-                near = max(map(math.dist, place, corners)) < min(crop.shape[:2]) / 3
-                if near and same_lettering(crop, straightened(bgr, place)):
-                    return line
-            return self._recogniser.line(bgr, corners, budget)
+    def _read_with_cache(self, boxes: Sequence[tuple[OcrFrame, Corners]]) -> list[Line]:
+        """Recognise each box, unless it shows the same text as on an earlier frame of its animation."""
+        cached = parallel_map(lambda pair: _cached_line(*pair), boxes)
+        misses = (
+            TextBox(frame.bgr, corners, frame.budget)
+            for (frame, corners), line in zip(boxes, cached, strict=True)
+            if not line
+        )
+        recognised = iter(self._recogniser.read_lines(list(misses)))
+        return [line or next(recognised) for line in cached]
 
-        for frame in frames:
-            bgr = np.ascontiguousarray(np.asarray(frame)[:, :, ::-1])
-            boxes, bends = self._detector.lines(bgr, budget)
-            places = list(map(corners_of, boxes))
-            straight = budget.each(partial(line_at, bgr), places)
-            settled = [line for line in straight if any(line is old for _, _, old in known)]
-            lines = self._curved.reread(bgr, straight, settled, bends, budget)
-            for corners, line in zip(places, straight, strict=True):
-                if mean_confidence(line) >= self.legible_from and line in lines and line not in settled:
-                    known.appendleft((corners, straightened(bgr, corners), line))
-            lines = self._with_columns_joined(lines, bgr, budget)
-            yield [
-                new
-                for line in lines
-                for new in (self._second_look(line, bgr, budget) if line in straight else [line])
-            ]
+    def _cache_lines(self, frame: OcrFrame, lines: Sequence[tuple[Corners, Line]]) -> None:
+        """Put a frame's newly read, legible lines in its meme's cache, and drop the oldest past its size."""
+        known = [line for _, _, line in frame.line_cache]
+        for corners, line in lines:
+            if mean_confidence(line) >= self.min_confidence and line not in known:
+                frame.line_cache.appendleft((corners, crop_upright(frame.bgr, corners), line))
+        while len(frame.line_cache) > _LINE_CACHE_SIZE:
+            frame.line_cache.pop()
 
-    def _second_look(self, line: Line, bgr: np.ndarray, budget: OcrBudget) -> list[Line]:
-        """A short box that was not read may be an ornament, or hold several lines. A close look tells."""
-        box = as_one_box(line)
-        if (
-            mean_confidence(line) >= self.legible_from
-            or not _WORD * box.height <= box.length < _PHRASE * box.height
-        ):
-            return [line]
-        read, unread = [], 0.0
-        for corners, is_print in self._detector.close_look(bgr, np.array(box.corners), budget):
-            found = self._recogniser.line(bgr, corners_of(corners), budget)
-            if merit(found) >= _SURELY_READ:
-                read.append(found)
-            elif is_print:
-                unread += max(as_one_box(found).length, found[0].height)
-        return [line] if unread > box.length / 2 else read
+    def _join_columns(self, frames: Sequence[OcrFrame], lines: list[list[Line]]) -> list[list[Line]]:
+        """Replace letters that were found one above another with the word that they spell, if it is clear."""
+        runs = [(index, pieces) for index, own in enumerate(lines) for pieces in stacked_letter_runs(own)]
+        boxes = [
+            TextBox(frames[index].bgr, box_corners(union(map(bounds, pieces))), frames[index].budget)
+            for index, pieces in runs
+        ]
+        joined = list(lines)
+        for (index, pieces), column in zip(runs, self._recogniser.read_columns(boxes), strict=True):
+            is_word = len(column[0].text) >= len(pieces) and column[0].text.isalpha()
+            if is_word and mean_confidence(column) >= _MIN_COLUMN_CONFIDENCE:
+                joined[index] = [*(line for line in joined[index] if line not in pieces), column]
+        return joined
 
-    def _with_columns_joined(self, lines: list[Line], bgr: np.ndarray, budget: OcrBudget) -> list[Line]:
-        for pieces in broken_columns(lines):
-            left, top, right, bottom = union(map(bounds, pieces))
-            corners = corners_of([(left, top), (right, top), (right, bottom), (left, bottom)])
-            column = self._recogniser.column(bgr, corners, budget)
-            letters = column[0].text
-            if len(letters) >= len(pieces) and letters.isalpha() and mean_confidence(column) >= _SURE_COLUMN:
-                lines = [*(line for line in lines if line not in pieces), column]
-        return lines
+    def _retry_short_lines(
+        self, frames: Sequence[OcrFrame], lines: list[list[Line]], straight: list[list[Line]]
+    ) -> list[list[Line]]:
+        """Zoom in on each short, unread line among `straight`: it may be an ornament, or several lines."""
+        unread = {
+            (index, line): (frames[index], np.array(as_one_word(line).corners))
+            for index, own in enumerate(lines)
+            for line in own
+            if self._is_short_and_unread(line) and line in straight[index]
+        }
+        found = map_values(self._detector.search_boxes, unread)
+        boxes = [
+            [TextBox(frames[index].bgr, corners_of(box), frames[index].budget) for box, _ in inner]
+            for (index, _), inner in found.items()
+        ]
+        retried = {
+            key: _retried_lines(key[1], read, [is_text for _, is_text in found[key]])
+            for key, read in zip(found, map_groups(self._recogniser.read_lines, boxes), strict=True)
+        }
+        return [
+            [new for line in own for new in retried.get((index, line), [line])]
+            for index, own in enumerate(lines)
+        ]
+
+    def _is_short_and_unread(self, line: Line) -> bool:
+        """Say whether a line is illegible, and only as long as a word or a few."""
+        box = as_one_word(line)
+        is_short = _WORD_LENGTH * box.height <= box.length < _PHRASE_LENGTH * box.height
+        return is_short and box.confidence < self.min_confidence
+
+
+def _cached_line(frame: OcrFrame, corners: Corners) -> Line | None:
+    """Find a line of an earlier frame that this frame still shows at about these corners."""
+    for cached_corners, crop, line in frame.line_cache:
+        is_near = max(map(math.dist, cached_corners, corners)) < min(crop.shape[:2]) / 3
+        if is_near and show_same_text(crop, crop_upright(frame.bgr, cached_corners)):
+            return line
+    return None
+
+
+def _retried_lines(original: Line, found: Sequence[Line], are_text: Sequence[bool]) -> list[Line]:
+    """Give the well-read lines that were found within an unread one, or keep it if much is still unread."""
+    unread = sum(
+        max(as_one_word(line).length, line[0].height)
+        for line, is_text in zip(found, are_text, strict=True)
+        if is_text and line_quality(line) < _MIN_RETRY_QUALITY
+    )
+    if unread > as_one_word(original).length / 2:
+        return [original]
+    return [line for line in found if line_quality(line) >= _MIN_RETRY_QUALITY]

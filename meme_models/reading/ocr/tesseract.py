@@ -1,18 +1,18 @@
 """Tesseract, the engine of both papers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 import pytesseract
-from PIL import Image
 
 from meme_models.reading.ocr import EngineMissing
-from meme_models.reading.ocr.budget import OcrBudget
-from meme_models.reading.words import Line, Word, corners_of
+from meme_models.reading.ocr.batching import OcrFrame
+from meme_models.reading.words import Line, Word, box_corners
+from meme_models.runtime.threads import parallel_map
 
 
 class TesseractEngine:
-    legible_from = 0.3
+    min_confidence = 0.3
 
     def __init__(self) -> None:
         try:
@@ -23,18 +23,20 @@ class TesseractEngine:
                 "(Debian, Ubuntu) or `brew install tesseract` (macOS)."
             ) from error
 
-    def read(self, frames: Iterable[Image.Image], budget: OcrBudget) -> Iterator[list[Line]]:
-        for frame in frames:
-            yield self._read(frame) if budget.try_spend_on_frame() else []
+    def read(self, frames: Sequence[OcrFrame]) -> list[list[Line]]:
+        """Read the frames side by side, each in a Tesseract process."""
+        return parallel_map(self._read, frames)
 
-    def _read(self, image: Image.Image) -> list[Line]:
-        found = pytesseract.image_to_data(image, output_type=pytesseract.Output.DICT)
+    def _read(self, frame: OcrFrame) -> list[Line]:
+        """Run Tesseract on one frame, and group its words into lines."""
+        if not frame.budget.try_spend_on_frame():
+            return []
+        found = pytesseract.image_to_data(frame.image, output_type=pytesseract.Output.DICT)
         lines = defaultdict(list)
         for at, text in enumerate(found.get("text", ())):
             if text := "".join(str(text).split()):
                 left, top = found["left"][at], found["top"][at]
-                right, bottom = left + found["width"][at], top + found["height"][at]
-                corners = corners_of([(left, top), (right, top), (right, bottom), (left, bottom)])
+                corners = box_corners((left, top, left + found["width"][at], top + found["height"][at]))
                 line = found["block_num"][at], found["par_num"][at], found["line_num"][at]
                 lines[line].append(Word(text, corners, max(found["conf"][at], 0) / 100))
         return [tuple(words) for words in lines.values()]

@@ -1,0 +1,110 @@
+"""Build a `Reading` from the lines that OCR found on each frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from rapidfuzz import fuzz
+
+from meme_models.reading.language.handles import is_signature
+from meme_models.reading.layout.order import group_into_blocks, reading_order
+from meme_models.reading.layout.passages import passages_of_animation, passages_of_still, scene_thumbnail
+from meme_models.reading.layout.slides import merge_frames
+from meme_models.reading.layout.turning import upright_turn
+from meme_models.reading.media.picture import Picture
+from meme_models.reading.words import Line, Passage, Reading, Word, as_one_word, mean_confidence, text_of
+
+_MIN_LONE_LETTER_CONFIDENCE = 0.95
+_SAME_LINE_RATIO = 75
+# In line heights. Detectors take eyes and buttons for lone letters, and most real memes that hold a blurred
+# word or two of small print have it on a label or in a credit.
+_MIN_WORD_LENGTH, _MAX_LABEL_LENGTH = 2, 5
+# Shares of the picture's longer side. On a thumbnail, small print is a share of the usual side, in pixels.
+_MAX_WATERMARK_HEIGHT, _SMALL_PRINT_HEIGHT, _USUAL_SIDE = 0.07, 0.04, 450
+
+
+class ReadingBuilder:
+    """Collects a picture's lines, frame by frame. It keeps the pixels of the first frame alone."""
+
+    def __init__(self, picture: Picture, turn: Image.Transpose | None, min_confidence: float) -> None:
+        self._picture, self._turn, self._min_confidence = picture, turn, min_confidence
+        self._first_image = picture.image
+        # For each frame: every line, the legible lines of the caption in reading order, and a thumbnail.
+        self._found: list[list[Line]] = []
+        self._ordered: list[list[Line]] = []
+        self._thumbnails: list[np.ndarray] = []
+        self._illegible: list[Word] = []
+        self._watermarks: list[str] = []
+
+    def add_frame(self, image: Image.Image, lines: Sequence[Line]) -> None:
+        """Sort the next frame's lines into caption, watermarks and illegible print."""
+        if not self._found:
+            self._first_image = image
+        if self._picture.is_animated:
+            self._thumbnails.append(scene_thumbnail(image))
+        found = [tuple(replace(word, frame=len(self._found)) for word in line) for line in lines]
+        caption = [line for line in found if not _is_watermark(line, max(image.size))]
+        self._found.append(found)
+        self._ordered.append(reading_order(list(filter(self._is_legible, caption)), image))
+        self._illegible += (as_one_word(line) for line in caption if not self._is_legible(line))
+        self._watermarks += _block_texts([line for line in found if line not in caption], image)
+
+    def upright_turn(self) -> Image.Transpose | None:
+        """Give the rotation or flip that would set the legible text upright, if it needs one."""
+        return upright_turn(line for lines in self._found for line in lines if self._is_legible(line))
+
+    def build(self, ran_out: bool) -> Reading:
+        """Merge the frames' lines and divide them into passages. `ran_out` says that OCR stopped early."""
+        lines, shown = merge_frames(self._ordered)
+        letters = [sum(len(text_of(line)) for line in own if self._is_legible(line)) for own in self._found]
+        fullest = letters.index(max(letters))
+        if self._picture.is_animated:
+            passages = passages_of_animation(self._thumbnails, shown, fullest, lines)
+        else:
+            lines, passages = passages_of_still(self._first_image, lines)
+        passages += (Passage((), None, aside=watermark) for watermark in dict.fromkeys(self._watermarks))
+        return Reading(
+            tuple(lines),
+            _unread_print(self._illegible, lines, max(self._first_image.size)),
+            fullest,
+            tuple(word for own in self._found for line in own for word in line),
+            tuple(passages),
+            self._turn,
+            unfinished=ran_out or not self._picture.has_every_frame,
+        )
+
+    def _is_legible(self, line: Line) -> bool:
+        """Say whether a line was read with enough confidence. Shapes are often taken for one letter."""
+        least = _MIN_LONE_LETTER_CONFIDENCE if len(text_of(line)) == 1 else self._min_confidence
+        return all(word.text for word in line) and mean_confidence(line) >= least
+
+
+def _is_watermark(line: Line, picture_side: int) -> bool:
+    """Say whether a line is only a site's address or a handle, in small print."""
+    return line[0].height < _MAX_WATERMARK_HEIGHT * picture_side and is_signature(text_of(line))
+
+
+def _block_texts(lines: list[Line], image: Image.Image) -> list[str]:
+    """Give the text of each block of adjacent lines, in reading order."""
+    lines = reading_order(lines, image)
+    blocks = group_into_blocks(lines, range(len(lines)))
+    return [" ".join(text_of(lines[index]) for index in block) for block in blocks]
+
+
+def _unread_print(boxes: list[Word], read: list[Line], picture_side: int) -> tuple[Word, ...]:
+    """Keep the illegible boxes that may hold words, unless their line was read on another frame."""
+
+    def may_hold_words(box: Word) -> bool:
+        is_a_label = read and box.text and box.height < _SMALL_PRINT_HEIGHT * max(picture_side, _USUAL_SIDE)
+        return box.length >= (_MAX_LABEL_LENGTH if is_a_label else _MIN_WORD_LENGTH) * box.height > 0
+
+    def is_read_elsewhere(box: Word) -> bool:
+        others = (text_of(line) for line in read if line[0].frame != box.frame)
+        return len(box.text) > 3 and any(
+            fuzz.partial_ratio(box.text, text) >= _SAME_LINE_RATIO
+            for text in others
+            if len(text) >= len(box.text) - 2
+        )
+
+    return tuple(box for box in boxes if may_hold_words(box) and not is_read_elsewhere(box))
