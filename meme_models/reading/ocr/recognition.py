@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -88,7 +89,14 @@ class Recogniser:
             counts[box.budget] += 1
         lines: dict[int, Line] = {}
         for batch in rounds.values():
-            lines |= self._read_round(batch)
+            # Each box may spend what was left before the round, so none is dropped between its tries.
+            copies = {index: box._replace(budget=copy(box.budget)) for index, box in batch.items()}
+            lines |= self._read_round(copies)
+            costs = [
+                (box.budget, box.budget.left - copies[index].budget.left) for index, box in batch.items()
+            ]
+            for budget, cost in costs:
+                budget.try_spend(cost)
         return [lines[index] for index in range(len(boxes))]
 
     def read_columns(self, boxes: Sequence[TextBox]) -> list[Line]:
