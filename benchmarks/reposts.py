@@ -59,7 +59,7 @@ def measure(data, sample, readings, size):
         # The crowd was drawn from these very pictures, so it is left out where they are the question.
         asked = small if kind == "other caption" else index
         found, looking = timed(
-            asked.look_up, new, decode(second).frames, lambda at: decode(files[int(at)]).frames
+            asked.look_up, new, decode(second).turned(None), lambda at: decode(files[int(at)]).turned(None)
         )
         seconds += [making + looking] * (asked is index)
         for name, repost in (("", found.repost), (", no pixels", asked.look_up(new).repost)):

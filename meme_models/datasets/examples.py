@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from meme_models.reading.draw import Style, draw_caption
-from meme_models.reading.editing.correction import retyped
+from meme_models.reading.editing.correction import retype_reading
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Reading
@@ -54,7 +54,7 @@ class Example:
 
     def request(self, given_caption: bool = False) -> ScoreRequest:
         """Make the pipeline's request for this meme. With `given_caption`, `text` corrects what is read."""
-        reading = retyped(Reading(()), self.text or "") if self.skips_ocr else None
+        reading = retype_reading(Reading(()), self.text or "") if self.skips_ocr else None
         options = ScoreOptions.of(self.text if given_caption else None)
         return ScoreRequest(NamedBytes(self.name, self.content()), options, reading)
 

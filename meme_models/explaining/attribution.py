@@ -21,7 +21,7 @@ from PIL import Image, ImageStat
 
 from meme_models.models.contract import REGION_GRID, Classifier, PassageInput
 from meme_models.reading.draw import draw_caption
-from meme_models.reading.editing.relettering import bare_picture
+from meme_models.reading.editing.relettering import picture_without_text
 from meme_models.reading.meme import NO_PICTURE, Meme
 from meme_models.reading.words import Passage
 from meme_models.runtime import zerogpu
@@ -58,7 +58,7 @@ def split_logit(classifier: Classifier, result: Result, passage: Passage) -> Sha
     if background := classifier.background_logits(result.prediction):
         base, picture, text = background
     else:
-        apart = [PassageInput(""), PassageInput("", bare_picture(result.meme, passage))]
+        apart = [PassageInput(""), PassageInput("", picture_without_text(result.meme, passage))]
         base, picture, text = _logits(
             classifier, [*apart, PassageInput(caption, draw_caption(NO_PICTURE, caption))]
         )

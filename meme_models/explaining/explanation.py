@@ -16,7 +16,7 @@ from meme_models.explaining.attribution import (
 from meme_models.explaining.report import render
 from meme_models.explaining.wording import source_note, summary
 from meme_models.models.contract import PassageInput
-from meme_models.reading.editing.correction import corrected
+from meme_models.reading.editing.correction import with_typed_caption
 from meme_models.reading.media.inputs import Source
 from meme_models.reading.meme import NO_PICTURE, Meme
 from meme_models.reading.words import Word
@@ -75,7 +75,7 @@ class Explanation:
         self._result = replace(self._judge(self.text, struck), meme=meme)
         self.scored = self._result.row
         # What is shown never has a typed caption drawn on it: this is no meme maker.
-        self._typed = corrected(meme, self.text)
+        self._typed = with_typed_caption(meme, self.text)
         position = self._result.edited.reading.passages.index(self._result.passage)
         self._passage = self._typed.reading.passages[position]
         frame = meme.reading.frame if self._passage.frame is None else self._passage.frame

@@ -9,7 +9,7 @@ from typing import TypedDict
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from meme_models.reading.layout.turning import turned_back
+from meme_models.reading.layout.turning import undo_turn
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.inputs import Source, name_of
 from meme_models.reading.media.picture import Picture
@@ -60,7 +60,7 @@ def ocr_row(image: Source, engine: str = DEFAULT_ENGINE, filter_name: str = "non
             box=[
                 round(edge * scale)
                 for edge, scale in zip(
-                    turned_back(word, reading.turn, picture.image.size).box, (across, down) * 2, strict=True
+                    undo_turn(word, reading.turn, picture.image.size).box, (across, down) * 2, strict=True
                 )
             ],
             confidence=round(word.confidence, 3),

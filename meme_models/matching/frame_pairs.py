@@ -18,7 +18,7 @@ from meme_models.matching.pixels import (
     ycbcr,
 )
 from meme_models.matching.views import box_mask, crop_box
-from meme_models.reading.words import Box, Point, Word, holds
+from meme_models.reading.words import Box, Point, Word, contains_centre
 
 _LANCZOS = Image.Resampling.LANCZOS
 # Each is a blur in pixels, the difference that compression causes on a flat area in Y, Cb and Cr, and the
@@ -150,7 +150,7 @@ class FramePair:
             return False
         place = self._box_in_old(word)
         return any(
-            holds(place, old.box) and fuzz.ratio(word.text, old.text) >= _MIN_SPELLING_MATCH
+            contains_centre(place, old.box) and fuzz.ratio(word.text, old.text) >= _MIN_SPELLING_MATCH
             for old in self._old_words()
         )
 
@@ -169,7 +169,7 @@ class FramePair:
 
     def _is_on_the_meme(self, word: Word) -> bool:
         """Return whether a word of the copy lies on the known meme, and not in an added margin."""
-        return holds(box_in_pixels(self._in_new, self._new), word.box)
+        return contains_centre(box_in_pixels(self._in_new, self._new), word.box)
 
     def _box_in_old(self, word: Word) -> Box:
         """Map the box of a word on the copy to the old frame's pixels."""
@@ -331,7 +331,7 @@ class Margins:
     def words_in(self, sides: Collection[str], words: Sequence[Word]) -> list[Word]:
         """Return the words whose centres lie in the strips on these sides."""
         boxes = [self._strip_box(side) for side in sides]
-        return [word for word in words if any(holds(box, word.box) for box in boxes)]
+        return [word for word in words if any(contains_centre(box, word.box) for box in boxes)]
 
     def sides_with_content(self) -> list[str]:
         """List the sides whose strip is more than a thin crop: deep content, or a lone mark."""

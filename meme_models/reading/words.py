@@ -139,13 +139,13 @@ def union(boxes: Iterable[Box]) -> Box:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def middle(box: Box) -> Point:
+def centre(box: Box) -> Point:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
-def holds(outer: Box, inner: Box) -> bool:
+def contains_centre(outer: Box, inner: Box) -> bool:
     """Whether the middle of `inner` lies in `outer`."""
-    x, y = middle(inner)
+    x, y = centre(inner)
     return outer[0] <= x < outer[2] and outer[1] <= y < outer[3]
 
 
@@ -163,7 +163,7 @@ def slice_box(corners: Corners, start: float, end: float) -> Corners:
     return between(*top, start), between(*top, end), between(*bottom, end), between(*bottom, start)
 
 
-def spread(text: str, corners: Corners, confidence: float) -> Line:
+def line_from_text(text: str, corners: Corners, confidence: float) -> Line:
     """For an engine that boxes whole lines: each word's box follows from its place in the text."""
     return tuple(
         Word(word[0], slice_box(corners, word.start() / len(text), word.end() / len(text)), confidence)

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from meme_models.models.config import Lettering
 from meme_models.models.contract import Classifier, PassageInput
-from meme_models.reading.editing.correction import corrected, is_correction, without
+from meme_models.reading.editing.correction import is_correction, with_typed_caption, without_words
 from meme_models.reading.editing.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.inputs import Source, name_of
@@ -104,7 +104,9 @@ def cached_readings(
 
 def apply_edits(meme: Meme, options: ScoreOptions, lettering: Lettering) -> Meme:
     """Give the meme its typed caption, less its struck words, in the pixels too if the model sees those."""
-    edited = without(corrected(meme, options.text), options.struck, in_pixels=lettering == "seen")
+    edited = without_words(
+        with_typed_caption(meme, options.text), options.struck, in_pixels=lettering == "seen"
+    )
     if lettering != "redrawn" or edited is meme:
         return edited
     if options.text is None or is_correction(meme.reading, options.text):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from meme_models.reading.draw import draw_caption
-from meme_models.reading.editing.correction import retyped
+from meme_models.reading.editing.correction import retype_reading
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.language.respelling import plain_spelling
 from meme_models.reading.meme import Meme
@@ -41,7 +41,7 @@ def text_as_meme(text: str) -> Meme:
     its score. A text that is too long to judge is cut, and its reading is `unfinished`.
     """
     judged = truncate(text).text
-    words = retyped(Reading(()), judged).words
+    words = retype_reading(Reading(()), judged).words
     parts = _distinct_parts(judged)
     reading = Reading(tuple((word,) for word in words), unfinished=judged != text or len(parts) > _MAX_PARTS)
     alone = (Passage(tuple(part), frame=None) for part in parts[:_MAX_PARTS])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from meme_models.reading.media.inputs import Source, name_of, settle
+from meme_models.reading.media.inputs import Source, name_of, snapshot_source
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.sources.files import UnreadableFile, read_bytes
@@ -50,7 +50,7 @@ class ResultCache:
         if isinstance(source, UnreadableFile):
             return Job(source.name, Outcome(cause=source.cause), options)
         try:
-            source = settle(source)
+            source = snapshot_source(source)
             if isinstance(source, Image.Image) or not self._size:
                 return Job(name_of(source), Outcome(), options, source)
             digest = hashlib.sha256(ascii(options).encode() + read_bytes(source)).digest()

@@ -8,7 +8,7 @@ import numpy as np
 from meme_models.common.errors import UsageError
 from meme_models.models.config import Thresholds
 from meme_models.models.contract import Classifier, PassageInput
-from meme_models.reading.media.inputs import Source, as_many, sources_in
+from meme_models.reading.media.inputs import Source, as_iterable, expand_sources
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE, load_engine
 from meme_models.runtime.cache import use_cache
@@ -67,8 +67,8 @@ class Scorer:
         last `remembered` files gets that file's result without being scored again.
         """
         shared_post = self.post_result(post) if isinstance(post, str) and check_post(post) else None
-        cache, given = ResultCache(remembered), with_options(as_many(images), text, post)
-        jobs = (cache.job(source, options) for one, options in given for source in sources_in([one]))
+        cache, given = ResultCache(remembered), with_options(as_iterable(images), text, post)
+        jobs = (cache.job(source, options) for one, options in given for source in expand_sources([one]))
 
         def run(batch: list[Job]) -> list[Job]:
             outcomes = [job.outcome for job in batch if job.source is not None]
@@ -99,7 +99,7 @@ class Scorer:
             raise UsageError(f"{self.name} gives no features.")
         rows += (
             pipeline.or_raise(one).prediction.features
-            for one in self.results(map(ScoreRequest, sources_in(images)))
+            for one in self.results(map(ScoreRequest, expand_sources(images)))
         )
         return np.array(rows)[1:]
 

@@ -21,7 +21,7 @@ from meme_models.evaluation import metrics
 from meme_models.labelling.export.training_set import open_set
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import SHIPPED_MODELS
-from meme_models.reading.media.decode import only_readable
+from meme_models.reading.media.decode import skip_unreadable
 from meme_models.sources.folders import find_pictures
 from meme_models.study import CURVE_SIZES, Sets
 from meme_models.study.synthetic_sets import drawn_set, holds_captions, sampled
@@ -105,7 +105,7 @@ def sentences_and_templates(
     """Find the HateCheck file and the blank meme pictures. By default they lie beside the main set."""
     beside = Path(data).resolve().parent
     hatecheck, templates = hatecheck or beside / "text/hatecheck.jsonl", templates or beside / "templates"
-    pictures = sorted(only_readable(find_pictures([templates]))) if templates.is_dir() else []
+    pictures = sorted(skip_unreadable(find_pictures([templates]))) if templates.is_dir() else []
     return hatecheck if hatecheck.is_file() else None, tuple(pictures)
 
 

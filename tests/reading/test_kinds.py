@@ -6,7 +6,7 @@ import pytest
 from meme_models.cli import main
 from meme_models.datasets.layouts import read_layout
 from meme_models.labelling.importing.finds import find_files
-from meme_models.reading.media.decode import decode, only_readable
+from meme_models.reading.media.decode import decode, skip_unreadable
 from meme_models.sources.archives import open_archive
 from meme_models.sources.files import MAX_BYTES, UnreadableFile
 from meme_models.sources.folders import find_pictures
@@ -82,7 +82,7 @@ def test_a_labelled_set_keeps_videos_to_report_and_drops_litter(folder, tmp_path
 
 
 def test_what_is_left_out_is_reported(folder, capsys):
-    assert [path.name for path in only_readable(find_pictures([folder]))] == PICTURES
+    assert [path.name for path in skip_unreadable(find_pictures([folder]))] == PICTURES
     assert capsys.readouterr().err.count("Left out") == len(UNREAD)
 
 

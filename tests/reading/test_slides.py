@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from meme_models.reading.layout.slides import merge_frames
-from meme_models.reading.words import spread, text_of
+from meme_models.reading.words import line_from_text, text_of
 
 BOX = ((0, 0), (100, 0), (100, 10), (0, 10))
 
@@ -12,7 +12,11 @@ BOX = ((0, 0), (100, 0), (100, 10), (0, 10))
 def joined(*slides):
     """Give the caption, and the distinct texts that are judged. A slash parts a slide's lines."""
     frames = [
-        [tuple(replace(word, frame=at) for word in spread(line, BOX, 1)) for line in slide.split("/") if line]
+        [
+            tuple(replace(word, frame=at) for word in line_from_text(line, BOX, 1))
+            for line in slide.split("/")
+            if line
+        ]
         for at, slide in enumerate(slides)
     ]
     lines, shown = merge_frames(frames)

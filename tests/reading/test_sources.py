@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from meme_models.reading.media.decode import decode
-from meme_models.reading.media.inputs import name_of, sources_in
+from meme_models.reading.media.inputs import expand_sources, name_of
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.result_cache import ResultCache
 from meme_models.sources.files import MAX_BYTES, NamedBytes, UnreadableFile
@@ -137,18 +137,18 @@ def test_a_job_outlives_its_stream_file_or_array(path, remembered):
 )  # fmt: skip
 def test_one_source_is_not_taken_apart(source):
     for given in (source, [source]):
-        (found,) = sources_in(given)
+        (found,) = expand_sources(given)
         assert found is source
 
 
 def test_folders_are_searched_alone_or_among_other_sources(path):
     folder = path.parent
     (folder / "Thumbs.db").touch()
-    assert list(sources_in(str(folder))) == [path]
-    assert list(sources_in([PNG, folder, folder / "Thumbs.db", "./b.png"])) == [PNG, path, "./b.png"]
-    assert list(sources_in(np.array([os.fspath(path)]))) == [str(path)]
+    assert list(expand_sources(str(folder))) == [path]
+    assert list(expand_sources([PNG, folder, folder / "Thumbs.db", "./b.png"])) == [PNG, path, "./b.png"]
+    assert list(expand_sources(np.array([os.fspath(path)]))) == [str(path)]
 
 
 def test_stacks_and_endless_iterables_give_one_at_a_time():
-    assert [one.shape for one in sources_in(np.stack([PIXELS] * 2))] == [PIXELS.shape] * 2
-    assert next(sources_in(itertools.repeat(PNG))) == PNG
+    assert [one.shape for one in expand_sources(np.stack([PIXELS] * 2))] == [PIXELS.shape] * 2
+    assert next(expand_sources(itertools.repeat(PNG))) == PNG

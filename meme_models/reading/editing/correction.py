@@ -16,8 +16,8 @@ _NOWHERE = Word("", corners_of([(0, 0)] * 4), 1.0)
 _CORRECTION_FROM = 0.7
 
 
-def corrected(meme: Meme, text: str | None) -> Meme:
-    return meme if text is None else replace(meme, reading=retyped(meme.reading, text), typed=text)
+def with_typed_caption(meme: Meme, text: str | None) -> Meme:
+    return meme if text is None else replace(meme, reading=retype_reading(meme.reading, text), typed=text)
 
 
 def is_correction(reading: Reading, text: str) -> bool:
@@ -31,7 +31,7 @@ def _changes(reading: Reading, text: str) -> Sequence[tuple[str, int, int, int, 
     return SequenceMatcher(None, typed, read).get_opcodes()
 
 
-def retyped(reading: Reading, text: str) -> Reading:
+def retype_reading(reading: Reading, text: str) -> Reading:
     """`text` stands in for all of the lettering. A word keeps the box of the one that it replaces.
 
     A correction keeps the passages, so that mending a letter in a screenshot does not bury its meme.
@@ -76,7 +76,7 @@ def _supplies_the_unread(reading: Reading, text: str) -> bool:
     return added >= sum(box.length / box.height for box in reading.illegible)
 
 
-def without(meme: Meme, struck: Collection[int], in_pixels: bool) -> Meme:
+def without_words(meme: Meme, struck: Collection[int], in_pixels: bool) -> Meme:
     """`struck` are places in the caption. What could not be read stays so."""
     if not struck:
         return meme

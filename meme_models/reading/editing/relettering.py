@@ -29,12 +29,12 @@ def with_new_lettering(read: Meme, changed: Meme) -> Meme:
     caption, frames = plain_spelling(changed.reading.text), dict(changed.frames)
     for passage in changed.reading.passages:
         if passage.lines and passage.frame is not None:
-            frames[passage.frame] = draw_caption(bare_picture(read, passage), caption)
+            frames[passage.frame] = draw_caption(picture_without_text(read, passage), caption)
     passages = tuple(replace(one, region=None) for one in changed.reading.passages)
     return replace(changed, frames=frames, reading=replace(changed.reading, passages=passages))
 
 
-def bare_picture(meme: Meme, passage: Passage) -> Image.Image:
+def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
     """The passage's picture with no lettering. Its shape is kept within what a caption can be drawn on."""
     image, lettering = meme.shown(passage)
     height = round(_PAINTED_SIDE * min(max(image.height / image.width, 0.5), 2))

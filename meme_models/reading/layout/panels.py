@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import white_tophat
 
-from meme_models.reading.words import Box, Line, holds
+from meme_models.reading.words import Box, Line, contains_centre
 
 _MAP_PIXELS = 4_000_000
 _SEAM_CONTRAST, _SEAM_COVERAGE = 10, 0.55
@@ -48,7 +48,7 @@ def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
     return [
         tuple(words)
         for line in lines
-        for _, words in groupby(line, lambda word: [holds(panel, word.box) for panel in panels])
+        for _, words in groupby(line, lambda word: [contains_centre(panel, word.box) for panel in panels])
     ]
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 from meme_models.reading.layout.order import group_into_blocks
 from meme_models.reading.layout.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.layout.screenshot import posts_in
-from meme_models.reading.words import Box, Line, Passage, Word, holds, middle
+from meme_models.reading.words import Box, Line, Passage, Word, centre, contains_centre
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MOST_FRAMES_SEEN = 24
@@ -86,9 +86,9 @@ def _panels_to_judge(image: Image.Image, words: Sequence[Word]) -> dict[Box, boo
     worded: dict[tuple[Word, ...], Box] = {}
     wordless: list[Box] = []
     for panel in panels_in(image):
-        if own := tuple(word for word in words if holds(panel, word.box)):
+        if own := tuple(word for word in words if contains_centre(panel, word.box)):
             worded.setdefault(own, panel)
-        elif not any(holds(outer, panel) for outer in wordless):
+        elif not any(contains_centre(outer, panel) for outer in wordless):
             wordless.append(panel)
     if is_strip(*image.size) or len(worded) > _MOST_PANELS_IN_A_COMIC:
         return {panel: at < MOST_PANELS_SEEN for at, panel in enumerate([*worded.values(), *wordless])}
@@ -107,7 +107,7 @@ def _parts(lines: Sequence[Line], panels: Mapping[Box, bool]) -> list[Passage]:
 
     everything, parts = tuple(range(len(lines))), []
     for panel, is_cut_out in panels.items():
-        if (own := tuple(at for at in everything if holds(panel, lines[at][0].box))) or is_cut_out:
+        if (own := tuple(at for at in everything if contains_centre(panel, lines[at][0].box))) or is_cut_out:
             parts.append(Passage(own, 0, panel if is_cut_out else None, is_part=True))
     wholes = [everything, *(part.lines for part in parts)]
     for block in map(
@@ -122,7 +122,7 @@ def _parts(lines: Sequence[Line], panels: Mapping[Box, bool]) -> list[Passage]:
 def _is_a_macro(panel: Box, words: Sequence[Word]) -> bool:
     """Whether a panel has words in its top third and its bottom third, and none between."""
     _, top, _, bottom = panel
-    return {int(3 * (middle(word.box)[1] - top) / (bottom - top)) for word in words} == {0, 2}
+    return {int(3 * (centre(word.box)[1] - top) / (bottom - top)) for word in words} == {0, 2}
 
 
 def _is_a_banner(panel: Box, words: Sequence[Word]) -> bool:

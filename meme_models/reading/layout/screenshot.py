@@ -15,7 +15,7 @@ from PIL import Image
 
 from meme_models.reading.language.handles import is_handle
 from meme_models.reading.layout.order import group_into_blocks
-from meme_models.reading.words import Box, Line, bounds, holds, middle, union
+from meme_models.reading.words import Box, Line, bounds, centre, contains_centre, union
 
 _MAP_WIDTH = 360
 _SAME_COLOUR_WITHIN = 7
@@ -63,8 +63,8 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
     ]
 
     def post(band: tuple[float, float], picture: Box | None) -> list[Post]:
-        own = tuple(at for at, box in enumerate(boxes) if picture and holds(picture, box))
-        beside = [at for block in captions for at in block if band[0] < middle(boxes[at])[1] < band[1]]
+        own = tuple(at for at, box in enumerate(boxes) if picture and contains_centre(picture, box))
+        beside = [at for block in captions for at in block if band[0] < centre(boxes[at])[1] < band[1]]
         if not (beside := [at for at in beside if at not in own]):
             return [Post(picture, own)] if picture else []
         region = union([*filter(None, [picture]), *(boxes[at] for at in beside)])

@@ -32,7 +32,7 @@ def upright_turn(lines: Iterable[Line]) -> Transpose | None:
     return turn if sum(len(word.text) for word in words if _turn(word) == turn) >= _FEWEST_LETTERS else None
 
 
-def turned_back(word: Word, turn: Transpose | None, size: tuple[int, int]) -> Word:
+def undo_turn(word: Word, turn: Transpose | None, size: tuple[int, int]) -> Word:
     """A word of the upright picture, in the pixels of the frame of this `size` that was turned."""
     (run_x, run_y), (fall_x, fall_y) = next(ways for ways, known in _TURNS.items() if known == turn)
     left, top = (size[0] if run_x + fall_x < 0 else 0), (size[1] if run_y + fall_y < 0 else 0)

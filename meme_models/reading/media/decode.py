@@ -14,7 +14,7 @@ from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImag
 
 from meme_models.common.terminal import say
 from meme_models.reading.media.colour import to_rgb
-from meme_models.reading.media.inputs import Source, name_of, settle
+from meme_models.reading.media.inputs import Source, name_of, snapshot_source
 from meme_models.reading.media.picture import MAX_PIXELS_IN_MEMORY, Frame, LazyFrames, Picture, choose_frames
 from meme_models.runtime.threads import raise_if_cancelled
 from meme_models.sources.files import UnreadableFile, read_bytes
@@ -63,7 +63,7 @@ class _MeteredFile(io.BytesIO):
 
 def decode(source: Source, name: str | None = None) -> Picture:
     name = name or name_of(source)
-    source = settle(source)
+    source = snapshot_source(source)
     try:
         if isinstance(source, Image.Image):
             return _picture(source, name, None)
@@ -172,7 +172,7 @@ def _working_copy(image: Image.Image) -> Image.Image:
     return rgb
 
 
-def only_readable(files: Iterable[Path]) -> Iterator[Path]:
+def skip_unreadable(files: Iterable[Path]) -> Iterator[Path]:
     """Those that decode. Each of the others is reported."""
 
     for file in files:

@@ -31,7 +31,7 @@ def name_of(source: Source) -> str | None:
     return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
 
 
-def settle(source: Source) -> File | Image.Image:
+def snapshot_source(source: Source) -> File | Image.Image:
     """A form that can be read again and later, when the caller has closed the file or refilled the array."""
     if isinstance(source, str | os.PathLike | bytes | NamedBytes | Image.Image):
         return source
@@ -62,12 +62,12 @@ def _content_of(source: object, name: str | None) -> bytes | None:
     raise WrongType(name, f"expected {kinds}, not {type(source).__name__}")
 
 
-def sources_in(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[Source | UnreadableFile]:
+def expand_sources(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[Source | UnreadableFile]:
     """Single sources, lazily, from one or from many. Folders are searched and litter is passed over.
 
     A wrong type is passed on, for the decoder to report in its place.
     """
-    for source in as_many(images):
+    for source in as_iterable(images):
         if not isinstance(source, str | os.PathLike):
             yield source
         elif os.path.isdir(source):  # noqa: PTH112 (To pathlib, "" is the current folder.)
@@ -76,7 +76,7 @@ def sources_in(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[S
             yield source
 
 
-def as_many(images: object) -> Any:
+def as_iterable(images: object) -> Any:
     return [images] if _is_single(images) else images
 
 

@@ -17,7 +17,7 @@ import torch
 from meme_models.common.settings import settings
 from meme_models.reading.ocr import DEFAULT_ENGINE, EngineMissing
 from meme_models.reading.ocr.batching import OcrFrame
-from meme_models.reading.words import Line, corners_of, spread
+from meme_models.reading.words import Line, corners_of, line_from_text
 from meme_models.runtime.gpu import gpu, uses_gpu
 from meme_models.runtime.threads import cores
 
@@ -84,4 +84,6 @@ class EasyEngine:
             warnings.filterwarnings("ignore", ".*pin_memory.*")
             # The default canvas would shrink a tall screenshot's text to nothing.
             found = self._reader.readtext(bgr, canvas_size=5120)
-        return [spread(text, corners_of(box), float(sure)) for box, text, sure in found if text.strip()]
+        return [
+            line_from_text(text, corners_of(box), float(sure)) for box, text, sure in found if text.strip()
+        ]

@@ -21,7 +21,7 @@ from meme_models.reading.layout.order import reading_order
 from meme_models.reading.media.decode import decode
 from meme_models.reading.ocr import load_engine
 from meme_models.reading.ocr.easy import open_reader
-from meme_models.reading.words import corners_of, spread
+from meme_models.reading.words import corners_of, line_from_text
 from meme_models.runtime.gpu import gpu, uses_gpu
 from meme_models.runtime.threads import cores
 
@@ -84,7 +84,7 @@ class Untuned:
         image = decode(file).image
         found = self._ocr(image)
         read = zip(found.txts, found.boxes, found.scores, strict=True) if found.txts else ()
-        lines = [spread(text, corners_of(box), confidence) for text, box, confidence in read]
+        lines = [line_from_text(text, corners_of(box), confidence) for text, box, confidence in read]
         words = [word for line in reading_order(lines, image) for word in line]
         return round(
             _plain_score(self._model, self._encoders, image, " ".join(word.text for word in words)), 4

@@ -19,7 +19,7 @@ from meme_models.datasets.layouts import read_layout
 from meme_models.evaluation.metrics import auroc
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL
-from meme_models.reading.media.decode import only_readable
+from meme_models.reading.media.decode import skip_unreadable
 from meme_models.reading.ocr import EngineMissing
 from meme_models.runtime.gpu import gpu
 from meme_models.runtime.threads import cores
@@ -126,7 +126,7 @@ def sample(folder: Path, limit: int | None) -> list[Path]:
     files = list(find_pictures([folder]))
     if limit and limit < len(files):
         files = sorted(random.Random(0).sample(files, limit))
-    if readable := list(only_readable(files)):
+    if readable := list(skip_unreadable(files)):
         return readable
     raise UsageError(f"Found no pictures in {folder}.")
 
