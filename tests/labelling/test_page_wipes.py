@@ -36,7 +36,7 @@ def container(hub, instance, tmp_path):
 
 
 def about_race(store):
-    return [state for state in store.states_of(store.memes.ids()) if state.topic_mask]
+    return [state for state in store.states_of(store.memes.ids()) if state.topics]
 
 
 def start(page, server):

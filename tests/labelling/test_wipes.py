@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from meme_models.labelling.actions.annotator import AnnotatorActions
+from meme_models.labelling.actions.service import Tokens
 from meme_models.labelling.consensus.results import read_results
 from meme_models.labelling.sync.saver import SaveSchedule
 from tests.labelling.support import (
@@ -126,7 +127,7 @@ def lost(tmp_path_factory):
     service = open_service(tmp_path_factory.mktemp("lost"))
     assert add_files(service.pool, *FILES).merged == 2
     # Tokens are good for one dataset.
-    object.__setattr__(service.pool.config, "dataset", DATASET)
+    service.tokens = Tokens(service.key, DATASET)
     ann = Annotator(service, "ann")
     card, owner = ann.cards()[0], managing(service)
     vote = entry(card, note="early")
