@@ -65,7 +65,7 @@ def test_a_folders_weights_stay_private_and_the_space_loads_them(hub, mine, star
     assert served(hub) == before
     models, model = start_space()
     assert models.name == model.config.name == "ours"
-    assert (models.folder / "weights.safetensors").read_bytes() == weights
+    assert (models.folder_of(models.name) / "weights.safetensors").read_bytes() == weights
     assert main(["deploy", SPACE, "--model", "fusion"]) == 0
     assert served(hub) == ("fusion", set())
 
