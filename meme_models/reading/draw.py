@@ -1,4 +1,4 @@
-"""Draw a known caption on a picture, to measure how a model does from pixels alone."""
+"""Draw a caption on a picture, or paint words out of one."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,52 +17,57 @@ _MARGIN = 16
 
 
 def draw_caption(template: Image.Image, text: str, style: Style = "macro") -> Image.Image:
-    """`macro` is outlined capitals at the top and bottom.
+    """Draw a caption on a copy of a picture, resized to 600 pixels wide.
 
-    `banner` is plain type on a strip above, and `card` is plain type in the middle of a plain ground.
+    `macro` is outlined capitals at the top and bottom, `banner` is plain type on a strip above, and `card` is
+    plain type in the middle of a plain background.
     """
     picture = template.convert("RGB").resize((_WIDTH, round(template.height * _WIDTH / template.width)))
-    return {"macro": _macro, "banner": _banner, "card": _card}[style](picture, text.split())
+    return {"macro": _draw_macro, "banner": _draw_banner, "card": _draw_card}[style](picture, text.split())
 
 
-def _macro(picture: Image.Image, words: list[str]) -> Image.Image:
+def _draw_macro(picture: Image.Image, words: list[str]) -> Image.Image:
+    """Draw outlined capitals at the top and bottom, in the largest size that fits."""
     for size in range(46, 8, -4):
         font = ImageFont.truetype(MEME_FONT, size)
-        lines = _wrapped([word.upper() for word in words], font)
+        lines = _wrap_words([word.upper() for word in words], font)
         step = round(size * 1.2)
         if len(lines) * step < 0.7 * picture.height:
             break
     pen = ImageDraw.Draw(picture)
-    for at, line in enumerate(lines):
-        on_top = at < len(lines) / 2
-        y = _MARGIN + at * step if on_top else picture.height - _MARGIN - (len(lines) - at) * step
+    for index, line in enumerate(lines):
+        on_top = index < len(lines) / 2
+        y = _MARGIN + index * step if on_top else picture.height - _MARGIN - (len(lines) - index) * step
         pen.text((_WIDTH / 2, y + step / 2), line, "white", font, "mm", stroke_width=2, stroke_fill="black")
     return picture
 
 
-def _banner(picture: Image.Image, words: list[str]) -> Image.Image:
+def _draw_banner(picture: Image.Image, words: list[str]) -> Image.Image:
+    """Add a white strip above the picture, with the words in black."""
     font, step = ImageFont.load_default(30), 38
-    lines = _wrapped(words, font)
+    lines = _wrap_words(words, font)
     strip = len(lines) * step + 2 * _MARGIN
     meme = Image.new("RGB", (_WIDTH, strip + picture.height), "white")
     meme.paste(picture, (0, strip))
     pen = ImageDraw.Draw(meme)
-    for at, line in enumerate(lines):
-        pen.text((_MARGIN, _MARGIN + at * step), line, "black", font)
+    for index, line in enumerate(lines):
+        pen.text((_MARGIN, _MARGIN + index * step), line, "black", font)
     return meme
 
 
-def _card(picture: Image.Image, words: list[str]) -> Image.Image:
+def _draw_card(picture: Image.Image, words: list[str]) -> Image.Image:
+    """Draw the words in the middle, in black on a light picture and white on a dark one."""
     font = ImageFont.load_default(44 if len(words) < 12 else 32)
     ink = "black" if ImageStat.Stat(picture.convert("L")).mean[0] > 110 else "white"
     middle = picture.width / 2, picture.height / 2
     ImageDraw.Draw(picture).multiline_text(
-        middle, "\n".join(_wrapped(words, font)), ink, font, "mm", align="center"
+        middle, "\n".join(_wrap_words(words, font)), ink, font, "mm", align="center"
     )
     return picture
 
 
-def _wrapped(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> list[str]:
+def _wrap_words(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> list[str]:
+    """Break words into lines that fit the picture's width."""
     lines: list[str] = []
     for word in words:
         if lines and font.getlength(f"{lines[-1]} {word}") <= _WIDTH - 2 * _MARGIN:
@@ -73,7 +78,7 @@ def _wrapped(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.ImageFon
 
 
 def paint_out(image: Image.Image, words: Iterable[Word], size: tuple[int, int] | None = None) -> Image.Image:
-    """Fill each word's box from its surroundings. With `size`, the picture is resized first."""
+    """Erase words from a picture by inpainting their boxes. With `size`, it is resized first."""
     small = image.resize(size, Image.Resampling.BICUBIC) if size else image
     scale = np.array(small.size) / np.array(image.size)
     mask: np.ndarray = np.zeros((small.height, small.width), np.uint8)

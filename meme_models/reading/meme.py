@@ -18,7 +18,10 @@ NO_PICTURE = Image.new("RGB", (600, 600), "grey")
 
 @dataclass(frozen=True)
 class Meme:
-    """`frames` are those that a passage is judged beside, set upright. Boxes are in their pixels."""
+    """A picture and its reading, with any caption that was `typed` in place of the one read.
+
+    `frames` holds, by index and set upright, only those that a passage is judged beside.
+    """
 
     name: str | None
     frames: Mapping[int, Image.Image]
@@ -36,10 +39,11 @@ class Meme:
 
     @property
     def image(self) -> Image.Image:
+        """The frame that stands for the meme: the one with most words."""
         return self.frames[self.reading.frame]
 
     def shown(self, passage: Passage) -> tuple[Image.Image, list[Word]]:
-        """The picture that a passage is judged beside, and the lettering in its pixels."""
+        """Give the picture that a passage is judged beside, and the words on it, in its coordinates."""
         if passage.frame is None:
             return NO_PICTURE, []
         image = self.frames[passage.frame]
@@ -52,9 +56,11 @@ class Meme:
 
     @property
     def caption(self) -> str:
+        """The typed caption if there is one, or else the text that was read."""
         return self.reading.text if self.typed is None else self.typed
 
 
 def read_meme(source: Source, engine: str = DEFAULT_ENGINE, name: str | None = None) -> Meme:
+    """Decode and read one meme. Raises `UnreadableFile`."""
     picture = decode(source, name)
     return Meme.of(picture, read(picture, engine), name or name_of(source))

@@ -46,7 +46,7 @@ def read(picture: Picture, engine: str = DEFAULT_ENGINE) -> Reading:
     return read_pictures([picture], engine)[0]
 
 
-class _Pass:
+class _OcrPass:
     """One pass of OCR over a picture's frames, after `turn`, with a budget of its own."""
 
     def __init__(self, picture: Picture, turn: Transpose | None, ocr: Engine) -> None:
@@ -62,19 +62,19 @@ class _Pass:
 
 def _read_batch(pictures: Sequence[Picture], ocr: Engine) -> list[Reading]:
     """Read every picture as it is, and then again those whose text shows them to be rotated or mirrored."""
-    passes = [_Pass(picture, None, ocr) for picture in pictures]
+    passes = [_OcrPass(picture, None, ocr) for picture in pictures]
     _read_frames(passes, ocr)
     turned = []
     for index, first in enumerate(passes):
         if not first.budget.ran_out and (turn := first.builder.upright_turn()) is not None:
-            passes[index] = _Pass(pictures[index], turn, ocr)
+            passes[index] = _OcrPass(pictures[index], turn, ocr)
             turned.append(passes[index])
     _read_frames(turned, ocr)
     with timed("lay_out"):
         return parallel_map(lambda one: one.builder.build(one.budget.ran_out), passes)
 
 
-def _read_frames(passes: Sequence[_Pass], ocr: Engine) -> None:
+def _read_frames(passes: Sequence[_OcrPass], ocr: Engine) -> None:
     """Run OCR in rounds of one frame from each picture, and add each frame's lines to its builder."""
     while frames := {one: frame for one in passes if (frame := one.next_frame())}:
         with timed("recognise"):

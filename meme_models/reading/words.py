@@ -1,4 +1,4 @@
-"""What OCR returns."""
+"""The result of reading a meme: words with boxes, lines and passages. Also the geometry of boxes."""
 
 import math
 import re
@@ -20,6 +20,8 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Word:
+    """A word that was read: its text, its box, a confidence from 0 to 1, and the index of its frame."""
+
     text: str
     corners: Corners
     confidence: float
@@ -27,6 +29,7 @@ class Word:
 
     @property
     def box(self) -> Box:
+        """The axis-aligned box around the corners."""
         xs, ys = zip(*self.corners, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
@@ -39,6 +42,7 @@ class Word:
         return math.dist(self.corners[0], self.corners[3])
 
     def moved(self, across: float, down: float) -> "Word":
+        """Give the word with its box shifted right and down by these many pixels."""
         return replace(self, corners=corners_of((x + across, y + down) for x, y in self.corners))
 
 
@@ -47,7 +51,7 @@ Line = tuple[Word, ...]
 
 @dataclass(frozen=True)
 class Passage:
-    """Lines of a reading, by their places, that are judged together beside a `region` of a `frame`.
+    """Lines of a reading, by their indices, that are judged together beside a `region` of a `frame`.
 
     With no region it is the whole frame. With no frame the words are judged alone. `aside` holds words
     that are not in the caption, such as a watermark, in place of `lines`. `is_part` marks a panel or a
@@ -63,11 +67,11 @@ class Passage:
 
 @dataclass(frozen=True)
 class Reading:
-    """`lines` are in reading order. `illegible` has a box for each line that was found and not read.
+    """All the text of a meme: its caption's `lines` in reading order, and the `passages` that are judged.
 
-    `frame` is the frame of an animation that shows most words, which stands for its picture. `lettering`
-    is every box of text on every frame. The first of `passages` is the meme itself. Boxes hold for the
-    frames after `turn`. An `unfinished` reading ran out of its budget.
+    `illegible` has a box for each line that was found and not read. `frame` is the frame that shows most
+    words, which stands for the picture. `lettering` is every word on every frame. The first passage is the
+    whole meme. Boxes hold for the frames after `turn`. An `unfinished` reading did not reach all of the text.
     """
 
     lines: tuple[Line, ...]
@@ -80,7 +84,7 @@ class Reading:
 
     @property
     def words(self) -> tuple[Word, ...]:
-        """One for each whitespace-separated word of `text`."""
+        """The words of all the lines, one for each whitespace-separated word of `text`."""
         return tuple(word for line in self.lines for word in line)
 
     @property
@@ -101,21 +105,22 @@ class Reading:
 
     @property
     def judged(self) -> list[Passage]:
-        """The passages, less any later one whose words have all been taken out."""
+        """The passages to judge: the first, and each later one that has not had all its words removed."""
         first, *later = self.passages
         return [first, *(one for one in later if not one.lines or self.caption(one))]
 
     def caption(self, passage: Passage) -> str:
-        return passage.aside or " ".join(word.text for at in passage.lines for word in self.lines[at])
+        """Give a passage's text."""
+        return passage.aside or " ".join(word.text for index in passage.lines for word in self.lines[index])
 
     def word_indices(self, passage: Passage) -> list[int]:
-        """Of the passage's words, in `words`."""
+        """Give the indices in `words` of a passage's words."""
         starts = list(accumulate(map(len, self.lines), initial=0))
-        return [place for at in passage.lines for place in range(starts[at], starts[at + 1])]
+        return [word for line in passage.lines for word in range(starts[line], starts[line + 1])]
 
 
 def text_of(line: Line) -> str:
-    """Give a line's words, without letter case."""
+    """Give a line's text, case-folded."""
     return " ".join(word.text for word in line).casefold()
 
 
@@ -124,17 +129,19 @@ def letter_count(line: Line) -> int:
 
 
 def mean_confidence(line: Line) -> float:
-    """The mean confidence of its letters."""
+    """Give the mean confidence of a line's letters."""
     letters = [word.confidence for word in line for _ in word.text]
     return sum(letters) / max(len(letters), 1)
 
 
 def as_one_word(line: Line) -> Word:
+    """Join a line into a single `Word`, whose box runs from its first word to its last."""
     corners = line[0].corners[0], *line[-1].corners[1:3], line[0].corners[3]
     return Word(text_of(line), corners, mean_confidence(line), line[0].frame)
 
 
 def union(boxes: Iterable[Box]) -> Box:
+    """Give the smallest box that holds all of these boxes."""
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 
@@ -144,17 +151,18 @@ def centre(box: Box) -> Point:
 
 
 def contains_centre(outer: Box, inner: Box) -> bool:
-    """Whether the middle of `inner` lies in `outer`."""
+    """Say whether the centre of `inner` lies in `outer`."""
     x, y = centre(inner)
     return outer[0] <= x < outer[2] and outer[1] <= y < outer[3]
 
 
 def bounds(words: Iterable[Word]) -> Box:
+    """Give the axis-aligned box around all of these words."""
     return union(word.box for word in words)
 
 
 def slice_box(corners: Corners, start: float, end: float) -> Corners:
-    """The part of a line's box between two fractions of its length."""
+    """Give the part of a line's box between two fractions of its length."""
 
     def between(left: Point, right: Point, share: float) -> Point:
         return left[0] + (right[0] - left[0]) * share, left[1] + (right[1] - left[1]) * share
@@ -164,7 +172,7 @@ def slice_box(corners: Corners, start: float, end: float) -> Corners:
 
 
 def line_from_text(text: str, corners: Corners, confidence: float) -> Line:
-    """For an engine that boxes whole lines: each word's box follows from its place in the text."""
+    """Split a line's text into words, and estimate each one's box from its position in the text."""
     return tuple(
         Word(word[0], slice_box(corners, word.start() / len(text), word.end() / len(text)), confidence)
         for word in re.finditer(r"\S+", text)
@@ -178,5 +186,6 @@ def box_corners(box: Box) -> Corners:
 
 
 def corners_of(points: Iterable[Point]) -> Corners:
+    """Convert four points, such as the rows of an array, to `Corners`."""
     first, second, third, fourth = ((float(x), float(y)) for x, y in points)
     return first, second, third, fourth

@@ -128,7 +128,7 @@ def test_a_hateful_ruling_holds_whatever_is_added(score_all):
 def test_a_harmless_animation_is_known_only_if_it_is_the_very_file_or_every_frame_agrees(
     score_all, tmp_path, monkeypatch, frames_kept
 ):
-    monkeypatch.setattr("meme_models.reading.media.picture.MOST_FRAMES_KEPT", frames_kept)
+    monkeypatch.setattr("meme_models.reading.media.picture.MAX_FRAMES_KEPT", frames_kept)
     frames = [
         meme(caption, frames_kept + at).convert("L")
         for at, caption in enumerate(["wake up", "drink tea", "go to bed"])

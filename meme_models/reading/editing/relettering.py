@@ -1,4 +1,4 @@
-"""Make the pixels say what a changed caption says, for a model that reads them. Only that model sees them."""
+"""Redraw a meme's text to match an edited caption, for a model that reads pixels. No person sees it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +16,11 @@ _TALLEST_LETTER = 0.15
 
 
 def with_words_replaced(read: Meme, changed: Meme) -> Meme:
-    """Words that are gone are painted out, and one that took another's box is drawn there."""
-    before, after = ({_identity(word): word for word in meme.reading.words} for meme in (read, changed))
+    """Paint out the words that an edit removed, and draw each replacement in the box that it took."""
+    before, after = ({_word_key(word): word for word in meme.reading.words} for meme in (read, changed))
     gone = [word for key, word in before.items() if key not in after]
     new = [word for key, word in after.items() if key not in before and word.length]
-    frames = {at: _replaced(frame, at, gone, new) for at, frame in read.frames.items()}
+    frames = {index: _redraw_words(frame, index, gone, new) for index, frame in read.frames.items()}
     return replace(changed, frames=frames)
 
 
@@ -35,7 +35,7 @@ def with_new_lettering(read: Meme, changed: Meme) -> Meme:
 
 
 def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
-    """The passage's picture with no lettering. Its shape is kept within what a caption can be drawn on."""
+    """Give a passage's picture with its text painted out, resized to a shape that can hold a caption."""
     image, lettering = meme.shown(passage)
     height = round(_PAINTED_SIDE * min(max(image.height / image.width, 0.5), 2))
     # A face or a symbol is often boxed as one huge letter.
@@ -43,15 +43,17 @@ def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
     return paint_out(image, words, (_PAINTED_SIDE, height))
 
 
-def _identity(word: Word) -> tuple[object, ...]:
+def _word_key(word: Word) -> tuple[object, ...]:
+    """Give what identifies a word across an edit: its case-folded text, its box and its frame."""
     return word.text.casefold(), word.corners, word.frame
 
 
-def _replaced(frame: Image.Image, at: int, gone: Sequence[Word], new: Sequence[Word]) -> Image.Image:
-    if not (here := [word for word in gone if word.frame == at]):
+def _redraw_words(frame: Image.Image, index: int, gone: Sequence[Word], new: Sequence[Word]) -> Image.Image:
+    """On the frame of this index, paint out the `gone` words and draw the `new` ones in their boxes."""
+    if not (here := [word for word in gone if word.frame == index]):
         return frame
     painted = paint_out(frame, here)
-    for word in (word for word in new if word.frame == at):
+    for word in (word for word in new if word.frame == index):
         left, top, right, bottom = word.box
         fitting = 100 * (right - left) / max(1, ImageFont.truetype(MEME_FONT, 100).getlength(word.text))
         font = ImageFont.truetype(MEME_FONT, max(6, min(0.7 * (bottom - top), fitting)))

@@ -1,4 +1,4 @@
-"""Tell whether a caption is English, the one language that the models were trained on.
+"""Tell whether a caption is in English or in another language.
 
 Being rare in English is no sign of another language: names, slang, slurs and misreadings all are.
 What counts is a run of words that are far commoner in one other language, or words in another script.
@@ -15,7 +15,12 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from meme_models.reading.language.handles import HANDLE
-from meme_models.reading.language.lexicon import RAREST_ENGLISH, all_english, buckets, common_english
+from meme_models.reading.language.lexicon import (
+    RAREST_ENGLISH,
+    all_english,
+    common_english,
+    words_by_frequency,
+)
 from meme_models.reading.language.respelling import plain_spelling
 
 # Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
@@ -27,12 +32,12 @@ _LATIN_LANGUAGES = (
 
 # Frequencies are on the Zipf scale, log10 of a word's count per billion, and evidence is their difference.
 _UNLISTED_ZIPF = 2.5
-_BORROWED_UP_TO = 0.5
-_MOST_BY_LENGTH = {1: 0.0, 2: 1.0, 3: 1.7}
-_MOST_FOR_A_WORD = 2.5
-_MOST_FOR_A_LOAN = 1.0
-_MOST_FOR_A_NAME = 0.4
-_FOREIGN_FROM = 2.2
+_LOANWORD_MARGIN = 0.5
+_MAX_EVIDENCE_BY_LENGTH = {1: 0.0, 2: 1.0, 3: 1.7}
+_MAX_WORD_EVIDENCE = 2.5
+_MAX_LOAN_EVIDENCE = 1.0
+_MAX_NAME_EVIDENCE = 0.4
+_MIN_FOREIGN_EVIDENCE = 2.2
 _ENGLISH_RUN = 3
 
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?:'[^\W\d_]+)?(?!\w)")
@@ -52,7 +57,7 @@ _HINDI_SPELLINGS = {
 
 
 def foreign_share(caption: str) -> float:
-    """About how much of the caption is not English: 0 for none, or for a caption with no words."""
+    """Estimate the share of a caption that is not English: 0 for none, or for a caption with no words."""
     # These honorifics are one sign each, which normalising would spell out in Arabic.
     caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
     caption = plain_spelling(caption, is_english=False).replace("\u0130", "I")
@@ -68,9 +73,9 @@ def foreign_share(caption: str) -> float:
 
 
 def has_english(caption: str) -> bool:
-    """Whether a few words in a row are each about as common in English as in any other language here."""
+    """Say whether a caption has a few words in a row that are about as common in English as elsewhere."""
     is_english = [
-        all_english().get(word, -1) + _BORROWED_UP_TO
+        all_english().get(word, -1) + _LOANWORD_MARGIN
         > max(other.get(word, 0) for other in _other_languages())
         for word in _WORD.findall(plain_spelling(caption, is_english=False).casefold())
         if len(word) > 2
@@ -79,6 +84,7 @@ def has_english(caption: str) -> bool:
 
 
 def _other_script_share(caption: str) -> float:
+    """Give the share of a caption's letters that are not Latin, or 0 if they are only a stray few."""
     letters = sum(map(str.isalpha, caption))
     others = [letter for letter in _OTHER_SCRIPT.findall(caption) if letter.isalpha()]
     # A Chinese character says about as much as two letters.
@@ -93,57 +99,60 @@ def _other_script_share(caption: str) -> float:
 
 
 def _is_chinese(run: str) -> bool:
-    """The reader takes icons and patterns for characters, but those seldom make a word."""
+    """Say whether a run of Han characters is real text. OCR takes icons for them, but seldom for words."""
     pairs = (first + second for first, second in itertools.pairwise(run) if first != second)
     return len(set(run)) >= 3 or any(pair in _han_words() for pair in pairs)
 
 
 def _listed_language_share(words: list[str]) -> float:
+    """Give the share of words that favour the likeliest other language, or 0 if the evidence is weak."""
     english = [all_english().get(word.casefold(), RAREST_ENGLISH) for word in words]
     plain = [_unaccent(word.casefold()) for word in words]
-    limits = list(map(_most_evidence, words, english))
+    limits = list(map(_max_evidence, words, english))
 
-    def favours(other: dict[str, float]) -> list[float]:
+    def log_ratios(other: dict[str, float]) -> list[float]:
+        """Give how much commoner each word is in the other language than in English, in Zipf units."""
         return [
             other.get(word, min(zipf, _UNLISTED_ZIPF)) - zipf
             for word, zipf in zip(plain, english, strict=True)
         ]
 
     evidence, likeliest = max(
-        (_best_run(plain, each, limits), each) for each in map(favours, _other_languages())
+        (_best_run_evidence(plain, each, limits), each) for each in map(log_ratios, _other_languages())
     )
     # More words give more runs that could look foreign by chance.
-    if evidence < _FOREIGN_FROM + math.log10(len(words)):
+    if evidence < _MIN_FOREIGN_EVIDENCE + math.log10(len(words)):
         return 0.0
-    return sum(favour > 0 for favour in likeliest) / sum(favour != 0 for favour in likeliest)
+    return sum(ratio > 0 for ratio in likeliest) / sum(ratio != 0 for ratio in likeliest)
 
 
-def _most_evidence(word: str, in_english: float) -> float:
+def _max_evidence(word: str, in_english: float) -> float:
+    """Give the cap on what one word can count for another language. Short words and names count less."""
     # Any two or three letters are a word somewhere.
-    most = _MOST_BY_LENGTH.get(len(word), _MOST_FOR_A_WORD)
+    most = _MAX_EVIDENCE_BY_LENGTH.get(len(word), _MAX_WORD_EVIDENCE)
     if word.istitle() and in_english >= _UNLISTED_ZIPF:
-        return min(most, _MOST_FOR_A_NAME)
-    return min(most, _MOST_FOR_A_LOAN) if word.casefold() in common_english() else most
+        return min(most, _MAX_NAME_EVIDENCE)
+    return min(most, _MAX_LOAN_EVIDENCE) if word.casefold() in common_english() else most
 
 
-def _best_run(words: list[str], favours: list[float], limits: list[float]) -> float:
-    """The log-likelihood ratio of the run of words that most favours the other language."""
+def _best_run_evidence(words: list[str], log_ratios: list[float], limits: list[float]) -> float:
+    """Give the log-likelihood ratio of the run of words that most favours the other language."""
     best = run = 0.0
     counted: set[str] = set()
-    for word, favour, limit in zip(words, favours, limits, strict=True):
-        if favour < 0 and len(word) > 1:
-            run = max(0, run + favour)
+    for word, ratio, limit in zip(words, log_ratios, limits, strict=True):
+        if ratio < 0 and len(word) > 1:
+            run = max(0, run + ratio)
             if not run:
                 counted.clear()
-        elif favour > _BORROWED_UP_TO and word not in counted:
-            run += min(favour - _BORROWED_UP_TO, limit)
+        elif ratio > _LOANWORD_MARGIN and word not in counted:
+            run += min(ratio - _LOANWORD_MARGIN, limit)
             best = max(best, run)
             counted.add(word)
     return best
 
 
 def _unlisted_language_share(words: list[str]) -> float:
-    """A language with no list here shows only as many words that are nothing like English."""
+    """Give the share of rare words if many are nothing like English, as in a language with no list here."""
     distinct = {word.casefold() for word in words}
     long = {word for word in distinct if len(word) > 2}
     rare = sorted(long - common_english().keys())
@@ -155,7 +164,7 @@ def _unlisted_language_share(words: list[str]) -> float:
 
 
 def _strangeness(word: str) -> float:
-    """0 for a rare English word, a half for what may be a misspelt one or two run together, else 1."""
+    """Score a word: 0 for rare English, 0.5 for a likely misspelling or two words run together, else 1."""
     common = common_english()
     if all_english().get(word, 0) >= 2:
         return 0
@@ -167,7 +176,7 @@ def _strangeness(word: str) -> float:
 
 
 def _unaccent(text: str) -> str:
-    """The reader drops accents, and so do many writers."""
+    """Strip accents and other non-ASCII letters. OCR drops accents, and so do many writers."""
     for letter, plain in _UNACCENTED.items():
         text = text.replace(letter, plain)
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
@@ -175,22 +184,33 @@ def _unaccent(text: str) -> str:
 
 @cache
 def _han_words() -> set[str]:
-    lists = itertools.chain(buckets("zh"), buckets("ja"))
+    """Load the common two-character words of Chinese and Japanese."""
+    lists = itertools.chain(words_by_frequency("zh"), words_by_frequency("ja"))
     return {word for _, words in lists for word in words if len(word) == 2}
 
 
 @cache
 def _other_languages() -> list[dict[str, float]]:
+    """Load the Zipf frequency of each common word, in unaccented Latin letters, for each other language."""
     latin = [
-        {word: zipf for zipf, words in buckets(language) for word in _unaccent(" ".join(words)).split()}
+        {
+            word: zipf
+            for zipf, words in words_by_frequency(language)
+            for word in _unaccent(" ".join(words)).split()
+        }
         for language in _LATIN_LANGUAGES
     ]
-    hindi = {typed: zipf for zipf, words in buckets("hi", 4) for word in words for typed in _romanised(word)}
+    hindi = {
+        typed: zipf
+        for zipf, words in words_by_frequency("hi", 4)
+        for word in words
+        for typed in _romanised(word)
+    }
     return [*latin, hindi]
 
 
 def _romanised(word: str) -> Iterator[str]:
-    """The ways to type a Hindi word in Latin letters, which serve for Urdu too."""
+    """Yield the ways to type a Hindi word in Latin letters, which serve for Urdu too."""
     sounds: list[tuple[str, ...]] = []
     unwritten = ("a", "")
     for letter in word:

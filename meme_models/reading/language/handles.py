@@ -15,11 +15,11 @@ _MISREAD_DOT = re.compile(r"[.,] ?(?=(?:com|net|org|co)\b)", re.IGNORECASE)
 
 
 def is_signature(line: str) -> bool:
-    """Whether a line that was read is only an address or an @name, as a watermark is."""
+    """Say whether a line is only a web address or an @name, as a watermark is."""
     name = _MISREAD_DOT.sub(".", _CREDIT.sub("", line))
     return name[1:2] != "/" and bool(HANDLE.fullmatch(name))
 
 
 def is_handle(word: str) -> bool:
-    """Whether a word of an app's screen holds a `HANDLE`, or a bare name such as `tea_lover`."""
+    """Say whether a word holds a web address or a user name, even a bare one such as `tea_lover`."""
     return bool(HANDLE.search(word) or _BARE_NAME.search(word))

@@ -15,32 +15,36 @@ _NAME_PART = re.compile(r"[^\W\d_]+|\d+")
 _JOINED_WORDS = re.compile(r"(?<![\w'])[a-z]{2,}(?:(?:_+|\.)[a-z]{1,30}){2,}\b|\b[a-z]{2,}_[a-z]{2,}\b")
 _LONG_WORD = re.compile(r"\b[a-z]{8,}\b")
 _LONGEST_MISSPELLING = 12
-_MOST_COST, _MOST_COST_IN_A_NAME = 1.1, 1.5
+_MAX_COST, _MAX_COST_IN_A_NAME = 1.1, 1.5
 
 
 def plain_caption(caption: str) -> str:
     """Give the caption in lower case and plain spelling, with handles, addresses and hashtags as words."""
     text = _PLACEHOLDER.sub("", plain_spelling(caption))
-    text = HANDLE.sub(lambda handle: _words_in(_ADDRESS_SYNTAX.sub(" ", handle[0])), text)
-    text = _HASHTAG.sub(lambda tag: _words_in(tag[1]), text).lower()
-    text = _JOINED_WORDS.sub(lambda name: _words_in(name[0]), text)
+    text = HANDLE.sub(lambda handle: _name_to_words(_ADDRESS_SYNTAX.sub(" ", handle[0])), text)
+    text = _HASHTAG.sub(lambda tag: _name_to_words(tag[1]), text).lower()
+    text = _JOINED_WORDS.sub(lambda name: _name_to_words(name[0]), text)
     return " ".join(_LONG_WORD.sub(_split_if_a_phrase, text).split())
 
 
 def _split_if_a_phrase(word: re.Match[str]) -> str:
-    """Many a misspelt word is two short words by chance, so it takes three, or long ones."""
-    phrase = _spaced(word[0], _MOST_COST)
+    """Split a matched word into the words run together in it, if they are three or more, or it is long.
+
+    Many a misspelt word is two short words by chance.
+    """
+    phrase = _insert_spaces(word[0], _MAX_COST)
     return phrase if phrase.count(" ") > 1 or len(word[0]) > _LONGEST_MISSPELLING else word[0]
 
 
-def _words_in(name: str) -> str:
+def _name_to_words(name: str) -> str:
+    """Turn a handle, hashtag or address into ordinary words, with a space at each end."""
     parts = _NAME_PART.findall(plain_spelling(_GAP_IN_A_NAME.sub(" ", name)))
-    return f" {' '.join(_spaced(part, _MOST_COST_IN_A_NAME) for part in parts)} "
+    return f" {' '.join(_insert_spaces(part, _MAX_COST_IN_A_NAME) for part in parts)} "
 
 
-def _spaced(letters: str, most_cost: float) -> str:
+def _insert_spaces(letters: str, max_cost: float) -> str:
     """Put spaces into letters that are no word, if that makes likely English of them."""
     if word_zipf(letters):
         return letters
     words = split_into_words(letters)
-    return " ".join(words) if cost_per_letter(words) <= most_cost else letters
+    return " ".join(words) if cost_per_letter(words) <= max_cost else letters

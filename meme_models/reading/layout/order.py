@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
-from meme_models.reading.layout.panels import contrast
+from meme_models.reading.layout.panels import row_contrast
 from meme_models.reading.words import Line, as_one_word, bounds
 
 _X, _Y = 0, 1
@@ -24,28 +24,32 @@ _MAP_SIDE = 256
 
 
 def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
+    """Sort lines into the order in which a person reads them. `image` shows where panels end."""
     if len(lines) < 2:
         return list(lines)
-    quads = _quads(lines)
-    blocks = [_top_down(block, quads) for block in _blocks(quads)]
-    level = _levelled(quads, _tilt(quads))
+    quads = _line_quads(lines)
+    blocks = [_order_block(block, quads) for block in _connected_blocks(quads)]
+    level = _rotate_level(quads, _tilt(quads))
     boxes = np.array([_bounds(level[block].reshape(-1, 2)) for block in blocks])
     # Detectors pad their boxes, so neighbours overlap where the lettering does not.
     margins = np.array([0.3 * _heights(quads[block]).min() for block in blocks])[:, None]
     boxes[:, :2] += np.minimum(margins, (boxes[:, 2:] - boxes[:, :2]) / 3)
     boxes[:, 2:] -= np.minimum(margins, (boxes[:, 2:] - boxes[:, :2]) / 3)
-    return [lines[line] for block in _cut(boxes, _Borders(image)) for line in blocks[block]]
+    return [lines[line] for block in _xy_cut(boxes, _Borders(image)) for line in blocks[block]]
 
 
-def group_into_blocks(lines: Sequence[Line], places: Sequence[int]) -> list[list[int]]:
-    """These places in `lines`, with those of lines that touch together."""
-    if not places:
+def group_into_blocks(lines: Sequence[Line], indices: Sequence[int]) -> list[list[int]]:
+    """Group these indices of `lines` into blocks of lines that touch."""
+    if not indices:
         return []
-    return [[places[at] for at in block] for block in _blocks(_quads([lines[at] for at in places]))]
+    return [
+        [indices[index] for index in block]
+        for block in _connected_blocks(_line_quads([lines[index] for index in indices]))
+    ]
 
 
-def _quads(lines: Sequence[Line]) -> np.ndarray:
-    """A column of letters counts as its first letter, level with those of the columns beside it."""
+def _line_quads(lines: Sequence[Line]) -> np.ndarray:
+    """Give each line's four corners. A column counts as its first letter, level with its neighbours'."""
     quads = np.array([as_one_word(line).corners for line in lines])
     # A curved line counts as lying where its middle is, so that arcs within arcs keep their order.
     middles = np.array([np.mean(line[len(line) // 2].corners, axis=0) for line in lines])
@@ -53,36 +57,40 @@ def _quads(lines: Sequence[Line]) -> np.ndarray:
     normals = 1j * np.exp(1j * np.angle(runs))
     sags = (((middles - quads.mean(axis=1)) @ [1, 1j]) / normals).real * normals
     quads = quads + np.stack([sags.real, sags.imag], axis=1)[:, None].round()
-    columns = {at: line[0].box for at, line in enumerate(lines) if is_column(line)}
-    for at, (left, top, right, bottom) in columns.items():
+    columns = {index: line[0].box for index, line in enumerate(lines) if is_column(line)}
+    for index, (left, top, right, bottom) in columns.items():
         top = min(box[1] for box in columns.values() if box[1] < bottom and box[3] > top)
         foot = top + right - left
-        quads[at] = [(left, top), (right, top), (right, foot), (left, foot)]
+        quads[index] = [(left, top), (right, top), (right, foot), (left, foot)]
     return quads
 
 
 def _heights(quads: np.ndarray) -> np.ndarray:
+    """Give the height of each four-cornered box."""
     return np.linalg.norm(quads[:, 3] - quads[:, 0], axis=1)
 
 
 def _bounds(points: np.ndarray) -> np.ndarray:
+    """Give the left, top, right and bottom of each set of points."""
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
 def _tilt(quads: np.ndarray) -> float:
-    """The angle of the lettering; long lines count for most."""
+    """Give the angle of the text in radians, to which long lines count most."""
     run, rise = (quads[:, 1] - quads[:, 0]).sum(axis=0)
     return math.atan2(rise, run)
 
 
-def _levelled(quads: np.ndarray, tilt: float) -> np.ndarray:
+def _rotate_level(quads: np.ndarray, tilt: float) -> np.ndarray:
+    """Rotate boxes about their common centre, so that text at the angle `tilt` becomes level."""
     cos, sin = math.cos(tilt), math.sin(tilt)
     centre = quads.reshape(-1, 2).mean(axis=0)
     return (quads - centre) @ np.array([[cos, -sin], [sin, cos]]) + centre
 
 
-def _blocks(quads: np.ndarray) -> list[np.ndarray]:
-    left, top, right, bottom = _bounds(_levelled(quads, _tilt(quads))).T
+def _connected_blocks(quads: np.ndarray) -> list[np.ndarray]:
+    """Group the indices of boxes that adjoin, side by side or one under another."""
+    left, top, right, bottom = _bounds(_rotate_level(quads, _tilt(quads))).T
     heights = _heights(quads)
     smaller = np.minimum.outer(heights, heights)
     across = np.maximum.outer(left, left) - np.minimum.outer(right, right)
@@ -98,8 +106,9 @@ def _blocks(quads: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(labels == label) for label in range(count)]
 
 
-def _top_down(block: np.ndarray, quads: np.ndarray) -> list[int]:
-    x, y = _levelled(quads[block], _tilt(quads[block])).mean(axis=1).T
+def _order_block(block: np.ndarray, quads: np.ndarray) -> list[int]:
+    """Order a block's line indices by row from the top, and from left to right within a row."""
+    x, y = _rotate_level(quads[block], _tilt(quads[block])).mean(axis=1).T
     heights = _heights(quads[block])
     rows: list[list[int]] = []
     for line in np.argsort(y):
@@ -111,7 +120,7 @@ def _top_down(block: np.ndarray, quads: np.ndarray) -> list[int]:
 
 
 class _Borders:
-    """Straight edges that run across the picture: gutters, frames and seams between panels."""
+    """Finds straight edges that run across the picture: gutters, frames and seams between panels."""
 
     def __init__(self, image: Image.Image) -> None:
         self.extent = np.array([0.0, 0.0, *image.size])
@@ -120,19 +129,22 @@ class _Borders:
 
     @cached_property
     def _edges(self) -> dict[int, np.ndarray]:
+        """For each axis, a small map of where the colour changes sharply along it."""
         small = np.asarray(self._image.resize((_MAP_SIDE, _MAP_SIDE), Image.Resampling.BOX))
         return {
-            _X: contrast(cv2.transpose(small), 1) > _BORDER_CONTRAST,
-            _Y: contrast(small, 1) > _BORDER_CONTRAST,
+            _X: row_contrast(cv2.transpose(small), 1) > _BORDER_CONTRAST,
+            _Y: row_contrast(small, 1) > _BORDER_CONTRAST,
         }
 
     def crosses(self, gap: np.ndarray, axis: int) -> bool:
+        """Say whether a straight edge runs the length of a gap between blocks."""
         span = (gap * self._scale).clip(0).astype(int)
         edges = self._edges[axis][span[axis] : span[axis + 2], span[1 - axis] : span[3 - axis]]
         return edges.size > 0 and edges.mean(axis=1).max() > _BORDER_COVERAGE
 
 
-def _cut(boxes: np.ndarray, borders: _Borders) -> list[int]:
+def _xy_cut(boxes: np.ndarray, borders: _Borders) -> list[int]:
+    """Order boxes by recursive XY-cut, cutting first at a gap that holds a border. Give their indices."""
     ordered: list[int] = []
     pending = [(np.arange(len(boxes)), borders.extent)]
     while pending:
@@ -150,7 +162,7 @@ def _cut(boxes: np.ndarray, borders: _Borders) -> list[int]:
 
 
 def _gaps(boxes: np.ndarray, region: np.ndarray, axis: int) -> list[np.ndarray]:
-    """The empty strips that run right across the region, as boxes."""
+    """Give the empty strips between boxes that run right across the region, as boxes."""
     boxes = boxes[np.argsort(boxes[:, axis])]
     reach, starts = np.maximum.accumulate(boxes[:-1, axis + 2]), boxes[1:, axis]
     strips = np.tile(region, (len(starts), 1))
@@ -159,6 +171,7 @@ def _gaps(boxes: np.ndarray, region: np.ndarray, axis: int) -> list[np.ndarray]:
 
 
 def is_column(line: Line) -> bool:
+    """Say whether a line is one word whose letters are stacked vertically."""
     word = line[0]
     left, top, right, bottom = word.box
     return (
@@ -170,10 +183,10 @@ def is_column(line: Line) -> bool:
 
 
 def stacked_letter_runs(lines: Sequence[Line]) -> list[list[Line]]:
-    """Letters set far apart are found one by one. These are the runs of them, each from the top down."""
+    """Find runs of narrow lines that stand one above another, as the letters of a loose column do."""
     runs: list[list[Line]] = []
     for piece in sorted(filter(_is_narrow, lines), key=lambda line: bounds(line)[1]):
-        if run := next((run for run in runs if _follows(run[-1], piece)), None):
+        if run := next((run for run in runs if _is_stacked_below(run[-1], piece)), None):
             run.append(piece)
         else:
             runs.append([piece])
@@ -181,11 +194,13 @@ def stacked_letter_runs(lines: Sequence[Line]) -> list[list[Line]]:
 
 
 def _is_narrow(line: Line) -> bool:
+    """Say whether a line's box is about as narrow as a single letter."""
     left, top, right, bottom = bounds(line)
     return right - left < 1.3 * (bottom - top)
 
 
-def _follows(upper: Line, lower: Line) -> bool:
+def _is_stacked_below(upper: Line, lower: Line) -> bool:
+    """Say whether `lower` is centred under `upper`, and near enough to be in the same column."""
     above, below = bounds(upper), bounds(lower)
     width = max(above[2] - above[0], below[2] - below[0])
     offset = abs(above[0] + above[2] - below[0] - below[2]) / 2

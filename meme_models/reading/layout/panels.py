@@ -18,17 +18,18 @@ _SEAM_CLARITY, _SEAM_ROWS = 0.4, 7
 _THINNEST = (0.7, 0.3)
 # In pixels. No grid has narrower panels than this.
 _NARROWEST_CELL = 180
-_DEEPEST = 3
-_STRIP_SHAPED_FROM = 2.9
+_MAX_DEPTH = 3
+_MIN_STRIP_ASPECT = 2.9
 
 
 def panels_in(image: Image.Image) -> list[Box]:
-    """Give each panel, and then the panels within it. An ordinary picture has none."""
+    """Give the box of each of a picture's panels, and of those within it. An ordinary picture has none."""
     step = math.ceil(math.sqrt(image.width * image.height / _MAP_PIXELS))
     pixels = np.asarray(image.reduce(step))
 
     def within(region: np.ndarray, depth: int) -> Iterator[Box]:
-        for part in _parts(pixels, region, _NARROWEST_CELL / step) if depth < _DEEPEST else ():
+        """Yield the panels of a region, each followed by those within it."""
+        for part in _split_region(pixels, region, _NARROWEST_CELL / step) if depth < _MAX_DEPTH else ():
             left, top, right, bottom = (part * step).tolist()
             inner = list(within(part, depth + 1))
             # A row or a column of a grid is no panel.
@@ -40,11 +41,12 @@ def panels_in(image: Image.Image) -> list[Box]:
 
 
 def is_strip(width: float, height: float) -> bool:
-    return max(width, height) >= _STRIP_SHAPED_FROM * min(width, height)
+    """Say whether a shape is as long and thin as a comic strip, either way round."""
+    return max(width, height) >= _MIN_STRIP_ASPECT * min(width, height)
 
 
 def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
-    """Part the captions of panels side by side, where they were read as one line."""
+    """Split lines where they cross from one panel into another, as neighbouring captions are read."""
     return [
         tuple(words)
         for line in lines
@@ -52,45 +54,45 @@ def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
     ]
 
 
-def contrast(pixels: np.ndarray, rows: int) -> np.ndarray:
+def row_contrast(pixels: np.ndarray, rows: int) -> np.ndarray:
     """Give how far each pixel differs, in any colour, from the one this many rows below."""
     red, green, blue = cv2.split(cv2.absdiff(pixels[rows:], pixels[:-rows]))
     return cv2.max(cv2.max(red, green), blue)
 
 
-def _parts(pixels: np.ndarray, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
+def _split_region(pixels: np.ndarray, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
     """Cut a region along the seams that cross its longer side, or else along the others.
 
     Parts of a meme's shape are tried first, so that a horizon does not part a top line from its bottom line.
     """
     left, top, right, bottom = region
     crop = pixels[top:bottom, left:right]
-    seams = [_seams(cv2.transpose(crop)), _seams(crop)]
+    seams = [_find_seams(cv2.transpose(crop)), _find_seams(crop)]
     for shape, axis in product(_THINNEST, (0, 1) if right - left > bottom - top else (1, 0)):
         length, breadth = crop.shape[1 - axis], crop.shape[axis]
         # In a grid, a panel is only as broad as the other seams leave it.
-        breadth /= len(_spaced_out(seams[1 - axis], breadth, narrowest_cell)) - 1
-        if len(cuts := _spaced_out(seams[axis], length, shape * breadth)) > 2:
+        breadth /= len(_spaced_cuts(seams[1 - axis], breadth, narrowest_cell)) - 1
+        if len(cuts := _spaced_cuts(seams[axis], length, shape * breadth)) > 2:
             parts = np.tile(region, (len(cuts) - 1, 1))
             parts[:, axis::2] = region[axis] + np.array(list(pairwise(cuts)))
             return list(parts)
     return []
 
 
-def _spaced_out(seams: list[int], length: int, least: float) -> list[int]:
-    """Give both ends, and each seam that is at least this far from them and from every clearer one."""
+def _spaced_cuts(seams: list[int], length: int, min_gap: float) -> list[int]:
+    """Choose where to cut: both ends, and each seam at least `min_gap` from them and from clearer seams."""
     cuts = [0, length]
     for seam in seams:
-        if min(abs(seam - cut) for cut in cuts) >= least:
+        if min(abs(seam - cut) for cut in cuts) >= min_gap:
             cuts.append(seam)
     return sorted(cuts)
 
 
-def _seams(pixels: np.ndarray) -> list[int]:
+def _find_seams(pixels: np.ndarray) -> list[int]:
     """Find the rows where a panel may end, the clearest first."""
     if len(pixels) < 3:
         return []
-    coverage = np.count_nonzero(contrast(pixels, 2) > _SEAM_CONTRAST, axis=1) / pixels.shape[1]
+    coverage = np.count_nonzero(row_contrast(pixels, 2) > _SEAM_CONTRAST, axis=1) / pixels.shape[1]
     # Lettering and textures change on many rows running, and a seam on a few.
     clarity = white_tophat(coverage, _SEAM_ROWS)
     rows = np.flatnonzero((coverage > _SEAM_COVERAGE) & (clarity > _SEAM_CLARITY))

@@ -1,7 +1,7 @@
 """Find the posts in a screenshot, by its layout.
 
-An app writes clocks, counts and handles on flat ground. Such lines cut the screen into bands, and a band
-that holds a picture, or most of the words, is a post.
+An app writes clocks, counts and handles on a flat background. Such lines cut the screen into bands, and a
+band that holds a picture, or most of the words, is a post.
 """
 
 import re
@@ -24,79 +24,87 @@ _TALLEST_APP_LINE = 0.085
 _SMALLEST_PICTURE = 0.2
 # Of the largest panel.
 _SMALLEST_PANEL = 0.25
-_PHONE_SHAPED_FROM = 1.6
+_MIN_PHONE_ASPECT = 1.6
 _LONGEST_APP_LINE = 7
 _SHORTEST_CAPTION = 3
 
 
 @dataclass(frozen=True)
 class Post:
-    """`lines` are places in the lines that were given."""
+    """A post in a screenshot: its box, and the indices of its lines."""
 
     region: Box
     lines: tuple[int, ...]
 
 
 def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
-    """The largest first, and none if this is no screenshot.
+    """Find the posts in a screenshot, the largest first. A picture that is no screenshot has none.
 
     A picture with words of its own and more beside it is two posts, with and without those: they may be its
     caption or somebody's remark.
     """
     boxes = [bounds(line) for line in lines]
-    marked = [at for at, line in enumerate(lines) if _reads_like_an_app(line, image.width)]
+    marked = [index for index, line in enumerate(lines) if _reads_like_an_app(line, image.width)]
     if len(marked) < 2:
         return []
     screen = _Screen(image)
-    on_app = [at for at, box in enumerate(boxes) if screen.is_app_around(box)]
-    app_lines = sorted(set(marked) & set(on_app), key=lambda at: boxes[at][1])
+    on_app = [index for index, box in enumerate(boxes) if screen.is_app_around(box)]
+    app_lines = sorted(set(marked) & set(on_app), key=lambda index: boxes[index][1])
     if len(app_lines) < 2:
         return []
-    screen.rub_out([boxes[at] for at in on_app])
-    cuts = [0, *(boxes[at][side] for at in app_lines for side in (1, 3)), image.height]
+    screen.mark_as_app([boxes[index] for index in on_app])
+    cuts = [0, *(boxes[index][side] for index in app_lines for side in (1, 3)), image.height]
     bands = [(top, bottom) for top, bottom in list(pairwise(cuts))[::2] if bottom > top]
     pictures = {band: picture for band in bands if (picture := screen.picture_between(*band))}
     captions = [
         tuple(block)
-        for block in group_into_blocks(lines, [at for at in on_app if at not in app_lines])
-        if _reads_like_a_caption([lines[at] for at in block])
+        for block in group_into_blocks(lines, [index for index in on_app if index not in app_lines])
+        if _reads_like_a_caption([lines[index] for index in block])
     ]
 
     def post(band: tuple[float, float], picture: Box | None) -> list[Post]:
-        own = tuple(at for at, box in enumerate(boxes) if picture and contains_centre(picture, box))
-        beside = [at for block in captions for at in block if band[0] < centre(boxes[at])[1] < band[1]]
-        if not (beside := [at for at in beside if at not in own]):
+        """Make the posts of one band of the screen, from its picture and the captions beside that."""
+        own = tuple(index for index, box in enumerate(boxes) if picture and contains_centre(picture, box))
+        beside = [
+            index for block in captions for index in block if band[0] < centre(boxes[index])[1] < band[1]
+        ]
+        if not (beside := [index for index in beside if index not in own]):
             return [Post(picture, own)] if picture else []
-        region = union([*filter(None, [picture]), *(boxes[at] for at in beside)])
+        region = union([*filter(None, [picture]), *(boxes[index] for index in beside)])
         whole = Post(region, tuple(sorted([*own, *beside])))
         return [whole, Post(picture, own)] if picture and own else [whole]
 
     found = [post(*one) for one in pictures.items()] or [post(band, None) for band in bands]
-    posts = [one for group in sorted(filter(None, found), key=_size, reverse=True) for one in group]
+    posts = [
+        one for group in sorted(filter(None, found), key=_first_post_area, reverse=True) for one in group
+    ]
     if not posts:
         return []
     _, top, _, bottom = posts[0].region
     framed = boxes[app_lines[0]][1] < top and boxes[app_lines[-1]][3] > bottom
-    return posts if framed or image.height >= _PHONE_SHAPED_FROM * image.width else []
+    return posts if framed or image.height >= _MIN_PHONE_ASPECT * image.width else []
 
 
 def _reads_like_an_app(line: Line, width: int) -> bool:
+    """Say whether a line looks like an app's own text: small and short, with a number or a handle."""
     is_small = line[0].height < _TALLEST_APP_LINE * width and len(line) <= _LONGEST_APP_LINE
     return is_small and any(re.search(r"\d", word.text) or is_handle(word.text) for word in line)
 
 
 def _reads_like_a_caption(block: list[Line]) -> bool:
+    """Say whether a block of lines has a few words, or ends in a colon."""
     words = [word.text for line in block for word in line]
     return len(words) >= _SHORTEST_CAPTION or words[-1].endswith(":")
 
 
-def _size(posts: list[Post]) -> float:
+def _first_post_area(posts: list[Post]) -> float:
+    """Give the area of the first post, in pixels."""
     left, top, right, bottom = posts[0].region
     return (right - left) * (bottom - top)
 
 
 class _Screen:
-    """Which pixels have one of the app's own colours: those that run flat across it near its top or foot."""
+    """A mask of a screenshot's background: the colours that run flat across it near its top or bottom."""
 
     def __init__(self, image: Image.Image) -> None:
         self._step = max(1, round(image.width / _MAP_WIDTH), image.height // (20 * _MAP_WIDTH))
@@ -111,15 +119,17 @@ class _Screen:
             self._is_app |= abs(pixels - colour).max(axis=2) <= _SAME_COLOUR_WITHIN
 
     def is_app_around(self, box: Box) -> bool:
+        """Say whether a box lies on the app's background, and not on a picture."""
         inside = self._is_app[self._slices(box)]
         return inside.size > 0 and bool(inside.mean() > 0.3)
 
-    def rub_out(self, boxes: list[Box]) -> None:
+    def mark_as_app(self, boxes: list[Box]) -> None:
+        """Count these boxes as the app's background, so that their text is not taken for a picture."""
         for box in boxes:
             self._is_app[self._slices(box)] = True
 
     def picture_between(self, top: float, bottom: float) -> Box | None:
-        """Its panels. Icons, avatars, rules and message bubbles are too small to count."""
+        """Give the box around any picture between two rows. Icons and bubbles are too small to count."""
         start = round(top / self._step)
         ink = (~self._is_app[start : round(bottom / self._step)]).astype(np.uint8)
         least = _SMALLEST_PICTURE * ink.shape[1]
@@ -138,5 +148,6 @@ class _Screen:
         return left, top, right, bottom
 
     def _slices(self, box: Box) -> tuple[slice, slice]:
+        """Convert a box in the screenshot to row and column slices of the mask."""
         left, top, right, bottom = (max(0, round(edge / self._step)) for edge in box)
         return slice(top, bottom), slice(left, right)

@@ -9,12 +9,12 @@ from rapidfuzz import fuzz
 from meme_models.reading.language.lexicon import english_zipf
 from meme_models.reading.words import Line, text_of
 
-_SAME_LINE_FROM = 95
-_MOST_WORDS_TYPED_AT_ONCE = 2
+_SAME_LINE_RATIO = 95
+_MAX_WORDS_TYPED_AT_ONCE = 2
 
 
 def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tuple[int, ...]]]:
-    """Give the distinct lines, and the indices of those on each frame.
+    """Merge the frames' lines. Give the distinct ones, and the indices of those on each frame.
 
     A line that stays on screen, or is typed out bit by bit, counts once. Where a slide shows only the start
     of another's line, that line is split there, so that the start can be judged alone.
@@ -24,34 +24,43 @@ def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tup
     shown: list[dict[int, Line]] = []
 
     def shows(whole: Line, part: Line) -> bool:
+        """Say whether `part` is `whole`, or the start of it."""
         is_begun = part[0].frame in typing and text_of(whole).startswith(text_of(part))
-        return is_begun or _starts_with(whole, part) or _differ_by_a_slip(whole, part)
+        return is_begun or _starts_with(whole, part) or _differ_by_a_misread(whole, part)
 
     for frame in frames:
         earlier, on_frame = len(known), {}
         for line in frame:
-            at = next((at for at in range(earlier) if shows(known[at], line) or shows(line, known[at])), None)
-            if at is None:
-                at = len(known)
+            index = next(
+                (index for index in range(earlier) if shows(known[index], line) or shows(line, known[index])),
+                None,
+            )
+            if index is None:
+                index = len(known)
                 known.append(line)
-            elif not shows(known[at], line):
-                known[at] = line
-            on_frame[at] = line
+            elif not shows(known[index], line):
+                known[index] = line
+            on_frame[index] = line
         shown.append(on_frame)
 
-    def words_shown(frame: int, at: int) -> int:
-        part = shown[frame][at]
-        return len(part) if frame not in typing and _starts_with(known[at], part) else len(known[at])
+    def words_shown(frame: int, index: int) -> int:
+        """Count the words of a known line that a frame shows."""
+        part = shown[frame][index]
+        return len(part) if frame not in typing and _starts_with(known[index], part) else len(known[index])
 
-    lengths = [{at: words_shown(frame, at) for at in on_frame} for frame, on_frame in enumerate(shown)]
-    return _split(known, lengths)
+    lengths = [
+        {index: words_shown(frame, index) for index in on_frame} for frame, on_frame in enumerate(shown)
+    ]
+    return _split_lines(known, lengths)
 
 
-def _split(lines: list[Line], lengths: list[dict[int, int]]) -> tuple[list[Line], list[tuple[int, ...]]]:
+def _split_lines(
+    lines: list[Line], lengths: list[dict[int, int]]
+) -> tuple[list[Line], list[tuple[int, ...]]]:
     """Split each line where a frame stops showing it. `lengths` has each frame's count of words by line."""
     cuts = [
-        sorted({0, len(line), *(on_frame[at] for on_frame in lengths if at in on_frame)})
-        for at, line in enumerate(lines)
+        sorted({0, len(line), *(on_frame[index] for on_frame in lengths if index in on_frame)})
+        for index, line in enumerate(lines)
     ]
     firsts = list(accumulate((len(its) - 1 for its in cuts), initial=0))
     pieces = [
@@ -59,7 +68,9 @@ def _split(lines: list[Line], lengths: list[dict[int, int]]) -> tuple[list[Line]
     ]
     return pieces, [
         tuple(
-            firsts[at] + piece for at, length in on_frame.items() for piece in range(cuts[at].index(length))
+            firsts[index] + piece
+            for index, length in on_frame.items()
+            for piece in range(cuts[index].index(length))
         )
         for on_frame in lengths
     ]
@@ -67,9 +78,11 @@ def _split(lines: list[Line], lengths: list[dict[int, int]]) -> tuple[list[Line]
 
 def _typing_steps(frames: Sequence[Sequence[Line]]) -> set[int]:
     """Find the frames on which a caption is being typed or erased, but not those where that stops."""
-    runs = [list(run) for _, run in groupby(range(len(frames)), lambda at: list(map(text_of, frames[at])))]
+    runs = [
+        list(run) for _, run in groupby(range(len(frames)), lambda index: list(map(text_of, frames[index])))
+    ]
     changes = [
-        _is_typed_on(frames[one[0]], frames[other[0]]) - _is_typed_on(frames[other[0]], frames[one[0]])
+        _is_typing_step(frames[one[0]], frames[other[0]]) - _is_typing_step(frames[other[0]], frames[one[0]])
         for one, other in pairwise(runs)
     ]
     # Typing that is under way on the first frame began before it.
@@ -78,30 +91,33 @@ def _typing_steps(frames: Sequence[Sequence[Line]]) -> set[int]:
     return {frame for run, (into, out_of) in steps if into == out_of != 0 for frame in run}
 
 
-def _is_typed_on(less: Sequence[Line], more: Sequence[Line]) -> bool:
+def _is_typing_step(less: Sequence[Line], more: Sequence[Line]) -> bool:
+    """Say whether the frame `more` shows the lines of `less`, with at most a word or two typed after them."""
     added = sum(map(len, more)) - sum(map(len, less))
-    return added <= _MOST_WORDS_TYPED_AT_ONCE and all(
+    return added <= _MAX_WORDS_TYPED_AT_ONCE and all(
         any(text_of(whole).startswith(text_of(part)) for whole in more) for part in less
     )
 
 
 def _starts_with(whole: Line, part: Line) -> bool:
-    """Whether a line's first words are another's, punctuation apart."""
+    """Say whether `whole` starts with the words of `part`, ignoring punctuation."""
     return len(part) <= len(whole) and _letters(whole[: len(part)]) == _letters(part)
 
 
-def _differ_by_a_slip(whole: Line, part: Line) -> bool:
-    """Two readings of one line differ by a slip. Two that differ by a real word are two lines."""
+def _differ_by_a_misread(whole: Line, part: Line) -> bool:
+    """Say whether two lines differ only by an OCR error, and not by a real word."""
     return (
-        fuzz.ratio(text_of(whole), text_of(part)) >= _SAME_LINE_FROM
+        fuzz.ratio(text_of(whole), text_of(part)) >= _SAME_LINE_RATIO
         and abs(len(_letters(whole)) - len(_letters(part))) < 2
-        and not _real_words(part) - _real_words(whole)
+        and not _english_words(part) - _english_words(whole)
     )
 
 
 def _letters(line: Line) -> str:
+    """Give a line's text without case, spaces or sentence punctuation."""
     return re.sub(r"[\s.,!?]", "", text_of(line))
 
 
-def _real_words(line: Line) -> set[str]:
+def _english_words(line: Line) -> set[str]:
+    """Give a line's common English words, case-folded."""
     return {word.text.casefold() for word in line if english_zipf(word.text) is not None}

@@ -1,4 +1,4 @@
-"""Set a picture upright by its lettering, where no EXIF says how."""
+"""Tell from the direction of its text how to set a picture upright, where no EXIF says how."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from PIL.Image import Transpose
 
 from meme_models.reading.words import Line, Point, Word, corners_of
 
-# (the way that lettering runs, the way from its top to its foot): what sets it upright
+# (the direction in which text runs, the direction from its top to its bottom): what sets it upright
 _TURNS: dict[tuple[Point, Point], Transpose | None] = {
     ((1, 0), (0, 1)): None,
     ((-1, 0), (0, 1)): Transpose.FLIP_LEFT_RIGHT,
@@ -19,32 +19,34 @@ _TURNS: dict[tuple[Point, Point], Transpose | None] = {
     ((0, 1), (1, 0)): Transpose.TRANSPOSE,
     ((0, -1), (-1, 0)): Transpose.TRANSVERSE,
 }
-_FEWEST_LETTERS = 4
+_MIN_LETTERS = 4
 
 
 def upright_turn(lines: Iterable[Line]) -> Transpose | None:
-    """What sets most of the lettering upright. Large letters count most, so a credit up the side does not."""
+    """Give the rotation or flip that sets most of the text upright, by area, or None if it needs none."""
     words = [word for line in lines for word in line]
     areas: Counter[Transpose | None] = Counter()
     for word in words:
-        areas[_turn(word)] += round(word.length * word.height)
+        areas[_word_turn(word)] += round(word.length * word.height)
     turn = max(areas, key=areas.__getitem__, default=None)
-    return turn if sum(len(word.text) for word in words if _turn(word) == turn) >= _FEWEST_LETTERS else None
+    return turn if sum(len(word.text) for word in words if _word_turn(word) == turn) >= _MIN_LETTERS else None
 
 
 def undo_turn(word: Word, turn: Transpose | None, size: tuple[int, int]) -> Word:
-    """A word of the upright picture, in the pixels of the frame of this `size` that was turned."""
+    """Move a word's box from the upright picture back to the original frame, which has this `size`."""
     (run_x, run_y), (fall_x, fall_y) = next(ways for ways, known in _TURNS.items() if known == turn)
     left, top = (size[0] if run_x + fall_x < 0 else 0), (size[1] if run_y + fall_y < 0 else 0)
     points = ((left + x * run_x + y * fall_x, top + x * run_y + y * fall_y) for x, y in word.corners)
     return replace(word, corners=corners_of(points))
 
 
-def _turn(word: Word) -> Transpose | None:
+def _word_turn(word: Word) -> Transpose | None:
+    """Give the rotation or flip that sets one word upright."""
     start, end, _, foot = word.corners
-    return _TURNS.get((_heading(start, end), _heading(start, foot)))
+    return _TURNS.get((_direction(start, end), _direction(start, foot)))
 
 
-def _heading(start: Point, end: Point) -> Point:
+def _direction(start: Point, end: Point) -> Point:
+    """Give the unit vector, along one axis, that is nearest to the direction from `start` to `end`."""
     across, down = end[0] - start[0], end[1] - start[1]
     return ((1 if across >= 0 else -1), 0) if abs(across) >= abs(down) else (0, (1 if down > 0 else -1))

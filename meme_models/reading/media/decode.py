@@ -1,4 +1,4 @@
-"""The one decoder: any supported file to upright RGB frames. The content decides the format."""
+"""Decode any supported file to upright RGB frames, within limits. The content decides the format."""
 
 import hashlib
 import io
@@ -32,11 +32,11 @@ _WORKING_SHORT_SIDE = 1280
 _WORKING_LONG_SIDE = 32_000
 _WORKING_PIXELS = 12_000_000
 # About twice what the largest sound GIF takes.
-_MOST_READS = 1_500_000
+_MAX_READS = 1_500_000
 _JPEG_SCAN = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 _PNG_METADATA = re.compile(rb"zTXt|iTXt|iCCP")
-_MOST_DEFLATE_RATIO = 1032
-_MOST_BYTES_UNPACKED = 2**30
+_MAX_DEFLATE_RATIO = 1032
+_MAX_BYTES_UNPACKED = 2**30
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
 # The further frames of a camera's JPEG or HEIC are previews and depth maps, which no viewer shows.
 _ANIMATED_FORMATS = ("PNG", "WEBP", "GIF", "AVIF", "TIFF")
@@ -45,8 +45,11 @@ pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA
 
 
-class _MeteredFile(io.BytesIO):
-    """Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte."""
+class _ReadLimitedFile(io.BytesIO):
+    """A file in memory that raises `UnreadableFile` after too many reads.
+
+    Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte.
+    """
 
     def __init__(self, content: bytes, name: str | None) -> None:
         super().__init__(content)
@@ -55,13 +58,14 @@ class _MeteredFile(io.BytesIO):
 
     def read(self, size: int | None = -1) -> bytes:
         self._reads += 1
-        if self._reads > _MOST_READS:
+        if self._reads > _MAX_READS:
             cause = f"the file has too many parts: it is damaged, or over the limit of {MAX_FRAMES} frames"
             raise UnreadableFile(self._name, cause)
         return super().read(size)
 
 
 def decode(source: Source, name: str | None = None) -> Picture:
+    """Decode a source to a `Picture`. Raises `UnreadableFile` if any of it is damaged or over a limit."""
     name = name or name_of(source)
     source = snapshot_source(source)
     try:
@@ -70,9 +74,9 @@ def decode(source: Source, name: str | None = None) -> Picture:
         content = read_bytes(source, name)
         if content.startswith(b"\xff\xd8") and len(_JPEG_SCAN.findall(content)) > MAX_JPEG_SCANS:
             raise UnreadableFile(name, f"the JPEG is over the limit of {MAX_JPEG_SCANS} scans")
-        if content.startswith(b"\x89PNG") and _most_metadata_bytes(content) > _MOST_BYTES_UNPACKED:
+        if content.startswith(b"\x89PNG") and _max_metadata_bytes(content) > _MAX_BYTES_UNPACKED:
             raise UnreadableFile(name, "the PNG has too many large chunks of metadata")
-        with Image.open(_MeteredFile(content, name), formats=_FORMATS) as opened:
+        with Image.open(_ReadLimitedFile(content, name), formats=_FORMATS) as opened:
             return _picture(opened, name, content)
     except UnreadableFile:
         raise
@@ -90,14 +94,15 @@ def decode(source: Source, name: str | None = None) -> Picture:
         raise UnreadableFile(name, f"the picture is cut off or damaged ({error})") from error
 
 
-def _most_metadata_bytes(png: bytes) -> int:
-    """The most that its metadata could unpack to. Pillow's total leaves out profiles and invalid text."""
+def _max_metadata_bytes(png: bytes) -> int:
+    """Bound the size that a PNG's metadata could unpack to. Pillow's total omits profiles and bad text."""
     starts = (found.start() for found in _PNG_METADATA.finditer(png))
     lengths = (int.from_bytes(png[start - 4 : start], "big") for start in starts)
-    return sum(min(length * _MOST_DEFLATE_RATIO, MAX_PNG_METADATA) for length in lengths if length < len(png))
+    return sum(min(length * _MAX_DEFLATE_RATIO, MAX_PNG_METADATA) for length in lengths if length < len(png))
 
 
 def _too_many_pixels(name: str | None) -> UnreadableFile:
+    """Make the error for a picture that is over the pixel limit."""
     return UnreadableFile(name, f"the picture is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
@@ -152,7 +157,7 @@ def _with_times(images: Iterable[Image.Image]) -> Iterator[Frame]:
 
 
 def _frame_count(opened: Image.Image) -> int:
-    """Exact up to the limit."""
+    """Count an image's frames, exactly up to `MAX_FRAMES`. A format that no viewer animates has one."""
     if opened.format == "TIFF":
         # Counting every page takes time that grows with the square of their number.
         return sum(1 for _ in islice(ImageSequence.Iterator(opened), MAX_FRAMES + 1))
@@ -160,6 +165,7 @@ def _frame_count(opened: Image.Image) -> int:
 
 
 def _working_copy(image: Image.Image) -> Image.Image:
+    """Convert a frame to RGB, shrink it to the largest size that reading needs, and drop its metadata."""
     rgb = to_rgb(image)
     short, long = sorted(rgb.size)
     scale = min(
@@ -173,7 +179,7 @@ def _working_copy(image: Image.Image) -> Image.Image:
 
 
 def skip_unreadable(files: Iterable[Path]) -> Iterator[Path]:
-    """Those that decode. Each of the others is reported."""
+    """Yield the files that decode, and report each of the others."""
 
     for file in files:
         try:

@@ -1,4 +1,4 @@
-"""The pictures that a caller gave, one or many."""
+"""Accept the pictures that a caller gives, one or many: paths, bytes, open files, images and arrays."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,10 +17,11 @@ Source = File | Image.Image | bytearray | memoryview | IO[bytes] | np.ndarray | 
 
 
 class WrongType(UnreadableFile, TypeError):
-    """What was given is no kind of `Source`."""
+    """The error for an input that is no kind of `Source`."""
 
 
 def name_of(source: Source) -> str | None:
+    """Give a source's file name or path, or None if it has none."""
     if isinstance(source, NamedBytes):
         return source.name
     name: object = source
@@ -32,13 +33,13 @@ def name_of(source: Source) -> str | None:
 
 
 def snapshot_source(source: Source) -> File | Image.Image:
-    """A form that can be read again and later, when the caller has closed the file or refilled the array."""
+    """Convert a source to a form that stays readable once the caller closes the file or reuses the array."""
     if isinstance(source, str | os.PathLike | bytes | NamedBytes | Image.Image):
         return source
     name = name_of(source)
     try:
         if isinstance(source, np.ndarray):
-            return image_from_array(source)
+            return _image_from_array(source)
         content = _content_of(source, name)
     except (OSError, ValueError) as error:
         raise UnreadableFile(name, str(error)) from error
@@ -48,7 +49,7 @@ def snapshot_source(source: Source) -> File | Image.Image:
 
 
 def _content_of(source: object, name: str | None) -> bytes | None:
-    """None for a `datasets` image that has only a path."""
+    """Give the bytes of a buffer, an open file or a `datasets` image, or None if that has only a path."""
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if isinstance(source, Mapping):
@@ -57,13 +58,13 @@ def _content_of(source: object, name: str | None) -> bytes | None:
             raise WrongType(name, cause)
         return None if source.get("bytes") is None else _content_of(source["bytes"], name)
     if hasattr(source, "read"):
-        return read_stream(source, MAX_BYTES + 1)
+        return _read_stream(source, MAX_BYTES + 1)
     kinds = "a path, bytes, a binary file, a PIL image, a NumPy array or a datasets image"
     raise WrongType(name, f"expected {kinds}, not {type(source).__name__}")
 
 
 def expand_sources(images: Source | Iterable[Source | UnreadableFile]) -> Iterator[Source | UnreadableFile]:
-    """Single sources, lazily, from one or from many. Folders are searched and litter is passed over.
+    """Yield single sources from one or many, searching folders and skipping system files.
 
     A wrong type is passed on, for the decoder to report in its place.
     """
@@ -77,18 +78,20 @@ def expand_sources(images: Source | Iterable[Source | UnreadableFile]) -> Iterat
 
 
 def as_iterable(images: object) -> Any:
+    """Wrap a single picture in a list, and leave a collection of them as it is."""
     return [images] if _is_single(images) else images
 
 
 def _is_single(images: object) -> bool:
+    """Say whether an input is one picture, and not a collection of them."""
     if isinstance(images, str | bytes | bytearray | memoryview | Mapping) or hasattr(images, "read"):
         return True
     # An array of one dimension is a column of paths, and one of four is a stack of pictures.
     return getattr(images, "ndim", 1) not in (1, 4) or not isinstance(images, Iterable)
 
 
-def image_from_array(array: np.ndarray) -> Image.Image:
-    """A copy, so that the caller may refill the array."""
+def _image_from_array(array: np.ndarray) -> Image.Image:
+    """Copy an array of uint8, or of floats from 0 to 1, to an image. Raises `ValueError` for any other."""
     pixels = array[..., 0] if array.shape[2:] == (1,) else array
     if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise ValueError(f"an array's shape must be (H, W), (H, W, 3) or (H, W, 4), not {array.shape}")
@@ -101,27 +104,27 @@ def image_from_array(array: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels.astype(np.uint8))
 
 
-def read_stream(file: Any, limit: int) -> bytes:
-    """Up to `limit` bytes. A file that can seek is read from its start, and left where it was."""
+def _read_stream(file: Any, limit: int) -> bytes:
+    """Read up to `limit` bytes of an open file. One that can seek is read from its start, and put back."""
     file = getattr(file, "buffer", file)  # The bytes beneath a file opened as text.
     if getattr(file, "closed", False):
         raise ValueError("the file is closed")
     if hasattr(file, "readable") and not file.readable():
         raise ValueError("the file is not open for reading")
     if not (hasattr(file, "seekable") and file.seekable()):
-        if content := _read_on(file, limit):
+        if content := _read_up_to(file, limit):
             return content
         raise ValueError("the stream is empty, or was already read to its end")
     position = file.tell()
     file.seek(0)
     try:
-        return _read_on(file, limit)
+        return _read_up_to(file, limit)
     finally:
         file.seek(position)
 
 
-def _read_on(file: Any, limit: int) -> bytes:
-    """A pipe or a socket may give less than was asked for."""
+def _read_up_to(file: Any, limit: int) -> bytes:
+    """Read until `limit` bytes or the end, since a pipe or a socket may give less than was asked for."""
     content = bytearray()
     while len(content) < limit and (part := file.read(limit - len(content))):
         if not isinstance(part, bytes | bytearray):

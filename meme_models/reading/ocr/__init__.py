@@ -27,6 +27,8 @@ _loading = threading.Lock()
 
 
 class Engine(Protocol):
+    """What an OCR engine must provide."""
+
     # A line whose mean confidence is under this is illegible. Each engine has its own scale.
     min_confidence: float
 
@@ -42,6 +44,7 @@ class EngineMissing(MemeModelsError):
 
 
 def load_engine(name: str) -> Engine:
+    """Give the OCR engine of this name, loading it on first use. Raises `EngineMissing`."""
     if name not in ENGINES:
         raise UsageError(f"There is no OCR engine '{name}'. Choose from: {', '.join(ENGINES)}.")
     with _loading:
@@ -50,6 +53,7 @@ def load_engine(name: str) -> Engine:
 
 @cache
 def _load(name: str) -> Engine:
+    """Import and construct an engine, once."""
     module, engine = ENGINES[name]
     try:
         return getattr(importlib.import_module(f"{__name__}.{module}"), engine)()

@@ -15,12 +15,12 @@ _SHORTEST_CORE = 4
 # In radians for each line height.
 _SHARPEST_TURN = 1.5
 # In line heights.
-_SMOOTHING, _WIDEST_GAP, _LEAST_SAG = 0.35, 1.2, 0.2
+_SMOOTHING, _WIDEST_GAP, _MIN_SAG = 0.35, 1.2, 0.2
 
 
 @dataclass(frozen=True)
 class Curve:
-    """`points` run along the middle of a line, a pixel apart, as x + iy. `height` is the line's."""
+    """The centre line of curved text: `points` a pixel apart, as x + iy, and the `height` of its letters."""
 
     points: np.ndarray
     height: float
@@ -40,11 +40,12 @@ class Curve:
 
     @property
     def is_straight(self) -> bool:
+        """Whether the curve strays from a straight line by only a small part of its height."""
         heading = np.angle(self.points[-1] - self.points[0])
-        return bool(np.ptp((self.points * np.exp(-1j * heading)).imag) < _LEAST_SAG * self.height)
+        return bool(np.ptp((self.points * np.exp(-1j * heading)).imag) < _MIN_SAG * self.height)
 
     def extended(self, heights: float) -> "Curve":
-        """Continue straight on from both ends."""
+        """Give the curve lengthened at both ends, in straight lines, by this many line heights."""
         reach, back = np.arange(1, round(heights * self.height) + 1), min(round(self.height), self.length - 1)
         first, last = (
             np.exp(1j * np.angle(self.points[end] - self.points[inner]))
@@ -53,7 +54,7 @@ class Curve:
         ends = self.points[0] + first * reach[::-1], self.points[-1] + last * reach
         return replace(self, points=np.concatenate([ends[0], self.points, ends[1]]))
 
-    def between_hairpins(self) -> list["Curve"]:
+    def split_at_sharp_turns(self) -> list["Curve"]:
         """Split where the curve turns too sharply for one line, as where two lines touch."""
         turning = abs(np.gradient(self._headings)) * self.height
         runs = find_objects(label(turning < _SHARPEST_TURN)[0])
@@ -64,16 +65,17 @@ class Curve:
 
     @property
     def _headings(self) -> np.ndarray:
+        """The direction of the curve at each point, in radians."""
         return np.unwrap(np.angle(np.gradient(self.points)))
 
     def at(self, along: np.ndarray, down: np.ndarray, upright: bool = False) -> np.ndarray:
-        """Map places along the curve and below it to the picture. `upright` letters do not turn with it."""
+        """Convert distances along the curve and below it to picture points. `upright` keeps down vertical."""
         steps = np.arange(self.length)
         heading = 0 if upright else np.interp(along, steps, self._headings)
         return np.interp(along, steps, self.points) + 1j * np.exp(1j * heading) * down
 
     def strip(self, bgr: np.ndarray, heights: float = 1, upright: bool = False) -> np.ndarray:
-        """Cut out a band this many line heights high, straightened."""
+        """Cut out the band of the picture along the curve, this many line heights high, and straighten it."""
         rows = max(1, round(heights * self.height))
         places = self.at(np.arange(self.length), np.arange(rows)[:, None] - (rows - 1) / 2, upright)
         across, down = (part.astype(np.float32) for part in (places.real, places.imag))
@@ -86,23 +88,23 @@ class Curve:
         return replace(word, corners=corners_of(zip(corners.real, corners.imag, strict=True)))
 
     def covers(self, points: np.ndarray) -> float:
-        """The share of the points that lie on the line."""
+        """Give the share of the points that lie within half a line height of the curve."""
         sample = self.points[:: max(1, round(self.height / 4))]
         return float((abs(points[:, None] - sample).min(axis=1) < self.height / 2).mean())
 
 
 def curves_in(marked: np.ndarray) -> list[Curve]:
-    """Trace the middle of each long patch of a mask."""
+    """Trace the centre line of each long patch of a mask."""
     labels, _ = label(marked)
     curves = []
     for number, (rows, columns) in enumerate(find_objects(labels), 1):
         patch = labels[rows, columns] == number
         if max(patch.shape) < 4 * _SHORTEST_CORE:
             continue
-        points = _spine(patch) + complex(columns.start, rows.start)
+        points = _medial_path(patch) + complex(columns.start, rows.start)
         length = abs(np.diff(points)).sum()
         if length >= _SHORTEST_CORE * (core := patch.sum() / length):
-            curves += Curve.through(points, _HEIGHT_PER_CORE * (core + 1)).between_hairpins()
+            curves += Curve.through(points, _HEIGHT_PER_CORE * (core + 1)).split_at_sharp_turns()
     return curves
 
 
@@ -134,8 +136,8 @@ def trace_centre_line(
     return columns[run], middles, _HEIGHT_PER_CORE * (np.median(core.sum(axis=0)) + 1)
 
 
-def _spine(patch: np.ndarray) -> np.ndarray:
-    """The path between the two farthest ends of a patch that keeps farthest from its edges."""
+def _medial_path(patch: np.ndarray) -> np.ndarray:
+    """Give the path between the two farthest ends of a patch that keeps farthest from its edges."""
     from skimage.graph import MCP_Geometric
 
     depth = cv2.distanceTransform(np.pad(patch, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
@@ -153,5 +155,6 @@ def _spine(patch: np.ndarray) -> np.ndarray:
 
 
 def _evenly_spaced(points: np.ndarray) -> np.ndarray:
+    """Resample a path so that its points are a pixel apart."""
     reach = np.concatenate([[0], np.cumsum(abs(np.diff(points)))])
     return np.interp(np.linspace(0, reach[-1], max(2, round(reach[-1]) + 1)), reach, points)

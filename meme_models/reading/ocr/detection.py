@@ -69,7 +69,7 @@ class _Band:
         self.scale = min(2.2 * self.scale, limit)
         return True
 
-    def own(self, boxes: list[np.ndarray]) -> list[np.ndarray]:
+    def keep_own(self, boxes: list[np.ndarray]) -> list[np.ndarray]:
         """Move boxes to the frame's coordinates, and keep those whose centres lie in `own_rows`."""
         moved = (box + np.array([0, self.top]) for box in boxes)
         return [box for box in moved if self.own_rows[0] <= box[:, 1].mean() < self.own_rows[1]]
@@ -92,8 +92,8 @@ class Detector:
         self._add_small_print([band for band in bands if band.scale < 0.75])
         return [
             (
-                [box for band in group for box in band.own(band.boxes)],
-                [bend for band in group for bend in band.own(band.bends)],
+                [box for band in group for box in band.keep_own(band.boxes)],
+                [bend for band in group for bend in band.keep_own(band.bends)],
             )
             for group in bands_by_frame
         ]

@@ -26,6 +26,7 @@ _WEIGHTS = ("craft_mlt_25k.pth", "english_g2.pth")
 
 @uses_gpu
 def open_reader(quantize: bool = True) -> easyocr.Reader:
+    """Load EasyOCR's English reader, downloading its weights if allowed. Raises `EngineMissing`."""
     given = settings().easyocr_dir
     folder = given or settings().home / "easyocr"
     try:
@@ -43,14 +44,16 @@ def open_reader(quantize: bool = True) -> easyocr.Reader:
             )
     # EasyOCR checks a download with `assert`.
     except (OSError, HTTPException, BadZipFile, KeyError, AssertionError) as error:
+        cause = _describe_failure(error, folder, given is None)
         raise EngineMissing(
-            f"EasyOCR has no weights: {_cause(error, folder, given is None)}. Get {' and '.join(_WEIGHTS)} "
+            f"EasyOCR has no weights: {cause}. Get {' and '.join(_WEIGHTS)} "
             "from https://github.com/JaidedAI/EasyOCR/releases, and set MEME_MODELS_EASYOCR_DIR to their "
             f"folder. Or use {DEFAULT_ENGINE}, which needs no download."
         ) from error
 
 
-def _cause(error: Exception, folder: Path, downloads: bool) -> str:
+def _describe_failure(error: Exception, folder: Path, downloads: bool) -> str:
+    """Say, for an error message, why EasyOCR's weights could not be loaded."""
     if isinstance(error, HTTPError):
         return f"their download from GitHub was refused, with status {error.code}"
     if isinstance(error, ContentTooShortError) or not isinstance(error, OSError):
@@ -80,6 +83,7 @@ class EasyEngine:
 
     @uses_gpu
     def _read(self, bgr: np.ndarray) -> list[Line]:
+        """Run EasyOCR on one frame, and split its lines into words."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*pin_memory.*")
             # The default canvas would shrink a tall screenshot's text to nothing.

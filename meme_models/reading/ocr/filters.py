@@ -1,4 +1,7 @@
-"""The two filters that Memes in the Wild puts before OCR. OpenCV waits, so that `--help` can list them."""
+"""The two filters that Memes in the Wild puts before OCR, and its measure of a caption.
+
+Heavy imports wait, so that `--help` can list the filters.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ FB_THRESHOLD = 240
 
 
 def apply_filter(image: Image.Image, name: str, threshold: int | None = None) -> Image.Image:
-    """An RGB picture of the same size. `threshold` is a grey level that replaces the filter's own.
+    """Binarise a picture with the named filter. `threshold` is a grey level that replaces the filter's own.
 
     `fb` is grey, a fixed threshold, closing, invert. `pin` is grey, then Otsu's threshold.
     """
@@ -47,7 +50,7 @@ def apply_filter(image: Image.Image, name: str, threshold: int | None = None) ->
 
 
 def caption_cosine(read: str, true: str) -> float:
-    """Memes in the Wild's measure: TF-IDF cosine of the pair, lower-cased and without punctuation."""
+    """Give the TF-IDF cosine of a read caption and the true one, ignoring case and punctuation."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     pair = [re.sub(r"[^\w\s]", "", caption.lower()) for caption in (read, true)]

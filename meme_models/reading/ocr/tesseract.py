@@ -33,10 +33,10 @@ class TesseractEngine:
             return []
         found = pytesseract.image_to_data(frame.image, output_type=pytesseract.Output.DICT)
         lines = defaultdict(list)
-        for at, text in enumerate(found.get("text", ())):
+        for index, text in enumerate(found.get("text", ())):
             if text := "".join(str(text).split()):
-                left, top = found["left"][at], found["top"][at]
-                corners = box_corners((left, top, left + found["width"][at], top + found["height"][at]))
-                line = found["block_num"][at], found["par_num"][at], found["line_num"][at]
-                lines[line].append(Word(text, corners, max(found["conf"][at], 0) / 100))
+                left, top = found["left"][index], found["top"][index]
+                corners = box_corners((left, top, left + found["width"][index], top + found["height"][index]))
+                line = found["block_num"][index], found["par_num"][index], found["line_num"][index]
+                lines[line].append(Word(text, corners, max(found["conf"][index], 0) / 100))
         return [tuple(words) for words in lines.values()]
