@@ -60,7 +60,7 @@ class Meme:
         return self.reading.text if self.typed is None else self.typed
 
 
-def read_meme(source: Source, engine: str = DEFAULT_ENGINE, name: str | None = None) -> Meme:
+def read_meme(source: Source, engine: str = DEFAULT_ENGINE) -> Meme:
     """Decode and read one meme. Raises `UnreadableFile`."""
-    picture = decode(source, name)
-    return Meme.of(picture, read(picture, engine), name or name_of(source))
+    picture = decode(source)
+    return Meme.of(picture, read(picture, engine), name_of(source))

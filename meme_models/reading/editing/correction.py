@@ -36,7 +36,7 @@ def _diff_words(reading: Reading, text: str) -> Sequence[tuple[str, int, int, in
 def retype_reading(reading: Reading, text: str) -> Reading:
     """Replace a reading's words with those of `text`. A word keeps the box of the one that it replaces.
 
-    A correction keeps the passages, so that mending a letter in a screenshot does not bury its meme.
+    A correction keeps the passages, so that a screenshot's meme is still judged by itself.
     Nothing that is typed makes up for frames or text that were never reached.
     """
     typed, read = text.split(), reading.words

@@ -9,7 +9,7 @@ from PIL import Image
 from meme_models.reading.layout.order import group_into_blocks
 from meme_models.reading.layout.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.layout.screenshot import posts_in
-from meme_models.reading.words import Box, Line, Passage, Word, centre, contains_centre
+from meme_models.reading.words import Box, Line, Passage, Word, area, centre, contains_centre
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MAX_FRAMES_SEEN = 24
@@ -55,8 +55,8 @@ def passages_of_animation(
     passages = [
         Passage(everything, fullest),
         *(
-            Passage(indices, index if count < MAX_FRAMES_SEEN else fullest)
-            for count, (indices, index) in enumerate(later)
+            Passage(indices, frame if count < MAX_FRAMES_SEEN else fullest)
+            for count, (indices, frame) in enumerate(later)
         ),
         *(Passage(part, fullest) for part in _split_by_text_size(lines, everything)),
     ]
@@ -111,14 +111,13 @@ def _panel_and_block_passages(lines: Sequence[Line], panels: Mapping[Box, bool])
 
     everything, parts = tuple(range(len(lines))), []
     for panel, is_cut_out in panels.items():
-        if (
-            own := tuple(index for index in everything if contains_centre(panel, lines[index][0].box))
-        ) or is_cut_out:
+        own = tuple(index for index in everything if contains_centre(panel, lines[index][0].box))
+        if own or is_cut_out:
             parts.append(Passage(own, 0, panel if is_cut_out else None, is_part=True))
+    if word_count(everything) < _LONG_CAPTION:
+        return parts
     wholes = [everything, *(part.lines for part in parts)]
-    for block in map(
-        tuple, group_into_blocks(lines, everything) if word_count(everything) >= _LONG_CAPTION else ()
-    ):
+    for block in map(tuple, group_into_blocks(lines, everything)):
         around = min(word_count(whole) for whole in wholes if set(block) <= set(whole))
         if around >= _LONG_CAPTION and _MIN_WORDS < word_count(block) < around:
             parts.append(Passage(block, None, is_part=True))
@@ -133,10 +132,7 @@ def _is_a_macro(panel: Box, words: Sequence[Word]) -> bool:
 
 def _is_a_banner(panel: Box, words: Sequence[Word]) -> bool:
     """Say whether a panel is so full of words that it is another panel's caption."""
-    left, top, right, bottom = panel
-    return sum(word.length * word.height for word in words) > _MAX_TEXT_SHARE * (right - left) * (
-        bottom - top
-    )
+    return sum(word.length * word.height for word in words) > _MAX_TEXT_SHARE * area(panel)
 
 
 def _split_by_text_size(lines: Sequence[Line], indices: Sequence[int]) -> list[tuple[int, ...]]:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from meme_models.reading.language.handles import is_handle
 from meme_models.reading.layout.order import group_into_blocks
-from meme_models.reading.words import Box, Line, bounds, centre, contains_centre, union
+from meme_models.reading.words import Box, Line, area, bounds, centre, contains_centre, union
 
 _MAP_WIDTH = 360
 _SAME_COLOUR_WITHIN = 7
@@ -76,7 +76,9 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
 
     found = [post(*one) for one in pictures.items()] or [post(band, None) for band in bands]
     posts = [
-        one for group in sorted(filter(None, found), key=_first_post_area, reverse=True) for one in group
+        one
+        for group in sorted(filter(None, found), key=lambda group: area(group[0].region), reverse=True)
+        for one in group
     ]
     if not posts:
         return []
@@ -95,12 +97,6 @@ def _reads_like_a_caption(block: list[Line]) -> bool:
     """Say whether a block of lines has a few words, or ends in a colon."""
     words = [word.text for line in block for word in line]
     return len(words) >= _SHORTEST_CAPTION or words[-1].endswith(":")
-
-
-def _first_post_area(posts: list[Post]) -> float:
-    """Give the area of the first post, in pixels."""
-    left, top, right, bottom = posts[0].region
-    return (right - left) * (bottom - top)
 
 
 class _Screen:
@@ -143,7 +139,7 @@ class _Screen:
         }
         if not parts:
             return None
-        panels = [part for part, area in parts.items() if area >= _SMALLEST_PANEL * max(parts.values())]
+        panels = [part for part, size in parts.items() if size >= _SMALLEST_PANEL * max(parts.values())]
         left, top, right, bottom = (edge * self._step for edge in union(panels))
         return left, top, right, bottom
 

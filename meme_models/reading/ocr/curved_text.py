@@ -51,8 +51,8 @@ class CurveSearch:
         self._legible = [line for line in lines if mean_confidence(line) >= _FAIR_CONFIDENCE]
         self._tried: list[Curve] = []
 
-    def regions(self) -> Iterator[tuple[Sequence[int], DetectorInput]]:
-        """Yield a rectangle and its crop for each area that holds bends or large, poorly read lines."""
+    def regions(self) -> Iterator[tuple[complex, DetectorInput]]:
+        """Yield the top left corner and the crop of each area that holds bends or large, poorly read lines."""
         # An earlier frame has shown these to be straight.
         cached = [line for _, _, line in self.frame.line_cache]
         poor = [line for line in self.lines if _may_be_curved(line, self._side) and line not in cached]
@@ -65,7 +65,7 @@ class CurveSearch:
         for left, top, width, height in bounding_rects(mask):
             scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * self._side))
             crop = self.frame.bgr[top:, left:][:height, :width]
-            yield (left, top, width, height), DetectorInput(crop, scale, self.frame.budget)
+            yield complex(left, top), DetectorInput(crop, scale, self.frame.budget)
 
     def add_seeds(self, text_map: np.ndarray, scale: float, origin: complex) -> None:
         """Trace rough pieces of lines in a region's text map, and add the longest to `seeds`."""
@@ -115,10 +115,10 @@ class CurvedTextReader:
 
         A round takes one seed from each frame, since what it finds decides which seeds are left to try.
         """
-        regions = {(search, *rect): crop for search in searches for rect, crop in search.regions()}
-        for key, text_map in map_values(self._detector.sliced_text_maps, regions).items():
-            search, left, top, _, _ = key
-            search.add_seeds(text_map, regions[key].scale, complex(left, top))
+        regions = [(search, origin, crop) for search in searches for origin, crop in search.regions()]
+        text_maps = self._detector.sliced_text_maps([crop for _, _, crop in regions])
+        for (search, origin, crop), text_map in zip(regions, text_maps, strict=True):
+            search.add_seeds(text_map, crop.scale, origin)
         queues = {search: search.untried_seeds() for search in searches}
         while seeds := {search: seed for search, queue in queues.items() if (seed := next(queue, None))}:
             traced = self._trace(seeds)
@@ -135,7 +135,8 @@ class CurvedTextReader:
 
     def _trace(self, seeds: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Curve]:
         """Extend each seed along its line of text until it stops growing. Drop those that lose the text."""
-        growing, finished = dict(seeds), {}
+        growing = dict(seeds)
+        finished: dict[CurveSearch, Curve] = {}
         for step in range(_MAX_STEPS):
             longer = {search: curve.extended(_STEP) for search, curve in growing.items()}
             strips = {
