@@ -52,7 +52,7 @@ class CurveSearch:
         self._tried: list[Curve] = []
 
     def regions(self) -> Iterator[tuple[complex, DetectorInput]]:
-        """Yield the top left corner and the crop of each area that holds bends or large, poorly read lines."""
+        """Yield the top left corner and the crop of each area with bends or large, poorly read lines."""
         # An earlier frame has shown these to be straight.
         cached = [line for _, _, line in self.frame.line_cache]
         poor = [line for line in self.lines if _may_be_curved(line, self._side) and line not in cached]
@@ -79,9 +79,8 @@ class CurveSearch:
     def untried_seeds(self) -> Iterator[Curve]:
         """Yield each seed that lies neither on a legible line nor on a curve that was tried before it."""
         for seed in self.seeds:
-            if not _is_boxed(seed, self._legible) and all(
-                old.covers(seed.points) <= 0.7 for old in self._tried
-            ):
+            is_new = all(old.covers(seed.points) <= 0.7 for old in self._tried)
+            if is_new and not _is_boxed(seed, self._legible):
                 self._tried.append(seed)
                 yield seed
 
@@ -139,20 +138,15 @@ class CurvedTextReader:
         finished: dict[CurveSearch, Curve] = {}
         for step in range(_MAX_STEPS):
             longer = {search: curve.extended(_STEP) for search, curve in growing.items()}
-            strips = {
-                search: DetectorInput(
-                    curve.strip(search.frame.bgr, _SEARCHED_HEIGHT),
-                    _LINE_HEIGHT / curve.height,
-                    search.frame.budget,
-                )
-                for search, curve in longer.items()
-            }
+            strips = {}
+            for search, curve in longer.items():
+                strip = curve.strip(search.frame.bgr, _SEARCHED_HEIGHT)
+                strips[search] = DetectorInput(strip, _LINE_HEIGHT / curve.height, search.frame.budget)
             for search, text_map in map_values(self._detector.sliced_text_maps, strips).items():
                 before = growing.pop(search)
                 if curve := _refit(longer[search], strips[search], text_map):
-                    has_stopped = (
-                        step or curve.is_straight
-                    ) and curve.length < before.length + curve.height / 2
+                    is_no_longer = curve.length < before.length + curve.height / 2
+                    has_stopped = is_no_longer and (step or curve.is_straight)
                     (finished if has_stopped else growing)[search] = curve
         return finished | growing
 
@@ -164,9 +158,8 @@ class CurvedTextReader:
             boxes = {}
             for search, curve in pending.items():
                 strip = curve.strip(search.frame.bgr, heights, upright)
-                boxes[search] = TextBox(
-                    strip, box_corners((0, 0, curve.length, len(strip))), search.frame.budget
-                )
+                corners = box_corners((0, 0, curve.length, len(strip)))
+                boxes[search] = TextBox(strip, corners, search.frame.budget)
             for search, line in map_values(self._recogniser.read_lines, boxes).items():
                 curve, (strip, corners, _) = pending[search], boxes[search]
                 if mean_confidence(line) < self._min_confidence:
