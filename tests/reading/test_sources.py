@@ -111,7 +111,7 @@ def test_a_wrong_source_is_told_why_alone_or_in_a_batch(source, cause):
     with pytest.raises(UnreadableFile, match=cause) as raised:
         decode(source)
     job = ResultCache(5).job(source, ScoreOptions())
-    assert job.outcome.row_for(job.name, "model")["error"] == str(raised.value)
+    assert job.row("model")["error"] == str(raised.value)
 
 
 def test_a_wrong_type_is_a_type_error():

@@ -67,7 +67,8 @@ def map_groups(
     stage: Callable[[list[Item]], list[Result]], groups: Sequence[Sequence[Item]]
 ) -> list[list[Result]]:
     """Run a stage once on the items of all the groups, and return its results in the same groups."""
-    results = iter(stage([item for group in groups for item in group]))
+    items = [item for group in groups for item in group]
+    results = iter(stage(items) if items else ())
     return [list(islice(results, len(group))) for group in groups]
 
 
