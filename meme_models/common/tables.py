@@ -22,6 +22,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _QUOTING = 'Text such as "hi" there is written as """hi"" there".'
 _RULE_MARKS = "-\N{EN DASH}\N{EM DASH}=_:+` "
+_csv_reader = partial(csv.reader, skipinitialspace=True)
 
 Columns = Mapping[str, Sequence[str]]
 Row = dict[str, object]
@@ -313,32 +314,34 @@ def _sheet_lines(sheet: Any, archive: ZipFile) -> _NumberedRows:
 def _delimited_lines(path: Path, text: str, spellings: Columns, required: Sequence[str]) -> Iterator[Line]:
     """Read CSV or TSV text, with whichever separator gives a header. Quoting is the csv module's.
 
-    A stray quotation mark and a cell of several lines can look alike, so the user is told of such a cell.
+    Most programs write TSV with no quoting, so one that breaks the rules of quoting is read that way. A stray
+    quotation mark and a cell of several lines can look alike, so the user is told of such a cell.
     """
     lines = list(io.StringIO(text, newline=None))
-    read = partial(csv.reader, skipinitialspace=True)
     candidates = (
-        (number, mark, next(read([line[: csv.field_size_limit()]], delimiter=mark)))
+        (
+            number,
+            mark,
+            next(csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)),
+        )
         for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], 1)
         for mark in SEPARATORS
     )
     header_line, separator, headings = _find_header(candidates, spellings, required)
-    reader = read(lines[header_line:], delimiter=separator, strict=True)
-    rows, ambiguous, first = [], [], header_line + 1
+    body = lines[header_line:]
     try:
-        for raw in reader:
-            cells, last = [cell.strip() for cell in raw], header_line + reader.line_num
-            if any(cells[len(headings) :]):
-                raise UnreadableTable(
-                    f"line {first} has {len(cells)} cells and the header has {len(headings)}; "
-                    f"put quotation marks around text that holds {separator!r}"
-                )
-            if any(line.count(separator) + 1 >= len(cells) for line in lines[first:last]):
-                ambiguous.append(f"{first} to {last}")
-            rows.append((first, cells))
-            first = last + 1
-    except csv.Error as error:
-        raise UnreadableTable(f"line {first}: {error}; check its quotation marks. {_QUOTING}") from None
+        rows, ambiguous = _parse_quoted(body, header_line, separator)
+    except UnreadableTable:
+        if separator != "\t":
+            raise
+        rows, ambiguous = list(enumerate((line.split("\t") for line in body), header_line + 1)), []
+    rows = [(number, [cell.strip() for cell in cells]) for number, cells in rows]
+    for number, cells in rows:
+        if any(cells[len(headings) :]):
+            raise UnreadableTable(
+                f"line {number} has {len(cells)} cells and the header has {len(headings)}; "
+                f"put quotation marks around text that holds {separator!r}"
+            )
     yield from _key_by_heading("line", headings, rows)
     # Said last, so that a look at the first row is silent.
     if ambiguous:
@@ -346,6 +349,26 @@ def _delimited_lines(path: Path, text: str, spellings: Columns, required: Sequen
             f"{path}: a quotation runs over lines that could be rows, so these lines are read as one row: "
             f"{list_some(ambiguous)}. If they are several, check their quotation marks. {_QUOTING}"
         )
+
+
+def _parse_quoted(lines: list[str], above: int, separator: str) -> tuple[_NumberedRows, list[str]]:
+    """Parse lines by standard CSV quoting, and list the rows of several lines that could each be a row."""
+    reader = _csv_reader(lines, delimiter=separator, strict=True)
+    rows, ambiguous, done = [], [], 0
+    try:
+        for cells in reader:
+            first, *later = (
+                line.count(separator) + 1 >= len(cells) for line in lines[done : reader.line_num]
+            )
+            if first and any(later):
+                ambiguous.append(f"{above + done + 1} to {above + reader.line_num}")
+            rows.append((above + done + 1, cells))
+            done = reader.line_num
+    except csv.Error as error:
+        raise UnreadableTable(
+            f"line {above + done + 1}: {error}; check its quotation marks. {_QUOTING}"
+        ) from None
+    return rows, ambiguous
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

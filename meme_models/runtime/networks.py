@@ -92,7 +92,12 @@ class Network(Generic[Module]):
         if name not in self._forms:
             with _loading:
                 if name not in self._forms:
-                    self._forms[name] = load()
+                    try:
+                        self._forms[name] = load()
+                    except Exception:
+                        # What stopped this, such as a lost connection, may be what stopped the conversion.
+                        self._forms = {key: form for key, form in self._forms.items() if form}
+                        raise
         return self._forms[name]
 
     def _run_in_fp32(self, task: Callable[[Module, Sequence[Item]], Tensor], items: Sequence[Item]) -> Tensor:

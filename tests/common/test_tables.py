@@ -114,11 +114,16 @@ def with_a_stray_quotation_mark(mark, last):
     return f'file,label,text\n0.png,0,"an open quote\n1.png,1,plain\n2.png,0,{last}\n'.replace(",", mark)
 
 
-@pytest.mark.parametrize("mark", ",\t")
 @pytest.mark.parametrize("last", ["the end", '"quoted"', 'a 6" nail'])
-def test_a_stray_quotation_mark_that_breaks_the_quoting_is_refused(tmp_path, mark, last):
+def test_a_stray_quotation_mark_in_tab_separated_text_is_the_captions(tmp_path, last):
+    rows = read(tmp_path, with_a_stray_quotation_mark("\t", last))
+    assert [row["text"] for row in rows] == ['"an open quote', "plain", last]
+
+
+@pytest.mark.parametrize("last", ["the end", '"quoted"', 'a 6" nail'])
+def test_a_stray_quotation_mark_that_breaks_the_quoting_is_refused(tmp_path, last):
     with pytest.raises(UnreadableTable, match=r"line 2.*quotation"):
-        read(tmp_path, with_a_stray_quotation_mark(mark, last))
+        read(tmp_path, with_a_stray_quotation_mark(",", last))
 
 
 @pytest.mark.parametrize("mark", ",\t")

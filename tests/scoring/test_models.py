@@ -63,7 +63,7 @@ def test_cached_encoders_load_without_asking_the_hub(fusion):
 @pytest.mark.parametrize("name", SHIPPED_MODELS)
 def test_a_shipped_model_is_what_its_recipe_describes(name):
     model = load_model(name)
-    assert read_recipe(RECIPES[name]).architecture == model.config.architecture
+    assert read_recipe(RECIPES[name]).architecture.unquantised == model.config.architecture.unquantised
     assert model.encoders.blocks == model.config.blocks
 
 

@@ -61,14 +61,10 @@ def test_named_columns_win_and_a_wrong_name_is_refused(tmp_path):
 
 
 def test_tab_separated_text_in_a_csv_with_its_own_column_names(tmp_path):
-    table = "\ufefffile_name\tmisogynous\tother\tText Transcription\n1.jpg\t1\t0\t{}\n"
-    options = LabelOptions(meanings={"misogynous": "hateful"})
-    write(tmp_path, {"training.csv": table.format('"""So"" it goes"')})
-    (one,) = read_layout(tmp_path, options)["train"]
+    table = '\ufefffile_name\tmisogynous\tother\tText Transcription\n1.jpg\t1\t0\t"So" it goes\n'
+    write(tmp_path, {"training.csv": table})
+    (one,) = read_layout(tmp_path, LabelOptions(meanings={"misogynous": "hateful"}))["train"]
     assert (one.label, one.text) == (1, '"So" it goes')
-    write(tmp_path, {"training.csv": table.format('"So" it goes')})
-    with pytest.raises(MemeModelsError, match=r'line 2.*quotation marks.*"""hi"" there"'):
-        read_layout(tmp_path, options)
 
 
 @pytest.mark.parametrize("second", ["train.csv", "test.csv", "train_2.csv"])

@@ -15,6 +15,7 @@ from meme_models.models.contract import PassageInput
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.heads import symbol_shares
 from meme_models.models.model import Model
+from meme_models.runtime.cache import disk_cache
 from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
 from meme_models.training.fusion.head import SourceRows, adapt_harms, fit_head
@@ -56,7 +57,8 @@ def build_fusion(
     )
     harms = harm_examples(extra, root, seed)
     pictures = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
-    texts = encoders.text_features([caption.text for caption in harms], pictures)
+    with disk_cache():
+        texts = encoders.text_features([caption.text for caption in harms], pictures)
     adapt_harms(head.requires_grad_(False), texts, harms)
 
     labels = {name: source.rows.labels.numpy() for name, source in sources.items()}
@@ -80,7 +82,7 @@ def build_fusion(
         training_set_digest=data.digest,
     )
     background = {
-        "picture": encoders.picture_features([PassageInput("")]),
+        "picture": Encoders(architecture.unquantised).picture_features([PassageInput("")]),
         "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
     }
     fitted = Fitted(head, logits[_LABELLED], labels[_LABELLED])
