@@ -11,13 +11,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import pyarrow as pa
 
-from meme_models.batch.work import Work
+from meme_models.batch.work import Request, Work
 from meme_models.common.errors import MemeModelsError
 from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import Row
@@ -54,14 +55,7 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
             .map_batches(_read_batches, fn_args=(work, Path.cwd()), num_cpus=0, label_selector=here)
             .map_batches(
                 ScoreMemes,
-                fn_constructor_args=(
-                    load_classifier(work.model),
-                    work.ocr,
-                    work.threshold,
-                    work.text,
-                    work.post,
-                    cores,
-                ),
+                fn_constructor_args=(load_classifier(work.model), work.request, cores),
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=workers),
                 num_cpus=cores,
@@ -132,19 +126,16 @@ def _load_into_memory(content: Content) -> Content:
 class ScoreMemes:
     """A Ray worker, which loads the model once and turns batches of memes into rows."""
 
-    def __init__(
-        self, model: Any, ocr: str, threshold: float | None, text: str | None, post: str | None, cores: int
-    ) -> None:
+    def __init__(self, model: Any, request: Request, cores: int) -> None:
         os.environ["OMP_NUM_THREADS"] = str(cores)
         from meme_models.scoring.scorer import Scorer
 
-        self._scorer = Scorer(model, ocr, threshold)
-        self._text, self._post = text, post
+        scorer = Scorer(model, request.ocr, request.threshold)
+        self._score = partial(scorer.score_many, text=request.text, post=request.post)
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        return _pickle_batch(
-            list(self._scorer.score_many(_unpickle_batches(block), self._text, post=self._post))
-        )
+        """Score the pickled batches of memes in an Arrow table, and return their rows likewise."""
+        return _pickle_batch(list(self._score(_unpickle_batches(block))))
 
 
 def _pickle_batch(batch: list[Any]) -> pa.Table:

@@ -89,6 +89,7 @@ def file_output(
 
 
 def _has_content(path: Path) -> bool:
+    """Return whether a file exists and is not empty."""
     return path.exists() and path.stat().st_size > 0
 
 

@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,12 +13,11 @@ from tqdm import tqdm
 from meme_models.batch.formats import LINE_FORMATS
 from meme_models.batch.output import RowWriter, file_output
 from meme_models.batch.resume import RunRecord, fingerprint
-from meme_models.batch.work import Work, rows_here
+from meme_models.batch.work import Request, Work, rows_here
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
-from meme_models.models.registry import DEFAULT_MODEL, model_folder
-from meme_models.reading.ocr import DEFAULT_ENGINE
+from meme_models.models.registry import model_folder
 from meme_models.scoring.options import check_caption, check_post, check_threshold
 from meme_models.scoring.rows import Row
 from meme_models.sources.archives import open_archive
@@ -27,25 +25,6 @@ from meme_models.sources.files import Archive, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.known_memes import Memory
-
-
-@dataclass(frozen=True)
-class Request:
-    """The options of `meme-models score`."""
-
-    paths: Sequence[str]
-    format: str
-    output: Path | None = None
-    resume: bool = False
-    model: str = DEFAULT_MODEL
-    ocr: str = DEFAULT_ENGINE
-    text: str | None = None
-    post: str | None = None
-    known: bool = False
-    threshold: float | None = None
-    subset: str | None = None
-    split: str | None = None
-    engine: str = "local"
 
 
 def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[str]:
@@ -69,8 +48,8 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
             tally.update({"scored earlier": earlier.count - earlier.failed, "failed": earlier.failed})
             total = total and max(total - earlier.count, 0)
         shares_terminal = request.output is None and sys.stdout.isatty()
-        work = Work(archives, earlier, folder, request.ocr, request.threshold, request.text, request.post)
-        rows = stack.enter_context(closing(_score_remaining(work, request.engine, memory)))
+        work = Work(request, archives, earlier, folder)
+        rows = stack.enter_context(closing(_score_remaining(work, memory)))
         # The bar starts after the first row, or loading would count towards the time left.
         for row in progress(chain(list(islice(rows, 1)), rows), "Scoring", total):
             with tqdm.external_write_mode() if shares_terminal else nullcontext():
@@ -120,11 +99,11 @@ def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive]
     )
 
 
-def _score_remaining(work: Work, engine: str, memory: "Memory | None") -> Generator[Row, None, None]:
+def _score_remaining(work: Work, memory: "Memory | None") -> Generator[Row, None, None]:
     """Yield the rows of the memes that are left, scored here or on Ray. With none left, load no model."""
     if work.earlier and next(work.entries(), None) is None:
         return
-    if engine == "ray":
+    if work.request.engine == "ray":
         from meme_models.batch.cluster import rows_on_ray
 
         yield from rows_on_ray(work)

@@ -1,4 +1,4 @@
-"""What is left to score, and how. Small enough to send to another process."""
+"""What a run is asked to do and what is left of it, small enough to send to another process."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meme_models.batch.resume import EarlierRows
+from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Archive, Content, Entry, entries_of
 
@@ -15,14 +17,32 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Request:
+    """The options of `meme-models score`."""
+
+    paths: Sequence[str]
+    format: str
+    output: Path | None = None
+    resume: bool = False
+    model: str = DEFAULT_MODEL
+    ocr: str = DEFAULT_ENGINE
+    text: str | None = None
+    post: str | None = None
+    known: bool = False
+    threshold: float | None = None
+    subset: str | None = None
+    split: str | None = None
+    engine: str = "local"
+
+
+@dataclass(frozen=True)
 class Work:
+    """A request with its archives opened, its earlier rows found and its model's folder resolved."""
+
+    request: Request
     archives: Sequence[Archive]
     earlier: EarlierRows | None
     model: Path
-    ocr: str
-    threshold: float | None
-    text: str | None
-    post: str | None
 
     def entries(self) -> Iterator[Entry]:
         """Yield the archives' entries that an earlier run has not scored."""
@@ -42,8 +62,8 @@ def rows_here(work: Work, memory: "Memory | None") -> Iterator[Row]:
         from meme_models.models.classifiers import load_classifier
         from meme_models.scoring.scorer import Scorer
 
-        scorer = Scorer(load_classifier(work.model), work.ocr, work.threshold, memory)
+        scorer = Scorer(load_classifier(work.model), work.request.ocr, work.request.threshold, memory)
         gc.freeze()
     finally:
         gc.enable()
-    return scorer.score_many(work.contents(), work.text, post=work.post)
+    return scorer.score_many(work.contents(), work.request.text, post=work.request.post)

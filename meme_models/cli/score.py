@@ -53,7 +53,8 @@ def add_score_arguments(parser: argparse.ArgumentParser) -> None:
 
 def score_command(args: argparse.Namespace) -> int:
 
-    from meme_models.batch.run import Request, score_archives
+    from meme_models.batch.run import score_archives
+    from meme_models.batch.work import Request
 
     args.format = args.format or _FORMAT_BY_SUFFIX.get(args.output and args.output.suffix.lower(), "table")
     request = Request(**{field.name: getattr(args, field.name) for field in fields(Request)})

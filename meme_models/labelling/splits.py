@@ -37,7 +37,7 @@ def held_out_with_look_alikes(states: Sequence[MemeState], candidates: Iterable[
     index = cache(lambda: Index((meme, facts.encoded_fingerprint()) for meme, facts in held_out.items()))
 
     def is_look_alike(facts: Facts) -> bool:
-        if facts.family in families or hashes.near(facts.pdq):
+        if facts.family in families or hashes.has_match(facts.pdq):
             return True
         return bool(facts.fingerprint and index().family(facts.decoded_fingerprint()))
 

@@ -348,6 +348,7 @@ class Margins:
         return found
 
     def _strip_box(self, side: str) -> Box:
+        """Return the pixel box of the margin on one side."""
         rows, columns = self._strips[side]
         return columns.start, rows.start, columns.stop, rows.stop
 

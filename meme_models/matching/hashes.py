@@ -37,15 +37,10 @@ def distance(one: str, other: str) -> int:
 class HashIndex:
     """Hashes in memory, so that a new one is compared with all of them at once."""
 
-    def __init__(self, hashes: Iterable[str] = ()) -> None:
-        self._bits = bytearray.fromhex("".join(hashes))
+    def __init__(self, hashes: Iterable[str]) -> None:
+        self._bits = np.frombuffer(bytes.fromhex("".join(hashes)), np.uint64).reshape(-1, 4)
 
-    def add(self, hex_hash: str) -> None:
-        self._bits += bytes.fromhex(hex_hash)
-
-    def near(self, hex_hash: str) -> list[int]:
-        """Return the indices of the hashes within `MATCH_DISTANCE` bits of this one, the nearest first."""
-        known = np.frombuffer(self._bits, np.uint64).reshape(-1, 4)
-        distances = np.bitwise_count(known ^ np.frombuffer(bytes.fromhex(hex_hash), np.uint64)).sum(axis=1)
-        close = np.flatnonzero(distances <= MATCH_DISTANCE)
-        return close[np.argsort(distances[close], kind="stable")].tolist()
+    def has_match(self, hex_hash: str) -> bool:
+        """Return whether any of the hashes is within `MATCH_DISTANCE` bits of this one."""
+        differing = np.bitwise_count(self._bits ^ np.frombuffer(bytes.fromhex(hex_hash), np.uint64))
+        return bool((differing.sum(axis=1) <= MATCH_DISTANCE).any())

@@ -50,6 +50,7 @@ def start_of(path: Path, size: int = SIGNATURE_BYTES) -> bytes:
 
 
 def _raise(error: OSError) -> None:
+    """Raise the error, as the `on_error` of a walk that must not skip a folder."""
     raise error
 
 
@@ -126,6 +127,7 @@ class ZipMember:
             raise UnreadableFile(self.name, f"the zip is damaged here ({error})") from error
 
     def _find_member(self, name: str) -> ZipInfo | None:
+        """Look up another member of the same zip by name, or return None."""
         try:
             return self.archive.getinfo(name)
         except KeyError:

@@ -109,10 +109,8 @@ def _model_encoder(architecture: Architecture, tuned: dict[str, torch.Tensor] | 
 
 def _text_only_features(model: Model, examples: Sequence[Example], given: bool) -> Features:
     """Encode only the captions, with a model's text encoders and a neutral picture."""
-    no_picture, captions = (
-        model.background["picture"].expand(len(examples), -1),
-        captions_of(examples, given=given),
-    )
+    no_picture = model.background["picture"].expand(len(examples), -1)
+    captions = captions_of(examples, given=given)
     with disk_cache():
         text = model.encoders.text_features(captions, no_picture)
     return replace(_encoder(None, ())(examples, given), text=text)
@@ -120,9 +118,8 @@ def _text_only_features(model: Model, examples: Sequence[Example], given: bool) 
 
 def _mmbt_features(examples: Sequence[Example], given: bool) -> Features:
     """Encode memes as MMBT takes them: ResNet's grid, and the caption's token ids."""
-    return replace(
-        _encoder(_RESNET, ())(examples, given), text=mmbt.token_ids(captions_of(examples, given=given))
-    )
+    tokens = mmbt.token_ids(captions_of(examples, given=given))
+    return replace(_encoder(_RESNET, ())(examples, given), text=tokens)
 
 
 def _late_fusion(*halves: Contender) -> Contender:

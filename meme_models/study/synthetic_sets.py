@@ -78,6 +78,7 @@ def _read_captions(folder: Path, table: str) -> dict[Example, str]:
 
 
 def _sample_each_class(examples: Sequence[Example], at_most: int | None, seed: int) -> list[Example]:
+    """Draw a seeded random sample of at most `at_most` examples of each label."""
     shuffled = random.Random(seed).sample(examples, len(examples))
     return [one for label in (0, 1) for one in [one for one in shuffled if one.label == label][:at_most]]
 

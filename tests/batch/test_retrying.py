@@ -6,7 +6,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from meme_models.batch.run import Request, score_archives
+from meme_models.batch.run import score_archives
+from meme_models.batch.work import Request
 from tests.support.pictures import encoded, meme
 
 

@@ -81,14 +81,13 @@ class Untuned:
         )
 
     def score(self, file: Path) -> float:
+        """Read one meme with RapidOCR's own pipeline, and return our model's fp32 score."""
         image = decode(file).image
         found = self._ocr(image)
         read = zip(found.txts, found.boxes, found.scores, strict=True) if found.txts else ()
         lines = [line_from_text(text, corners_of(box), confidence) for text, box, confidence in read]
-        words = [word for line in reading_order(lines, image) for word in line]
-        return round(
-            _plain_score(self._model, self._encoders, image, " ".join(word.text for word in words)), 4
-        )
+        caption = " ".join(word.text for line in reading_order(lines, image) for word in line)
+        return round(_plain_score(self._model, self._encoders, image, caption), 4)
 
 
 def _plain_score(model: Model, encoders: Sequence[Any], image: Image.Image, caption: str) -> float:

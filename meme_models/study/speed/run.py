@@ -1,4 +1,4 @@
-"""Load every path, then warm up and time each in turn, on the same memes with the same threads."""
+"""`bench`: warm up and time each way of scoring in turn, on the same memes with the same threads."""
 
 import os
 import random
