@@ -18,8 +18,7 @@ from meme_models.labelling.store.events import (
     Preferences,
     Withdraw,
 )
-from meme_models.labelling.store.meme_state import FINISHED, REPORTED
-from meme_models.labelling.vocabulary import topic_mask
+from meme_models.labelling.store.meme_state import FINISHED, REPORTED, topic_mask
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
 

@@ -26,8 +26,9 @@ from meme_models.labelling.consensus.results import (
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store import meme_state
 from meme_models.labelling.store.events import Admit, Consent, Join, Preferences, Rules, rules_before
+from meme_models.labelling.store.meme_state import topic_mask
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import CLASSES, SKIP, topic_mask
+from meme_models.labelling.vocabulary import CLASSES, SKIP
 from meme_models.models.config import ATTACKS, TARGETS
 
 # Below this many memes with answers, the work is over before a process could start.

@@ -1,5 +1,6 @@
 """A meme's state, worked out from its events alone. The queue, the Manage tab and exports all read it."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,11 +17,27 @@ from meme_models.labelling.store.events import (
     Undo,
     Vote,
 )
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, topic_mask, topics_in
+from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP
+from meme_models.models.config import TARGETS
 
 STATES = ("fresh", "started", "finished", "skipped", "gold", "reported")
 FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = STATES
 EXTRA_VOTES = 2
+
+TOPICS = {name: words for name, words in TARGETS.items() if name != "other"}
+
+_TOPIC_WORDS = {
+    "race": r"races?|racis\w+|racial\w*|blacks?|whites?|asians?|africans?",
+    "ethnicity": r"ethnic\w*|nationalit\w+|xenophob\w+|(?:im)?migra\w+|refugees?|foreigners?|mexicans?|arabs?"
+    r"|chinese|indians?|latin[oa]s?|jews?|jewish",
+    "religion": r"religio\w+|islam\w*|muslims?|jews?|jewish|antisemit\w+|christian\w*|catholics?|hindu\w*"
+    r"|sikhs?|buddhis\w+|atheis\w+|jesus|allah",
+    "sex": r"sexis\w+|misogyn\w+|misandr\w+|feminis\w+|wom[ae]n|men|girls?|wi(?:fe|ves)|females?|rape\w*",
+    "gender-identity": r"trans|transgender\w*|transphob\w+|non-?binary|pronouns?|genders?|lgbt\w*",
+    "sexuality": r"gays?|lesbians?|bisexuals?|homo(?:sexual|phob)\w+|homosexual|queer|lgbt\w*",
+    "disability": r"disab\w+|ableis\w+|autis\w+|wheelchairs?|handicap\w*|deaf|blind|syndrome",
+}
+_PATTERN = re.compile("|".join(rf"\b(?:{words})\b" for words in _TOPIC_WORDS.values()))
 
 
 @dataclass
@@ -168,3 +185,15 @@ def state_of(meme: str, history: Iterable[Event], quorum: int, blocked: Containe
         ruling=ruling,
         gold=gold,
     )
+
+
+def topic_mask(topics: Iterable[str]) -> int:
+    """Pack topic names into the bit mask that the pool stores."""
+    chosen = set(topics)
+    return sum(1 << bit for bit, name in enumerate(TOPICS) if name in chosen)
+
+
+def topics_in(text: str) -> set[str]:
+    """Guess from its words which groups a text is about, so that annotators can avoid a topic."""
+    found = set(_PATTERN.findall(text.casefold()))
+    return {topic for word in found for topic, words in _TOPIC_WORDS.items() if re.fullmatch(words, word)}

@@ -31,7 +31,7 @@ from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Sco
 from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.questions import MAX_TEXT, Form, practice_round
-from meme_models.labelling.vocabulary import TOPICS
+from meme_models.labelling.store.meme_state import TOPICS
 from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.web.auth.sessions import Access, check_origin
 from meme_models.web.routes import labelling_forms as forms

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 from meme_models.labelling.importing.finds import MAX_KEYWORD
 from meme_models.labelling.importing.placing import MAX_CAPTION
 from meme_models.labelling.queue.questions import Form, Label, Token, one_of
-from meme_models.labelling.vocabulary import TOPICS
+from meme_models.labelling.store.meme_state import TOPICS
 
 MAX_OUTBOX = 200
 MAX_GUIDELINES = 10_000
