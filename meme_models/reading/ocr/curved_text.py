@@ -144,10 +144,10 @@ class CurvedTextReader:
                 strips[search] = DetectorInput(strip, _LINE_HEIGHT / curve.height, search.frame.budget)
             for search, text_map in map_values(self._detector.sliced_text_maps, strips).items():
                 before = growing.pop(search)
-                if curve := _refit(longer[search], strips[search], text_map):
-                    is_no_longer = curve.length < before.length + curve.height / 2
-                    has_stopped = is_no_longer and (step or curve.is_straight)
-                    (finished if has_stopped else growing)[search] = curve
+                if after := _refit(longer[search], strips[search], text_map):
+                    is_no_longer = after.length < before.length + after.height / 2
+                    has_stopped = is_no_longer and (step or after.is_straight)
+                    (finished if has_stopped else growing)[search] = after
         return finished | growing
 
     def _read_curves(self, curves: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Line]:
