@@ -5,40 +5,12 @@ from collections.abc import Sequence
 
 from PIL.Image import Transpose
 
-from meme_models.common.terminal import say
 from meme_models.reading.layout.builder import ReadingBuilder
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.ocr import DEFAULT_ENGINE, Engine, load_engine
 from meme_models.reading.ocr.batching import LineCache, OcrBudget, OcrFrame
-from meme_models.reading.timing import timed
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import parallel_map
-
-
-def read_pictures(pictures: Sequence[Picture], engine: str = DEFAULT_ENGINE) -> list[Reading]:
-    """Read a batch of pictures, in order. Each reads the same as it would alone.
-
-    One that makes the engine fail gets an empty, `unfinished` reading, which is never cleared. If all of
-    them fail, the error is raised.
-    """
-    ocr = load_engine(engine)
-    try:
-        return _read_batch(pictures, ocr)
-    except Exception:  # OpenCV, ONNX Runtime and the other engines share no narrower type.
-        if len(pictures) == 1:
-            raise
-    readings, errors = [], []
-    for picture in pictures:
-        try:
-            readings += _read_batch([picture], ocr)
-        except Exception as error:
-            readings.append(Reading((), unfinished=True))
-            errors.append(error)
-    if len(errors) == len(pictures):
-        raise errors[0]
-    for failure in errors:
-        say(f"The words of a meme could not be read: {failure!r}")
-    return readings
 
 
 def read(picture: Picture, engine: str = DEFAULT_ENGINE) -> Reading:
@@ -60,8 +32,12 @@ class _OcrPass:
         return None if self.budget.ran_out else next(self._frames, None)
 
 
-def _read_batch(pictures: Sequence[Picture], ocr: Engine) -> list[Reading]:
-    """Read every picture as it is, and then again those whose text shows them to be rotated or mirrored."""
+def read_pictures(pictures: Sequence[Picture], engine: str = DEFAULT_ENGINE) -> list[Reading]:
+    """Read a batch of pictures, and then again those whose text shows them to be rotated or mirrored.
+
+    Each reads the same as it would alone.
+    """
+    ocr = load_engine(engine)
     passes = [_OcrPass(picture, None, ocr) for picture in pictures]
     _read_frames(passes, ocr)
     turned = []
@@ -70,15 +46,11 @@ def _read_batch(pictures: Sequence[Picture], ocr: Engine) -> list[Reading]:
             passes[index] = _OcrPass(pictures[index], turn, ocr)
             turned.append(passes[index])
     _read_frames(turned, ocr)
-    with timed("lay_out"):
-        return parallel_map(lambda one: one.builder.build(one.budget.ran_out), passes)
+    return parallel_map(lambda one: one.builder.build(one.budget.ran_out), passes)
 
 
 def _read_frames(passes: Sequence[_OcrPass], ocr: Engine) -> None:
     """Run OCR in rounds of one frame from each picture, and add each frame's lines to its builder."""
     while frames := {one: frame for one in passes if (frame := one.next_frame())}:
-        with timed("recognise"):
-            found = ocr.read(list(frames.values()))
-        with timed("lay_out"):
-            read = list(zip(frames, frames.values(), found, strict=True))
-            parallel_map(lambda job: job[0].builder.add_frame(job[1].image, job[2]), read)
+        read = zip(frames, frames.values(), ocr.read(list(frames.values())), strict=True)
+        parallel_map(lambda job: job[0].builder.add_frame(job[1].image, job[2]), read)

@@ -18,6 +18,8 @@ RECIPE_FILE = "recipe.json"
 RECIPES = {name: SHIPPED_FOLDER / name / RECIPE_FILE for name in SHIPPED_MODELS} | {
     path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.json"))
 }
+# The shipped model that a `fusion` recipe with no supplements starts from.
+BASE_MODEL = "fusion"
 # method: the head that it fits
 _HEADS = {
     "zero-shot": "picture-linear",

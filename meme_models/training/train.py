@@ -18,7 +18,6 @@ from meme_models.models.contract import PassageInput
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
-from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
 from meme_models.training import baselines
@@ -27,7 +26,7 @@ from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import head as fusion
 from meme_models.training.fusion.build import build_fusion
 from meme_models.training.fusion.head import adapt_harms
-from meme_models.training.recipe import Recipe
+from meme_models.training.recipe import BASE_MODEL, Recipe
 
 _BACKGROUND_ROWS = 8
 _MIN_MEMES_PER_ROW = 20
@@ -63,7 +62,7 @@ def train(
     if recipe.supplements:
         model, fitted = build_fusion(recipe, recipe.supplements, data, root, ocr, seed)
     elif recipe.adapts:
-        start = start or load_model(DEFAULT_MODEL)
+        start = start or load_model(BASE_MODEL)
         model, fitted, before = _adapt_fusion(recipe, start, data, ocr, given_captions, seed)
     else:
         model, fitted = _train_baseline(recipe, data, ocr, given_captions, seed)
@@ -97,7 +96,7 @@ def _adapt_fusion(
 
 def has_own_thresholds(model: Model) -> bool:
     """Check whether the model's thresholds differ from the default model's."""
-    return model.config.thresholds != load_model(DEFAULT_MODEL).config.thresholds
+    return model.config.thresholds != load_model(BASE_MODEL).config.thresholds
 
 
 def _adapted_thresholds(start: Model, fitted: Fitted) -> Thresholds:
@@ -118,7 +117,7 @@ def _already_trained_on(start: Model, data: LabelledSet, ocr: str, given_caption
     if start.config.training_set_digest == data.digest:
         return np.full(len(memes), True)
     # The shipped model's own memes are a small part of what it learnt, and flatter it far less.
-    if not (own_digests := set(start.digests or ()) - set(load_model(DEFAULT_MODEL).digests or ())):
+    if not (own_digests := set(start.digests or ()) - set(load_model(BASE_MODEL).digests or ())):
         return np.full(len(memes), False)
     return match_digests(make_digests(memes, captions_of(memes, ocr, given_captions)), list(own_digests))
 

@@ -28,7 +28,7 @@ from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.card import card
-from meme_models.training.recipe import RECIPES, Recipe, named_recipe, read_recipe
+from meme_models.training.recipe import BASE_MODEL, RECIPES, Recipe, named_recipe, read_recipe
 from meme_models.training.train import Trained, has_own_thresholds, train
 
 
@@ -54,13 +54,13 @@ def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | 
     if not recipe_file and not _names_a_recipe(model):
         return _from_own_model(resolve_model(model))
     recipe = read_recipe(recipe_file) if recipe_file else named_recipe(str(model))
-    shipped = load_model(DEFAULT_MODEL) if recipe.adapts else None
+    shipped = load_model(BASE_MODEL) if recipe.adapts else None
     in_use = [name for name in (compare, settings().model) if name and name not in SHIPPED_MODELS]
     own = resolve_model(in_use[0]).config if in_use else None
     if shipped and own and own.calibration == shipped.config.calibration:
         config = shipped.config.model_copy(update={"thresholds": own.thresholds, "base_rate": own.base_rate})
         return Start(recipe, replace(shipped, config=config), own.name)
-    return Start(recipe, shipped, DEFAULT_MODEL if shipped else None, own.name if own else None)
+    return Start(recipe, shipped, BASE_MODEL if shipped else None, own.name if own else None)
 
 
 def _names_a_recipe(model: AnyModel) -> bool:
@@ -76,7 +76,7 @@ def _from_own_model(model: Classifier) -> Start:
             f"{name} cannot be trained further, and its thresholds would not fit another model's scores. "
             f"Train one of {', '.join(RECIPES)}, and then run `meme-models calibrate` on the result."
         )
-    recipe = named_recipe(DEFAULT_MODEL).model_copy(update={"architecture": model.config.architecture})
+    recipe = named_recipe(BASE_MODEL).model_copy(update={"architecture": model.config.architecture})
     return Start(recipe, model, name)
 
 

@@ -9,9 +9,7 @@ from meme_models.reading.media.picture import LazyFrames
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import batching
 from meme_models.reading.ocr.networks import DetectionNetwork, RecognitionNetwork
-from meme_models.reading.ocr.rapid import RapidEngine
 from meme_models.reading.reader import read, read_pictures
-from meme_models.reading.timing import stage_seconds
 from meme_models.reading.words import Passage, Reading
 from meme_models.sources.files import UnreadableFile
 from tests.support.lettering import along_curve, arc
@@ -50,27 +48,8 @@ def test_each_network_is_called_once_for_a_batch_of_plain_memes(monkeypatch):
 
     for network in (DetectionNetwork, RecognitionNetwork):
         monkeypatch.setattr(network, "__call__", counting(network.__call__))
-    with stage_seconds() as seconds:
-        read_pictures([decode(card(text)) for text in ("good morning", "hello there", "feed the cat")])
+    read_pictures([decode(card(text)) for text in ("good morning", "hello there", "feed the cat")])
     assert calls == [(DetectionNetwork, 3), (RecognitionNetwork, 3)]
-    assert set(seconds) == {"detect", "recognise", "lay_out"}
-
-
-def test_a_meme_that_makes_the_engine_fail_spoils_no_other(monkeypatch, capsys):
-    good, bad = decode(card("good morning")), decode(Image.new("RGB", (33, 33)))
-    working = RapidEngine.read
-
-    def failing(engine, frames):
-        if any(frame.image.size == bad.size for frame in frames):
-            raise RuntimeError("no memory")
-        return working(engine, frames)
-
-    monkeypatch.setattr(RapidEngine, "read", failing)
-    assert read_pictures([bad, good]) == [Reading((), unfinished=True), read(good)]
-    assert "no memory" in capsys.readouterr().err
-    for batch in ([bad], [bad, bad]):
-        with pytest.raises(RuntimeError):
-            read_pictures(batch)
 
 
 @pytest.mark.parametrize("form", ["GIF", "PNG", "WEBP", "AVIF", "TIFF"])

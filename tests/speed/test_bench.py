@@ -38,7 +38,6 @@ def test_every_path_and_stage_is_reported(folder, capsys):
     assert list(rates) == ["ours", "untuned", "easyocr_stack", "tesseract_stack", "clip_zero_shot"]
     assert report["speedup"] == pytest.approx(rates["ours"] / rates["easyocr_stack"], abs=0.01)
     assert {"decode", "ocr", "picture_encoder", "text_encoders"} < report["stages"].keys()
-    assert report["stages"]["ocr"]["parts"].keys() == {"detect", "recognise", "lay_out"}
     assert sum(stage["share"] for stage in report["stages"].values()) == pytest.approx(1, abs=0.001)
     assert (report["memes"], list(report["auroc"])) == (2, ["ours", "untuned"])
     print_report(report)

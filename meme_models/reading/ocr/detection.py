@@ -14,7 +14,6 @@ from meme_models.reading.ocr.crops import covered_share, resize
 from meme_models.reading.ocr.curves import TEXT_THRESHOLD
 from meme_models.reading.ocr.networks import DetectionNetwork
 from meme_models.reading.ocr.small_print import SMALL_PRINT_HEIGHT, SmallPrintSearch
-from meme_models.reading.timing import timed
 from meme_models.runtime.threads import parallel_map
 
 # In the detector's pixels.
@@ -82,7 +81,6 @@ class Detector:
         self._network = DetectionNetwork()
         self._to_boxes = DBPostProcess(box_thresh=_MIN_BOX_SCORE, unclip_ratio=1.6, use_dilation=True)
 
-    @timed("detect")
     def find_lines(self, frames: Sequence[OcrFrame]) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
         """Give each frame's boxes around straight lines, and its boxes around text that may be curved."""
         bands_by_frame = list(map(_split_into_bands, frames))
@@ -98,7 +96,6 @@ class Detector:
             for group in bands_by_frame
         ]
 
-    @timed("detect")
     def search_boxes(
         self, boxes: Sequence[tuple[OcrFrame, np.ndarray]]
     ) -> list[list[tuple[np.ndarray, bool]]]:
@@ -121,7 +118,6 @@ class Detector:
             )
         return results
 
-    @timed("detect")
     def sliced_text_maps(self, inputs: Sequence[DetectorInput]) -> list[np.ndarray]:
         """Give each input's text map, blended from narrow overlapping slices that the network sees apart."""
         step = _SLICE_WIDTH // 2

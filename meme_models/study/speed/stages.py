@@ -14,7 +14,6 @@ from meme_models.models.model import Model
 from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read_pictures
-from meme_models.reading.timing import stage_seconds
 from meme_models.runtime.cache import use_cache
 from meme_models.runtime.threads import batches, parallel_stream
 from meme_models.scoring.judging import judge, passage_input
@@ -23,8 +22,6 @@ from meme_models.scoring.judging import judge, passage_input
 class Stage(TypedDict):
     seconds_per_meme: float
     share: float
-    # The seconds a meme of any stages within it.
-    parts: dict[str, float]
 
 
 def time_stages(model: Model, files: Sequence[Path]) -> dict[str, Stage]:
@@ -32,16 +29,10 @@ def time_stages(model: Model, files: Sequence[Path]) -> dict[str, Stage]:
     os.environ["OMP_NUM_THREADS"] = "1"
     seconds: dict[str, float] = defaultdict(float)
     groups = batches(progress(files, "stages", len(files)), model.batch_size)
-    with stage_seconds() as within_ocr:
-        list(parallel_stream(partial(_time_batch, seconds, model), groups))
-    parts = {"ocr": {name: round(spent / len(files), 5) for name, spent in within_ocr.items()}}
+    list(parallel_stream(partial(_time_batch, seconds, model), groups))
     total = sum(seconds.values())
     return {
-        name: Stage(
-            seconds_per_meme=round(spent / len(files), 5),
-            share=round(spent / total, 4),
-            parts=parts.get(name, {}),
-        )
+        name: Stage(seconds_per_meme=round(spent / len(files), 5), share=round(spent / total, 4))
         for name, spent in seconds.items()
     }
 
