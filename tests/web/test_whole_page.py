@@ -81,7 +81,7 @@ def test_in_a_frame_every_tab_warns_and_offers_the_pages_own_address(new_page, s
     is_on(own, "Manage")
     assert own.url == f"{server.url}/?tab=manage"
     open_tab(own, "Score")
-    expect(started(own).get_by_text(claim)).to_be_visible()
+    expect(started(own).get_by_text(claim).filter(visible=True).first).to_be_visible()
     expect(own.get_by_text("may be lost when the browser closes")).to_be_hidden()
 
 
