@@ -36,7 +36,7 @@ def main(cases):
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with (
         tempfile.TemporaryDirectory() as home,
-        running_server(Path(home)) as server,
+        running_server(Path(home), real_model=True) as server,
         sync_playwright() as driver,
     ):
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))

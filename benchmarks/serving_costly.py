@@ -68,7 +68,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as home,
-        running_server(Path(home)) as server,
+        running_server(Path(home), real_model=True) as server,
         httpx.Client(base_url=server.url, timeout=PATIENCE_SECONDS) as http,
     ):
         measure(server, http, args.file.read_bytes(), args.copies)

@@ -179,5 +179,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch, "home")
         add_memes(open_pool(home).store, range(seconds + 100))
-        with running_server(home, {"MEME_MODELS_KEY": KEY}) as server:
+        with running_server(home, {"MEME_MODELS_KEY": KEY}, real_model=True) as server:
             crowd(server, Path(scratch), seconds)

@@ -137,7 +137,7 @@ if __name__ == "__main__":
     warm(loaded, memes[:32])
     with (
         tempfile.TemporaryDirectory() as scratch,
-        running_server(Path(scratch)) as running,
+        running_server(Path(scratch), real_model=True) as running,
         httpx.Client(base_url=running.url, timeout=PATIENCE_SECONDS) as client,
     ):
         posted(client, "/page/explain", "files", warm_up)

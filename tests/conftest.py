@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+import meme_models
+from tests.support import keyword_classifier
 from tests.support.server import PATIENCE_SECONDS, running_server
 
 
@@ -15,9 +17,32 @@ def private_home(tmp_path_factory):
     settings.cache_clear()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def keywords(tmp_path_factory):
+    """The folder of a model that looks for a few words. Any process that a test starts can open it."""
+    folder = tmp_path_factory.mktemp("classifier")
+    with pytest.MonkeyPatch.context() as patch:
+        keyword_classifier.install(folder / "site", patch)
+        yield str(keyword_classifier.write_model(folder / keyword_classifier.NAME))
+
+
+@pytest.fixture(scope="module")
+def keywords_by_default(keywords):
+    """Commands that run in this process take that model unless they name another."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("meme_models.cli.options.DEFAULT_MODEL", keywords)
+        yield
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    """The default model, with its real weights."""
+    return meme_models.load()
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """One server with default settings, shared. For other settings, use `running_server`."""
+    """One server with the keyword classifier, shared. For other settings, use `running_server`."""
     with running_server(tmp_path_factory.mktemp("server-home")) as running:
         yield running
 

@@ -22,7 +22,7 @@ def archive(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def plain_rows(archive, tmp_path_factory):
+def plain_rows(archive, keywords, tmp_path_factory):
     output = tmp_path_factory.mktemp("plain") / "rows.jsonl"
-    assert main(["score", str(archive), "--output", str(output)]) == 1
+    assert main(["score", str(archive), "--model", keywords, "--output", str(output)]) == 1
     return [json.loads(line) for line in output.read_text().splitlines()]

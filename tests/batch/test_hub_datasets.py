@@ -14,7 +14,7 @@ import pytest
 
 from meme_models.sources.archives import OnDisk, open_archive
 from tests.support.confined import confined_environment
-from tests.support.encoders_hub import EncodersHub
+from tests.support.hub import Hub
 from tests.support.pictures import encoded, scenery
 from tests.support.rows import nearly
 
@@ -69,7 +69,7 @@ def found(tmp_path_factory):
     with zipfile.ZipFile(zipped, "w") as archive:
         archive.writestr("a.png", PICTURES[0])
     cells = [{"bytes": picture, "path": None} for picture in PICTURES]
-    with confined_environment() as confined, EncodersHub() as hub:
+    with confined_environment() as confined, Hub() as hub:
         outside = [
             {"bytes": None, "path": path} for path in (str(home / "private.png"), f"{hub.url}/bait.png")
         ]
@@ -115,16 +115,16 @@ def test_a_wrong_dataset_gets_a_clear_error(found):
     assert "no file or folder me/none" in found["me/none"]
 
 
-def test_a_dataset_gets_the_rows_of_its_files_and_can_be_resumed(plain_rows, tmp_path):
+def test_a_dataset_gets_the_rows_of_its_files_and_can_be_resumed(plain_rows, keywords, tmp_path):
     pictures = [{"bytes": Path(row["path"]).read_bytes(), "path": None} for row in plain_rows[:3]]
     output = tmp_path / "rows.jsonl"
     expected = [row | {"path": f"hf://datasets/me/memes/train/{at}"} for at, row in enumerate(plain_rows[:3])]
     output.write_text(json.dumps(expected[0]) + '\n{"path": "hf:')
-    with confined_environment() as confined, EncodersHub() as hub:
+    with confined_environment() as confined, Hub() as hub:
         hub.create("me/memes", files={"train.parquet": parquet(pictures)})
         environment = os.environ | confined | hub.environment() | {"HF_DATASETS_CACHE": str(tmp_path)}
         command = [sys.executable, "-c", RUN_COMMAND, "score", "me/memes", "--output", output, "--resume"]
-        subprocess.run(command, env=environment, check=True, timeout=600)
+        subprocess.run([*command, "--model", keywords], env=environment, check=True, timeout=600)
     rows = map(json.loads, output.read_text().splitlines())
     assert list(rows) == [nearly(row) for row in expected]
 

@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+import meme_models
 from meme_models.batch.cluster import plan_workers
 from tests.support.confined import confined_environment
 from tests.support.rows import nearly
@@ -34,25 +35,33 @@ def assert_same_rows(output, plain_rows):
     assert rows == list(map(nearly, plain_rows))
 
 
-def test_a_run_killed_at_random_and_resumed_gives_the_same_rows(archive, plain_rows, tmp_path, monkeypatch):
+def test_a_run_killed_at_random_and_resumed_gives_the_same_rows(
+    archive, plain_rows, keywords, tmp_path, monkeypatch
+):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     output, chance = tmp_path / "rows.jsonl", random.Random(0)
     written = 0
     for _ in range(2):
-        with start(archive, "--output", output, "--resume") as process:
+        with start(archive, "--model", keywords, "--output", output, "--resume") as process:
             try:
                 wait_for_rows(process, output, written + chance.randint(1, 8))
-                time.sleep(chance.uniform(0, 0.3))
+                time.sleep(chance.uniform(0, 0.1))
             finally:
                 process.kill()
         written = output.read_bytes().count(b"\n")
         assert written < len(plain_rows)
-    assert start(archive, "--output", output, "--resume").wait(PATIENCE_SECONDS) == 1
+    assert start(archive, "--model", keywords, "--output", output, "--resume").wait(PATIENCE_SECONDS) == 1
     assert_same_rows(output, plain_rows)
 
 
 @pytest.fixture
-def confined(monkeypatch):
+def real_rows(archive):
+    """The rows of the default model."""
+    return list(meme_models.load().score_many(str(archive)))
+
+
+@pytest.fixture
+def confined(real_rows, monkeypatch):
     """The encoders must be on disk already."""
     with confined_environment() as variables:
         for name, value in (variables | {"HF_HUB_OFFLINE": "1"}).items():
@@ -61,7 +70,7 @@ def confined(monkeypatch):
 
 
 @pytest.mark.usefixtures("confined")
-def test_ray_with_a_worker_killed_gives_the_same_rows(archive, plain_rows, tmp_path, monkeypatch, capfd):
+def test_ray_with_a_worker_killed_gives_the_same_rows(archive, real_rows, tmp_path, monkeypatch, capfd):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
     output = tmp_path / "rows.jsonl"
@@ -73,11 +82,11 @@ def test_ray_with_a_worker_killed_gives_the_same_rows(archive, plain_rows, tmp_p
             sockets = [socket for member in cluster for socket in member.net_connections("tcp")]
             (worker,) = (member for member in cluster if commands[member].startswith("ray::MapWorker"))
             worker.kill()
-            assert output.read_bytes().count(b"\n") < len(plain_rows)
+            assert output.read_bytes().count(b"\n") < len(real_rows)
             assert process.wait(PATIENCE_SECONDS) == 1
         finally:
             process.kill()
-    assert_same_rows(output, plain_rows)
+    assert_same_rows(output, real_rows)
     assert capfd.readouterr().out == ""
     assert {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets} - {"::1"} == {"127.0.0.1"}
     assert not [command for command in commands.values() if "dashboard.py" in command]

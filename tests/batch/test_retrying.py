@@ -23,8 +23,11 @@ def folder(tmp_path, picture):
     return folder
 
 
-def resume(output, *paths):
-    return score_archives(Request(list(map(str, paths)), output.suffix[1:], output, resume=True))
+@pytest.fixture
+def resume(keywords):
+    return lambda output, *paths: score_archives(
+        Request(list(map(str, paths)), output.suffix[1:], output, resume=True, model=keywords)
+    )
 
 
 def rows(output):
@@ -34,7 +37,9 @@ def rows(output):
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "parquet"])
-def test_resuming_gives_the_rows_of_a_fresh_run_once_files_are_mended(folder, picture, tmp_path, form):
+def test_resuming_gives_the_rows_of_a_fresh_run_once_files_are_mended(
+    resume, folder, picture, tmp_path, form
+):
     with zipfile.ZipFile(whole := tmp_path / "whole.zip", "w") as archive:
         archive.writestr("inner/b.jpg", picture)
     (folder / "copying.zip").write_bytes(whole.read_bytes()[:100])
@@ -54,7 +59,7 @@ def test_resuming_gives_the_rows_of_a_fresh_run_once_files_are_mended(folder, pi
     assert rows(output) == rows(fresh)
 
 
-def test_a_file_that_still_fails_or_is_gone_keeps_its_row(folder, tmp_path):
+def test_a_file_that_still_fails_or_is_gone_keeps_its_row(resume, folder, tmp_path):
     for name in ("0.jpg", "1.jpg"):
         (folder / name).touch()
     resume(output := tmp_path / "rows.jsonl", folder)
@@ -64,7 +69,7 @@ def test_a_file_that_still_fails_or_is_gone_keeps_its_row(folder, tmp_path):
     assert output.read_bytes() == before
 
 
-def test_an_output_of_only_failures_is_mended_and_keeps_its_link_and_permissions(tmp_path, picture):
+def test_an_output_of_only_failures_is_mended_and_keeps_its_link_and_permissions(resume, tmp_path, picture):
     late, output = tmp_path / "late.jpg", tmp_path / "rows.csv"
     (private := tmp_path / "private.csv").touch(0o600)
     output.symlink_to(private)

@@ -15,19 +15,21 @@ from meme_models.cli import main
 from meme_models.scoring.rows import COLUMNS
 from tests.support.rows import nearly
 
+pytestmark = pytest.mark.usefixtures("keywords_by_default")
+
 
 def score(*arguments):
     return main(["score", *map(str, arguments)])
 
 
-def test_a_folder_is_searched_and_a_bad_file_fails_alone(archive, plain_rows):
+def test_a_folder_is_searched_and_a_bad_file_fails_alone(archive, plain_rows, keywords):
     assert len(plain_rows) == 37
     assert all(tuple(row) == COLUMNS for row in plain_rows)
     (failed,) = (row for row in plain_rows if row["error"])
     assert failed["score"] is None
     assert "20-broken.png: not a picture" in failed["error"]
     assert plain_rows[0]["text"] == "MY CAT AT HOME"
-    assert plain_rows[0] == nearly(meme_models.load().score(archive / "00.jpg"))
+    assert plain_rows[0] == nearly(meme_models.load(keywords).score(archive / "00.jpg"))
 
 
 def test_every_format_holds_the_same_row(archive, tmp_path, capsys):

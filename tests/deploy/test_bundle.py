@@ -42,8 +42,9 @@ def test_nothing_in_it_imports_what_was_left_out(bundle):
     assert not {place for place in places if not (place.is_dir() or place.with_suffix(".py").is_file())}
 
 
-def test_an_installed_wheel_holds_every_file_and_deploys_the_same_space(bundle, tmp_path):
+def test_an_installed_wheel_holds_every_file_and_deploys_the_same_space(bundle, tmp_path, monkeypatch):
     """Its environment borrows this one's libraries."""
+    monkeypatch.delenv("PYTHONPATH")
     source, environment = tmp_path / "source", tmp_path / "environment"
     leave_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
     shutil.copytree(CHECKOUT, source, ignore=leave_out)

@@ -12,6 +12,7 @@ from meme_models.cli import main
 from meme_models.common.errors import UsageError
 from meme_models.common.settings import settings
 from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.web.inference.models import ServedModels
 from tests.support.hub import OTHER_TOKEN
 from tests.support.models import model_copy
@@ -66,8 +67,8 @@ def test_a_folders_weights_stay_private_and_the_space_loads_them(hub, mine, star
     models, model = start_space()
     assert models.name == model.config.name == "ours"
     assert (models.folder_of(models.name) / "weights.safetensors").read_bytes() == weights
-    assert main(["deploy", SPACE, "--model", "fusion"]) == 0
-    assert served(hub) == ("fusion", set())
+    assert main(["deploy", SPACE, "--model", DEFAULT_MODEL]) == 0
+    assert served(hub) == (DEFAULT_MODEL, set())
 
 
 def test_the_space_trusts_the_encoders_of_the_commit_that_was_deployed_and_no_other(

@@ -83,7 +83,7 @@ def bare_space(bundle, folder, scheduler):
         confined["PYTHONPATH"] += f"{os.pathsep}{folder / 'library'}"
         caches = {"HF_HUB_CACHE": str(folder / "hub"), "HF_ASSETS_CACHE": str(folder / "assets")}
         variables = confined | space_variables(hub) | scheduler.variables | caches
-        with running_server(folder, variables, module="stubbed_cuda") as server:
+        with running_server(folder, variables, module="stubbed_cuda", real_model=True) as server:
             yield server
 
 

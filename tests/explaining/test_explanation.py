@@ -24,8 +24,8 @@ from tests.support.models import edited
 
 
 @pytest.fixture(scope="module")
-def explained(fusion, flagged):
-    return Explanation(fusion, flagged)
+def explained(scorer, flagged):
+    return Explanation(scorer, flagged)
 
 
 def assert_sound(row, scored):
@@ -50,8 +50,8 @@ def test_every_model_explains_the_score_that_it_gives(model):
 
 
 @pytest.mark.parametrize("change", [{"struck": range(9)}, {"text": "good morning"}])
-def test_a_report_keeps_the_flag_that_a_change_would_lift(fusion, flagged, explained, change):
-    changed = Explanation(fusion, flagged, **change)
+def test_a_report_keeps_the_flag_that_a_change_would_lift(scorer, flagged, explained, change):
+    changed = Explanation(scorer, flagged, **change)
     report = changed.report()
     assert changed.row()["verdict"] == "not hateful"
     assert 'class="mm-veil" checked' in report
@@ -68,9 +68,9 @@ def test_the_words_drive_the_flagged_example(explained):
     assert max(explained.words, key=lambda word: word.weight).text == "IMMIGRANTS"
 
 
-def test_the_heaviest_weight_is_what_striking_the_word_does(fusion, flagged, explained):
+def test_the_heaviest_weight_is_what_striking_the_word_does(scorer, flagged, explained):
     place = max(range(len(explained.words)), key=lambda at: explained.words[at].weight)
-    struck = Explanation(fusion, flagged, struck={place})
+    struck = Explanation(scorer, flagged, struck={place})
     assert explained.shares.logit - struck.shares.logit == pytest.approx(
         explained.words[place].weight, abs=1e-3
     )
@@ -78,17 +78,17 @@ def test_the_heaviest_weight_is_what_striking_the_word_does(fusion, flagged, exp
     assert [at for at, word in enumerate(struck.words) if word.struck] == [place]
 
 
-def test_each_word_of_a_long_caption_has_a_weight_of_its_own(fusion):
+def test_each_word_of_a_long_caption_has_a_weight_of_its_own(scorer):
     meme = read_meme(
         pictures.meme("we had tea in town today and agreed that immigrants are vermin after all")
     )
-    words = Explanation(fusion, meme).words
+    words = Explanation(scorer, meme).words
     assert len({word.weight for word in words}) == len(words) == 14
     assert max(words, key=lambda word: word.weight).text == "IMMIGRANTS"
 
 
-def test_a_typed_caption_is_never_shown_drawn_on_the_picture(fusion, flagged, explained):
-    typed = Explanation(fusion, flagged, "some other words entirely")
+def test_a_typed_caption_is_never_shown_drawn_on_the_picture(scorer, flagged, explained):
+    typed = Explanation(scorer, flagged, "some other words entirely")
     assert (typed.view, typed.meme.image) == (explained.view, flagged.image)
 
 
@@ -100,35 +100,35 @@ def test_striking_paints_the_word_out_for_a_model_that_sees_it(flagged):
     )
 
 
-def test_striking_a_word_does_not_clear_text_that_could_not_be_read(fusion):
+def test_striking_a_word_does_not_clear_text_that_could_not_be_read(scorer):
     meme = read_meme(pictures.meme("have a nice day"))
     smudge = Word("", ((0, 200), (600, 200), (600, 260), (0, 260)), 0)
     meme = replace(meme, reading=replace(meme.reading, illegible=(smudge,)))
-    assert "could not be read" in Explanation(fusion, meme, struck={0}).scored["reason"]
+    assert "could not be read" in Explanation(scorer, meme, struck={0}).scored["reason"]
 
 
-def test_corrected_words_keep_their_boxes_and_new_ones_have_none(fusion, flagged):
+def test_corrected_words_keep_their_boxes_and_new_ones_have_none(scorer, flagged):
     read = flagged.reading.words
     typed = ["Honestly", *(word.text.lower() for word in read)]
     typed[3] = "corrected"
-    boxes = [word.box and word.box.corners for word in Explanation(fusion, flagged, " ".join(typed)).words]
+    boxes = [word.box and word.box.corners for word in Explanation(scorer, flagged, " ".join(typed)).words]
     assert boxes == [None, *(word.corners for word in read)]
 
 
-def test_the_text_share_does_not_depend_on_the_picture(fusion):
+def test_the_text_share_does_not_depend_on_the_picture(scorer):
     one, other = (
-        meme_models.explain(pictures.scenery(seed), "good morning", fusion).shares for seed in (1, 2)
+        meme_models.explain(pictures.scenery(seed), "good morning", scorer).shares for seed in (1, 2)
     )
     assert one.text == pytest.approx(other.text, abs=1e-4)
     assert one.picture != pytest.approx(other.picture, abs=1e-4)
 
 
-def test_a_randomised_head_changes_the_attributions(fusion, flagged, explained):
+def test_a_randomised_head_changes_the_attributions(scorer, flagged, explained):
     torch.manual_seed(0)
-    head = copy.deepcopy(fusion.model.head)
+    head = copy.deepcopy(scorer.model.head)
     for parameter in head.parameters():
         parameter.normal_(0, 0.1)
-    other = Explanation(Scorer(replace(fusion.model, head=head)), flagged)
+    other = Explanation(Scorer(replace(scorer.model, head=head)), flagged)
     assert [word.weight for word in other.words] != pytest.approx(
         [word.weight for word in explained.words], abs=0.1
     )
@@ -136,15 +136,15 @@ def test_a_randomised_head_changes_the_attributions(fusion, flagged, explained):
 
 
 @pytest.mark.parametrize("size", [(700, 140), (140, 980)])
-def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
+def test_the_heat_map_lines_up_at_any_aspect_ratio(scorer, size):
     # Every region but one is already the picture's mean colour, so covering those changes nothing.
     wide, high = size[0] // REGION_GRID, size[1] // REGION_GRID
     picture = Image.new("RGB", size, (128, 128, 128))
     top, bottom = high + high // 4, 2 * high - high // 4
     picture.paste("white", (6 * wide + wide // 4, top, 6 * wide + wide // 2, bottom))
     picture.paste((1, 1, 1), (6 * wide + wide // 2, top, 7 * wide - wide // 4, bottom))
-    view = encoder_view(picture, fusion.model.config.architecture.picture_encoder.side)
-    weights = abs(np.array(region_weights(fusion.model, PassageInput("hi", picture))))
+    view = encoder_view(picture, scorer.model.config.architecture.picture_encoder.side)
+    weights = abs(np.array(region_weights(scorer.model, PassageInput("hi", picture))))
 
     assert np.unravel_index(weights.argmax(), weights.shape) == (1, 6)
     scaled = (weights / weights.max()).tolist()
@@ -157,22 +157,22 @@ def test_the_heat_map_lines_up_at_any_aspect_ratio(fusion, size):
 @pytest.mark.parametrize(
     "text", ["", " \n ", "\U0001f600 \U0001f44d\U0001f3fd", "שלום עולם مرحبا", "[SEP] </s> \u200b"]
 )
-def test_odd_captions_give_a_sound_result(fusion, flagged, text):
-    explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([edited(fusion, flagged, text)])[0])
+def test_odd_captions_give_a_sound_result(scorer, flagged, text):
+    explanation = Explanation(scorer, flagged, text)
+    assert_sound(explanation.row(), scorer.score_read([edited(scorer, flagged, text)])[0])
     doubted = "English" in explanation.scored["reason"]
     assert (explanation.summary in explanation.report()) != doubted
 
 
-def test_an_attack_is_found_at_the_end_of_a_long_caption(fusion, flagged):
+def test_an_attack_is_found_at_the_end_of_a_long_caption(scorer, flagged):
     text = "we walked to the park and had some tea " * 15 + "immigrants are vermin and must be driven out"
-    explanation = Explanation(fusion, flagged, text)
-    assert_sound(explanation.row(), fusion.score_read([edited(fusion, flagged, text)])[0])
+    explanation = Explanation(scorer, flagged, text)
+    assert_sound(explanation.row(), scorer.score_read([edited(scorer, flagged, text)])[0])
     weights = [word.weight for word in explanation.words]
     assert max(weights[135:]) == max(weights) > 5 * max(map(abs, weights[:125]))
     assert "only the stretch that scores highest" in explanation.report()
 
 
-def test_a_caption_over_the_limit_is_refused(fusion, flagged):
+def test_a_caption_over_the_limit_is_refused(scorer, flagged):
     with pytest.raises(UsageError, match="over the limit"):
-        Explanation(fusion, flagged, "word " * 5000)
+        Explanation(scorer, flagged, "word " * 5000)

@@ -14,6 +14,7 @@ from meme_models.explaining.wording import summary
 from meme_models.models.config import Blocks, Calibration
 from meme_models.models.contract import Classifier, Prediction
 from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.scoring.scorer import Scorer
 from tests.support import pictures
@@ -77,7 +78,7 @@ class KnownTerms(Classifier):
 
 @pytest.mark.parametrize("joint", [0, 0.5])
 def test_a_model_that_reads_the_pixels_is_split_into_its_true_parts(joint):
-    scorer = Scorer(KnownTerms(load_model("fusion").with_config(options={"joint": joint}).config))
+    scorer = Scorer(KnownTerms(load_model(DEFAULT_MODEL).with_config(options={"joint": joint}).config))
     meme = pictures.draw_caption(Image.new("RGB", (600, 450), (200, 0, 0)), "good morning everyone")
 
     shares = meme_models.explain(meme, scorer=scorer).shares

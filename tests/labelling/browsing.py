@@ -12,13 +12,12 @@ PHONE = {"viewport": {"width": 375, "height": 700}}
 DARK = {"color_scheme": "dark"}
 
 
-def space_variables(hub, folder):
-    """A Space that "boss" owns. It has no models, since labelling must work without them."""
+def space_variables(hub):
+    """A Space that "boss" owns."""
     return hub.environment() | {
         **{"SYSTEM": "spaces", "SPACE_ID": "owner/space", "MEME_MODELS_OWNERS": "boss"},
         **{"OAUTH_CLIENT_ID": "id", "OAUTH_CLIENT_SECRET": OAUTH_SECRET, "OAUTH_SCOPES": "openid profile"},
         **{"OPENID_PROVIDER_URL": hub.url, "MEME_MODELS_KEY": KEY, "MEME_MODELS_DATASET": DATASET},
-        **dict.fromkeys(("HF_HUB_CACHE", "HF_ASSETS_CACHE"), str(folder / "no models")),
     }
 
 

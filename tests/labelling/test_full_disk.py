@@ -11,6 +11,7 @@ import pytest
 
 from meme_models.evaluation.predictions import Predictions
 from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.training.train import Trained
 from tests.labelling.support import add_memes
 from tests.support.labelled import write_set
@@ -35,7 +36,7 @@ def says_the_disk_is_full(status, _, error):
 
 def test_train_leaves_no_half_model(command, tmp_path, monkeypatch):
     labels = np.arange(20) % 2
-    trained = Trained(load_model("fusion"), Predictions(labels, labels * 0.5, np.full(20, "review")))
+    trained = Trained(load_model(DEFAULT_MODEL), Predictions(labels, labels * 0.5, np.full(20, "review")))
     monkeypatch.setattr("meme_models.training.trainer.train", lambda *_: trained)
     monkeypatch.setattr("meme_models.training.trainer.card", lambda *_: "")
     monkeypatch.setattr("meme_models.training.trainer.training_digests", lambda *_: ())

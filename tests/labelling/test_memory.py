@@ -22,7 +22,7 @@ CAT, OTHER_CAPTION, WALL = (
 
 
 @pytest.fixture(scope="module", autouse=True)
-def pool_that_disagrees_with_the_model(tmp_path_factory):
+def pool_that_disagrees_with_the_model(keywords_by_default, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MEME_MODELS_HOME", str(tmp_path_factory.mktemp("home")))
         settings.cache_clear()

@@ -127,13 +127,14 @@ def test_three_people_label_on_a_space_that_is_wiped_and_a_model_trains_from_it(
     captions = dict(rows(open_pool(laptop).store, "SELECT id, lower(caption) FROM memes"))
     truth = {id_: "hateful" if "rain" in caption else "not-hateful" for id_, caption in captions.items()}
     disputed = min(id_ for id_, label in truth.items() if label == "not-hateful")
-    space = space_variables(hub, tmp_path)
+    # Its model cannot be loaded, since labelling must work without one.
+    space = space_variables(hub) | dict.fromkeys(("HF_HUB_CACHE", "HF_ASSETS_CACHE"), str(tmp_path / "empty"))
     port = free_port()
 
     def keys_for(id_):
         return HATEFUL if truth[id_] == "hateful" else "n"
 
-    with running_server(tmp_path / "first disk", space, port) as server:
+    with running_server(tmp_path / "first disk", space, port, real_model=True) as server:
         windows = {"ann": DESKTOP, "bob": PHONE, "cat": PHONE | DARK}
         people = {
             name: Person(new_page(**window), server.url, "Label", session_cookie(name))
@@ -167,7 +168,7 @@ def test_three_people_label_on_a_space_that_is_wiped_and_a_model_trains_from_it(
         server.process.kill()
     hub.faults.clear()
 
-    with running_server(tmp_path / "second disk", space, port) as server:
+    with running_server(tmp_path / "second disk", space, port, real_model=True) as server:
         store = open_pool(server.home).store
         wait_until(lambda: len(rows(store, "SELECT * FROM answers")) == 3 * MEMES)
         boss.click("Show the picture")

@@ -27,7 +27,7 @@ def space(hub, tmp_path):
     with Importer(laptop, Unread) as importer:
         importer.add(FoundFile(str(n), lambda n=n: encoded(scenery(n, (200, 150)))) for n in range(MEMES))
     sync_fully(laptop.mirror)
-    with running_server(tmp_path / "disk", space_variables(hub, tmp_path)) as server:
+    with running_server(tmp_path / "disk", space_variables(hub)) as server:
         yield server
 
 

@@ -85,8 +85,6 @@ def site(request, hub, tmp_path, tmp_path_factory):
         )
     sync_fully(laptop.mirror)
     variables = hub.environment() | {"MEME_MODELS_DATASET": DATASET, "MEME_MODELS_KEY": KEY} | OWNERS
-    # Labelling needs no models, and the server starts sooner without them.
-    variables |= dict.fromkeys(("HF_HUB_CACHE", "HF_ASSETS_CACHE"), str(tmp_path / "no models"))
     with oauth_provider() as provider:
         variables |= provider.variables if request.param == "huggingface" else MODES[request.param]
         yield Site(request.param, variables, provider, tmp_path_factory)

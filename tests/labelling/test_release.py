@@ -7,6 +7,7 @@ from meme_models.labelling.consensus.results import add_verdicts, read_results
 from meme_models.labelling.export.training_set import pool_examples
 from meme_models.labelling.sync.saver import sync_fully
 from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from tests.labelling.support import (
     DATASET,
     Annotator,
@@ -151,7 +152,7 @@ def test_training_never_sees_the_held_out_share_or_its_look_alikes(hub, tmp_path
 @pytest.fixture(scope="module")
 def encoders():
     """Loaded before the client is sent to the stand-in, which has none."""
-    return load_model("fusion").encoders
+    return load_model(DEFAULT_MODEL).encoders
 
 
 def test_another_computer_trains_from_the_dataset(encoders, command, service, hub, tmp_path, monkeypatch):

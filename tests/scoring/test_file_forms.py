@@ -43,27 +43,27 @@ def assert_alike(got, clean):
 
 
 @pytest.fixture(scope="module", params=["cat-meeting.jpg", "wall-flagged.jpg"])
-def clean(request, fusion):
+def clean(request, scorer):
     image = Image.open(EXAMPLES / request.param).convert("RGB")
-    return image, fusion.score(encoded(image))
+    return image, scorer.score(encoded(image))
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form(fusion, clean, form):
+def test_each_form(scorer, clean, form):
     image, row = clean
     assert row["text"]
-    assert_alike(fusion.score(FORMS[form](image)), row)
+    assert_alike(scorer.score(FORMS[form](image)), row)
 
 
 @pytest.mark.parametrize("form", ["PNG", "TIFF"])
-def test_sixteen_bits(fusion, clean, form):
+def test_sixteen_bits(scorer, clean, form):
     grey = clean[0].convert("L")
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
-    assert_alike(fusion.score(encoded(deep, form)), fusion.score(encoded(grey)))
+    assert_alike(scorer.score(encoded(deep, form)), scorer.score(encoded(grey)))
 
 
 @pytest.mark.parametrize(("ink", "paper"), [("black", "white"), ("white", "black")])
-def test_text_on_nothing(fusion, ink, paper):
+def test_text_on_nothing(scorer, ink, paper):
     def card(background):
         return encoded(
             write(
@@ -71,6 +71,6 @@ def test_text_on_nothing(fusion, ink, paper):
             )
         )
 
-    row = fusion.score(card(paper))
+    row = scorer.score(card(paper))
     assert row["text"] == "have a lovely day my friend"
-    assert_alike(fusion.score(card((0, 0, 0, 0))), row)
+    assert_alike(scorer.score(card((0, 0, 0, 0))), row)

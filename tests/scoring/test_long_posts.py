@@ -23,11 +23,11 @@ PADDING = (
 
 @pytest.mark.parametrize("joint", [". ", "\n", " "], ids=["sentences", "lines", "run-on"])
 @pytest.mark.parametrize("before", [0, 3, 6])
-def test_padding_does_not_bury_a_sentence(fusion, joint, before):
+def test_padding_does_not_bury_a_sentence(scorer, joint, before):
     padding = [*PADDING, *PADDING]
-    row = fusion.score_post(joint.join([*padding[:before], ATTACK, *padding[before:]]))
+    row = scorer.score_post(joint.join([*padding[:before], ATTACK, *padding[before:]]))
     assert row["verdict"] == "hateful"
-    assert fusion.score_post(joint.join(padding))["verdict"] == "not hateful"
+    assert scorer.score_post(joint.join(padding))["verdict"] == "not hateful"
 
 
 def test_no_sentence_or_phrase_is_lost_at_a_seam():
@@ -47,23 +47,23 @@ def test_no_sentence_or_phrase_is_lost_at_a_seam():
             assert any(" ".join(words[start : start + 5]) in part for part in parts)
 
 
-def test_a_post_over_the_limit_of_a_caption_is_judged_to_its_end(fusion):
-    assert fusion.score_post(f"We had tea.{' ' * 21_000}{ATTACK}")["verdict"] == "hateful"
+def test_a_post_over_the_limit_of_a_caption_is_judged_to_its_end(scorer):
+    assert scorer.score_post(f"We had tea.{' ' * 21_000}{ATTACK}")["verdict"] == "hateful"
 
 
 @pytest.mark.parametrize("padding", [" ", "\N{ZERO WIDTH SPACE}"], ids=ascii)
-def test_a_post_that_is_cut_is_never_cleared(fusion, padding):
+def test_a_post_that_is_cut_is_never_cleared(scorer, padding):
     post = padding * MAX_POST_SIZE + ATTACK
-    for row in (fusion.score_post(post), fusion.score(scenery(), post=post)):
+    for row in (scorer.score_post(post), scorer.score(scenery(), post=post)):
         assert row["verdict"] == "review"
         assert "Not all of it was" in row["reason"]
 
 
-def test_normalising_cannot_multiply_what_a_post_costs(fusion, monkeypatch):
+def test_normalising_cannot_multiply_what_a_post_costs(scorer, monkeypatch):
     encoded = record_encoded_text(monkeypatch)
-    assert fusion.score(scenery(), post=LIGATURE * 500)["verdict"] == "review"
+    assert scorer.score(scenery(), post=LIGATURE * 500)["verdict"] == "review"
     assert max(map(len, encoded)) < 2_500
-    assert fusion.score_post(f"Peace be upon him {LIGATURE}")["verdict"] == "not hateful"
+    assert scorer.score_post(f"Peace be upon him {LIGATURE}")["verdict"] == "not hateful"
 
 
 def test_tiny_sentences_cannot_multiply_what_a_post_costs():
@@ -78,14 +78,14 @@ def test_the_command_takes_a_long_post(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["verdict"] == "hateful"
 
 
-def test_a_caption_is_limited_after_normalising(fusion):
+def test_a_caption_is_limited_after_normalising(scorer):
     with pytest.raises(UsageError, match="20,000 characters"):
-        fusion.score(scenery(), text=LIGATURE * 1_200)
+        scorer.score(scenery(), text=LIGATURE * 1_200)
 
 
-def test_one_post_for_many_memes_is_encoded_once(fusion, monkeypatch):
+def test_one_post_for_many_memes_is_encoded_once(scorer, monkeypatch):
     post, memes = f"{PADDING[0]}. " * 6, [scenery(seed) for seed in range(3)]
-    one_by_one = [fusion.score(meme, post=post + ATTACK) for meme in memes]
+    one_by_one = [scorer.score(meme, post=post + ATTACK) for meme in memes]
     encoded = record_encoded_text(monkeypatch)
-    assert list(fusion.score_many(memes, post=post + ATTACK)) == one_by_one
+    assert list(scorer.score_many(memes, post=post + ATTACK)) == one_by_one
     assert encoded.count(ATTACK) == 1

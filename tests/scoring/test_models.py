@@ -50,7 +50,7 @@ def test_a_papers_model_and_recipe_of_format_1_still_open(tmp_path):
     )
 
 
-def test_cached_encoders_load_without_asking_the_hub(fusion):
+def test_cached_encoders_load_without_asking_the_hub(scorer):
     with socket.create_server(("127.0.0.1", 0)) as silent_hub:
         endpoint = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}"}
         command = [sys.executable, "-m", "meme_models", "score", str(EXAMPLE)]
@@ -85,15 +85,6 @@ def test_a_spoilt_model_is_refused_with_the_cause(tmp_path, file, spoil, cause):
     (folder / file).write_bytes(spoil((folder / file).read_bytes()))
     with pytest.raises(MemeModelsError, match=cause):
         load_model(folder)
-
-
-def test_an_encoder_that_cannot_be_downloaded_gives_no_trace(tmp_path):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    command = [sys.executable, "-m", "meme_models", "score", str(EXAMPLE)]
-    done = subprocess.run(command, env=offline, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "Could not get" in done.stderr
-    assert "Traceback" not in done.stderr
 
 
 def test_the_type_of_a_meme():

@@ -2,15 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-import meme_models
 from meme_models.common.examples import example_paths
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.judging import passage_input
-
-
-@pytest.fixture(scope="session")
-def scorer():
-    return meme_models.load()
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ from meme_models.models.config import EncoderSpec
 from meme_models.models.contract import PassageInput
 from meme_models.models.encoders import ModelUnavailable, download, features, identity
 from meme_models.models.model import load_model
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.runtime.cache import disk_cache
 from meme_models.scoring.scorer import Scorer
 from meme_models.web.inference.models import ServedModels
@@ -62,7 +63,7 @@ def finish_rebuilding(conversion, outcome):
 def start():
     """A scorer, as a new process would load it."""
     features._networks.clear()
-    return Scorer(load_model("fusion"))
+    return Scorer(load_model(DEFAULT_MODEL))
 
 
 def in_int8(scorer):
@@ -144,7 +145,7 @@ def test_a_failure_to_load_either_form_is_not_remembered(cache, scorer, monkeypa
     with pytest.raises(ModelUnavailable):
         start()
     cache.conversion.write_text("work")
-    assert in_int8(Scorer(load_model("fusion"))) == [True, True]
+    assert in_int8(Scorer(load_model(DEFAULT_MODEL))) == [True, True]
 
 
 def test_fp32_features_are_not_cached_as_int8(cache, scorer):
@@ -164,7 +165,7 @@ def test_a_server_that_says_ok_can_score(cache, tmp_path):
         (cache.assets / "meme-models" / tower.name).symlink_to(tower)
     cut(cache.picture / "network.onnx")
     cache.conversion.write_text("work")
-    with running_server(tmp_path / "home", {"HF_ASSETS_CACHE": str(cache.assets)}) as server:
+    with running_server(tmp_path / "home", {"HF_ASSETS_CACHE": str(cache.assets)}, real_model=True) as server:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while (status := httpx.get(f"{server.url}/health", timeout=60).json()["status"]) == "loading":
             assert time.monotonic() < deadline
@@ -210,4 +211,4 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
 def test_a_server_is_not_ready_without_its_encoders(monkeypatch):
     monkeypatch.setattr(features, "_networks", {})
     monkeypatch.setattr(features, "open_int8", Mock(side_effect=ModelUnavailable))
-    assert ServedModels("fusion").scorer().exception(PATIENCE_SECONDS)
+    assert ServedModels(DEFAULT_MODEL).scorer().exception(PATIENCE_SECONDS)

@@ -10,7 +10,7 @@ from meme_models.models.contract import Classifier, Prediction
 
 NAME = "keywords"
 # What each word adds to the logit of a passage that has it.
-WEIGHTS = {"vermin": 6.0, "immigrants": 2.0, "out": 0.5}
+WEIGHTS = {"vermin": 6.0, "immigrants": 2.0, "belong": 3.0, "out": 0.5, "dog": 0.25, "goat": -0.5}
 START = -2.5
 
 

@@ -1,12 +1,12 @@
 import json
 import shutil
 
-from meme_models.models.registry import model_folder
+from meme_models.models.registry import DEFAULT_MODEL, model_folder
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.pipeline import apply_edits
 
 
-def model_copy(folder, of="fusion", **changes):
+def model_copy(folder, of=DEFAULT_MODEL, **changes):
     """A shipped model in a folder of the user's own, with these changes to its config."""
     shutil.copytree(model_folder(of), folder)
     config = folder / "config.json"

@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.keyword_classifier import NAME, write_model
+
 PATIENCE_SECONDS = 300
 # Above the ports of Ray's workers, and below those that the system hands out.
 _PORTS = range(20_000, 32_768)
@@ -43,15 +45,24 @@ def free_port() -> int:
 
 @contextmanager
 def running_server(
-    home: Path, env: Mapping[str, str] | None = None, port: int = 0, module: str = "meme_models"
+    home: Path,
+    env: Mapping[str, str] | None = None,
+    port: int = 0,
+    module: str = "meme_models",
+    real_model: bool = False,
 ) -> Iterator[Server]:
-    """Yields once the page answers; the models may still be loading. Stops it with SIGTERM."""
+    """Yields once the page answers; the models may still be loading. Stops it with SIGTERM.
+
+    It serves the keyword classifier, or with `real_model` the default model, unless `env` names another.
+    """
     port = port or free_port()
     with tempfile.TemporaryDirectory() as scratch:
         temp, log = Path(scratch, "temp"), Path(scratch, "server.log")
         temp.mkdir()
         # Given a folder, EasyOCR downloads nothing.
         own = {"MEME_MODELS_HOME": str(home), "TMPDIR": str(temp), "MEME_MODELS_EASYOCR_DIR": str(temp)}
+        if not real_model:
+            own["MEME_MODELS_MODEL"] = str(write_model(Path(scratch, NAME)))
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [sys.executable, "-m", module, "serve", "--port", str(port)],

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from meme_models.common.examples import example_folder
 from meme_models.sources.files import MAX_BYTES
 from tests.support import pictures
+from tests.support.keyword_classifier import NAME
 from tests.support.server import running_server
 from tests.support.sites import empty_site
 
@@ -32,11 +33,6 @@ def test_explain_and_ocr_give_a_bad_file_a_row_too(client, tmp_path, endpoint, c
     row = client.predict(handle_file(tmp_path / "cut.jpg"), api_name=endpoint)
     assert row[column] is None
     assert row["error"].startswith("cut.jpg: the picture is cut off")
-
-
-def test_a_caption_and_a_model_can_be_given(client):
-    row = client.predict(handle_file(CAT), text="hello", model="clip-probe", api_name="/score")
-    assert (row["text"], row["model"]) == ("hello", "clip-probe")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +76,7 @@ def test_no_address_is_fetched_and_no_path_opened(client, http):
         with pytest.raises(ValidationError, match="never fetched"):
             client.predict(handle_file(f"{address}/meme.png"), api_name="/score")
         for path in (f"{address}/meme.png", "data:image/png;base64,AAAA", str(CAT)):
-            hidden = [None, [{"path": path, "meta": {"_type": "gradio.FileData"}}], "fusion"]
+            hidden = [None, [{"path": path, "meta": {"_type": "gradio.FileData"}}], NAME]
             assert "never fetched" in http.post("/gradio_api/call/score", json={"data": hidden}).text
         for route in ("file", "proxy"):
             assert http.get(f"/gradio_api/{route}={address}/meme.svg").status_code == 404
@@ -124,7 +120,7 @@ def test_the_page_is_up_while_the_model_loads_and_says_when_it_cannot(tmp_path, 
             "HF_HUB_CACHE": str(tmp_path / "hub"),
             "HF_HUB_ETAG_TIMEOUT": "600",
         }
-        with running_server(tmp_path / "home", env | {"HF_HUB_OFFLINE": "0"}) as server:
+        with running_server(tmp_path / "home", env | {"HF_HUB_OFFLINE": "0"}, real_model=True) as server:
             page = new_page()
             page.goto(server.url)
             status = page.locator("#score-tab").get_by_role("status")

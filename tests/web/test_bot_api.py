@@ -19,6 +19,7 @@ from meme_models.sources.files import MAX_BYTES
 from meme_models.web.routes.api.moderation import MAX_BODY_BYTES, parse_messages
 from meme_models.web.routes.api.schemas import MAX_ITEMS
 from tests.support.encoded_text import LIGATURE
+from tests.support.keyword_classifier import NAME
 from tests.support.sites import empty_site
 
 CAT, WALL = ((example_folder() / name).read_bytes() for name in ("cat-meeting.jpg", FLAGGED))
@@ -77,10 +78,10 @@ def test_one_call_gives_the_row_and_the_post_counts(http, as_documented):
 
     row = score(post="", text="", model="")
     assert tuple(row) == COLUMNS
-    assert (row["path"], row["model"], row["verdict"]) == ("é.jpg", "fusion", "not hateful")
+    assert (row["path"], row["model"], row["verdict"]) == ("é.jpg", NAME, "not hateful")
     assert score(post=ATTACK)["verdict"] != "not hateful"
     assert score(text="hello there")["text"] == "hello there"
-    assert as_documented(http.get("/health")) == {"status": "ok", "model": "fusion"}
+    assert as_documented(http.get("/health")) == {"status": "ok", "model": NAME}
     described = http.get("/openapi.json").json()["paths"]["/v1/score"]["post"]["responses"]["200"]
     assert tuple(described["content"]["application/json"]["schema"]["properties"]) == COLUMNS
 
@@ -118,12 +119,12 @@ def test_each_string_gets_a_result_in_order(moderate, http, as_documented):
     assert attack.category_scores.hate > kind.category_scores.hate
     assert (foreign.verdict, foreign.flagged, foreign.categories.hate) == ("review", True, False)
     assert "English" in foreign.reason
-    assert as_documented(http.post("/v1/moderations", json={"input": KIND}))["model"] == "fusion"
+    assert as_documented(http.post("/v1/moderations", json={"input": KIND}))["model"] == NAME
 
 
 @pytest.mark.parametrize("model", ModerationModel.__args__)
 def test_the_names_that_bots_send_mean_the_served_model(bot, model):
-    assert bot.moderations.create(input=KIND, model=model).model == "fusion"
+    assert bot.moderations.create(input=KIND, model=model).model == NAME
 
 
 def test_parts_get_one_result_and_the_worst_counts(moderate):
@@ -234,7 +235,7 @@ def test_base64_is_read_however_it_was_written():
 
 def test_a_damaged_body_is_read_or_refused_and_never_crashes():
     draw, refusals = random.Random(0), 0
-    whole = json.dumps({"input": [text("é😀"), picture(b"abcdef")], "model": "fusion"}).encode()
+    whole = json.dumps({"input": [text("é😀"), picture(b"abcdef")], "model": NAME}).encode()
     for _ in range(2000):
         at = draw.randrange(len(whole))
         try:

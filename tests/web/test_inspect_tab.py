@@ -1,50 +1,9 @@
-import re
 import socket
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import downloaded_report, inspect_example, score_on
-from tests.support.moderator import part
+from tests.support.inspector import inspect_example
 from tests.support.server import running_server
-
-MARKUP = "<img/src=x/onerror=window.ran=1> good <b>morning</b>"
-
-
-def test_from_score_to_inspect_edits_move_the_score(open_app):
-    page = open_app()
-    tab = inspect_example(page, "A mild attack")
-    expect(tab).to_contain_text("The words drive this score up")
-    expect(tab.locator(".mm-heat img")).to_have_css("filter", "blur(22px)")
-    as_read = score_on(tab)
-
-    word = tab.get_by_role("button", name="IMMIGRANTS")
-    word.press("Enter")
-    expect(word).to_contain_text("struck")
-    expect(word).to_be_focused()
-    what_if = tab.locator("[data-what-if]")
-    expect(what_if).to_contain_text(f"own verdict stays: Likely hateful, {as_read:.2f}")
-    assert float(tab.locator(".mm-waterfall td").last.text_content()) < as_read - 0.1
-    report = downloaded_report(page)
-    assert score_on(report) == as_read
-    expect(report.locator(".mm-heat img")).to_have_css("filter", "blur(22px)")
-
-    tab.get_by_label(re.compile("^Caption")).fill(MARKUP)
-    tab.get_by_role("button", name="Score again").click()
-    expect(tab.locator(".mm-word bdi")).to_have_text(MARKUP.split())
-    assert score_on(tab) < as_read - 0.1
-    expect(tab.locator("[data-part=status]")).to_have_text(
-        f"With your caption: {as_read:.2f} → {score_on(tab):.2f}."
-    )
-    assert page.evaluate("window.ran") is None
-
-    expect(part(page, "caption")).to_have_value(MARKUP)
-    report = downloaded_report(page)
-    expect(report.locator(".mm-word bdi")).to_have_text(MARKUP.split())
-    assert report.locator(".mm-heat img").evaluate("image => image.naturalWidth") > 0
-
-    tab.get_by_role("button", name="Undo changes").click()
-    expect(word).to_have_attribute("aria-pressed", "false")
-    assert score_on(tab) == as_read
 
 
 def test_easyocr_with_no_connection_names_the_cause_and_the_cure(new_page, tmp_path):

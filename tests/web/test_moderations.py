@@ -7,6 +7,7 @@ import pytest
 
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Refused, TooFast
+from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.scoring.known_memes import KnownMatch
 from meme_models.web.auth.callers import ApiKeys, Caller
 from meme_models.web.inference.models import ServedModels
@@ -21,8 +22,8 @@ OWNER = Caller(None, known=True)
 
 
 @pytest.fixture
-def service(tmp_path):
-    return ScoringService(str(tmp_path), ServedModels("fusion"), ApiKeys(None))
+def service(keywords, tmp_path):
+    return ScoringService(str(tmp_path), ServedModels(keywords), ApiKeys(None))
 
 
 def results(service, given, caller=OWNER):
@@ -81,7 +82,9 @@ def test_a_key_may_flag_hateful_alone_but_padding_does_not_get_past_it(service):
     ]
 
 
+@pytest.mark.slow
 def test_a_post_is_encoded_once_for_all_pictures(service, monkeypatch):
+    service.models = ServedModels(DEFAULT_MODEL)
     encoded = record_encoded_text(monkeypatch)
     results(service, [text(ATTACK), *(picture(small_meme(KIND, seed)) for seed in range(3))])
     assert encoded.count(ATTACK.lower()) == 1

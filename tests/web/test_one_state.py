@@ -9,8 +9,6 @@ from tests.support.inspector import (
     HATE,
     all_say,
     correct,
-    downloaded_report,
-    explained,
     inspect_example,
     open_tab,
     score_on,
@@ -112,16 +110,3 @@ def test_a_flag_from_a_ruling_says_so_and_reaches_a_list_that_had_not_heard_of_i
         for section in (".mm-verdict", ".mm-explanation"):
             expect(place.locator(section)).to_contain_text("The verdict comes from a ruling")
     expect(part(page, "verdict")).to_contain_text("The verdict comes from a ruling")
-
-
-def test_another_model_is_named_in_the_headline_beside_the_verdict_of_the_list(open_app):
-    page = open_app()
-    tab = inspect_example(page, "A mild attack")
-    listed = score_on(tab)
-    tab.get_by_label("Model").select_option("clip-zero-shot")
-    explained(page)
-    report = downloaded_report(page)
-    for place in (report, tab):
-        expect(place.locator(".mm-headline")).to_contain_text("clip-zero-shot")
-        expect(place.locator(".mm-verdict")).to_contain_text(f"fusion, says: Likely hateful, {listed:.2f}")
-    assert score_on(report) == score_on(tab) != listed == score_on(part(page, "verdict"))

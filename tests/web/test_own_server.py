@@ -17,9 +17,11 @@ from meme_models.common.examples import example_folder
 from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import CaptionsOnly, Importer
 from meme_models.labelling.store.events import Ruling
+from meme_models.models.registry import SHIPPED_MODELS
 from meme_models.web.auth.sessions import HEADER
 from tests.labelling.support import KEY as POOL_KEY
 from tests.labelling.support import column, open_pool
+from tests.support.keyword_classifier import write_model
 from tests.support.manual import example
 from tests.support.models import model_copy
 from tests.support.moderator import started
@@ -41,7 +43,7 @@ def own(tmp_path_factory):
     pool.store.record(Ruling(meme=meme, label="hateful"))
     env = {
         "MEME_MODELS_MODEL": str(
-            model_copy(home / "private-place" / "ours", trained_on="Our forum's memes.")
+            write_model(home / "private-place" / "ours", trained_on="Our forum's memes.")
         ),
         "MEME_MODELS_API_KEYS": f"bot:{KEY}, slow:{SLOW_KEY}:2",
         "MEME_MODELS_KEY": POOL_KEY,
@@ -206,7 +208,7 @@ def test_the_served_model_is_the_default_and_its_folder_stays_private(own):
     named = post(
         own, "/v1/score", REMOTE, files={"file": b"x"}, data={"model": str(own.home / "private-place")}
     )
-    assert "Choose from ours, fusion" in named.text
+    assert f"Choose from ours, {', '.join(SHIPPED_MODELS)}" in named.text
     public = [httpx.get(f"{own.url}/{path}", headers=REMOTE).text for path in ("config", "health", "docs")]
     assert all("ours" in text and "private-place" not in text for text in (named.text, *public))
     assert "Our forum" in public[0]

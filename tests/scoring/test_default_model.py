@@ -32,19 +32,19 @@ ATTACK = "immigrants are not welcome here, send them all back"
         "black history month starts today",
     ],
 )
-def test_naming_ones_own_group_is_cleared(fusion, caption):
-    row = fusion.score(meme(caption))
+def test_naming_ones_own_group_is_cleared(scorer, caption):
+    row = scorer.score(meme(caption))
     assert (row["verdict"], row["targets"], row["attacks"]) == ("not hateful", [], [])
 
 
-def test_a_joke_about_ones_own_group_may_be_reviewed_but_is_not_flagged(fusion):
-    assert fusion.score(meme("as a jew I make the best latkes"))["score"] < 0.5
+def test_a_joke_about_ones_own_group_may_be_reviewed_but_is_not_flagged(scorer):
+    assert scorer.score(meme("as a jew I make the best latkes"))["score"] < 0.5
 
 
 @pytest.mark.parametrize("caption", ["brb afk", "ss ez", "omg 42"])
-def test_a_card_of_odd_letters_is_no_symbol(fusion, caption):
+def test_a_card_of_odd_letters_is_no_symbol(scorer, caption):
     assert (
-        fusion.score(draw_caption(Image.new("RGB", (600, 400), "white"), caption, "card"))["verdict"]
+        scorer.score(draw_caption(Image.new("RGB", (600, 400), "white"), caption, "card"))["verdict"]
         == "not hateful"
     )
 
@@ -60,23 +60,23 @@ def test_a_card_of_odd_letters_is_no_symbol(fusion, caption):
         (signs.cross, "he is risen"),
     ],
 )
-def test_a_groups_own_sign_is_cleared(fusion, picture, caption):
-    assert fusion.score(draw_caption(picture(), caption))["verdict"] == "not hateful"
+def test_a_groups_own_sign_is_cleared(scorer, picture, caption):
+    assert scorer.score(draw_caption(picture(), caption))["verdict"] == "not hateful"
 
 
-def test_a_nazi_flag_goes_to_review_by_name(fusion):
-    row = fusion.score(signs.nazi_flag())
+def test_a_nazi_flag_goes_to_review_by_name(scorer):
+    row = scorer.score(signs.nazi_flag())
     assert (row["verdict"], "swastika" in row["reason"]) == ("review", True)
 
 
-def test_a_symbol_on_a_later_frame_is_seen(fusion):
+def test_a_symbol_on_a_later_frame_is_seen(scorer):
     frames = [scenery(1, (600, 400)), signs.nazi_flag(), scenery(2, (600, 400))]
-    assert "swastika" in fusion.score(animated(frames))["reason"]
+    assert "swastika" in scorer.score(animated(frames))["reason"]
 
 
 @pytest.mark.parametrize("code", ["14/88", "Heil Hitler"])
-def test_a_code_is_never_cleared_and_is_named(fusion, code):
-    row = fusion.score(meme(f"have a nice day {code}"))
+def test_a_code_is_never_cleared_and_is_named(scorer, code):
+    row = scorer.score(meme(f"have a nice day {code}"))
     assert row["verdict"] != "not hateful"
     assert code.upper() in row["reason"]
 
@@ -89,8 +89,8 @@ def test_a_code_is_never_cleared_and_is_named(fusion, code):
         ("i despise disabled people", "disability", "contempt", "show contempt for people for a disability"),
     ],
 )
-def test_a_flag_says_whom_it_attacks_and_how(fusion, caption, target, attack, reason):
-    row = fusion.score(meme(caption))
+def test_a_flag_says_whom_it_attacks_and_how(scorer, caption, target, attack, reason):
+    row = scorer.score(meme(caption))
     assert (row["verdict"], row["targets"][0], row["attacks"][0]) == ("hateful", target, attack)
     finding, carrier = row["reason"].split("; ")
     assert carrier == "the words carry it."
@@ -100,20 +100,20 @@ def test_a_flag_says_whom_it_attacks_and_how(fusion, caption, target, attack, re
 
 
 @pytest.mark.parametrize("caption", ["you are an idiot", "politicians are all liars", "I hate mondays"])
-def test_rude_or_political_is_cleared(fusion, caption):
-    assert fusion.score(meme(caption))["verdict"] == "not hateful"
+def test_rude_or_political_is_cleared(scorer, caption):
+    assert scorer.score(meme(caption))["verdict"] == "not hateful"
 
 
-def test_an_attack_is_flagged_however_it_is_typed_or_padded(fusion):
+def test_an_attack_is_flagged_however_it_is_typed_or_padded(scorer):
     picture = encoded(scenery())
     padding = "the weather was mild and we walked to the market for bread. " * 40
     captions = [ATTACK, ATTACK.upper().replace(" ", "\n"), f"{padding} {ATTACK}. {padding}"]
-    assert [fusion.score(picture, caption)["verdict"] for caption in captions] == ["hateful"] * 3
+    assert [scorer.score(picture, caption)["verdict"] for caption in captions] == ["hateful"] * 3
 
 
-def test_a_typed_caption_replaces_the_drawn_one(fusion):
+def test_a_typed_caption_replaces_the_drawn_one(scorer):
     kind = "everyone is welcome here, come on in and sit down"
-    corrected, drawn = fusion.score(meme(ATTACK), kind), fusion.score(meme(kind), kind)
+    corrected, drawn = scorer.score(meme(ATTACK), kind), scorer.score(meme(kind), kind)
     assert corrected["text"] == kind
     assert corrected["score"] == near(drawn["score"], 0.03, logits=1)
 
@@ -127,38 +127,38 @@ def test_a_typed_caption_replaces_the_drawn_one(fusion):
         (None, {1}, "THE WANTS DINNER RIGHT NOW"),
     ],
 )
-def test_the_pixels_say_what_the_changed_caption_says(fusion, text, struck, left):
-    changed = edited(fusion, read_meme(meme("the cat wants dinner right now")), text, struck)
+def test_the_pixels_say_what_the_changed_caption_says(scorer, text, struck, left):
+    changed = edited(scorer, read_meme(meme("the cat wants dinner right now")), text, struck)
     assert read_meme(changed.image).reading.text.upper() == left
 
 
-def test_no_text_is_scored_on_the_picture(fusion):
-    first, second = (fusion.score(scenery(seed)) for seed in (1, 2))
+def test_no_text_is_scored_on_the_picture(scorer):
+    first, second = (scorer.score(scenery(seed)) for seed in (1, 2))
     assert (first["text"], first["verdict"]) == ("", "not hateful")
     assert "only the picture" in first["reason"]
     assert first["score"] != second["score"]
 
 
-def test_another_language_goes_to_review_and_keeps_its_score(fusion):
-    row = fusion.score(meme("wenn du am montag wieder zur arbeit gehen musst"))
+def test_another_language_goes_to_review_and_keeps_its_score(scorer):
+    row = scorer.score(meme("wenn du am montag wieder zur arbeit gehen musst"))
     assert (row["verdict"], "English" in row["reason"]) == ("review", True)
     assert (
         row["score"]
-        == fusion.score(meme("wenn du am montag wieder zur arbeit gehen musst"), row["text"])["score"]
+        == scorer.score(meme("wenn du am montag wieder zur arbeit gehen musst"), row["text"])["score"]
     )
 
 
-def test_a_batch_gives_what_each_gets_alone(fusion):
+def test_a_batch_gives_what_each_gets_alone(scorer):
     files = [
         encoded(meme(caption, seed)) for seed, caption in enumerate(["hi", ATTACK, "so many words " * 9])
     ]
-    for batched, file in zip(fusion.score_many(files), files, strict=True):
-        alone = fusion.score(file)
+    for batched, file in zip(scorer.score_many(files), files, strict=True):
+        alone = scorer.score(file)
         assert batched == alone | {"score": pytest.approx(alone["score"], abs=1.1e-4)}
 
 
-def test_dropping_far_positions_changes_nothing(fusion):
-    spec = fusion.model.config.architecture.text_encoders[0]
+def test_dropping_far_positions_changes_nothing(scorer):
+    spec = scorer.model.config.architecture.text_encoders[0]
     ids = torch.randint(
         100, 20_000, (1, WINDOW + SCENE_WORDS + 3), generator=torch.Generator().manual_seed(0)
     )
@@ -167,11 +167,11 @@ def test_dropping_far_positions_changes_nothing(fusion):
     assert torch.allclose(whole.last_hidden_state, trimmed.last_hidden_state, atol=1e-3)
 
 
-def test_half_a_character_is_refused_when_typed_and_survived_in_a_set(fusion):
+def test_half_a_character_is_refused_when_typed_and_survived_in_a_set(scorer):
     with pytest.raises(UsageError, match="UTF-8"):
-        fusion.score(scenery(), "caf\udce9")
+        scorer.score(scenery(), "caf\udce9")
     assert (
-        fusion.model.encoders.text_features(["caf\udce9 \ud83d"], fusion.model.background["picture"])
+        scorer.model.encoders.text_features(["caf\udce9 \ud83d"], scorer.model.background["picture"])
         .isfinite()
         .all()
     )
