@@ -28,7 +28,7 @@ _this_thread = threading.local()
 _lock = threading.RLock()
 _busy_cores = 0
 # It starts threads only as they are needed. `_busy_cores` is what limits the work.
-_pool = ThreadPoolExecutor(1024, "core")
+_pool, _pool_process = ThreadPoolExecutor(1024, "core"), os.getpid()
 
 
 class Cancelled(BaseException):
@@ -91,7 +91,8 @@ def run_as_worker(work: Callable[[], Result]) -> Result:
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `work` to each item, on the caller's core and on any that are idle. Calls may be nested."""
     items = list(items)
-    if len(items) < 2:
+    # A process that was forked, as ZeroGPU's is, has none of the pool's threads.
+    if len(items) < 2 or os.getpid() != _pool_process:
         return [work(item) for item in items]
     if _is_worker():
         return _SharedMap(work, items).run()

@@ -1,5 +1,7 @@
 import itertools
 import random
+import subprocess
+import sys
 import threading
 import time
 
@@ -76,3 +78,13 @@ def test_a_lone_item_is_helped_by_the_idle_cores(monkeypatch):
     together = threading.Barrier(3, timeout=60)
     (turns,) = parallel_stream(lambda items: parallel_map(lambda _: together.wait(), items), [range(3)])
     assert sorted(turns) == [0, 1, 2]
+
+
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    script = (
+        "import os, signal; from meme_models.runtime.threads import parallel_map\n"
+        "parallel_map(abs, range(9))\n"
+        "if not os.fork(): signal.alarm(60); print(parallel_map(abs, [-1, -2]))\n"
+        "else: os.wait()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[1, 2]\n"
