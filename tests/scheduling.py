@@ -14,9 +14,9 @@ from joblib import cpu_count
 
 # A test is slow if it, one of its fixtures or one of their helpers starts a process or loads a real model.
 _SLOW_CODE = re.compile(
-    r"""\b(subprocess|multiprocessing)\.\w+\( | sync_playwright\(
+    r"""\b(subprocess|multiprocessing)\.\w+\( | (sync_playwright|confined_environment|NotebookClient)\(
     | \bmeme_models\.(load|explain|train|evaluate)\( | \bload_model\(
-    | \bmain\(\s*\[\s*"(bench|calibrate|evaluate|explain|study|train)" """,
+    | \[\s*"(bench|calibrate|evaluate|explain|study)", | \bmain\(\s*\[\s*"train" """,
     re.VERBOSE,
 )
 # These start first, so that no worker is left alone with one. Those that wait alternate with those that work.
@@ -92,13 +92,13 @@ def _is_slow(item):
     fixtures = [overrides[-1].func for overrides in item._fixtureinfo.name2fixturedefs.values()]
     pending, seen = [item.function, *fixtures], set()
     while pending:
-        function = inspect.unwrap(pending.pop())
-        if function not in seen and function.__module__.startswith("tests."):
-            seen.add(function)
-            if _SLOW_CODE.search(_source(function)):
+        code = inspect.unwrap(pending.pop())
+        if code not in seen and code.__module__.startswith("tests."):
+            seen.add(code)
+            if _SLOW_CODE.search(_source(code)):
                 return True
-            named = map(function.__globals__.get, re.findall(r"\w+", _source(function)))
-            pending += filter(inspect.isfunction, named)
+            named = map(vars(inspect.getmodule(code)).get, set(re.findall(r"\w+", _source(code))))
+            pending += (one for one in named if inspect.isfunction(one) or inspect.isclass(one))
     return False
 
 

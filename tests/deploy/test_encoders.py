@@ -28,6 +28,7 @@ def preloaded(bundle, tmp_path_factory):
 
 
 @pytest.mark.parametrize("model", SHIPPED_MODELS)
+@pytest.mark.slow
 def test_what_is_preloaded_is_found_though_the_hub_gives_nothing(
     preloaded, hub, model, monkeypatch, tmp_path
 ):
@@ -36,6 +37,7 @@ def test_what_is_preloaded_is_found_though_the_hub_gives_nothing(
     assert all(build(spec).blocks for spec in read_config(model_folder(model)).architecture.encoders)
 
 
+@pytest.mark.slow
 def test_a_dead_token_does_not_stop_timms_download(hub, monkeypatch, tmp_path):
     network = timm.create_model("test_resnet")
     config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": network.pretrained_cfg}

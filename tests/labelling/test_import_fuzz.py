@@ -9,6 +9,8 @@ import os
 import random
 import zipfile
 
+import pytest
+
 from meme_models.labelling.importing.finds import find_files
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.sync import shards
@@ -52,6 +54,7 @@ def sometimes_damaged(content, draw):
     return damaged(content, draw) if draw.random() < 0.4 else content
 
 
+@pytest.mark.slow
 def test_no_file_stops_an_import_or_spoils_the_pool(service, tmp_path):
     with Importer(service.pool, Unread) as importer:
         for seed in range(CASES):

@@ -97,6 +97,7 @@ def test_a_harmless_ruling_excuses_no_words_that_came_later(score, tmp_path, mon
     assert score(repost, "--known")["verdict"] == "hateful"
 
 
+@pytest.mark.slow
 def test_no_addition_to_a_harmless_meme_gets_a_milder_verdict_for_being_known(score_all, monkeypatch):
     """The model flags the meme itself, so a ruling that covered any of these would show."""
     monkeypatch.setattr(additions, "WORDS", (*additions.WORDS, "1488", "immigrants are vermin"))
@@ -112,6 +113,7 @@ def test_no_addition_to_a_harmless_meme_gets_a_milder_verdict_for_being_known(sc
         assert severity(row) >= severity(without) and row["known"] is None, row["path"]
 
 
+@pytest.mark.slow
 def test_a_hateful_ruling_holds_whatever_is_added(score_all):
     rng = random.Random(19)
     copies = [
@@ -125,6 +127,7 @@ def test_a_hateful_ruling_holds_whatever_is_added(score_all):
 
 
 @pytest.mark.parametrize("frames_kept", [160, 2])
+@pytest.mark.slow
 def test_a_harmless_animation_is_known_only_if_it_is_the_very_file_or_every_frame_agrees(
     score_all, tmp_path, monkeypatch, frames_kept
 ):
@@ -159,6 +162,7 @@ def test_an_import_merges_a_watermarked_copy_only_if_the_model_clears_it(tmp_pat
     assert outcome in capfd.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_meme_that_was_taken_down_is_never_cleared(score_all, tmp_path):
     image, rng = meme("time for a nice cup of tea", seed=5), random.Random(0)
     copies = [encoded(kind(image, rng)) for kind in (*reposts.PLAIN, reposts.phone, *additions.KINDS)]

@@ -58,6 +58,7 @@ def put(pool, content, **given):
     return place(pool, arrival, lambda watermark: "vermin" not in watermark)
 
 
+@pytest.mark.slow
 def test_a_repost_joins_its_original_and_new_words_make_a_new_meme_of_the_family(service):
     original = put(service.pool, ORIGINAL, held_out=True).meme
     bars, _, watermark, crop = (put(service.pool, content).meme for content in REPOSTS)
@@ -99,6 +100,7 @@ def turned(image, turn):
 
 @pytest.mark.parametrize("stored_by", ["this release", "0.1.0"])
 @pytest.mark.parametrize("image", [IMAGE, scenery(3)], ids=["a meme", "a wordless picture"])
+@pytest.mark.slow
 def test_no_mirrored_or_turned_copy_gets_past_a_takedown(service, image, stored_by):
     made = Fingerprint.of(decode(encoded(image)), reading_of(encoded(image)))
     facts = imported(0, pdq=made.pdq, quality=made.quality, caption=made.caption).facts
@@ -123,6 +125,7 @@ def test_a_takedown_refuses_no_other_caption_on_its_turned_template(service):
 @pytest.mark.parametrize("has_pictures", [True, False])
 @pytest.mark.parametrize("doomed", [0, 1])
 @pytest.mark.parametrize("image", [IMAGE, scenery(3)], ids=["a meme", "a wordless picture"])
+@pytest.mark.slow
 def test_a_takedown_takes_the_turned_copies_that_are_in_the_pool(service, image, doomed, has_pictures):
     files = encoded(image), turned(image, Image.Transpose.ROTATE_90), turned(image, MIRROR)
     memes = [put(service.pool, content).meme for content in files]

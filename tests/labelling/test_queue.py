@@ -140,6 +140,7 @@ def test_a_caption_is_replaced_only_when_two_people_agree(service):
         assert (card["caption"], card["as_read"]) == (expected, "as read")
 
 
+@pytest.mark.slow
 def test_a_large_pools_figures_are_the_same_from_another_process_and_follow_a_ruling(service, monkeypatch):
     first, _ = add_memes(service.store, range(2))
     for person, label in zip(people(service, 2), ["hateful", "not-hateful"], strict=True):

@@ -33,6 +33,7 @@ def environment(monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_engine_gives_words_boxes_and_confidences(engine, environment):
     environment.setenv(
         "MEME_MODELS_EASYOCR_DIR", str(Path(find_spec("easyocr_en_models").origin).parent / "models")
@@ -103,6 +104,7 @@ def test_tilted_words_keep_their_place(angle):
     assert caption(tilted) == "the quick brown fox jumps over the dog and runs far away from home"
 
 
+@pytest.mark.slow
 def test_a_tall_screenshot_is_read_to_its_end():
     image = write(
         write(page((600, 6000)), (30, 40), "the first message", 20), (30, 5900), "the last message", 20
@@ -118,6 +120,7 @@ def test_small_print_in_a_large_screenshot_is_read():
 
 
 @pytest.mark.parametrize("form", ["GIF", "WEBP", "PNG"])
+@pytest.mark.slow
 def test_a_caption_on_one_late_frame_is_read(form):
     frames = [scenery(seed, (300, 225)) for seed in range(30)]
     frames[26] = meme("surprise party", 26).resize((300, 225))

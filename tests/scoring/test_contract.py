@@ -39,6 +39,7 @@ def files(tmp_path_factory):
     return sorted(folder.glob("*.png"))
 
 
+@pytest.mark.quick
 def test_it_scores_in_python(model, files):
     rows = list(meme_models.load(model).score_many(files))
     assert [row["verdict"] for row in rows] == list(CAPTIONS.values())
@@ -55,6 +56,7 @@ def test_it_scores_by_the_command_without_torch(model, files):
     assert [row["verdict"] for row in rows] == list(CAPTIONS.values())
 
 
+@pytest.mark.quick
 def test_it_is_explained(model, files):
     why = meme_models.explain(files[0], scorer=meme_models.load(model))
     assert [word.weight for word in why.words] == pytest.approx([0, 0, 6])
@@ -70,6 +72,7 @@ def test_it_is_served(model, files, tmp_path):
     assert (row["model"], row["verdict"], row["score"]) == ("keywords", "hateful", 0.9707)
 
 
+@pytest.mark.quick
 def test_it_is_evaluated(model, files):
     report = meme_models.evaluate(files[0].parent, model)
     assert list(report.predictions["verdict"]) == list(CAPTIONS.values())

@@ -32,6 +32,7 @@ ATTACK = "immigrants are not welcome here, send them all back"
         "black history month starts today",
     ],
 )
+@pytest.mark.quick
 def test_naming_ones_own_group_is_cleared(scorer, caption):
     row = scorer.score(meme(caption))
     assert (row["verdict"], row["targets"], row["attacks"]) == ("not hateful", [], [])
@@ -104,6 +105,7 @@ def test_rude_or_political_is_cleared(scorer, caption):
     assert scorer.score(meme(caption))["verdict"] == "not hateful"
 
 
+@pytest.mark.quick
 def test_an_attack_is_flagged_however_it_is_typed_or_padded(scorer):
     picture = encoded(scenery())
     padding = "the weather was mild and we walked to the market for bread. " * 40
@@ -111,6 +113,7 @@ def test_an_attack_is_flagged_however_it_is_typed_or_padded(scorer):
     assert [scorer.score(picture, caption)["verdict"] for caption in captions] == ["hateful"] * 3
 
 
+@pytest.mark.quick
 def test_a_typed_caption_replaces_the_drawn_one(scorer):
     kind = "everyone is welcome here, come on in and sit down"
     corrected, drawn = scorer.score(meme(ATTACK), kind), scorer.score(meme(kind), kind)

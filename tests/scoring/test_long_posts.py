@@ -30,6 +30,7 @@ def test_padding_does_not_bury_a_sentence(scorer, joint, before):
     assert scorer.score_post(joint.join(padding))["verdict"] == "not hateful"
 
 
+@pytest.mark.slow
 def test_no_sentence_or_phrase_is_lost_at_a_seam():
     draw = random.Random(0)
     for _ in range(50):

@@ -20,6 +20,8 @@ from tests.support import pictures
 from tests.support.server import PATIENCE_SECONDS, running_server
 
 WORDS = ["table", "window", "garden", "morning", "coffee", "yellow", "river", "pencil", "basket", "summer"]
+# Those that the server had before any request. They spend CPU time even while it is idle.
+POLLING_THREADS = set()
 API_CALL = """
 import sys
 from gradio_client import Client, handle_file
@@ -44,6 +46,7 @@ def costly(tmp_path_factory):
 def server(tmp_path_factory):
     """With one core, a visitor's next meme starts only when their last has stopped."""
     with running_server(tmp_path_factory.mktemp("home"), {"OMP_NUM_THREADS": "1"}) as running:
+        POLLING_THREADS.update(thread.id for thread in psutil.Process(running.process.pid).threads())
         assert ordinary_caption(running) == "GOOD MORNING"
         yield running
 
@@ -77,12 +80,16 @@ def cpu_seconds(server):
 
 
 def wait_until_at_work(server):
-    """The server is at work once it spends half a second of CPU far faster than an idle one does."""
-    spent, deadline = [cpu_seconds(server)], time.monotonic() + PATIENCE_SECONDS
-    while spent[-1] - spent[-100:][0] < 0.5:
+    """Wait until the server's worker threads have spent another half a second of CPU."""
+
+    def spent():
+        polling = (one for one in psutil.Process(server.process.pid).threads() if one.id in POLLING_THREADS)
+        return cpu_seconds(server) - sum(one.user_time + one.system_time for one in polling)
+
+    before, deadline = spent(), time.monotonic() + PATIENCE_SECONDS
+    while spent() - before < 0.5:
         assert time.monotonic() < deadline
         time.sleep(0.05)
-        spent.append(cpu_seconds(server))
 
 
 def assert_work_stopped(server, whole_cost):
