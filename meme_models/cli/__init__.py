@@ -1,7 +1,7 @@
 """The `meme-models` command.
 
-A command NAME is two functions: `add_NAME_arguments(parser)` and `NAME_command(args) -> exit status`.
-Only the chosen command's module is imported, so `--help` is instant.
+A command NAME is two functions: `add_NAME_arguments(parser)` and `NAME_command(args)`, which may return an
+exit status. Only the chosen command's module is imported, so `--help` is instant.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     args = _parse(sys.argv[1:] if argv is None else argv)
     try:
-        return int(args.run(args))
+        return int(args.run(args) or 0)
     except BrokenPipeError:
         # The reader (`| head`) has left; Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -67,9 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = full_disk_message(error)
         if not message and not isinstance(error, MemeModelsError | OSError):
             raise
-        print(
-            *map(escape_controls, f"meme-models: {message or error}".split("\n")), sep="\n", file=sys.stderr
-        )
+        for line in f"meme-models: {message or error}".split("\n"):
+            print(escape_controls(line), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

@@ -30,7 +30,7 @@ def add_aggregate_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def aggregate_command(args: argparse.Namespace) -> int:
+def aggregate_command(args: argparse.Namespace) -> None:
     from meme_models.labelling.consensus.verdicts import aggregate
     from meme_models.labelling.consensus.vote_files import read_votes
 
@@ -49,7 +49,6 @@ def aggregate_command(args: argparse.Namespace) -> int:
     else:
         with atomic_write(args.output.resolve()) as file:
             file.write(lines.encode())
-    return 0
 
 
 def _is_earlier_output(path: Path) -> bool:

@@ -17,7 +17,7 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=positive_integer, metavar="N", help="time a seeded sample of N memes")
 
 
-def bench_command(args: argparse.Namespace) -> int:
+def bench_command(args: argparse.Namespace) -> None:
     from meme_models.study.speed.run import bench
 
     report = bench(args.folder, args.limit)
@@ -25,31 +25,26 @@ def bench_command(args: argparse.Namespace) -> int:
         print(json.dumps(report, indent=2))
     else:
         print_report(report)
-    return 0
 
 
 def print_report(report: "Report") -> None:
     """Print a benchmark's timings as two tables: each path, and each of our stages."""
     print(f"{report['memes']} memes, {report['threads']} threads, {report['device']}\n")
-    print_table(
-        ("path", "memes a second", "seconds a meme", "CPU seconds a meme", "AUROC"),
+    paths = [
         (
-            (
-                name,
-                f"{timing['memes_per_second']:.2f}",
-                f"{timing['seconds_per_meme']:.3f}",
-                f"{timing['cpu_seconds_per_meme']:.3f}",
-                (report["auroc"] or {}).get(name),
-            )
-            for name, timing in report["paths"].items()
-        ),
-    )
+            name,
+            f"{timing['memes_per_second']:.2f}",
+            f"{timing['seconds_per_meme']:.3f}",
+            f"{timing['cpu_seconds_per_meme']:.3f}",
+            (report["auroc"] or {}).get(name),
+        )
+        for name, timing in report["paths"].items()
+    ]
+    print_table(("path", "memes a second", "seconds a meme", "CPU seconds a meme", "AUROC"), paths)
     print()
-    print_table(
-        ("our stage", "seconds a meme on one core", "share"),
-        (
-            (name, f"{stage['seconds_per_meme']:.4f}", f"{stage['share']:.1%}")
-            for name, stage in report["stages"].items()
-        ),
-    )
+    stages = [
+        (name, f"{stage['seconds_per_meme']:.4f}", f"{stage['share']:.1%}")
+        for name, stage in report["stages"].items()
+    ]
+    print_table(("our stage", "seconds a meme on one core", "share"), stages)
     print(f"\nspeedup: {report['speedup']} times the EasyOCR stack")

@@ -45,11 +45,14 @@ def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def deploy_command(args: argparse.Namespace) -> int:
+def deploy_command(args: argparse.Namespace) -> None:
     from meme_models.web.deploy.bundle import name_on_space, write_bundle
     from meme_models.web.deploy.space import MODEL, Deployment, deploy
 
-    token = _pasted_token() if args.space_token and not args.dry_run else None
+    token = None
+    if args.space_token and not args.dry_run:
+        # Asked for, to keep it out of the shell's history.
+        token = (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
     deployment = Deployment(
         args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model
     )
@@ -62,9 +65,3 @@ def deploy_command(args: argparse.Namespace) -> int:
             say("They include its weights, as with --public-model.")
     else:
         print(deploy(deployment))
-    return 0
-
-
-def _pasted_token() -> str:
-    """Read the Space's token from the terminal or stdin, which keeps it out of the shell's history."""
-    return (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()

@@ -46,10 +46,8 @@ def explain_command(args: argparse.Namespace) -> int:
             row = failed_explain_row(str(path), scorer.name, str(error))
             print(json.dumps(row) if args.format == "jsonl" else f"{escape_controls(error)}\n", flush=True)
             continue
-        print(
-            json.dumps(explanation.row()) if args.format == "jsonl" else _format_explanation(explanation),
-            flush=True,
-        )
+        shown = json.dumps(explanation.row()) if args.format == "jsonl" else _format_explanation(explanation)
+        print(shown, flush=True)
         if args.report:
             say(f"Wrote {save_report(explanation.report(), explanation.meme.name, args.report)}")
     return int(failed)
@@ -67,11 +65,8 @@ def _format_explanation(explanation: "Explanation") -> str:
         "logit": f"{shares.logit:+.2f} = base {shares.base:+.2f}  {parts}",
         "words": "  ".join(f"{word.text} {word.weight:+.2f}" for word in heaviest) or "(none)",
     }
-    return (
-        escape_controls(row["path"])
-        + "".join(f"\n  {name:8} {escape_controls(line)}" for name, line in lines.items())
-        + "\n"
-    )
+    details = "".join(f"  {name:8} {escape_controls(line)}\n" for name, line in lines.items())
+    return f"{escape_controls(row['path'])}\n{details}"
 
 
 def add_ocr_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,10 +88,6 @@ def ocr_command(args: argparse.Namespace) -> int:
     failed = False
     for row in progress(ocr_rows(paths, args.ocr, args.filter), "Reading", len(paths)):
         failed |= row["error"] is not None
-        if args.format == "jsonl":
-            print(json.dumps(row), flush=True)
-        else:
-            print(
-                escape_controls(row["error"] or f"{row['path']}  {row['text'] or '(no words)'}"), flush=True
-            )
+        line = row["error"] or f"{row['path']}  {row['text'] or '(no words)'}"
+        print(json.dumps(row) if args.format == "jsonl" else escape_controls(line), flush=True)
     return int(failed)

@@ -13,7 +13,7 @@ def add_status_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("table", "json"), default="table")
 
 
-def status_command(args: argparse.Namespace) -> int:
+def status_command(args: argparse.Namespace) -> None:
     from meme_models.labelling.consensus.results import read_results
     from meme_models.labelling.consensus.stats import status
     from meme_models.labelling.pool import Pool
@@ -28,18 +28,15 @@ def status_command(args: argparse.Namespace) -> int:
         if args.format == "json":
             print(json.dumps(figures))
         else:
-            print_table(
-                ["pool", str(pool.store.path.parent)],
-                [(k, "-" if v is None else v) for k, v in figures.items()],
-            )
-    return 0
+            rows = [(name, "-" if value is None else value) for name, value in figures.items()]
+            print_table(["pool", str(pool.store.path.parent)], rows)
 
 
 def add_sync_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "MEME_MODELS_DATASET names the dataset, and HF_TOKEN must be allowed to write to it."
 
 
-def sync_command(args: argparse.Namespace) -> int:
+def sync_command(args: argparse.Namespace) -> None:
     from meme_models.labelling.pool import Pool
     from meme_models.labelling.sync.saver import sync_fully
 
@@ -53,7 +50,6 @@ def sync_command(args: argparse.Namespace) -> int:
             reason = pool.key_problem() or "They were made under another key, or after the sync began."
             raise MemeModelsError(f"{left} changes were not sent, and stay on this computer. {reason}")
         print(f"{pool.mirror.name} and this computer hold the same {pool.store.memes.count()} memes.")
-    return 0
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,14 +59,13 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--public", action="store_true", help="write a release: no picture, caption or note")
 
 
-def export_command(args: argparse.Namespace) -> int:
+def export_command(args: argparse.Namespace) -> None:
     from meme_models.labelling.export.dataset import export
     from meme_models.labelling.pool import Pool
 
     with Pool() as pool:
         pool.refresh()
         print_table(["split", "memes"], export(pool, args.folder, args.public).items())
-    return 0
 
 
 def add_publish_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,7 +75,7 @@ def add_publish_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--private", action="store_true", help="create it private, to look at it first")
 
 
-def publish_command(args: argparse.Namespace) -> int:
+def publish_command(args: argparse.Namespace) -> None:
     from meme_models.labelling.export.release import publish
     from meme_models.labelling.pool import Pool
     from meme_models.labelling.sync.repository import Repository
@@ -90,4 +85,3 @@ def publish_command(args: argparse.Namespace) -> int:
         pool.refresh()
         print_table(["split", "memes"], publish(pool, repository, args.private).items())
         say(f"Published {repository.name}.")
-    return 0

@@ -52,7 +52,6 @@ def add_score_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def score_command(args: argparse.Namespace) -> int:
-
     from meme_models.batch.run import score_archives
     from meme_models.batch.work import Request
 

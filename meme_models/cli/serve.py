@@ -16,13 +16,12 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def serve_command(args: argparse.Namespace) -> int:
+def serve_command(args: argparse.Namespace) -> None:
     # Both libraries read these as they are imported.
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
     from meme_models.web.app import serve
 
     serve(args.host, args.port, args.model)
-    return 0
 
 
 def _port(value: str) -> int:

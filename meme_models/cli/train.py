@@ -119,9 +119,8 @@ def add_push_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def push_command(args: argparse.Namespace) -> int:
+def push_command(args: argparse.Namespace) -> None:
     from meme_models.training.push import push_model
 
     print(push_model(args.model, args.repository, args.public, args.license, args.with_digests))
     say(f"It is {'public' if args.public else 'private'}. Use it with --model {args.repository}.")
-    return 0

@@ -28,8 +28,6 @@ from meme_models.web.routes.sign_in import OwnerLink, logout_route
 from meme_models.web.server import gradio_adapter
 from meme_models.web.server.gradio_adapter import GradioGuard
 
-_SECONDS_FOR_WORK_TO_STOP = 1
-
 
 def serve(host: str | None = None, port: int | None = None, model: str | None = None) -> None:
     """Serve the app until Ctrl-C or SIGTERM. The default host is loopback, or a Space's own address."""
@@ -46,7 +44,7 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
         page.queue(api_open=False, max_size=64)
         zerogpu.prepare(partial(gradio_adapter.set_current_page, page))
         on_exit.callback(page.close, verbose=False)
-        on_exit.callback(service.wait_until_idle, _SECONDS_FOR_WORK_TO_STOP)
+        on_exit.callback(service.wait_until_idle, seconds=1)
         route, labelling = on_exit.enter_context(
             labelling_route(host or gradio_adapter.default_host(), lambda: service.models.scorer().result())
         )

@@ -50,6 +50,18 @@ class Session(NamedTuple):
 
     id: str
     account: Account | None
+    # The account's name in the pool. It is empty while there is no account.
+    pseudonym: str
+    # It can only end this session. A browser resends it until that is saved.
+    sign_out_token: str
+
+
+def check_person(request: Request, session: Session | None) -> None:
+    """Refuse a request whose page shows another account. All of a browser's tabs share one sign-in."""
+    if request.headers.get(FOR_HEADER, "") != (session.pseudonym if session else ""):
+        raise SomeoneElse(
+            "Nothing was done, because the account in this browser has changed. Reload the page."
+        )
 
 
 class Access:
@@ -97,34 +109,26 @@ class Access:
         if self.mode == LINK and not self.session(request):
             raise Closed(_OPEN_THE_LINK)
 
-    def check_person(self, request: Request, account: Account | None) -> None:
-        """Refuse a request whose page shows another account. All of a browser's tabs share one sign-in."""
-        if request.headers.get(FOR_HEADER, "") != self._pseudonym(account):
-            raise SomeoneElse(
-                "Nothing was done, because the account in this browser has changed. Reload the page."
-            )
-
     def link_session(self) -> str:
         """Give the token of a new session, with no name yet, for someone who opened the owner's link."""
-        return self._sign_token("", _new_expiry_and_id())
+        return self._sign_token("")
 
     def sign_in(self, request: Request, name: str, password: str) -> str:
         """Check a name and password, and give a session token for the browser to send in the header."""
         if self.mode == HUGGING_FACE:
             raise Forbidden("Sign in with Hugging Face.")
-        if not _normalise(name) or not name.translate(_JOINERS).isprintable():
+        user = _normalise(name)
+        if not user or not name.translate(_JOINERS).isprintable():
             raise Refused("A name can have only ordinary letters, digits and signs.")
         if self.mode == PASSWORD:
             client = request.client.host if request.client else ""
-            if not self._attempts.allow(
-                f"{client} {_normalise(name) if _normalise(name) in self._passwords else ''}"
-            ):
+            expected = self._passwords.get(user)
+            if not self._attempts.allow(f"{client} {'' if expected is None else user}"):
                 raise TooFast("Too many tries. Please wait a minute.")
-            expected = self._passwords.get(_normalise(name))
             if expected is None or not hmac.compare_digest(expected.encode(), password.encode()):
                 raise SignedOut("That name and password do not match.")
         if self.mode != LINK:
-            return self._sign_token(name, _new_expiry_and_id())
+            return self._sign_token(name)
         if not (self.session(request) and (token := self._read_token(request))):
             raise Closed(_OPEN_THE_LINK)
         # Taking a name does not start a new session, or whoever holds one could renew it for ever.
@@ -133,7 +137,7 @@ class Access:
     def sign_out(self, request: Request) -> dict[str, str | None]:
         """End the request's session, for any copy of it too, and give its sign-out token and status."""
         session = self.session(request)
-        ending = session and self._sign_out_token(session.id)
+        ending = session and session.sign_out_token
         status = ending and self.end_session(ending)
         _clear_cookie(request)
         return {"ending": ending, "status": status}
@@ -155,11 +159,8 @@ class Access:
 
     def session(self, request: Request) -> Session | None:
         """Give the request's session, if it has a live one. It grants nothing until `check_open` passes."""
-        session = (
-            self._session_from_cookie(request)
-            if self.mode == HUGGING_FACE
-            else self._session_from_token(request)
-        )
+        read = self._session_from_cookie if self.mode == HUGGING_FACE else self._session_from_token
+        session = read(request)
         return None if session is None or self._has_ended(session.id) else session
 
     def account(self, request: Request) -> Account | None:
@@ -172,11 +173,8 @@ class Access:
         if not (session := self.session(request)):
             _clear_cookie(request)
             return None
-        return {
-            "name": session.account.name if session.account else "",
-            "annotator": self._pseudonym(session.account),
-            "ending": self._sign_out_token(session.id),
-        }
+        name = session.account.name if session.account else ""
+        return {"name": name, "annotator": session.pseudonym, "ending": session.sign_out_token}
 
     def is_owner(self, request: Request) -> bool:
         """Tell whether a request comes from an owner of the pool, and not from another site."""
@@ -192,11 +190,6 @@ class Access:
     def _has_ended(self, session_id: str) -> bool:
         """Tell whether the pool holds a sign-out for this session."""
         return self._service.store.log.has(SignOut(session=session_id))
-
-    def _sign_out_token(self, session_id: str) -> str:
-        """Sign a token that can only end this session. A browser resends it until that is saved."""
-        key = self._service.pool.key
-        return key.sign("sign-out", session_id) if key else ""
 
     def _session_from_cookie(self, request: Request) -> Session | None:
         """Give the session in Gradio's Hugging Face OAuth cookie, unless it is absent or has expired."""
@@ -221,17 +214,16 @@ class Access:
 
     def _make_session(self, identifiers: list[Any], account: Account | None) -> Session | None:
         """Make a session whose id is a keyed hash of `identifiers`. There is none if the pool has no key."""
-        key = self._service.pool.key
-        return Session(key.pseudonym(f"session:{json.dumps(identifiers)}"), account) if key else None
+        if not (key := self._service.pool.key):
+            return None
+        session_id = key.pseudonym(f"session:{json.dumps(identifiers)}")
+        pseudonym = key.pseudonym(account.id) if account else ""
+        return Session(session_id, account, pseudonym, key.sign("sign-out", session_id))
 
-    def _pseudonym(self, account: Account | None) -> str:
-        """Give the account's pseudonym in the pool, or an empty string for nobody."""
-        key = self._service.pool.key
-        return key.pseudonym(account.id) if key and account else ""
-
-    def _sign_token(self, name: str, expiry_and_id: list[Any]) -> str:
-        """Make a signed session token for this name."""
+    def _sign_token(self, name: str, expiry_and_id: list[Any] | None = None) -> str:
+        """Make a signed token for this name: of a new session, or of the one with this expiry and id."""
         key = self._service.key()
+        expiry_and_id = expiry_and_id or [int(time.time()) + _SESSION_SECONDS, secrets.token_hex(8)]
         return key.sign("session", [name, self._credential_digest(key, name), *expiry_and_id])
 
     def _read_token(self, request: Request) -> list[Any] | None:
@@ -244,20 +236,14 @@ class Access:
 
     def _credential_digest(self, key: Key, name: str) -> str:
         """Hash the name's password, or the API keys, for a token, so that changing them ends its session."""
-        secret = (
-            self._service.pool.config.api_keys if self.mode == LINK else self._passwords.get(_normalise(name))
-        )
-        return key.pseudonym(f"proof:{[self.mode, _normalise(name), secret]}")
+        user = _normalise(name)
+        secret = self._service.pool.config.api_keys if self.mode == LINK else self._passwords.get(user)
+        return key.pseudonym(f"proof:{[self.mode, user, secret]}")
 
 
 def _clear_cookie(request: Request) -> None:
     """Remove the Hugging Face sign-in from the browser's cookie."""
     request.scope.get("session", {}).pop(_OAUTH, None)
-
-
-def _new_expiry_and_id() -> list[Any]:
-    """Make a new session's expiry and id."""
-    return [int(time.time()) + _SESSION_SECONDS, secrets.token_hex(8)]
 
 
 def _normalise(name: str) -> str:

@@ -97,6 +97,8 @@ def _is_needed_on_space(file: Path) -> bool:
 
 def _front_matter() -> str:
     """Give the YAML that configures the Space, for the top of its README."""
+    configs = [read_model_config(model_folder(model)) for model in SHIPPED_MODELS]
+    encoders = [encoder for config in configs for encoder in config.architecture.encoders]
     fields = {
         "title": "meme-models",
         "short_description": "Score memes for hate, see why, and label real ones",
@@ -107,15 +109,9 @@ def _front_matter() -> str:
         "hf_oauth": True,
         # The longest that the Hub allows. Its default is 8 hours.
         "hf_oauth_expiration_minutes": 30 * 24 * 60,
-        "preload_from_hub": _preload_lines(),
+        # So that no start has to download the shipped models' encoders.
+        "preload_from_hub": sorted({f"{_ENCODER_FILES[one.name]} {one.revision}" for one in encoders}),
         "license": "apache-2.0",
         "tags": ["not-for-all-audiences"],
     }
     return yaml.safe_dump(fields, sort_keys=False, width=1000)
-
-
-def _preload_lines() -> list[str]:
-    """List the shipped models' encoders for `preload_from_hub`, so that no start has to download them."""
-    configs = [read_model_config(model_folder(model)) for model in SHIPPED_MODELS]
-    specs = [spec for config in configs for spec in config.architecture.encoders]
-    return sorted({f"{_ENCODER_FILES[spec.name]} {spec.revision}" for spec in specs})

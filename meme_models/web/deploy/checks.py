@@ -43,7 +43,11 @@ def key_for(dataset: str, fingerprint: str | None) -> str:
     It is MEME_MODELS_KEY, or else one kept on this machine, since a Space's secrets cannot be read back.
     """
     file = settings().home / "keys" / f"{dataset}.txt"
-    key = settings().key or _local_key(file, may_create=not fingerprint)
+    if not (settings().key or fingerprint or file.exists()):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        create_key_file(file)
+        say(f"The new MEME_MODELS_KEY is also in {file}. Back it up: the Hub will not show it again.")
+    key = settings().key or (file.read_text().strip() if file.exists() else None)
     if key and len(key) < MIN_LENGTH:
         raise UsageError(f"MEME_MODELS_KEY is too easy to guess: it needs at least {MIN_LENGTH} characters.")
     if not key or fingerprint not in (None, Key(key).fingerprint):
@@ -52,15 +56,6 @@ def key_for(dataset: str, fingerprint: str | None) -> str:
             "Set MEME_MODELS_KEY to that key, or name another dataset."
         )
     return key
-
-
-def _local_key(file: Path, may_create: bool) -> str | None:
-    """Read the key that is kept in this file, first creating it if it is missing and that is allowed."""
-    if may_create and not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        create_key_file(file)
-        say(f"The new MEME_MODELS_KEY is also in {file}. Back it up: the Hub will not show it again.")
-    return file.read_text().strip() if file.exists() else None
 
 
 _OWNERS_HINT = "Give the owners as --owners NAME,NAME."
@@ -88,12 +83,6 @@ def inherited_owners(variable: str, user: str) -> str:
             f"{_OWNERS_HINT}"
         )
     return owners
-
-
-_TOKEN_HINT = (
-    "Make a token of the type Write at https://huggingface.co/settings/tokens, or a fine-grained one that "
-    "may write to the dataset. Then run this again with --space-token, and paste it."
-)
 
 
 def check_lasting(token: str) -> None:
@@ -136,7 +125,11 @@ def check_may_read(token: str, model: str) -> None:
 
 def _token_error(cause: str) -> MemeModelsError:
     """Make an error that gives the cause, and says how to get a suitable token."""
-    return MemeModelsError(f"{cause}. {_TOKEN_HINT}")
+    return MemeModelsError(
+        f"{cause}. Make a token of the type Write at https://huggingface.co/settings/tokens, "
+        "or a fine-grained one that may write to the dataset. "
+        "Then run this again with --space-token, and paste it."
+    )
 
 
 # It tells this repository from one that `push` wrote, whose latest model must not be replaced.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Failed
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from meme_models.scoring.known_memes import Memory
     from meme_models.scoring.rows import Row
     from meme_models.scoring.scorer import Scorer
-
-Output = TypeVar("Output")
 
 _READING_SECONDS = 300
 _MAX_READINGS = 200
@@ -65,6 +63,8 @@ class ScoringService:
         self._readings: dict[tuple[str | None, bytes], Reading] = {}
         self._scorers = Workers(cores())
         self._inspectors = Workers(1)
+        # Slow work, such as an explanation, has threads of its own, so that no verdict waits for it.
+        self.inspect = self._inspectors.run
 
     async def scorer(self, model: str | None, visitor: str | None) -> Scorer:
         """Wait for a model to load, and give its scorer."""
@@ -85,34 +85,24 @@ class ScoringService:
         return await self._scorers.run(partial(scorer.post_result, options.post or ""), visitor)
 
     async def score(
-        self,
-        file: NamedBytes,
-        options: Options,
-        visitor: str | None,
-        known: bool = False,
-        post: Result | None = None,
+        self, file: NamedBytes, options: Options, caller: Caller, post: Result | None = None
     ) -> Scored:
-        """Score one meme on a worker thread, and reuse its OCR if this visitor has just sent it.
+        """Score one meme on a worker thread, and reuse its OCR if this caller has just sent it.
 
-        `known` looks the meme up in the pool. `post` is from `post_result`, if the post is scored already.
+        It is looked up in the pool if `caller.known`. `post` is from `post_result`, if already scored.
         """
-        scorer = await self.scorer(options.model, visitor)
+        scorer = await self.scorer(options.model, caller.visitor)
         context = await asyncio.to_thread(ScoreOptions.of, options.text, options.post, options.struck)
-        key = visitor, (await asyncio.to_thread(hashlib.sha256, file.content)).digest()
-        memory, reading = self.memory if known else None, self._readings.get(key)
-        result = await self._scorers.run(
-            partial(scorer.result, ScoreRequest(file, context, reading, post), memory), visitor
-        )
+        key = caller.visitor, (await asyncio.to_thread(hashlib.sha256, file.content)).digest()
+        request = ScoreRequest(file, context, self._readings.get(key), post)
+        memory = self.memory if caller.known else None
+        result = await self._scorers.run(partial(scorer.result, request, memory), caller.visitor)
         if key not in self._readings:
             if len(self._readings) >= _MAX_READINGS:
                 del self._readings[next(iter(self._readings))]
             self._readings[key] = result.meme.reading
             asyncio.get_running_loop().call_later(_READING_SECONDS, self._readings.pop, key, None)
         return Scored(scorer, result)
-
-    async def inspect(self, work: Callable[[], Output], visitor: str | None) -> Output:
-        """Run slow work, such as an explanation, on threads of its own, so that no verdict waits for it."""
-        return await self._inspectors.run(work, visitor)
 
     @property
     def idle(self) -> bool:

@@ -33,7 +33,7 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.questions import MAX_TEXT, Form, practice_round
 from meme_models.labelling.store.meme_state import TOPICS
 from meme_models.models.config import ATTACKS, TARGETS
-from meme_models.web.auth.sessions import Access, check_origin
+from meme_models.web.auth.sessions import Access, check_origin, check_person
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Rulings
 from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply, stream_body
@@ -76,7 +76,7 @@ class Api:
         for name in sorted(self.access.unknown_owners):
             say(f"MEME_MODELS_OWNERS names {name!r}, which is no account. Put commas between names.")
         self._annotator = annotator = AnnotatorActions(service)
-        self._uploads = Uploads(service.pool, scorer)
+        self._uploads = uploads = Uploads(service.pool, scorer)
         rulings = Rulings(service, scorer)
         self._examples = examples
         self._requests = Limiter(service.limits.requests)
@@ -111,7 +111,7 @@ class Api:
             "owner/guidelines": Endpoint(OWNER, forms.Guidelines, OwnerActions.set_guidelines),
             "owner/votes.csv": Endpoint(OWNER, forms.Nothing, OwnerActions.votes_csv, slow=True),
             "owner/examples": Endpoint(OWNER, forms.Nothing, self._add_examples, slow=True),
-            "owner/upload": Endpoint(OWNER, forms.Upload, self._add_upload, slow=True),
+            "owner/upload": Endpoint(OWNER, forms.Upload, lambda _, upload: uploads.add(upload), slow=True),
             "rulings/add": Endpoint(OWNER_OR_LOCAL, forms.Ruled, rulings.add, slow=True),
             "rulings/check": Endpoint(OWNER_OR_LOCAL, forms.Receipts, rulings.check, slow=True),
         }
@@ -145,9 +145,8 @@ class Api:
         except OSError as error:
             return error_reply(MemeModelsError(f"The server could not use its disk: {error.strerror}."), 507)
         if isinstance(result, bytes):
-            return Response(
-                result, 200, NO_STORE, "image/webp" if result.startswith(b"RIFF") else "image/jpeg"
-            )
+            kind = "image/webp" if result.startswith(b"RIFF") else "image/jpeg"
+            return Response(result, 200, NO_STORE, kind)
         if isinstance(result, str):
             return Response(result.encode("utf-8-sig"), 200, NO_STORE, "text/csv")
         return json_reply(result or {})
@@ -162,14 +161,15 @@ class Api:
             return request
         if endpoint.role == UP_TO_DATE:
             if session := self.access.session(request):
-                self.access.check_person(request, session.account)
+                check_person(request, session)
             return request
         self.access.check_open(request)
-        signed_in = self.access.account(request)
+        session = self.access.session(request)
+        signed_in = session.account if session else None
         account = signed_in or (self.access.local_owner if endpoint.role == OWNER_OR_LOCAL else None)
         if account is None:
             raise SignedOut("Please sign in first.")
-        self.access.check_person(request, signed_in)
+        check_person(request, session)
         if not self._requests.allow(account.id):
             raise TooFast("That is too many requests. Please wait a moment.")
         return account if endpoint.role == ANNOTATOR else OwnerActions(self.service, account)
@@ -240,10 +240,6 @@ class Api:
             raise Refused("The examples are only for an empty pool on your own computer.")
         with Importer(self.service.pool, CaptionsOnly) as importer:
             importer.add((find for path in self._examples for find in find_files(path)), keyword="example")
-
-    def _add_upload(self, _: OwnerActions, upload: Upload) -> None:
-        """Queue a file that has been received for import into the pool."""
-        self._uploads.add(upload)
 
     async def _read_fields(self, request: Request, form: type[Form]) -> dict[str, Any]:
         """Read and validate a request's body, as keyword arguments for its handler."""

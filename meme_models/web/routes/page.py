@@ -81,7 +81,7 @@ async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, ca
 
 async def _score(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
     """Score one meme for the Score tab."""
-    scored = await service.score(file, options, caller.visitor, caller.known)
+    scored = await service.score(file, options, caller)
     return json_reply(await asyncio.to_thread(_score_reply, scored))
 
 
@@ -92,17 +92,18 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     """
     visitor, words = caller.visitor, Options(text=options.text, post=options.post)
     model = service.models.resolve(options.model)
-    is_other_model = model != service.models.name
-    if is_other_model:
+    if is_other_model := model != service.models.name:
         await service.charge(service.inspecting, caller, [words])
-    scored = listed = await service.score(file, words, visitor, caller.known)
+    scored = listed = await service.score(file, words, caller)
     listed_note = what_if = None
     if is_other_model:
-        scored = await service.score(file, words.model_copy(update={"model": model}), visitor, caller.known)
-        listed_note = f"The list's model, {listed.scorer.name}, says: {_summary(listed)}."
+        scored = await service.score(file, words.model_copy(update={"model": model}), caller)
+        brief = in_brief(listed.result, listed.scorer.thresholds)
+        listed_note = f"The list's model, {listed.scorer.name}, says: {brief}."
     scorer, whole = scored.scorer, scored.result
     if options.struck:
-        without_struck = await service.score(file, options.model_copy(update={"post": None}), visitor)
+        # Scored without the post or the pool.
+        without_struck = await service.score(file, options.model_copy(update={"post": None}), Caller(visitor))
         what_if = " \u2192 ".join(quoted(row, scorer.thresholds) for row in (whole.alone, without_struck.row))
 
     def verdicts() -> dict[str, object]:
@@ -139,7 +140,7 @@ async def _compare_engines(
     `options.text` is the true caption, to measure each reading against.
     """
     truth, visitor = options.text, caller.visitor
-    scored = await service.score(file, Options(model=options.model), visitor)
+    scored = await service.score(file, Options(model=options.model), Caller(visitor))
 
     from meme_models.explaining.ocr import shrink_for_comparison, try_engine
 
@@ -177,15 +178,10 @@ def _verdict_fields(scored: Scored, listed_note: str | None = None) -> dict[str,
     row, scorer = scored.row, scored.scorer
     return {
         "row": row,
-        "brief": _summary(scored),
+        "brief": in_brief(scored.result, scorer.thresholds),
         "figure": figure(row, scorer.thresholds),
         "verdict": verdict_html(row, scorer, source_note(scored.result, scorer.thresholds), listed_note),
     }
-
-
-def _summary(scored: Scored) -> str:
-    """Sum up a meme's verdict in a few words."""
-    return in_brief(scored.result, scored.scorer.thresholds)
 
 
 def _stream_json_lines(parts: AsyncIterator[dict[str, object]]) -> Response:

@@ -32,10 +32,9 @@ class Rulings:
         if isinstance(read, UnreadableFile):
             raise Refused(f"It could not be read: {read.cause}.")
         given = GivenInfo(label=label, caption=text)
-        sha256, name = hashlib.sha256(file.content).hexdigest(), clean_text(file.name, MAX_FILE_NAME)
-        arrival = Arrival.of(
-            read.picture, read.meme.reading, make_file_info(sha256, given, file_name=name), given
-        )
+        name = clean_text(file.name, MAX_FILE_NAME)
+        info = make_file_info(hashlib.sha256(file.content).hexdigest(), given, file_name=name)
+        arrival = Arrival.of(read.picture, read.meme.reading, info, given)
         placed = place(self._service.pool, arrival, partial(clears, self._scorer()))
         self._service.stats.invalidate()
         ruling = self._current_ruling(placed.meme)

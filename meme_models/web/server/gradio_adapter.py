@@ -83,12 +83,6 @@ async def client_disconnected(page: gr.Blocks) -> bool:
     return call is not None and not call.alive
 
 
-def _error_reply(error: Exception) -> Response:
-    """Turn an error into a response in the shape of Gradio's own."""
-    message, status = message_and_status(error)
-    return json_reply({"detail": message}, status)
-
-
 def client_error_reply(error: Exception) -> Response:
     """Turn an error into a 422 response, the only kind whose message `gradio_client` shows."""
     message, _ = message_and_status(error)
@@ -112,14 +106,14 @@ class GradioGuard:
         if scope["type"] != "http" or not is_guarded(path):
             return await self._app(scope, receive, send)
         if not is_needed(path):
-            return await _error_reply(NotFound("Not Found"))(scope, receive, send)
+            return await json_reply({"detail": "Not Found"}, NotFound.status)(scope, receive, send)
         try:
             body = await read_body(Request(scope, receive), MAX_FIELD_BYTES, _TOO_LARGE, UPLOAD_SECONDS)
             if body and path.startswith(API_PREFIX):
                 self._check_files(body)
         except (ClientDisconnect, Unfinished):
-            unfinished = Unfinished("The request was not finished.")
-            return await _error_reply(unfinished)(scope, receive, send)
+            reply = json_reply({"detail": "The request was not finished."}, Unfinished.status)
+            return await reply(scope, receive, send)
         except Refused as refusal:
             return await client_error_reply(refusal)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]

@@ -28,10 +28,6 @@ NOT_AN_UPLOAD = (
 )
 
 
-class _InMemoryParser(MultiPartParser):
-    spool_max_size = _MAX_BODY
-
-
 async def receive_upload(request: Request) -> tuple[NamedBytes, str]:
     """Read an upload from the page or `gradio_client`: one file, and its `options` as a JSON string."""
     file, fields = await receive_form(request, "files", ["options"])
@@ -49,9 +45,10 @@ async def receive_form(
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         raise Refused(f"Send the picture as a file in a form, under the name `{file_field}`.")
     body = stream_body(request, _MAX_BODY, too_large)
-    parser = _InMemoryParser(
+    parser = MultiPartParser(
         request.headers, body, max_files=1, max_fields=_MAX_FIELDS, max_part_size=MAX_FIELD_BYTES
     )
+    parser.spool_max_size = _MAX_BODY  # A larger file would be written to disk.
     try:
         form = await asyncio.wait_for(parser.parse(), UPLOAD_SECONDS)
     except asyncio.TimeoutError:

@@ -52,9 +52,8 @@ async def _score(
     file, fields = form
     options = make_options(**fields)
     await service.charge(service.scoring, caller, [options])
-    return json_reply(
-        ScoreReply.model_validate((await service.score(file, options, caller.visitor, caller.known)).row)
-    )
+    scored = await service.score(file, options, caller)
+    return json_reply(ScoreReply.model_validate(scored.row))
 
 
 async def _health(service: ScoringService, _: Request) -> Response:
@@ -73,12 +72,10 @@ async def _no_such_route(_: Request) -> Response:
 def _error_reply(error: Exception) -> Response:
     """Turn an error into a response in the shape that OpenAI's clients read."""
     message, status = message_and_status(error)
-    kind = (
-        "rate_limit_error" if status == 429 else "server_error" if status >= 500 else "invalid_request_error"
-    )
+    refusal = "rate_limit_error" if status == 429 else "invalid_request_error"
     detail = {
         "message": message,
-        "type": kind,
+        "type": "server_error" if status >= 500 else refusal,
         "param": error.field if isinstance(error, Refused) else None,
         "code": "invalid_image" if isinstance(error, UnreadableFile) else _ERROR_CODES.get(status),
     }

@@ -56,9 +56,8 @@ class Message:
 async def receive_messages(request: Request) -> list[Message]:
     """Read a moderation request, within the size and time limits, and parse it off the event loop."""
     too_large = f"The request is over the limit of {MAX_BODY_BYTES >> 20} MB."
-    return await asyncio.to_thread(
-        parse_messages, await read_body(request, MAX_BODY_BYTES, too_large, UPLOAD_SECONDS)
-    )
+    body = await read_body(request, MAX_BODY_BYTES, too_large, UPLOAD_SECONDS)
+    return await asyncio.to_thread(parse_messages, body)
 
 
 def parse_messages(content: bytes) -> list[Message]:
@@ -119,12 +118,10 @@ def _severity(result: Result) -> tuple[int, bool, float]:
 
 async def _moderate_message(service: ScoringService, message: Message, caller: Caller) -> ModerationResult:
     """Score a message's post and pictures, and give the worst of them as its result."""
-    options, visitor, post = message.options, caller.visitor, None
+    options, post = message.options, None
     if options.post or not message.pictures:
-        post = await service.post_result(options, visitor)
-    memes = [
-        (await service.score(one, options, visitor, caller.known, post)).result for one in message.pictures
-    ]
+        post = await service.post_result(options, caller.visitor)
+    memes = [(await service.score(picture, options, caller, post)).result for picture in message.pictures]
     worst = max(memes or filter(None, [post]), key=_severity)
     row = worst.row
     # A post that was cut is flagged for every key, or padding would get anything through.

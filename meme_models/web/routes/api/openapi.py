@@ -11,13 +11,7 @@ from starlette.responses import HTMLResponse
 
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.inference.options import Options
-from meme_models.web.routes.api.schemas import (
-    ErrorReply,
-    Health,
-    ModerationReply,
-    ModerationRequest,
-    ScoreReply,
-)
+from meme_models.web.routes.api import schemas
 
 Schema = dict[str, Any]
 
@@ -46,33 +40,33 @@ _OMITTED_KEYWORDS = {"$defs", "$ref", "anyOf", "default", "discriminator", "titl
 
 def openapi_document(models: list[str]) -> Schema:
     """Describe the API of a server that has these models. The first of them is its default."""
-    form, moderation = _schema(Options), _schema(ModerationRequest)
+    form, moderation = _schema(Options), _schema(schemas.ModerationRequest)
     form |= {"properties": {"file": _FILE, **form["properties"]}, "required": ["file"]}
     form["properties"]["model"] |= {"description": f"By default, `{models[0]}`.", "enum": models}
     moderation["properties"]["model"]["description"] = (
         f"One of {', '.join(models)}. OpenAI's names, or none, mean `{models[0]}`."
     )
-    error = {"$ref": "#/components/schemas/Error"}
+    error, state = {"$ref": "#/components/schemas/Error"}, _schema(schemas.Health)
     errors = {status: _response(about, error, status in ("429", "503")) for status, about in _ERRORS.items()}
     score = {
         "operationId": "score",
         "summary": "Score one meme",
         "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}},
-        "responses": {"200": _response("The meme's row.", _schema(ScoreReply)), **errors},
+        "responses": {"200": _response("The meme's row.", _schema(schemas.ScoreReply)), **errors},
     }
     moderate = {
         "operationId": "moderate",
         "summary": "Judge posts and pictures for hate, in OpenAI's protocol",
         "requestBody": {"required": True, "content": {"application/json": {"schema": moderation}}},
-        "responses": {"200": _response("The verdicts.", _schema(ModerationReply)), **errors},
+        "responses": {"200": _response("The verdicts.", _schema(schemas.ModerationReply)), **errors},
     }
     health = {
         "operationId": "health",
         "summary": "Whether the server can score",
         "security": [],
         "responses": {
-            "200": _response("The model is loaded.", _schema(Health)),
-            "503": _response("The model is loading, or could not be loaded.", _schema(Health), retry=True),
+            "200": _response("The model is loaded.", state),
+            "503": _response("The model is loading, or could not be loaded.", state, retry=True),
         },
     }
     return {
@@ -91,7 +85,7 @@ def openapi_document(models: list[str]) -> Schema:
                 "key": {"type": "http", "scheme": "bearer"},
                 "keyHeader": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
             },
-            "schemas": {"Error": _schema(ErrorReply)},
+            "schemas": {"Error": _schema(schemas.ErrorReply)},
         },
     }
 

@@ -85,6 +85,7 @@ _Known = Annotated[
 ]
 
 
+# It has each column of `Row`, and drops any that it lacks.
 class ScoreReply(BaseModel):
     path: str = Field(description="The name that the file was sent with.")
     score: float = Field(description="The model's score, from 0 to 1. Act on `verdict`.", ge=0, le=1)
