@@ -119,6 +119,17 @@ def test_import_rebuilds_a_release_and_lists_dead_and_changed_pins(
     assert "0 added, 0 merged as duplicates, 1 already" in command("import", RELEASE)[1]
 
 
+@pytest.mark.parametrize("name", ["hf://datasets/{name}", "{name}@{sha}"])
+def test_import_takes_a_release_by_its_full_address_or_at_a_revision(
+    command, labelled, hub, tmp_path, monkeypatch, name
+):
+    command("publish", RELEASE)
+    monkeypatch.setenv("MEME_MODELS_HOME", str(tmp_path / "reader"))
+    status, out, error = command("import", name.format(name=RELEASE, sha=hub.repo(RELEASE).sha))
+    assert status == 0 and "3 added" in out, error
+    assert "Could not list" in command("import", f"{RELEASE}@absent")[2]
+
+
 def test_status_and_sync_count_what_the_dataset_lacks(command, service, hub, monkeypatch):
     add_memes(service.store, range(2))
     assert "Set MEME_MODELS_DATASET" in command("sync")[2]

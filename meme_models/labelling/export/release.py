@@ -1,6 +1,6 @@
 """Publish a release to the Hub, and read one back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -79,19 +79,19 @@ def _holds_release(repository: Repository, sha: str, files: Collection[str]) -> 
 
 
 def read_memes(source: str) -> list[ReleasedMeme]:
-    """Read a release's memes from a folder, or else from the Hub dataset of that name."""
-    if (folder := Path(source)).is_dir():
-        return _parse_memes(source, data_files(folder), lambda name: (folder / name).read_bytes())
-    repository = Repository(source)
-    sha = repository.head().sha
-    files = repository.files(sha)
-    if not _holds_release(repository, sha, files):
-        raise UsageError(f"The dataset {source} is not a release made by `meme-models publish`.")
-    return _parse_memes(source, files, lambda name: repository.read(name, sha))
+    """Read and validate the memes of a source that `is_release`, from the tables that its card lists."""
+    if on_hub := hub_name_in(source):
+        repository = Repository(on_hub.name)
+        sha = on_hub.revision or repository.head().sha
+        names: Collection[str] = repository.files(sha)
+        if not _holds_release(repository, sha, names):
+            raise UsageError(f"The dataset {source} is not a release made by `meme-models publish`.")
+    else:
+        names = data_files(Path(source))
 
+    def read(name: str) -> bytes:
+        return repository.read(name, sha) if on_hub else Path(source, name).read_bytes()
 
-def _parse_memes(source: str, names: Collection[str], read: Callable[[str], bytes]) -> list[ReleasedMeme]:
-    """Read and validate the rows of the meme tables that a release's card lists."""
     listed = tables_in(read(CARD), names, source)
     tables = sorted(name for (config, _), files in listed.items() if config == "memes" for name in files)
     try:
