@@ -36,11 +36,12 @@ def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Rea
     def frames_of(meme: str) -> Frames:
         return _decode_frames(pool.picture(meme), reading.turn) if pool.store.memes.state(meme) else ()
 
+    def lettering_of(meme: str) -> Sequence[Word]:
+        return read(decode(pool.picture(meme)), DEFAULT_ENGINE).lettering
+
     nearest = Index(pool.store.fingerprints.nearest(fingerprint).items())
     frames = picture.turned(reading.turn)
-    found = nearest.look_up(
-        fingerprint, frames, frames_of, reading.lettering, lambda meme: _read_lettering(pool.picture(meme))
-    )
+    found = nearest.look_up(fingerprint, frames, frames_of, reading.lettering, lettering_of)
     if picture.has_every_frame:
         return found
     # Anything may be on the frames that were not kept.
@@ -94,7 +95,7 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
     receipt = record(takedown)
     # One may have been imported while these were compared.
     for meme, other in neighbours().items():
-        if takedown.covers(meme, other) and _was_imported_after(store, meme, began):
+        if takedown.covers(meme, other) and any(one.imports[0].at > began for one in store.states_of([meme])):
             record(Takedown(meme=meme))
     return receipt
 
@@ -102,10 +103,6 @@ def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]
 def _is_whole_repost(found: Found) -> bool:
     """Return whether the match shows the whole original, with nothing drawn on it."""
     return bool(found.repost and found.repost.is_whole and not found.repost.changes.is_stamped)
-
-
-def _was_imported_after(store: Store, meme: str, time: int) -> bool:
-    return any(state.imports[0].at > time for state in store.states_of([meme]))
 
 
 def _facts_with_fingerprint(store: Store, state: MemeState) -> Facts:
@@ -116,10 +113,6 @@ def _facts_with_fingerprint(store: Store, state: MemeState) -> Facts:
             encoded = Fingerprint.of(picture, read(picture, DEFAULT_ENGINE)).encode()
             return replace(state.facts, fingerprint=encoded)
     return state.facts
-
-
-def _read_lettering(content: bytes) -> Sequence[Word]:
-    return read(decode(content), DEFAULT_ENGINE).lettering
 
 
 def _local_upright_frames(store: Store, meme: str, fingerprint: Fingerprint) -> Frames:

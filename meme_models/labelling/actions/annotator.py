@@ -9,15 +9,7 @@ from meme_models.common.refusals import Forbidden, NotFound, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
 from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS, current_guidelines
-from meme_models.labelling.store.events import (
-    Admit,
-    Consent,
-    Invite,
-    Join,
-    PersonEvent,
-    Preferences,
-    Withdraw,
-)
+from meme_models.labelling.store.events import Admit, Consent, Invite, Join, Preferences, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED, topic_mask
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
@@ -43,7 +35,6 @@ class AnnotatorActions:
         self._meme_limiter = Limiter(service.limits.memes)
         self._change_limiter = Limiter(service.limits.changes)
         self._tokens = service.tokens
-        self._intake = Intake(service)
 
     def me(self, account: Account) -> dict[str, Any]:
         """Describe the signed-in person for their page, after accepting any invitation to them."""
@@ -70,14 +61,16 @@ class AnnotatorActions:
         """Record a request to label, with the person's name encrypted, unless there is one already."""
         who = self._service.pseudonym(account)
         if not self._store.log.latest(Join, who):
-            self._record_rate_limited(Join(annotator=who, name=self._service.key().encrypt(account.name)))
+            self._check_rate_limit(who)
+            self._service.record(Join(annotator=who, name=self._service.key().encrypt(account.name)))
 
     def consent(self, account: Account) -> None:
         """Record that an admitted person agrees to the content warning."""
         who = self._require_stage(account, CONSENT, READY)
         self.join(account)
         if self._stage(account, who) == CONSENT:
-            self._record_rate_limited(Consent(annotator=who, version=CONSENT_VERSION))
+            self._check_rate_limit(who)
+            self._service.record(Consent(annotator=who, version=CONSENT_VERSION))
 
     def set_preferences(
         self,
@@ -95,8 +88,9 @@ class AnnotatorActions:
             blur=before.blur if blur is None else blur,
             practised=before.practised if practised is None else practised,
         )
+        self._check_rate_limit(who)
         # Even if it seems the same: this instance may have lost, or not yet heard of, the last choice.
-        self._record_rate_limited(after)
+        self._service.record(after)
         if set(after.avoid) - set(before.avoid):
             self._service.save_now()
 
@@ -111,10 +105,11 @@ class AnnotatorActions:
             avoided = topic_mask([*preferences.avoid, *avoid])
             too_fast = not self._queue.top_up(who, avoided, lambda: self._meme_limiter.allow(who))
             version = current_guidelines(self._store).version
+            tallies, mine = self._store.memes.count_by_state(), self._store.memes.count_votes_by(who)
             return {
                 "cards": [self._card(preferences, meme, version) for meme in self._queue.leased_to(who)],
                 "too_fast": too_fast,
-                "progress": self._progress(who),
+                "progress": {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())},
                 "guidelines": version,
             }
 
@@ -137,7 +132,9 @@ class AnnotatorActions:
 
     def submit(self, account: Account, outbox: Sequence[object]) -> list[dict[str, str]]:
         """Take a browser's answers, new or resent, and say for each whether the browser may forget it."""
-        return self._intake.take(account, outbox)
+        with self._store.transaction():
+            intake = Intake(self._service, account)
+            return [intake.take(entry) for entry in outbox]
 
     def withdraw(self, account: Account) -> str:
         """Erase the person's votes, name and consent. Return a token with which a browser can resend this."""
@@ -189,22 +186,12 @@ class AnnotatorActions:
                 self._service.record(Admit(annotator=who))
                 self._service.record(Invite(annotator=invited, open=False))
 
-    def _record_rate_limited(self, event: PersonEvent) -> None:
-        self._check_rate_limit(event.annotator)
-        self._service.record(event)
-
     def _check_rate_limit(self, who: str) -> None:
         if not self._change_limiter.allow(who):
             raise TooFast("That was a lot of changes. Please wait a minute.")
 
     def _preferences(self, who: str) -> Preferences:
         return self._store.log.latest(Preferences, who) or Preferences(annotator=who)
-
-    def _progress(self, who: str) -> dict[str, int]:
-        """Count the person's votes, the finished memes and all memes."""
-        tallies = self._store.memes.count_by_state()
-        mine = self._store.memes.count_votes_by(who)
-        return {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())}
 
     def _is_taken_out(self, meme: str) -> bool:
         """Return whether a meme is reported, or no longer in the pool."""
@@ -215,8 +202,5 @@ class AnnotatorActions:
         who, store = preferences.annotator, self._store
         at, era = store.reserve_time(MAX_REVISIONS), store.log.era(who)
         lease = Lease(meme, at, era, guidelines, CONSENT_VERSION, preferences.to_data())
-        return {
-            "meme": meme,
-            "caption": store.memes.caption(meme),
-            "token": self._tokens.sign_lease(who, lease),
-        }
+        token = self._tokens.sign_lease(who, lease)
+        return {"meme": meme, "caption": store.memes.caption(meme), "token": token}

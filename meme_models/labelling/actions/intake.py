@@ -1,6 +1,5 @@
 """Take the entries of a browser's outbox, new or resent, and say truly what has become of each."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,18 +8,7 @@ from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Closed, Forbidden, Refused
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
 from meme_models.labelling.queue.questions import MAX_REVISIONS, Answer
-from meme_models.labelling.store.events import (
-    Consent,
-    Event,
-    Join,
-    Preferences,
-    Report,
-    Takedown,
-    Undo,
-    Vote,
-    Withdraw,
-    lists_to_tuples,
-)
+from meme_models.labelling.store import events
 from meme_models.labelling.store.meme_state import REPORTED
 
 # A browser keeps what is pending or stranded, and forgets the rest. A stranded entry's meme is not in the
@@ -34,25 +22,25 @@ _DAY = 24 * 3600 * 10**6
 
 
 class Intake:
-    def __init__(self, service: LabellingService) -> None:
+    """Takes one account's outbox entries. Make and use it inside one transaction."""
+
+    def __init__(self, service: LabellingService, account: Account) -> None:
         self._service = service
         self._store = service.store
+        self._name = account.name
+        self._who = service.pseudonym(account)
 
-    def take(self, account: Account, outbox: Sequence[object]) -> list[dict[str, str]]:
-        """Store the entries of a browser's outbox in one transaction, and return a receipt for each."""
-        with self._store.transaction():
-            who = self._service.pseudonym(account)
-            return [self._take_entry(account, who, entry) for entry in outbox]
-
-    def _take_entry(self, account: Account, who: str, entry: object) -> dict[str, str]:
+    def take(self, entry: object) -> dict[str, str]:
         """Validate and store one outbox entry, and return its receipt: a status and perhaps a reason."""
         try:
-            event, lease = self._event_of(who, Answer.model_validate(entry))
+            event, lease = self._event_of(Answer.model_validate(entry))
             if self._store.log.is_erased(event):
-                return self._receipt_for_erased(event)
+                if isinstance(event, events.Vote | events.Undo) and self._store.log.is_taken_down(event.meme):
+                    return {"status": ERASED, "reason": "That meme has been taken down, with its answers."}
+                return {"status": ERASED}
             if not self._store.log.has(event):
                 if lease:
-                    self._store_answer(account, who, event, lease)
+                    self._store_answer(event, lease)
                 else:
                     self._store.merge([event])
                 self._service.save_if_urgent(event)
@@ -62,87 +50,74 @@ class Intake:
             raise
         except Refused as error:
             return {"status": REFUSED, "reason": str(error)}
-        return {"status": self._save_status(event)}
-
-    def _receipt_for_erased(self, event: Event) -> dict[str, str]:
-        """Make the receipt for an entry that a takedown or a withdrawal has erased."""
-        if isinstance(event, Vote | Undo) and self._store.log.is_taken_down(event.meme):
-            return {"status": ERASED, "reason": "That meme has been taken down, with its answers."}
-        return {"status": ERASED}
-
-    def _save_status(self, event: Event) -> str:
-        """Return whether a stored event is saved, pending, or stranded without its meme."""
-        if event.meme and not isinstance(event, Takedown) and self._state_of(event.meme) is None:
-            return STRANDED
-        return SAVED if self._service.pool.is_saved(event) else PENDING
+        if event.meme and not isinstance(event, events.Takedown) and self._state_of(event.meme) is None:
+            return {"status": STRANDED}
+        return {"status": SAVED if self._service.pool.is_saved(event) else PENDING}
 
     def _state_of(self, meme: str) -> str | None:
         """Return a meme's state in the queue, even if a disk wipe has changed its id."""
         return self._store.memes.state(self._store.log.current_id(meme))
 
-    def _event_of(self, who: str, answer: Answer) -> tuple[Event, Lease | None]:
+    def _event_of(self, answer: Answer) -> tuple[events.Event, Lease | None]:
         """Build an entry's event from its token and answer alone, so that a resend gives the same event."""
-        if answer.action == Withdraw.kind:
-            return self._service.tokens.read_withdrawal(who, answer.token), None
+        if answer.action == events.Withdraw.kind:
+            return self._service.tokens.read_withdrawal(self._who, answer.token), None
         if answer.action in ("decision", "choice"):
-            return self._service.tokens.read_decision(who, answer.token), None
-        lease = self._service.tokens.read_lease(who, answer.token)
-        common: dict[str, Any] = {
-            "at": lease.at + answer.revision,
-            "meme": lease.meme,
-            "annotator": who,
-            "era": lease.era,
-        }
+            return self._service.tokens.read_decision(self._who, answer.token), None
+        lease = self._service.tokens.read_lease(self._who, answer.token)
+        at = lease.at + answer.revision
+        common: dict[str, Any] = {"at": at, "meme": lease.meme, "annotator": self._who, "era": lease.era}
         if answer.vote:
-            fields = lists_to_tuples(answer.vote.model_dump())
-            return Vote(**common, guidelines=lease.guidelines, **fields), lease
-        return Report(**common, reason=answer.reason) if answer.reason else Undo(**common), lease
+            fields = events.lists_to_tuples(answer.vote.model_dump())
+            return events.Vote(**common, guidelines=lease.guidelines, **fields), lease
+        event = events.Report(**common, reason=answer.reason) if answer.reason else events.Undo(**common)
+        return event, lease
 
-    def _store_answer(self, account: Account, who: str, event: Event, lease: Lease) -> None:
+    def _store_answer(self, event: events.Event, lease: Lease) -> None:
         """Check and store a vote, undo or report, with what its lease restores, and update the queue."""
-        self._check_answer(who, event, lease)
-        if lease.era > self._store.log.era(who):
+        self._check_answer(event, lease)
+        if lease.era > self._store.log.era(self._who):
             # The lease was given after a withdrawal that a wiped disk took.
-            withdrawal = Withdraw(at=lease.era, annotator=who)
+            withdrawal = events.Withdraw(at=lease.era, annotator=self._who)
             self._store.merge([withdrawal])
             self._service.save_if_urgent(withdrawal)
-        self._store.merge([*self._restored_consent(account, who, lease), event])
-        if isinstance(event, Undo):
-            self._service.queue.lease(who, lease.meme)
+        self._store.merge([*self._restored_consent(lease), event])
+        if isinstance(event, events.Undo):
+            self._service.queue.lease(self._who, lease.meme)
         else:
-            self._service.queue.release(who, lease.meme)
+            self._service.queue.release(self._who, lease.meme)
 
-    def _restored_consent(self, account: Account, who: str, lease: Lease) -> list[Event]:
+    def _restored_consent(self, lease: Lease) -> list[events.Event]:
         """Rebuild from a lease the join, consent and preferences that a disk wipe lost, if it lost them.
 
         A lease is given only after consent. The events are dated as early as can be, so that any choice which
         a browser resends comes later.
         """
-        if self._store.log.latest(Consent, who):
+        if self._store.log.latest(events.Consent, self._who):
             return []
-        common: dict[str, Any] = {"at": lease.era + 1, "annotator": who, "era": lease.era}
+        common: dict[str, Any] = {"at": lease.era + 1, "annotator": self._who, "era": lease.era}
         return [
-            Join(**common, name=self._service.key().encrypt(account.name)),
-            Consent(**common, version=lease.consent),
-            Preferences(**common, **lists_to_tuples(lease.preferences)),
+            events.Join(**common, name=self._service.key().encrypt(self._name)),
+            events.Consent(**common, version=lease.consent),
+            events.Preferences(**common, **events.lists_to_tuples(lease.preferences)),
         ]
 
-    def _check_answer(self, who: str, event: Event, lease: Lease) -> None:
+    def _check_answer(self, event: events.Event, lease: Lease) -> None:
         """Refuse an answer that is from a blocked person, over a limit, or superseded in another window."""
-        if who in self._store.log.blocked():
+        if self._who in self._store.log.blocked():
             raise Forbidden(STOPPED)
-        earlier = self._store.log.answers_to(lease.meme, who)
+        earlier = self._store.log.answers_to(lease.meme, self._who)
         if len(earlier) >= MAX_REVISIONS:
             raise Refused("This answer has been changed too many times.")
         if any(other.at == event.at for other in earlier):
             raise Refused(ANSWERED_ELSEWHERE)
-        if isinstance(event, Report):
-            reports = self._store.memes.count_reports_by(who, since=self._store.reserve_time() - _DAY)
+        if isinstance(event, events.Report):
+            reports = self._store.memes.count_reports_by(self._who, since=self._store.reserve_time() - _DAY)
             if reports >= self._service.limits.reports:
                 raise Refused(
                     "You have reported as many memes as one person may for now. Please skip this one."
                 )
-        elif any(lease.is_superseded_by(other) and not isinstance(other, Report) for other in earlier):
+        elif any(lease.is_superseded_by(other) and not isinstance(other, events.Report) for other in earlier):
             raise Refused(ANSWERED_ELSEWHERE)
-        elif isinstance(event, Undo) and self._state_of(lease.meme) == REPORTED:
+        elif isinstance(event, events.Undo) and self._state_of(lease.meme) == REPORTED:
             raise Refused(f"{TAKEN_OUT} Your earlier answer stands.")

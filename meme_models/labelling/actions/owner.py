@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections import Counter
 from typing import Any
 
@@ -13,20 +14,7 @@ from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.consensus.results import Result, read_results
 from meme_models.labelling.consensus.stats import memes_without_voters
 from meme_models.labelling.queue.questions import current_guidelines
-from meme_models.labelling.store.events import (
-    Admit,
-    Block,
-    Dismiss,
-    Event,
-    Gold,
-    Guidelines,
-    Invite,
-    Join,
-    Report,
-    Rules,
-    Ruling,
-    Withdraw,
-)
+from meme_models.labelling.store import events
 from meme_models.labelling.store.meme_state import GOLD, REPORTED, MemeState
 
 # The entry that the owner's browser resends until the decision is saved.
@@ -81,18 +69,9 @@ class OwnerActions:
         shown = ids[page * PAGE_SIZE : (page + 1) * PAGE_SIZE]
         results = {result.meme: result for result in read_results(self._store, only=shown)}
         names, unattended = self._names_by_pseudonym(), memes_without_voters(self._store, among=shown)
-        cards = [
-            self._describe_meme(results[meme], names) | {"no_voters": meme in unattended}
-            for meme in shown
-            if meme in results
-        ]
-        return {
-            "total": len(ids),
-            "page": page,
-            "pages": -(-len(ids) // PAGE_SIZE),
-            "memes": cards,
-            "sizes": sizes,
-        }
+        cards = [self._describe_meme(results[meme], names, unattended) for meme in shown if meme in results]
+        pages = math.ceil(len(ids) / PAGE_SIZE)
+        return {"total": len(ids), "page": page, "pages": pages, "memes": cards, "sizes": sizes}
 
     def picture(self, meme: str) -> bytes:
         return self._service.pool.picture(self._require_meme(meme))
@@ -101,30 +80,30 @@ class OwnerActions:
         """Give a meme the owner's label. None takes a ruling back."""
         if self._state_of(meme).gold and label:
             raise Refused("This meme's gold answer outranks a ruling. Change or remove that instead.")
-        return self._record_decision(Ruling(meme=meme, label=label))
+        return self._record(events.Ruling(meme=meme, label=label))
 
     def set_gold(self, meme: str, label: str | None) -> Decision:
         """Give a meme a known answer that annotators are tested on. None removes it."""
-        return self._record_decision(Gold(meme=self._require_meme(meme), label=label))
+        return self._record(events.Gold(meme=self._require_meme(meme), label=label))
 
     def dismiss_reports(self, meme: str) -> Decision:
         reports = self._state_of(meme).reports
-        return self._record_decision(Dismiss(meme=meme, reports=tuple(report.id for report in reports)))
+        return self._record(events.Dismiss(meme=meme, reports=tuple(report.id for report in reports)))
 
     def take_down(self, meme: str) -> Decision:
-        return reposts.take_down(self._store, self._state_of(meme), self._record_decision)
+        return reposts.take_down(self._store, self._state_of(meme), self._record)
 
     def admit(self, annotator: str) -> Decision:
-        return self._record_decision(Admit(annotator=self._require_annotator(annotator)))
+        return self._record(events.Admit(annotator=self._require_annotator(annotator)))
 
     def invite(self, name: str) -> Decision:
-        return self._record_decision(Invite(annotator=self._key.pseudonym(invitation_id(name)), open=True))
+        return self._record(events.Invite(annotator=self._key.pseudonym(invitation_id(name)), open=True))
 
     def block(self, annotator: str, blocked: bool) -> Decision:
-        return self._record_decision(Block(annotator=self._require_annotator(annotator), blocked=blocked))
+        return self._record(events.Block(annotator=self._require_annotator(annotator), blocked=blocked))
 
     def set_rules(self, open: bool, votes_per_meme: int) -> Decision:
-        return self._record_decision(Rules(open=open, votes_per_meme=votes_per_meme))
+        return self._record(events.Rules(open=open, votes_per_meme=votes_per_meme))
 
     def set_guidelines(self, text: str) -> Decision | None:
         """Record a new version of the guidelines, unless the text is unchanged."""
@@ -132,7 +111,7 @@ class OwnerActions:
             current = current_guidelines(self._store)
             if text == current.text:
                 return None
-            return self._record_decision(Guidelines(version=current.version + 1, text=text))
+            return self._record(events.Guidelines(version=current.version + 1, text=text))
 
     def votes_csv(self) -> str:
         """Return the votes that count as CSV, with names and notes. Reported memes are left out."""
@@ -147,7 +126,7 @@ class OwnerActions:
                 writer.writerow(map(spreadsheet_text, row))
         return file.getvalue()
 
-    def _record_decision(self, event: Event) -> Decision:
+    def _record(self, event: events.Event) -> Decision:
         """Record an owner's event, and return the signed copy that the browser resends until it is saved."""
         recorded = self._service.record(event)
         self._service.stats.invalidate()
@@ -171,23 +150,18 @@ class OwnerActions:
         return annotator
 
     def _names_by_pseudonym(self) -> dict[str, str]:
-        joins = self._store.log.of_kind(Join)
+        joins = self._store.log.of_kind(events.Join)
         return {join.annotator: self._key.decrypt(join.name) or "" for join in joins}
 
     def _describe_people(self, quality: dict[str, Any]) -> list[dict[str, Any]]:
         """List the annotators for the Manage tab. Those `waiting` can label only while the pool is open."""
-        log, config, names = self._store.log, self._service.pool.config, self._names_by_pseudonym()
-        others, admitted, blocked = (
-            log.annotators_with(Block, Report),
-            log.annotators_with(Admit),
-            log.blocked(),
-        )
-        withdrawn = log.annotators_with(Withdraw) - names.keys()
-        withdrawing = {one.annotator for one in log.of_kind(Withdraw) if not self._service.pool.is_saved(one)}
+        log, pool, names = self._store.log, self._service.pool, self._names_by_pseudonym()
+        admitted, blocked = log.annotators_with(events.Admit), log.blocked()
+        withdrawn = log.annotators_with(events.Withdraw) - names.keys()
+        withdrawing = {one.annotator for one in log.of_kind(events.Withdraw) if not pool.is_saved(one)}
         # Off a Space, whoever can sign in is admitted.
-        asking = {
-            who for who, name in names.items() if config.on_space and name.casefold() not in config.owners
-        }
+        applicants = names if pool.config.on_space else {}
+        asking = {who for who, name in applicants.items() if name.casefold() not in pool.config.owners}
         people: list[dict[str, Any]] = [
             {
                 "annotator": who,
@@ -198,11 +172,11 @@ class OwnerActions:
                 "blocked": who in blocked,
                 "quality": Counter(quality.get(who)),
             }
-            for who in sorted({*names, *quality, *others})
+            for who in sorted({*names, *quality, *log.annotators_with(events.Block, events.Report)})
         ]
         return sorted(people, key=lambda row: (row["blocked"], not row["waiting"], -row["quality"]["votes"]))
 
-    def _describe_meme(self, result: Result, names: dict[str, str]) -> dict[str, Any]:
+    def _describe_meme(self, result: Result, names: dict[str, str], unattended: list[str]) -> dict[str, Any]:
         return {
             "meme": result.meme,
             "state": result.state,
@@ -215,4 +189,5 @@ class OwnerActions:
             "gold": result.gold,
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],
             "reports": [one.to_data() | {"name": names.get(one.annotator)} for one in result.reports],
+            "no_voters": result.meme in unattended,
         }

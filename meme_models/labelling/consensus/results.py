@@ -1,7 +1,7 @@
 """Each meme's state together with the consensus of its votes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -63,19 +63,13 @@ class Result(MemeState):
         if self.ruling and (ruled := getattr(self.ruling, question)):
             return list(ruled)
         # A vote that was made elsewhere may not say.
-        answers = (getattr(vote, question) for vote in self.votes if vote.label == HATEFUL)
-        return _chosen_by_half(filter(None, answers))
+        answers = [getattr(vote, question) for vote in self.votes if vote.label == HATEFUL]
+        counts = Counter(name for chosen in answers for name in set(chosen))
+        return sorted(name for name, count in counts.items() if 2 * count >= sum(map(bool, answers)))
 
     def most_common_answer(self, question: Literal["modality", "meme_type", "caption"]) -> str | None:
         counts = Counter(answer for vote in self.votes if (answer := getattr(vote, question)) is not None)
         return max(sorted(counts), key=counts.__getitem__, default=None)
-
-
-def _chosen_by_half(choices: Iterable[Iterable[str]]) -> list[str]:
-    """Return the options that at least half of the people ticked."""
-    sets = [set(chosen) for chosen in choices]
-    counts = Counter(name for chosen in sets for name in chosen)
-    return sorted(name for name, count in counts.items() if 2 * count >= len(sets))
 
 
 def read_results(store: Store, only: Sequence[str] | None = None) -> list[Result]:

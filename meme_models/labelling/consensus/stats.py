@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.consensus.results import (
@@ -40,20 +40,16 @@ _CACHE_DURATIONS = 5
 
 def memes_without_voters(store: Store, among: Sequence[str] | None = None) -> list[str]:
     """Find the memes that want votes, and that each admitted person has answered or avoids."""
-    with store.snapshot():
-        preferences = {event.annotator: event.avoid for event in store.log.of_kind(Preferences)}
-        avoided = {person: topic_mask(preferences.get(person, ())) for person in _eligible_voters(store)}
-        return store.memes.unavailable_to_all(avoided, among)
-
-
-def _eligible_voters(store: Store) -> set[str]:
-    """Return the annotators who may vote now. One who came in while the pool was open may now be out."""
     log = store.log
-    rules, is_open = log.of_kind(Rules), log.rules().open
-    consenting = {
-        event.annotator for event in log.of_kind(Consent) if is_open or not rules_before(event.at, rules).open
-    }
-    return (consenting | (log.annotators_with(Admit) & log.annotators_with(Join))) - log.blocked()
+    with store.snapshot():
+        rules, is_open = log.of_kind(Rules), log.rules().open
+        # One who came in while the pool was open may now be out.
+        consents = (one for one in log.of_kind(Consent) if is_open or not rules_before(one.at, rules).open)
+        admitted = log.annotators_with(Admit) & log.annotators_with(Join)
+        voters = ({one.annotator for one in consents} | admitted) - log.blocked()
+        preferences = {event.annotator: event.avoid for event in log.of_kind(Preferences)}
+        avoided = {person: topic_mask(preferences.get(person, ())) for person in voters}
+        return store.memes.unavailable_to_all(avoided, among)
 
 
 def open_disputes(store: Store, results: list[Result]) -> list[str]:
@@ -104,28 +100,20 @@ def label_counts(results: list[Result]) -> dict[str, Any]:
     }
 
 
-class Stats(TypedDict):
-    figures: dict[str, Any]
-    counts: dict[str, Any]
-    quality: dict[str, Any]
-    disputes: list[str]
-    last_row: int
-
-
 class StatsCache:
     """Computes a pool's statistics, and caches those of a large pool."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._last: Stats | None = None
+        self._last: dict[str, Any] | None = None
         self._began = self._invalidated = self._duration = 0.0
 
-    def fresh(self) -> Stats:
+    def fresh(self) -> dict[str, Any]:
         """Return statistics that include every change made before this call."""
         return self._computed_after(time.monotonic())
 
-    def recent(self) -> Stats:
+    def recent(self) -> dict[str, Any]:
         """Return statistics that may lack the last few votes, but nothing from before `invalidate`."""
         max_age = max(_CACHE_SECONDS, _CACHE_DURATIONS * self._duration)
         return self._computed_after(max(self._invalidated, time.monotonic() - max_age))
@@ -133,7 +121,7 @@ class StatsCache:
     def invalidate(self) -> None:
         self._invalidated = time.monotonic()
 
-    def _computed_after(self, moment: float) -> Stats:
+    def _computed_after(self, moment: float) -> dict[str, Any]:
         """Return statistics whose computation began after `moment`, from the cache if it has them."""
         with self._store.snapshot():
             if not self._store.memes.more_answered_or_decided_than(LARGE_POOL):
@@ -146,26 +134,22 @@ class StatsCache:
             return self._last
 
 
-def _compute(store: Store) -> Stats:
+def _compute(store: Store) -> dict[str, Any]:
     """Compute all of the Manage tab's statistics from every vote."""
     last_row, results = store.log.last_row(), add_verdicts(read_results(store))
     disputes = open_disputes(store, results)
-    return Stats(
-        figures=figures(store, results, disputes),
-        counts=label_counts(results),
-        quality=annotator_quality(results),
-        disputes=disputes,
-        last_row=last_row,
-    )
+    return {
+        "figures": figures(store, results, disputes),
+        "counts": label_counts(results),
+        "quality": annotator_quality(results),
+        "disputes": disputes,
+        "last_row": last_row,
+    }
 
 
-def _compute_in_subprocess(path: Path) -> Stats:
-    done = subprocess.run(
-        [sys.executable, "-m", __name__, path.resolve()],
-        cwd=Path(__file__).parents[3],
-        capture_output=True,
-        text=True,
-    )
+def _compute_in_subprocess(path: Path) -> dict[str, Any]:
+    command = [sys.executable, "-m", __name__, str(path.resolve())]
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
         raise MemeModelsError(f"The pool's figures could not be worked out: {cause}")

@@ -6,7 +6,7 @@ class shares. Without it, a worker with three votes looks perfect or useless, an
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +51,7 @@ def aggregate(votes: Iterable[Vote], truth: Mapping[Any, Any] | None = None) -> 
 
 
 def _dawid_skene(
-    votes: Mapping[tuple[Hashable, Hashable], Hashable],
-    labels: Sequence[Hashable],
-    truth: Mapping[Hashable, Hashable],
+    votes: dict[tuple[Hashable, Hashable], Hashable], labels: list[Hashable], truth: dict[Hashable, Hashable]
 ) -> dict[Hashable, dict[Hashable, float]]:
     """Fit the model by EM and return each task's label probabilities. `votes` is by task and worker."""
     tasks = _indices(task for task, _ in votes)

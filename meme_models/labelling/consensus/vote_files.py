@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,11 +43,8 @@ class TableVote(NamedTuple):
     row: Record
 
 
-class VoteTable(NamedTuple):
-    """`spellings` has each way in which a voter's name was typed."""
-
-    votes: list[TableVote]
-    spellings: Mapping[str, list[str]]
+# The second has each way in which a voter's name was typed.
+VotesAndSpellings = tuple[list[TableVote], dict[str, list[str]]]
 
 
 def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
@@ -56,21 +53,21 @@ def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
     "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first. A label that is no
     class still replaces the worker's earlier vote.
     """
-    table = _read_table(path, options, _TASK + _FILE, {})
-    return [(task, voter, label) for task, voter, label, _ in table.votes]
+    votes, _ = _merge_spellings(_read_records(path, options, _TASK + _FILE, {}), options)
+    return [(task, voter, label) for task, voter, label, _ in votes]
 
 
-def read_votes_on_memes(path: Path, options: LabelOptions) -> VoteTable:
+def read_votes_on_memes(path: Path, options: LabelOptions) -> VotesAndSpellings:
     """Read a table of votes to import, with its rows' `targets`, `attacks` and `user`, if it has them.
 
     Unlike in `read_votes`, a file's name outranks a task's number.
     """
-    return _read_table(path, options, ("meme", *_FILE, *_TASK), {**HARM_COLUMNS, "user": ("user",)})
+    records = _read_records(path, options, ("meme", *_FILE, *_TASK), {**HARM_COLUMNS, "user": ("user",)})
+    return _merge_spellings(records, options)
 
 
-def _read_table(path: Path, options: LabelOptions, task_columns: tuple[str, ...], more: Columns) -> VoteTable:
-    """Read votes, merging the spellings of a task, voter or label, and report what is left out."""
-    records = _read_records(path, options, task_columns, more)
+def _merge_spellings(records: list[Record], options: LabelOptions) -> VotesAndSpellings:
+    """Turn rows into votes, merging the spellings of a task, voter or label, and report what is left out."""
     tasks: dict[str, Hashable] = {}
     written: dict[str, Hashable] = {}
     spellings: dict[str, list[str]] = defaultdict(list)
@@ -104,7 +101,7 @@ def _read_table(path: Path, options: LabelOptions, task_columns: tuple[str, ...]
     if empty := [task for task in tasks.values() if task not in voted]:
         names = _first_few(empty)
         say(f"{len(empty)} of {len(tasks)} tasks have no vote for a class, and get no label: {names}")
-    return VoteTable(votes, spellings)
+    return votes, spellings
 
 
 def _read_records(

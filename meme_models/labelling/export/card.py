@@ -33,9 +33,12 @@ def export_card(
     results = [result for split in by_split.values() for result in split]
     settled = [result for split, memes in by_split.items() if split != UNSETTLED for result in memes]
     votes = [vote for result in results for vote in result.votes]
+    has_imported_labels = any(result.decided_by in ("import", "release") for result in results)
+    has_imports = has_imported_labels or not all(map(_is_from_the_page, votes))
+    terms = _describe_release_terms(results, has_imports) if public else _describe_private_terms(votes)
     blocks: list[Iterable[str]] = [
         ["# Memes labelled for hate"],
-        [WARNING, *(_describe_release_terms(results, votes) if public else _describe_private_terms(votes))],
+        [WARNING, *terms],
         [markdown_table(["Split", "Memes", "Hateful", "Disputed"], starmap(_split_row, by_split.items()))],
         _describe_splits(by_split),
         ["## Where the memes came from"],
@@ -43,27 +46,18 @@ def export_card(
         ["## How the labels were made"],
         [_decided_by_table(settled)],
         _describe_targets_and_attacks(settled),
-        _describe_voting(store, results),
+        _describe_voting(store, results, votes),
         _describe_agreement(results, votes),
     ]
-    paragraphs = [*map("\n".join, blocks), *_quote_guidelines(store, votes)]
-    return dataset_card(
-        configs,
-        "\n\n".join(filter(None, paragraphs)) + "\n",
-        license=LICENCE if public and not _has_imported_labels_or_votes(results, votes) else "other",
-        task_categories=["image-classification"],
-    )
+    text = "\n\n".join(filter(None, [*map("\n".join, blocks), *_quote_guidelines(store, votes)])) + "\n"
+    licence = LICENCE if public and not has_imports else "other"
+    return dataset_card(configs, text, license=licence, task_categories=["image-classification"])
 
 
-def _has_imported_labels_or_votes(results: list[Result], votes: list[Vote]) -> bool:
-    has_imported_labels = any(result.decided_by in ("import", "release") for result in results)
-    return has_imported_labels or not all(map(_is_from_the_page, votes))
-
-
-def _describe_release_terms(results: list[Result], votes: list[Vote]) -> Iterator[str]:
+def _describe_release_terms(results: list[Result], has_imports: bool) -> Iterator[str]:
     yield "It holds labels and hashes, and no picture, caption, note or user name."
     yield "The labels that were made in this pool are under CC BY 4.0."
-    if _has_imported_labels_or_votes(results, votes):
+    if has_imports:
         yield "Those that were imported keep the terms of their source."
     yield "The pictures belong to their makers."
     if pins := sum(bool(result.file_values("address")) for result in results):
@@ -142,8 +136,7 @@ def _describe_sources(store: Store, results: list[Result]) -> Iterator[str]:
         yield f"This leaves out {_counted(taken_down, 'meme')} that an owner had taken down."
 
 
-def _describe_voting(store: Store, results: list[Result]) -> Iterator[str]:
-    votes = [vote for result in results for vote in result.votes]
+def _describe_voting(store: Store, results: list[Result], votes: list[Vote]) -> Iterator[str]:
     here = [vote for vote in votes if _is_from_the_page(vote)]
     if here:
         people = {vote.annotator for vote in here}

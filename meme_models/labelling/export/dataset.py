@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from meme_models.labelling.export.folder import check_folder, write_folder
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.splits import held_out_with_look_alikes
 from meme_models.labelling.sync import shards
-from meme_models.labelling.sync.shards import IMAGE, TEXT, TEXTS
+from meme_models.labelling.sync.shards import IMAGE, INT, TEXT, TEXTS
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP, UNSURE
 from meme_models.runtime.threads import batches
 from meme_models.sources.exports import CARD, EXPORT, FORMAT, MANIFEST, RELEASE
@@ -27,18 +26,18 @@ from meme_models.sources.exports import CARD, EXPORT, FORMAT, MANIFEST, RELEASE
 # A release has these columns and no others: a new field stays private until it is listed here.
 _PUBLIC_MEMES = {
     "meme": TEXT,
-    "label": pa.int64(),
+    "label": INT,
     "confidence": pa.float64(),
     "decided_by": TEXT,
     "disputed": pa.bool_(),
-    **dict.fromkeys(("votes_hateful", "votes_not_hateful", "votes_unsure", "skips"), pa.int64()),
+    **dict.fromkeys(("votes_hateful", "votes_not_hateful", "votes_unsure", "skips"), INT),
     **{"targets": TEXTS, "attacks": TEXTS, "modality": TEXT, "meme_type": TEXT},
     **{"keywords": TEXTS, "noisy_label": TEXT, "addresses": TEXTS},
     **{"sha256": TEXTS, "pdq": TEXT, "family": TEXT, "held_out": pa.bool_()},
 }
 _PUBLIC_VOTES = {
     **{"meme": TEXT, "annotator": TEXT, "label": TEXT, "targets": TEXTS, "attacks": TEXTS},
-    **{"modality": TEXT, "meme_type": TEXT, "skip_reason": TEXT, "guidelines": pa.int64()},
+    **{"modality": TEXT, "meme_type": TEXT, "skip_reason": TEXT, "guidelines": INT},
 }
 _PRIVATE_MEMES = {"image": IMAGE, "text": TEXT, **_PUBLIC_MEMES, "descriptions": TEXTS, "score": pa.float64()}
 _PRIVATE_VOTES = {**_PUBLIC_VOTES, "caption": TEXT, "note": TEXT}
@@ -50,12 +49,12 @@ def by_split(pool: Pool) -> dict[str, list[Result]]:
     store = pool.store
     results = read_results(store, store.memes.ids())
     held_out = held_out_with_look_alikes(results, (result for result in results if result.is_settled))
-    divided = defaultdict(list)
+    order = (splits.TRAIN, splits.VALIDATION, splits.TEST, splits.UNSETTLED)
+    divided: dict[str, list[Result]] = {split: [] for split in order}
     for result in add_verdicts([result for result in results if not result.under_review]):
         split = splits.split_of(result.facts.family, result.meme in held_out)
         divided[split if result.is_settled else splits.UNSETTLED].append(result)
-    order = (splits.TRAIN, splits.VALIDATION, splits.TEST, splits.UNSETTLED)
-    return {split: divided[split] for split in order if split in divided}
+    return {split: memes for split, memes in divided.items() if memes}
 
 
 def export(pool: Pool, folder: Path, public: bool) -> dict[str, int]:

@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -46,8 +47,8 @@ def check_folder(folder: Path) -> None:
 def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Replace the export in a folder, safely against a kill. `files` end with the card and the manifest."""
     folder.mkdir(parents=True, exist_ok=True)
-    spool, names = Spool(folder), []
-    try:
+    names = []
+    with closing(Spool(folder)) as spool:
         for name, content in files:
             spool.keep(content)
             names.append(name)
@@ -64,49 +65,35 @@ def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
                     table.write(spool.pop())
                     table.flush()
                     os.fsync(table.fileno())
-            _write_atomically(
-                folder / CARD,
-                _with_table_prefix(card, _PLAIN, _NEW) + b"\n<!-- meme-models %b -->\n" % _checksum(card),
-            )
+            checksum = b"\n<!-- meme-models %b -->\n" % _checksum(card)
+            _write_atomically(folder / CARD, _with_table_prefix(card, _PLAIN, _NEW) + checksum)
         finally:
             spool.close()
             _match_tables_to_card(folder)
         _write_atomically(folder / MANIFEST, manifest)
-    finally:
-        spool.close()
 
 
 def _is_unchanged_export_file(path: Path, name: str) -> bool:
+    """Return whether a file in an export's folder is one that meme-models wrote, and nobody has edited."""
     if name == DATA:
         return path.is_dir()
-    if name == CARD:  # 0.1.0 put no checksum in its cards.
+    if name == CARD:
         card = path.read_bytes()
-        found = _CHECKSUM.search(card)
-        return (
-            found[1] == _checksum(_CHECKSUM.sub(b"", card))
-            if found
-            else b"\n# Memes labelled for hate\n" in card
-        )
+        if found := _CHECKSUM.search(card):
+            return found[1] == _checksum(_CHECKSUM.sub(b"", card))
+        return b"\n# Memes labelled for hate\n" in card  # 0.1.0 put no checksum in its cards.
     if _TABLE.fullmatch(name) and not name.startswith(_NEW):
-        return _has_our_metadata(path)
+        try:
+            return b"meme_models" in (pq.read_schema(path).metadata or {})
+        except (pa.ArrowException, OSError):
+            return False
     return name == MANIFEST or bool(_TABLE.fullmatch(name))
-
-
-def _has_our_metadata(table: Path) -> bool:
-    """Return whether a Parquet file's metadata says that meme-models wrote it."""
-    try:
-        return b"meme_models" in (pq.read_schema(table).metadata or {})
-    except (pa.ArrowException, OSError):
-        return False
 
 
 def _checksum(card: bytes) -> bytes:
     """Hash a card, whichever prefix its tables have, so that a user's edit can be noticed."""
-    return (
-        hashlib.sha256(_with_table_prefix(_with_table_prefix(card, _NEW, _PLAIN), _EITHER, _PLAIN))
-        .hexdigest()[:16]
-        .encode()
-    )
+    plain = _with_table_prefix(_with_table_prefix(card, _NEW, _PLAIN), _EITHER, _PLAIN)
+    return hashlib.sha256(plain).hexdigest()[:16].encode()
 
 
 def _with_table_prefix(card: bytes, prefix: str, instead: str) -> bytes:
@@ -118,9 +105,8 @@ def _match_tables_to_card(folder: Path) -> None:
     """Remove the tables that the card does not list, and give the others their plain names."""
     tables = list(filter(_TABLE.fullmatch, data_files(folder)))
     card = (folder / CARD).read_bytes() if (folder / CARD).exists() else b""
-    listed = (
-        {name for names in tables_in(card, tables, str(folder)).values() for name in names} if card else ()
-    )
+    by_split = tables_in(card, tables, str(folder)) if card else {}
+    listed = {name for names in by_split.values() for name in names}
     for name in tables:
         if name not in listed:
             (folder / name).unlink()

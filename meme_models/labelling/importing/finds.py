@@ -42,9 +42,6 @@ class GivenInfo:
     family: str | None = None
 
 
-NOTHING_GIVEN = GivenInfo()
-
-
 @dataclass(frozen=True)
 class FoundFile:
     """One file to import. `name` is for messages, and `file_name` is stored."""
@@ -55,7 +52,7 @@ class FoundFile:
     description: str | None = None
     keyword: str | None = None
     file_name: str | None = None
-    given: GivenInfo = NOTHING_GIVEN
+    given: GivenInfo = GivenInfo()
 
 
 @dataclass(frozen=True)
@@ -94,9 +91,8 @@ def _with_sidecar(name: str, read: Callable[[], bytes], sidecar: bytes | None) -
     except (ValueError, RecursionError):
         pin = None
     if not isinstance(pin, dict):
-        return Skipped(
-            name, f"{path.name}.json is damaged or over 1 MB; remove it to import the picture alone"
-        )
+        reason = f"{path.name}.json is damaged or over 1 MB; remove it to import the picture alone"
+        return Skipped(name, reason)
     if pin.get("videos"):
         return Skipped(name, "the cover of a video")
     is_pin = pin.get("category", "pinterest") == "pinterest"

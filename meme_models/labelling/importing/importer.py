@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from filelock import FileLock
 
@@ -24,6 +24,7 @@ from meme_models.sources.files import UnreadableFile
 
 BATCH = 4
 _TAKEN_DOWN = "it is, or looks like, a meme that was taken down"
+_NewFile = tuple[FoundFile, bytes, FileInfo]
 
 
 class Scores(Protocol):
@@ -69,12 +70,6 @@ class Outcome:
             f"{self.added} added, {self.merged} merged as duplicates, "
             f"{self.known} already in the pool, {len(self.skipped)} skipped"
         ) + (f"; {len(self.conflicts)} with a label that conflicts" if self.conflicts else "")
-
-
-class _NewFile(NamedTuple):
-    found: FoundFile
-    content: bytes
-    file_info: FileInfo
 
 
 class Importer:
@@ -151,24 +146,22 @@ class Importer:
                 self._count(found, placed)
             else:
                 self._scorer()  # Loaded here, before several threads ask for it.
-                yield _NewFile(found, content, file_info)
+                yield found, content, file_info
 
     def _read_and_score(self, files: list[_NewFile]) -> list[tuple[FoundFile, Arrival | UnreadableFile]]:
         """Take a batch through the scoring pipeline, and make each file ready for the pool."""
-        read = self._scorer().read_batch([ScoreRequest(file.content) for file in files])
+        read = self._scorer().read_batch([ScoreRequest(content) for _, content, _ in files])
         memes = [one.meme for one in read if isinstance(one, ReadMeme)]
         with zerogpu.allow_one_call() if len(memes) > 1 else nullcontext():
             rows = iter(self._scorer().score_read(memes))
-
-        def arrival(file: _NewFile, one: ReadMeme) -> Arrival:
-            row = next(rows)
-            unscored = Arrival.of(one.picture, one.meme.reading, file.file_info, file.found.given)
-            return replace(unscored, score=row.get("score"), model=row.get("model"))
-
-        return [
-            (file.found, arrival(file, one) if isinstance(one, ReadMeme) else one)
-            for file, one in zip(files, read, strict=True)
-        ]
+        ready: list[tuple[FoundFile, Arrival | UnreadableFile]] = []
+        for (found, _, file_info), one in zip(files, read, strict=True):
+            if isinstance(one, ReadMeme):
+                row, arrival = next(rows), Arrival.of(one.picture, one.meme.reading, file_info, found.given)
+                ready.append((found, replace(arrival, score=row.get("score"), model=row.get("model"))))
+            else:
+                ready.append((found, one))
+        return ready
 
     def _count(self, found: FoundFile, placed: Placed) -> None:
         """Add what became of one file to the import's totals."""

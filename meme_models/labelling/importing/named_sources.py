@@ -17,17 +17,8 @@ from meme_models.datasets.layouts import is_labelled_set, read_export, read_layo
 from meme_models.datasets.listing import BySplit
 from meme_models.labelling.export import release
 from meme_models.labelling.export.training_set import open_hub_export
-from meme_models.labelling.importing.finds import (
-    IMPORTED,
-    MAX_KEYWORD,
-    FoundFile,
-    GivenInfo,
-    Skipped,
-    clean_text,
-    find_files,
-    is_table,
-    zip_limit_problem,
-)
+from meme_models.labelling.importing import finds
+from meme_models.labelling.importing.finds import IMPORTED, FoundFile, GivenInfo, Skipped, find_files
 from meme_models.labelling.importing.importer import Importer
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.splits import TEST
@@ -80,11 +71,15 @@ def import_source(importer: Importer, pool: Pool, source: str, options: ImportOp
     elif hub_name_in(source) or is_labelled_set(path, options.labels):
         _add_set(importer, source, source, options)
     else:
-        with _unpacked_set(path, pool.store.path.with_name("unpacked"), options.labels) as inside:
-            if inside:
+        unpacked = pool.store.path.with_name("unpacked")
+        shutil.rmtree(unpacked, ignore_errors=True)  # What a killed import left.
+        try:
+            if inside := _unpack_set(path, unpacked, options.labels):
                 _add_set(importer, str(inside), source, options)
             else:
                 _add_files(importer, path, path.resolve().name, options)
+        finally:
+            shutil.rmtree(unpacked, ignore_errors=True)
 
 
 def _add_files(importer: Importer, path: Path, origin: str, options: ImportOptions) -> None:
@@ -99,8 +94,11 @@ def _add_set(importer: Importer, data: str, source: str, options: ImportOptions)
     """Import a labelled set. `data` is the `source`, or the folder that it was unpacked to."""
     folder, origin = Path(data), source if hub_name_in(source) else Path(source).resolve().name
     files = _files_of_set(read_layout(data, options.labels, unlabelled=True), origin, options.label)
-    rest = _unlisted_pictures(folder, files) if folder.is_dir() else []
-    every: list[FoundFile | Skipped] = [*files, *rest]
+    every: list[FoundFile | Skipped] = [*files]
+    if folder.is_dir():
+        listed = {Path(file.name).resolve() for file in files}
+        unlisted = (path for path in find_pictures([folder]) if Path(path).resolve() not in listed)
+        every += [Skipped(str(path), "the set does not list it; import it by itself") for path in unlisted]
     if data != source:
         every = [_named_within_zip(file, folder, source) for file in every]
     importer.add(progress(every, "Importing", len(every)), options.keyword, options.noisy_label)
@@ -162,7 +160,7 @@ def _match_download(
             return None
         why = dict.fromkeys(miss.reason if miss else "the pin now shows another picture" for miss in misses)
         return Skipped(" ".join(meme.addresses), "; ".join(why), failed=True)
-    keyword = clean_text(next(iter(meme.keywords), None), MAX_KEYWORD)
+    keyword = finds.clean_text(next(iter(meme.keywords), None), finds.MAX_KEYWORD)
     given = GivenInfo(
         label=None if meme.label is None else CLASSES[meme.label],
         source=RELEASE,
@@ -174,9 +172,7 @@ def _match_download(
         meme=meme.meme,
         family=meme.family,
     )
-    return FoundFile(
-        str(nearest.address), nearest.read, nearest.address, nearest.description, keyword, given=given
-    )
+    return replace(nearest, name=str(nearest.address), keyword=keyword, file_name=None, given=given)
 
 
 def _hash_distance(file: FoundFile, pdq: str) -> int:
@@ -223,47 +219,27 @@ def _files_of_set(listed: BySplit, origin: str, label: str | None) -> list[Found
     return files
 
 
-def _unlisted_pictures(folder: Path, files: list[FoundFile]) -> list[Skipped]:
-    """List as skipped the pictures in a set's folder that its table does not name."""
-    listed = {Path(file.name).resolve() for file in files}
-    unlisted = (path for path in find_pictures([folder]) if Path(path).resolve() not in listed)
-    return [Skipped(str(path), "the set does not list it; import it by itself") for path in unlisted]
-
-
-@contextmanager
-def _unpacked_set(path: Path, folder: Path, options: LabelOptions) -> Iterator[Path | None]:
-    """Unpack a zip into `folder` for now, and give the labelled set in it. Give None if it holds none."""
-    shutil.rmtree(folder, ignore_errors=True)  # What a killed import left.
-    try:
-        yield _find_set_folder(folder, options) if _unpack_if_a_set(path, folder, options) else None
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _unpack_if_a_set(path: Path, folder: Path, options: LabelOptions) -> bool:
-    """Extract a zip that is within the limits and may hold a labelled set. Return whether it did."""
+def _unpack_set(path: Path, folder: Path, options: LabelOptions) -> Path | None:
+    """Extract a zip within the limits that may hold a labelled set. Return the set's folder, if any."""
     if path.suffix.lower() != ".zip":
-        return False
+        return None
     try:
         archive = ZipFile(path)
     except Exception:  # Read as a plain zip, it is listed with the cause.
-        return False
+        return None
     with archive:
-        if zip_limit_problem(archive.infolist()) or not _may_be_a_set(archive.namelist(), options):
-            return False
+        if finds.zip_limit_problem(archive.infolist()) or not _may_be_a_set(archive.namelist(), options):
+            return None
         try:
             archive.extractall(folder)
         except Exception as error:  # zipfile raises many built-in types on a damaged file.
             raise MemeModelsError(f"{path} could not be unpacked: {error}") from error
-    return True
-
-
-def _find_set_folder(folder: Path, options: LabelOptions) -> Path | None:
-    """Return the folder if it is a labelled set, or else look inside its only subfolder."""
-    if is_labelled_set(folder, options):
-        return folder
-    inside = [entry for entry in folder.iterdir() if not is_system_file(entry.name)]
-    return _find_set_folder(inside[0], options) if len(inside) == 1 and inside[0].is_dir() else None
+    while not is_labelled_set(folder, options):
+        inside = [entry for entry in folder.iterdir() if not is_system_file(entry.name)]
+        if len(inside) != 1 or not inside[0].is_dir():
+            return None
+        folder = inside[0]
+    return folder
 
 
 def _may_be_a_set(names: list[str], options: LabelOptions) -> bool:
@@ -272,5 +248,5 @@ def _may_be_a_set(names: list[str], options: LabelOptions) -> bool:
     folders = defaultdict(set)
     for folder in {folder for file in files for folder in file.parents if folder.name}:
         folders[folder.parent].add(folder.name)
-    has_a_table = any(is_table(file) or file.suffix.lower() == ".parquet" for file in files)
+    has_a_table = any(finds.is_table(file) or file.suffix.lower() == ".parquet" for file in files)
     return has_a_table or any(are_class_names(sorted(siblings), options) for siblings in folders.values())

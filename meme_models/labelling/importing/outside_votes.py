@@ -19,6 +19,7 @@ from meme_models.labelling.vocabulary import CLASSES, HATEFUL
 from meme_models.runtime.threads import batches
 
 _BATCH_SIZE = 200
+_VotesByMemeAndVoter = Mapping[tuple[str, str], list[tuple[TableVote, Vote]]]
 
 
 @dataclass
@@ -36,19 +37,16 @@ class VotesOutcome:
         return f"{self.added} votes added, {self.known} already in the pool, {left_out} left out{doubles}"
 
 
-_VotesByMemeAndVoter = Mapping[tuple[str, str], list[tuple[TableVote, Vote]]]
-
-
 def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
     """Add a table of votes to the pool, or none if a label cannot be read. One name is always one voter."""
     if (problem := pool.key_problem()) or not pool.key:
         raise MemeModelsError(f"Votes cannot be added. {problem}")
     store, key, outcome, harms = pool.store, pool.key, VotesOutcome(), HarmReader()
-    table = read_votes_on_memes(path, options)
-    matches = FileNames(store.memes.file_names()).match(str(read.task) for read in table.votes)
-    pseudonyms = {voter: _pseudonyms(store, key, voter, typed) for voter, typed in table.spellings.items()}
+    rows, spellings = read_votes_on_memes(path, options)
+    matches = FileNames(store.memes.file_names()).match(str(read.task) for read in rows)
+    pseudonyms = {voter: _pseudonyms(store, key, voter, typed) for voter, typed in spellings.items()}
     cast: _VotesByMemeAndVoter = defaultdict(list)
-    for read in table.votes:
+    for read in rows:
         task, cells = str(read.task), read.row.cells
         where = f"{path}, the vote on {task}"
         label = CLASSES[parse_label(read.label, where, options, read.row.found["label"])]

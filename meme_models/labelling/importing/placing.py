@@ -85,7 +85,7 @@ class Placed(NamedTuple):
 def place_known_file(store: Store, file_info: FileInfo, given: GivenInfo) -> Placed | None:
     """Merge a file that the pool knows by its hash, without decoding it. Return None for an unknown file."""
     with store.transaction():
-        meme = store.log.meme_with_file(file_info.sha256) or _new_meme_id(file_info, given)
+        meme = store.log.meme_with_file(file_info.sha256) or given.meme or id_of_file(file_info.sha256)
         if store.log.is_taken_down(meme):
             return Placed(meme, "taken down")
         return next((_merge_copy(store, state, file_info, given) for state in store.states_of([meme])), None)
@@ -116,7 +116,7 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
 def _add_new_meme(store: Store, arrival: Arrival, found: Found) -> Placed:
     """Store a new meme with its picture and any given label, unless a takedown covers it."""
     file_info, given = arrival.file_info, arrival.given
-    meme = _new_meme_id(file_info, given)
+    meme = given.meme or id_of_file(file_info.sha256)
     if is_taken_down(store, meme, arrival.fingerprint, arrival.picture):
         if store.log.of_meme(meme):
             # A wipe took it, and its answers would wait for it for ever.
@@ -137,15 +137,11 @@ def _add_new_meme(store: Store, arrival: Arrival, found: Found) -> Placed:
     store.record(Import(meme=meme, facts=facts, file_info=file_info))
     if given.label:
         store.record(_ruling_from(meme, given))
-    return Placed(meme, "added", _conflict_with_repost(store, found, given.label) if given.label else None)
-
-
-def _conflict_with_repost(store: Store, found: Found, label: str) -> str | None:
-    """Describe a near copy in the pool to which an owner gave the other label, if there is one."""
-    for state in store.states_of([repost.id for repost in found.reposts]):
-        if (decision := state.owners_decision) and decision.label != label:
-            return f"it is nearly the same as meme {state.meme}, which is {decision.label}; both labels stand"
-    return None
+        for near in store.states_of([repost.id for repost in found.reposts]):
+            if (decision := near.owners_decision) and decision.label != given.label:
+                conflict = f"it is nearly the same as meme {near.meme}, which is {decision.label}"
+                return Placed(meme, "added", f"{conflict}; both labels stand")
+    return Placed(meme, "added")
 
 
 def _merge_copy(
@@ -231,7 +227,3 @@ def _may_replace_picture(store: Store, meme: str, arrival: Arrival) -> bool:
         return False
     # Noise and sharpening look like detail, so detail alone is not enough.
     return math.prod(arrival.picture.image.size) > math.prod(Image.open(io.BytesIO(kept)).size)
-
-
-def _new_meme_id(file_info: FileInfo, given: GivenInfo) -> str:
-    return given.meme or id_of_file(file_info.sha256)

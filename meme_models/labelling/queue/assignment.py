@@ -54,10 +54,8 @@ class Queue:
     def _next_meme(self, annotator: str, avoided: int) -> str | None:
         """Choose an annotator's next meme: started ones first, with held-out and gold ones mixed in."""
         held_out_first = self._random.random() < HELD_OUT_SHARE
-        lanes = [
-            Lane.STARTED,
-            *([Lane.HELD_OUT, Lane.FRESH] if held_out_first else [Lane.FRESH, Lane.HELD_OUT]),
-        ]
+        unanswered = [Lane.HELD_OUT, Lane.FRESH] if held_out_first else [Lane.FRESH, Lane.HELD_OUT]
+        lanes = [Lane.STARTED, *unanswered]
         own, leases = self.leased_to(annotator), Counter(meme for _, meme in self._expiries)
         for lane in [Lane.GOLD, *lanes] if self._random.random() < GOLD_SHARE else [*lanes, Lane.GOLD]:
             # Only a leased meme can be full, so one row more than there are leases is enough.

@@ -48,9 +48,7 @@ class Database:
             raise MemeModelsError(f"The pool at {path} cannot be opened: {error}") from error
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
-        connection.row_factory = sqlite3.Row
-        return connection
+        return sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
 
     def _migrate(self) -> None:
         """Set the connection's pragmas, and create or upgrade the schema."""
@@ -69,12 +67,24 @@ class Database:
             self._connection.close()
 
     @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        """Hold the connection's lock, and turn errors about a full or failing disk into `DiskError`."""
+        try:
+            with self._lock:
+                yield
+        except sqlite3.OperationalError as error:
+            # Python 3.10 gives no error code. A quota shows as "disk I/O error".
+            if "disk" in str(error):
+                raise DiskError(error) from error
+            raise
+
+    @contextmanager
     def transaction(self) -> Iterator[None]:
         """Open an exclusive write transaction. A nested one is part of the outer one."""
         if self._thread.writing:
             yield
             return
-        with self._lock, _raising_disk_errors():
+        with self._write_lock():
             self._connection.execute("BEGIN IMMEDIATE")
             self._thread.writing = True
             try:
@@ -104,12 +114,22 @@ class Database:
         """Run a DELETE, and have its rows cleared from the write-ahead log after the commit."""
         self._erased |= bool(self.run(sql, *values))
 
+    def erase_rows(self, table: str, where: str, *values: object) -> None:
+        """Delete rows here at once, and mark their shards on the Hub for rewriting."""
+        self.taint_shards_holding(table, where, *values)
+        self.erase(f"DELETE FROM {table} WHERE {where}", *values)
+
+    def taint_shards_holding(self, table: str, where: str, *values: object) -> None:
+        """Mark for rewriting every shard that holds a row of `table` which matches `where`."""
+        holding = f"SELECT shard FROM {table} WHERE {where}"
+        self.run(f"UPDATE shards SET tainted = 1 WHERE path IN ({holding})", *values)
+
     def run(self, sql: str, *values: object) -> int:
         """Run a statement that writes, and return the number of rows that it changed."""
-        with self._lock, _raising_disk_errors():
+        with self._write_lock():
             return self._connection.execute(sql, values).rowcount
 
-    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+    def rows(self, sql: str, *values: object) -> list[Any]:
         """Run a query, on this thread's snapshot if it has one, and return all of its rows."""
         if self._thread.reader and not self._thread.writing:
             return self._thread.reader.execute(sql, values).fetchall()
@@ -123,18 +143,6 @@ class Database:
     def value(self, sql: str, *values: object) -> Any:
         """Run a query and return its first value, or None if it has no rows."""
         return next(iter(self.column(sql, *values)), None)
-
-
-@contextmanager
-def _raising_disk_errors() -> Iterator[None]:
-    """Turn SQLite's errors about a full or failing disk into `DiskError`."""
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        # Python 3.10 gives no error code. A quota shows as "disk I/O error".
-        if "disk" in str(error):
-            raise DiskError(error) from error
-        raise
 
 
 class ShardLedger:
@@ -168,19 +176,6 @@ class ShardLedger:
             self._database.run("UPDATE events SET shard = NULL WHERE shard = ?", path)
             self._database.run("UPDATE pictures SET shard = NULL WHERE shard = ?", path)
             self._database.run("DELETE FROM shards WHERE path = ?", path)
-
-
-def taint_shards_holding(database: Database, table: str, where: str, *values: object) -> None:
-    """Mark for rewriting every shard that holds a row of `table` which matches `where`."""
-    database.run(
-        f"UPDATE shards SET tainted = 1 WHERE path IN (SELECT shard FROM {table} WHERE {where})", *values
-    )
-
-
-def erase_rows(database: Database, table: str, where: str, *values: object) -> None:
-    """Delete rows here at once, and mark their shards on the Hub for rewriting."""
-    taint_shards_holding(database, table, where, *values)
-    database.erase(f"DELETE FROM {table} WHERE {where}", *values)
 
 
 # The key's fingerprint; the dataset's name; the file that marks an unfinished erasure of its history.

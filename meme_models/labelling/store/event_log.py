@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from meme_models.labelling.keys import FINGERPRINT_LENGTH
 from meme_models.labelling.store import events
-from meme_models.labelling.store.database import Database, erase_rows, taint_shards_holding
+from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.events import Block, Event, Import, Rules, Takedown, Withdraw
 
 E = TypeVar("E", bound=Event)
@@ -61,10 +61,8 @@ class EventLog:
         files = {one.file_id for history in own.values() for one in history if isinstance(one, Import)}
         found = own | self._by_meme(list(files - own.keys()))
         for lost, history in found.items():
-            if (
-                any(isinstance(one, Import) for one in history)
-                or (successor := self.current_id(lost)) == lost
-            ):
+            successor = lost if any(isinstance(one, Import) for one in history) else self.current_id(lost)
+            if successor == lost:
                 continue
             own.pop(lost, None)
             if successor in own:
@@ -227,22 +225,20 @@ class EventLog:
     def insert(self, event: Event, shard: str | None) -> bool:
         """Store an event and the shard that holds it. Return False if it was already known."""
         row = (event.id, event.kind, event.at, event.meme, event.annotator, event.era)
-        data = json.dumps(event.to_data())
-        if self._database.run(
-            "INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row, data, shard
-        ):
+        insert = "INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        if self._database.run(insert, *row, json.dumps(event.to_data()), shard):
             return True
         if shard:
             # An erasure must find every copy, so an event may stay in one shard only.
-            taint_shards_holding(self._database, "events", "id = ? AND shard != ?", event.id, shard)
+            self._database.taint_shards_holding("events", "id = ? AND shard != ?", event.id, shard)
             self._database.run("UPDATE events SET shard = ? WHERE id = ?", shard, event.id)
         return False
 
     def erase_meme(self, meme: str) -> None:
         """Erase all of a meme's events but its takedown."""
-        erase_rows(self._database, "events", "meme = ? AND kind != 'takedown'", meme)
+        self._database.erase_rows("events", "meme = ? AND kind != 'takedown'", meme)
 
     def erase_withdrawn(self, withdrawal: Withdraw) -> None:
         """Erase the annotator's votes, name, consent and preferences from before a withdrawal."""
         where = f"{_kind_in(*events.WITHDRAWABLE)} AND annotator = ? AND era < ?"
-        erase_rows(self._database, "events", where, withdrawal.annotator, withdrawal.at)
+        self._database.erase_rows("events", where, withdrawal.annotator, withdrawal.at)

@@ -18,6 +18,7 @@ from meme_models.matching import takedowns
 from meme_models.matching.fingerprint import Fingerprint
 
 FORMAT = 2
+KINDS: dict[str, type["Event"]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,10 @@ class Event:
     meme: str | None = None
     annotator: str | None = None
     era: int = 0
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "kind"):
+            KINDS[cls.kind] = cls
 
     @cached_property
     def id(self) -> str:
@@ -110,10 +115,8 @@ class FileInfo:
     def adds_nothing_to(self, earlier: "FileInfo") -> bool:
         """Return whether an earlier record of a file already has all of this one's details."""
         is_named = not self.file_name or f"/{earlier.file_name}".endswith(f"/{self.file_name}")
-        return (
-            is_named
-            and _stored_fields(replace(self, file_name=None)).items() <= _stored_fields(earlier).items()
-        )
+        details = _stored_fields(replace(self, file_name=None))
+        return is_named and details.items() <= _stored_fields(earlier).items()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,7 +189,7 @@ class Takedown(MemeEvent):
     @classmethod
     def of(cls, meme: str, facts: Facts, spared: Iterable[str]) -> "Takedown":
         """Make a meme's takedown, with a tombstone that does not match the `spared` memes."""
-        return cls(meme=meme, **cls._fields_from(takedowns.tombstone(facts.decoded_fingerprint(), spared)))
+        return cls(meme=meme, **lists_to_tuples(takedowns.tombstone(facts.decoded_fingerprint(), spared)))
 
     @property
     def has_tombstone(self) -> bool:
@@ -313,14 +316,6 @@ class SignOut(Event):
     session: str
 
 
-KINDS: dict[str, type[Event]] = {
-    event_type.kind: event_type
-    for event_type in (
-        *(Import, Ruling, Gold, Dismiss, Takedown, Vote, Undo, Report),
-        *(Join, Consent, Preferences, Withdraw, Invite, Admit, Block, Guidelines, Rules, Shelved),
-        *(Uploaded, SignOut),
-    )
-}
 # A block or a report outlives a withdrawal; otherwise withdrawing would lift it.
 WITHDRAWABLE = (Vote, Undo, Join, Consent, Preferences)
 URGENT = (Block, Report, Takedown, SignOut, Withdraw)

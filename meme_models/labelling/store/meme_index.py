@@ -21,20 +21,14 @@ _AVAILABLE_TO_ONE = _AVAILABLE.format(mask="?", person="?")
 
 
 class Lane(Enum):
-    """A part of the queue, with an order of its own."""
+    """A part of the queue, as the SQL that selects its memes and the SQL that orders them."""
 
-    STARTED = "the memes with some votes, the nearest to finished first"
-    FRESH = "the memes with none, where the model is least sure first"
-    HELD_OUT = "the held-out memes with none"
-    GOLD = "the gold memes, in random order"
-
-
-_LANES = {
-    Lane.STARTED: (f"INDEXED BY memes_started WHERE state = '{STARTED}'", "wanted, id"),
-    Lane.FRESH: (f"WHERE state = '{FRESH}' AND held_out = 0", "sureness, id"),
-    Lane.HELD_OUT: (f"WHERE state = '{FRESH}' AND held_out = 1", "sureness, id"),
-    Lane.GOLD: (f"WHERE state = '{GOLD}'", "random()"),
-}
+    # The nearest to finished first.
+    STARTED = "INDEXED BY memes_started WHERE state = 'started'", "wanted, id"
+    # Where the model is least sure first.
+    FRESH = "WHERE state = 'fresh' AND held_out = 0", "sureness, id"
+    HELD_OUT = "WHERE state = 'fresh' AND held_out = 1", "sureness, id"
+    GOLD = "WHERE state = 'gold'", "random()"
 
 
 class MemeIndex:
@@ -88,7 +82,7 @@ class MemeIndex:
         return self._database.value("SELECT caption FROM memes WHERE id = ?", meme)
 
     def count_by_state(self) -> dict[str, int]:
-        return dict.fromkeys(STATES, 0) | dict(map(tuple, self._database.rows("SELECT * FROM tallies")))
+        return dict.fromkeys(STATES, 0) | dict(self._database.rows("SELECT * FROM tallies"))
 
     def count(self) -> int:
         return sum(self.count_by_state().values())
@@ -113,18 +107,15 @@ class MemeIndex:
 
     def file_names(self) -> list[tuple[str, str]]:
         """List each name that a file was imported under, with its meme."""
-        rows = self._database.rows(
+        return self._database.rows(
             "SELECT DISTINCT json_extract(data, '$.file_name') AS name, meme FROM events "
             "WHERE kind = 'import' AND name NOT NULL"
         )
-        return [(name, meme) for name, meme in rows]
 
     def is_available_to(self, meme: str, annotator: str, avoided: int) -> bool:
         """Return whether a meme is in the queue, and the annotator has neither answered it nor avoids it."""
-        query = (
-            f"SELECT 1 FROM memes WHERE id = ? AND state IN {FRESH, STARTED, GOLD} AND {_AVAILABLE_TO_ONE}"
-        )
-        return bool(self._database.value(query, meme, avoided, annotator))
+        query = f"SELECT 1 FROM memes WHERE id = ? AND state IN {FRESH, STARTED, GOLD}"
+        return bool(self._database.value(f"{query} AND {_AVAILABLE_TO_ONE}", meme, avoided, annotator))
 
     def unavailable_to_all(self, avoided: Mapping[str, int], among: Sequence[str] | None) -> list[str]:
         """List the memes that want votes and that none of these people can get. With none, started ones."""
@@ -139,9 +130,9 @@ class MemeIndex:
 
     def first_available(self, lane: Lane, annotator: str, avoided: int, limit: int) -> dict[str, int]:
         """Return a lane's first memes that the annotator can get, each with the votes that it wants."""
-        which, order = _LANES[lane]
+        which, order = lane.value
         query = f"SELECT id, wanted FROM memes {which} AND {_AVAILABLE_TO_ONE} ORDER BY {order} LIMIT ?"
-        return dict(map(tuple, self._database.rows(query, avoided, annotator, limit)))
+        return dict(self._database.rows(query, avoided, annotator, limit))
 
     # The rest is for `Store.merge`.
 

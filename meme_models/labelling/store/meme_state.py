@@ -5,18 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from meme_models.labelling.store.events import (
-    Dismiss,
-    Event,
-    Facts,
-    FileInfo,
-    Gold,
-    Import,
-    Report,
-    Ruling,
-    Undo,
-    Vote,
-)
+from meme_models.labelling.store import events
 from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP
 from meme_models.models.config import TARGETS
 
@@ -46,16 +35,16 @@ class MemeState:
 
     meme: str
     quorum: int
-    imports: list[Import]
-    votes: list[Vote]
-    blocked_votes: list[Vote]
-    reports: list[Report]
+    imports: list[events.Import]
+    votes: list[events.Vote]
+    blocked_votes: list[events.Vote]
+    reports: list[events.Report]
     under_review: bool
-    ruling: Ruling | None
+    ruling: events.Ruling | None
     gold: str | None
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> events.Facts:
         """The latest revision of the facts. The meme is held out if any import said so."""
         facts = max(self.imports, key=lambda event: event.facts.revision or 0).facts
         if not facts.held_out and any(event.facts.held_out for event in self.imports):
@@ -63,7 +52,7 @@ class MemeState:
         return facts
 
     @property
-    def files(self) -> list[FileInfo]:
+    def files(self) -> list[events.FileInfo]:
         return [event.file_info for event in self.imports]
 
     @property
@@ -72,7 +61,7 @@ class MemeState:
         return Counter(vote.label for vote in self.votes)
 
     @property
-    def decided_votes(self) -> list[Vote]:
+    def decided_votes(self) -> list[events.Vote]:
         """The votes for hateful or not hateful, without the unsure ones and the skips."""
         return [vote for vote in self.votes if vote.label in CLASSES]
 
@@ -81,10 +70,10 @@ class MemeState:
         return len({vote.label for vote in self.decided_votes}) > 1
 
     @property
-    def owners_decision(self) -> Ruling | None:
+    def owners_decision(self) -> events.Ruling | None:
         """The ruling or gold label that overrides the votes. Gold wins, whichever came last."""
         if self.gold:
-            return Ruling(meme=self.meme, label=self.gold, source=Gold.kind)
+            return events.Ruling(meme=self.meme, label=self.gold, source=events.Gold.kind)
         return self.ruling if self.ruling and self.ruling.label else None
 
     @property
@@ -123,9 +112,9 @@ class MemeState:
         return self.is_stuck or (self.disputed and not self.owners_decision and not self.under_review)
 
     @property
-    def answers(self) -> dict[str, Vote | Report]:
+    def answers(self) -> dict[str, events.Vote | events.Report]:
         """Each person's latest vote, or else their report. They are not shown this meme again."""
-        given: list[Vote | Report] = [*self.reports, *self.blocked_votes, *self.votes]
+        given: list[events.Vote | events.Report] = [*self.reports, *self.blocked_votes, *self.votes]
         return {answer.annotator: answer for answer in given}
 
     @property
@@ -150,29 +139,29 @@ def votes_wanted(labels: Sequence[str], quorum: int) -> int:
     return max(min(missing, room), 0)
 
 
-def state_of(meme: str, history: Iterable[Event], quorum: int, blocked: Container[str]) -> MemeState:
+def state_of(meme: str, history: Iterable[events.Event], quorum: int, blocked: Container[str]) -> MemeState:
     """Work out a meme's state from all of its events, given oldest first."""
-    imports: list[Import] = []
-    latest: dict[str, Vote] = {}
-    reports: list[Report] = []
+    imports: list[events.Import] = []
+    latest: dict[str, events.Vote] = {}
+    reports: list[events.Report] = []
     dismissed: set[str] = set()
     ruling, gold = None, None
     for event in history:
         match event:
-            case Vote():
+            case events.Vote():
                 latest.pop(event.annotator, None)  # So that the votes stay in order of time.
                 latest[event.annotator] = event
-            case Import():
+            case events.Import():
                 imports.append(event)
-            case Undo():
+            case events.Undo():
                 latest.pop(event.annotator, None)
-            case Report():
+            case events.Report():
                 reports.append(event)
-            case Dismiss():
+            case events.Dismiss():
                 dismissed.update(event.reports)
-            case Ruling():
+            case events.Ruling():
                 ruling = event
-            case Gold():
+            case events.Gold():
                 gold = event.label
     return MemeState(
         meme=meme,

@@ -4,7 +4,7 @@ A picture is named by its meme's id, and a sharper copy by the id, a plus and th
 other content, so instances cannot disagree about one. The last name is the picture that is shown.
 """
 
-from meme_models.labelling.store.database import Database, erase_rows
+from meme_models.labelling.store.database import Database
 from meme_models.labelling.store.event_log import EventLog
 
 # A comma is the character after a plus.
@@ -38,7 +38,7 @@ class Pictures:
         return self._database.value(f"SELECT max(meme) FROM pictures WHERE {_OF_MEME}", meme) or meme
 
     def erase(self, meme: str) -> None:
-        erase_rows(self._database, "pictures", _OF_MEME, meme)
+        self._database.erase_rows("pictures", _OF_MEME, meme)
 
     def shard_of(self, meme: str) -> str | None:
         return self._database.value("SELECT shard FROM pictures WHERE meme = ?", meme)
@@ -51,16 +51,13 @@ class Pictures:
         )
 
     def any_unfetched_in(self, path: str) -> bool:
-        return bool(
-            self._database.value("SELECT 1 FROM pictures WHERE shard = ? AND content IS NULL LIMIT 1", path)
-        )
+        query = "SELECT 1 FROM pictures WHERE shard = ? AND content IS NULL LIMIT 1"
+        return bool(self._database.value(query, path))
 
     def fetched_from(self, path: str) -> dict[str, bytes]:
         """Return the pictures of a shard that are on this disk, by name."""
-        rows = self._database.rows(
-            "SELECT meme, content FROM pictures WHERE shard = ? AND content NOT NULL", path
-        )
-        return dict(map(tuple, rows))
+        query = "SELECT meme, content FROM pictures WHERE shard = ? AND content NOT NULL"
+        return dict(self._database.rows(query, path))
 
     def unsent(self, awaited_only: bool = False) -> list[str]:
         """List the names of the pictures that the Hub lacks, starting with answered or decided memes.

@@ -158,7 +158,10 @@ class Store:
             case Takedown():
                 # After a wipe, the meme and its answers may go by the id of any of its files.
                 aliases = self.log.file_ids(event.meme).union(self.log.memes_with_file_id(event.meme))
-                self._erase_meme(event.meme)
+                forget(self.path.parent.parent, [event.meme])  # Its cached training features.
+                self.log.erase_meme(event.meme)
+                self.pictures.erase(event.meme)
+                self.memes.erase(event.meme)
                 unspared = aliases - {event.meme, *(event.spared or ())}
                 self._take_down([*(event.reposts or ()), *sorted(unspared)])
             case Import():
@@ -172,10 +175,3 @@ class Store:
                 self.log.erase_withdrawn(event)
                 return self.memes.answered_by(event.annotator)
         return [event.meme] if event.meme else []
-
-    def _erase_meme(self, meme: str) -> None:
-        """Erase a meme's cached training features, events, pictures and derived rows."""
-        forget(self.path.parent.parent, [meme])
-        self.log.erase_meme(meme)
-        self.pictures.erase(meme)
-        self.memes.erase(meme)

@@ -10,7 +10,7 @@ import random
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -28,7 +28,6 @@ from meme_models.labelling.sync.repository import (
     NoRepository,
     Repository,
 )
-from meme_models.labelling.sync.shards import pool_card
 
 MANIFEST = "pool.json"
 # While a file lies here, the history still holds something that was erased.
@@ -86,19 +85,17 @@ class Mirror:
     def picture(self, meme: str) -> bytes | None:
         """Return a picture, after downloading the shard that holds it."""
         with suppress(HubError):
-            self._fetch_shard_of(meme)
+            self._fetch_pictures(self._store.pictures.shard_of(meme))
         if self._store.pictures.get(meme) is None:
             # Another instance may have rewritten the shard, or a pull is still to note where it is.
             self.pull()
-            self._fetch_shard_of(meme)
+            self._fetch_pictures(self._store.pictures.shard_of(meme))
         return self._store.pictures.get(meme)
 
-    def _fetch_shard_of(self, meme: str) -> None:
-        if path := self._store.pictures.shard_of(meme):
-            self._fetch_pictures(path)
-
-    def _fetch_pictures(self, path: str) -> None:
-        """Download a shard's pictures into the store, unless they are all here."""
+    def _fetch_pictures(self, path: str | None) -> None:
+        """Download a shard's pictures into the store, unless they are all here or there is no shard."""
+        if not path:
+            return
         with self._fetching:
             if self._store.pictures.any_unfetched_in(path):
                 pictures = shards.read_pictures(self.repository.read(path), path)
@@ -156,7 +153,10 @@ class Mirror:
             self._store.merge(batch, path)
 
     def _update_ledger(self, files: Iterable[str]) -> None:
-        """Record which shards the Hub has now. A row whose only shard has gone is sent again."""
+        """Record which shards the Hub has now, and which pictures they hold.
+
+        A row whose only shard has gone is sent again. A shard with a taken-down picture is rewritten.
+        """
         store = self._store
         with store.transaction():
             present, known = set(files), store.shards.paths()
@@ -166,26 +166,21 @@ class Mirror:
             new = {path for path in present - known if shards.folder_of(path) == shards.PICTURES}
             for event in store.log.of_kind(Shelved) if new else ():
                 if event.shard in new:
-                    self._add_picture_shard(event.shard, event.memes)
-
-    def _add_picture_shard(self, path: str, memes: Sequence[str]) -> None:
-        """Record which pictures a shard holds. If one was taken down, mark the shard for rewriting."""
-        kept = [meme for meme in memes if not self._store.log.is_taken_down(meme)]
-        self._store.shards.add(path, len(memes), tainted=len(kept) < len(memes))
-        for meme in kept:
-            self._store.pictures.set_shard(meme, path)
+                    kept = [meme for meme in event.memes if not store.log.is_taken_down(meme)]
+                    store.shards.add(event.shard, len(event.memes), tainted=len(kept) < len(event.memes))
+                    for meme in kept:
+                        store.pictures.set_shard(meme, event.shard)
 
     def _commit(self, plan: CommitPlan) -> None:
         """Commit a plan to the Hub, with the card and manifest if they change, and record it as sent."""
         added = plan.files()
         if plan.erases or plan.number % MAX_COMMITS_IN_HISTORY == 0:
-            added[f"{ERASING}{uuid.uuid4().hex}.txt"] = (
-                b"meme-models removes this once the history is erased.\n"
-            )
+            marker = f"{ERASING}{uuid.uuid4().hex}.txt"
+            added[marker] = b"meme-models removes this once the history is erased.\n"
         kept = {path: oid for path, oid in self._files.items() if path not in plan.deleted}
         tables = {shards.folder_of(path) for path in (*kept, *added)} - {None}
         if tables != {shards.folder_of(path) for path in self._files} - {None} or self._format != FORMAT:
-            added["README.md"] = pool_card(tables).encode()
+            added["README.md"] = shards.pool_card(tables).encode()
         has_people = any(event.annotator for batch in plan.events.values() for event in batch)
         fingerprint = self.fingerprint or (self._own_fingerprint if has_people else None)
         if MANIFEST not in self._files or fingerprint != self.fingerprint or self._format != FORMAT:

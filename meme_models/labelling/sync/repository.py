@@ -2,18 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from huggingface_hub import (
-    CommitOperationAdd,
-    CommitOperationDelete,
-    HfApi,
-    RepoFile,
-    get_session,
-    hf_hub_url,
-)
+import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, parse_ratelimit_headers
 
@@ -46,8 +38,7 @@ class NoRepository(HubError):
     is_permanent = True
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     sha: str
     private: bool
 
@@ -78,18 +69,18 @@ def _set_default_timeout(request: Any) -> None:
 
 
 class Repository:
-    def __init__(self, name: str, api: HfApi | None = None, kind: str = "dataset") -> None:
+    def __init__(self, name: str, api: hub.HfApi | None = None, kind: str = "dataset") -> None:
         check_hub_name(name, kind)
         self._kind = kind
         self.name = name
         # Commits and squashes that landed.
         self.writes = 0
-        self._api = api or HfApi()
+        self._api = api or hub.HfApi()
 
     @contextmanager
     def _request(self, action: str) -> Iterator[None]:
         """Wrap calls to the Hub: give them a time-out, and turn any failure into a `HubError`."""
-        hooks = get_session().event_hooks["request"]
+        hooks = hub.get_session().event_hooks["request"]
         if _set_default_timeout not in hooks:
             hooks.append(_set_default_timeout)
         try:
@@ -138,15 +129,15 @@ class Repository:
         """Return each file's path at a commit, with an id that changes with its content."""
         with self._request("list"):
             entries = self._api.list_repo_tree(self.name, repo_type=self._kind, revision=sha, recursive=True)
-            return {entry.path: entry.blob_id for entry in entries if isinstance(entry, RepoFile)}
+            return {entry.path: entry.blob_id for entry in entries if isinstance(entry, hub.RepoFile)}
 
     def read(self, path: str, sha: str = "main") -> bytes:
         """Download a file into memory."""
         # The client's downloads go by way of the disk, where a takedown or a kill would leave a picture.
         with self._request("read"):
-            url = hf_hub_url(self.name, path, repo_type=self._kind, revision=sha, endpoint=self._api.endpoint)
-            headers = build_hf_headers(token=self._api.token)
-            response = get_session().get(url, headers=headers, follow_redirects=True)
+            endpoint, headers = self._api.endpoint, build_hf_headers(token=self._api.token)
+            url = hub.hf_hub_url(self.name, path, repo_type=self._kind, revision=sha, endpoint=endpoint)
+            response = hub.get_session().get(url, headers=headers, follow_redirects=True)
             hf_raise_for_status(response)
             return response.content
 
@@ -154,10 +145,8 @@ class Repository:
         self, message: str, parent: str, add: Mapping[str, bytes | Path], delete: Iterable[str] = ()
     ) -> str:
         """Add and delete files, provided that `parent` is still the latest commit. Return the new hash."""
-        operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationAdd(path, content) for path, content in add.items()),
-            *(CommitOperationDelete(path) for path in delete),
-        ]
+        operations: list[hub.CommitOperation] = [hub.CommitOperationAdd(*file) for file in add.items()]
+        operations += [hub.CommitOperationDelete(path) for path in delete]
         with self._request("write to"):
             made = self._api.create_commit(
                 self.name, operations, commit_message=message, repo_type=self._kind, parent_commit=parent

@@ -102,10 +102,8 @@ class Saver:
 
     def _charge_extra_commits(self) -> None:
         """Count an erasure's extra commits as early saves or, with none left, delay the next save."""
-        extra, self._writes = (
-            self._mirror.repository.writes - self._writes - 1,
-            self._mirror.repository.writes,
-        )
+        writes = self._mirror.repository.writes
+        extra, self._writes = writes - self._writes - 1, writes
         if extra > 0 and not self._early.allow(cost=extra):
             self._due += extra * self._schedule.interval
 

@@ -17,29 +17,23 @@ ACTIONS, MEMES, VOTES, PICTURES = "actions", "memes", "votes", "pictures"
 # Tombstones are actions, and are read first so that what they erase is never stored.
 EVENT_TABLES = (ACTIONS, MEMES, VOTES)
 
+INT = pa.int64()
 TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 
-_COMMON_COLUMNS = {
-    "id": TEXT,
-    "kind": TEXT,
-    "at": pa.int64(),
-    "meme": TEXT,
-    "annotator": TEXT,
-    "era": pa.int64(),
-}
+_COMMON_COLUMNS = {"id": TEXT, "kind": TEXT, "at": INT, "meme": TEXT, "annotator": TEXT, "era": INT}
 _TABLE_COLUMNS = {
     ACTIONS: {"data": TEXT},
     MEMES: {
         **dict.fromkeys(("caption", "pdq", "family", "model"), TEXT),
-        **{"quality": pa.int64(), "held_out": pa.bool_(), "score": pa.float64()},
+        **{"quality": INT, "held_out": pa.bool_(), "score": pa.float64()},
         **dict.fromkeys(("sha256", "address", "description", "keyword", "noisy_label"), TEXT),
         **dict.fromkeys(("file_name", "given_label", "given_caption", "fingerprint"), TEXT),
-        "revision": pa.int64(),
+        "revision": INT,
     },
     VOTES: {
-        **{"label": TEXT, "targets": TEXTS, "attacks": TEXTS, "guidelines": pa.int64()},
+        **{"label": TEXT, "targets": TEXTS, "attacks": TEXTS, "guidelines": INT},
         **dict.fromkeys(("modality", "meme_type", "skip_reason", "caption", "note"), TEXT),
     },
 }
@@ -127,17 +121,16 @@ def write_events(table: str, batch: Iterable[Event]) -> bytes:
 
 
 def read_events(content: bytes, path: str) -> list[Event]:
-    rows, is_json = read(content, path), folder_of(path) == ACTIONS
-    try:
-        return [_event_from_row(row, is_json) for row in rows]
-    except (KeyError, TypeError, ValueError) as error:
-        raise MemeModelsError(f"{path} is damaged, or a newer meme-models wrote it: {error!r}") from error
-
-
-def _event_from_row(row: dict[str, Any], is_json: bool) -> Event:
-    envelope = {name: row.pop(name) for name in _COMMON_COLUMNS}
-    data = json.loads(row["data"]) if is_json else row
-    return from_stored(**envelope, data={name: value for name, value in data.items() if value is not None})
+    batch = []
+    for row in read(content, path):
+        try:
+            common = {name: row.pop(name) for name in _COMMON_COLUMNS}
+            data = json.loads(row["data"]) if folder_of(path) == ACTIONS else row
+            stored = {name: value for name, value in data.items() if value is not None}
+            batch.append(from_stored(**common, data=stored))
+        except (KeyError, TypeError, ValueError) as error:
+            raise MemeModelsError(f"{path} is damaged, or a newer meme-models wrote it: {error!r}") from error
+    return batch
 
 
 def write_pictures(pictures: Mapping[str, bytes]) -> bytes:
@@ -152,13 +145,10 @@ def read_pictures(content: bytes, path: str) -> dict[str, bytes]:
 
 def dataset_card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object) -> str:
     """Write a dataset's README. `configs` maps each config, the default first, to its splits' patterns."""
-    listed = [
-        {
-            "config_name": name,
-            "data_files": [{"split": split, "path": path} for split, path in splits.items()],
-        }
-        for name, splits in configs.items()
-    ]
+    listed: list[dict[str, object]] = []
+    for name, splits in configs.items():
+        files = [{"split": split, "path": path} for split, path in splits.items()]
+        listed.append({"config_name": name, "data_files": files})
     front = {**metadata, "tags": ["meme-models", "hate-speech", "not-for-all-audiences"]}
     if listed:
         front["configs"] = [listed[0] | {"default": True}, *listed[1:]]
