@@ -8,7 +8,7 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from operator import itemgetter
 from typing import Any
 
 import matplotlib as mpl
@@ -44,10 +44,8 @@ Curve = tuple[Sequence[float], Sequence[float]]
 # Estimates by the name of their series, and then of their row.
 Series = Mapping[str, Mapping[str, Estimate | None]]
 
-# Okabe and Ito's colours, those that stand out on both white and black.
-_COLOURS = ("#2a8fd0", "#d55e00", "#009e73", "#cc79a7")
-_MARKERS = ("o", "s", "^", "D")
-_DASHES = ("-", "--", ":", "-.")
+# Each series' colour, marker and dash. The colours are Okabe and Ito's that stand out on white and black.
+_LOOKS = (("#2a8fd0", "o", "-"), ("#d55e00", "s", "--"), ("#009e73", "^", ":"), ("#cc79a7", "D", "-."))
 _INK = "#010203"
 # In inches. Its labels can still be read when it is shrunk to a phone's width.
 _WIDTH = 4.3
@@ -83,9 +81,7 @@ def line_plot(
     figure = Figure((_WIDTH, 0.6 + 2.6 * len(panels)), layout="constrained")
     column = figure.subplots(len(panels), sharey=True, squeeze=False)[:, 0]
     for axes, (title, curves) in zip(column, panels.items(), strict=True):
-        for (name, curve), colour, dash, marker in zip(
-            curves.items(), _COLOURS, _DASHES, _MARKERS, strict=False
-        ):
+        for (name, curve), (colour, marker, dash) in zip(curves.items(), _LOOKS, strict=False):
             axes.plot(*curve, label=name, color=colour, linestyle=dash, marker=marker if marked else "")
         axes.set(title=title, xlabel=x_name, ylabel=y_name)
         axes.locator_params("x", steps=[1, 2, 5, 10])
@@ -96,20 +92,16 @@ def line_plot(
 def interval_plot(caption: str, series: Series, x_name: str = "AUROC (0.5 is chance)") -> Plot:
     """Plot each row's estimate as a dot with its interval, for each series that has any."""
     rows = list(next(iter(series.values())))
-    figure = Figure(
-        (_WIDTH, 0.9 + 0.2 * len(series) + len(rows) * (0.14 + 0.09 * len(series))), layout="constrained"
-    )
+    height = 0.9 + 0.2 * len(series) + len(rows) * (0.14 + 0.09 * len(series))
+    figure = Figure((_WIDTH, height), layout="constrained")
     axes = figure.subplots()
-    for at, ((name, estimates), colour, marker) in enumerate(
-        zip(series.items(), cycle(_COLOURS), cycle(_MARKERS))
-    ):
+    for at, (name, estimates) in enumerate(series.items()):
+        colour, marker, _ = _LOOKS[at % len(_LOOKS)]
         shift = 0.7 * ((at + 0.5) / len(series) - 0.5)
         known = {index + shift: got for index, row in enumerate(rows) if (got := estimates[row])}
         if not known:
             continue
-        low, high, value = zip(
-            *((got["low"], got["high"], got["value"]) for got in known.values()), strict=True
-        )
+        low, high, value = zip(*map(itemgetter("low", "high", "value"), known.values()), strict=True)
         axes.hlines(list(known), low, high, colour)
         axes.plot(value, list(known), marker, color=colour, label=name)
     axes.set_yticks(range(len(rows)), [_wrap_label(row, 22) for row in rows])
@@ -125,7 +117,7 @@ def bubble_plot(
     figure = Figure((_WIDTH, 4.0), layout="constrained")
     axes = figure.subplots()
     most = max(count for cells in series.values() for _, _, count in cells)
-    for (name, cells), colour, marker in zip(series.items(), _COLOURS, _MARKERS, strict=False):
+    for (name, cells), (colour, marker, _) in zip(series.items(), _LOOKS, strict=False):
         xs, ys, counts = zip(*cells, strict=True)
         areas = [110 * count / most for count in counts]
         axes.scatter(xs, ys, areas, marker=marker, facecolors="none", edgecolors=colour, label=name)
@@ -144,9 +136,8 @@ def _to_svg(caption: str, figure: Figure, axes: Axes) -> Plot:
     columns = len(names) if sum(len(name) + 7 for name in names) < 50 else 1
     figure.legend(handles, [_wrap_label(name, 42) for name in names], loc="outside upper left", ncols=columns)
     file = io.StringIO()
-    figure.savefig(
-        file, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    )
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
     svg = file.getvalue()
     # Its own style rule would apply to the whole page, and its list of fonts is repeated for every label.
     svg = re.sub(r"<style.*?</style>|font-family: [^;\"]*;?", "", svg[svg.index("<svg") :], flags=re.DOTALL)

@@ -8,16 +8,10 @@ import numpy as np
 from meme_models.common.terminal import say
 from meme_models.evaluation import metrics
 from meme_models.evaluation.metrics import Estimate
+from meme_models.study import inputs
 from meme_models.study.blocks import Block, Series, estimate_table, interval_plot
 from meme_models.study.contenders import contenders
-from meme_models.study.inputs import (
-    Figures,
-    Study,
-    has_captions,
-    held_out_examples,
-    labels_of,
-    need_both_classes,
-)
+from meme_models.study.inputs import Figures, Study, labels_of
 
 OCR, TRUE = "OCR", "True captions"
 HATEFUL_SHARE = 0.37
@@ -29,13 +23,14 @@ def compare(study: Study, include: Callable[[str], bool]) -> tuple[Figures, dict
 
     Return the figures, and each model's logits for the set's held-out memes as read by OCR.
     """
-    need_both_classes(study.data)
-    examples, given = held_out_examples(study.data), has_captions(study.data.examples)
+    inputs.need_both_classes(study.data)
+    examples, given = inputs.held_out_examples(study.data), inputs.has_captions(study.data.examples)
     columns = {TRUE: (examples, True)} if given else {}
     columns[OCR] = (examples, False)
     if study.wild:
         columns[f"{study.wild[0].name}, OCR"] = (study.test_sample(study.wild[0]), False)
-    columns = {name: memes for name, memes in columns.items() if len(set(labels_of(memes[0]))) == 2}
+    labels = {column: labels_of(memes) for column, (memes, _) in columns.items()}
+    columns = {column: memes for column, memes in columns.items() if len(set(labels[column])) == 2}
     results: Figures = {}
     by_ocr, lost = {}, {}
     for name, make in contenders(study, study.data, given).items():
@@ -47,10 +42,9 @@ def compare(study: Study, include: Callable[[str], bool]) -> tuple[Figures, dict
         logits = {column: contender.predict(*memes) for column, memes in columns.items()}
         by_ocr[name] = logits[OCR]
         if given:
-            lost[name] = metrics.auroc_gap(labels_of(examples), logits[TRUE], logits[OCR])
+            lost[name] = metrics.auroc_gap(labels[OCR], logits[TRUE], logits[OCR])
         results[name] = {
-            column: auroc_and_f1(labels_of(columns[column][0]), logits[column], threshold)
-            for column in columns
+            column: auroc_and_f1(labels[column], got, threshold) for column, got in logits.items()
         }
     return {"true_captions": given, "models": results, "lost_to_ocr": lost}, by_ocr
 

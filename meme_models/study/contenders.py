@@ -34,14 +34,13 @@ _PROMPT_ENSEMBLE = (
 
 # From memes, and whether to take their given captions.
 Encode = Callable[[Sequence[Example], bool], Features]
-Predict = Callable[[Sequence[Example], bool], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Contender:
     """A trained model under comparison. `held_out` is validation logits and labels, to place a threshold."""
 
-    predict: Predict
+    predict: Callable[[Sequence[Example], bool], np.ndarray]
     held_out: tuple[np.ndarray, np.ndarray]
 
 
@@ -58,37 +57,33 @@ def contenders(study: Study, data: LabelledSet, given: bool) -> dict[str, Callab
         examples, checked = data.splits["train"], data.unleaked("validation")
         groups = np.array([data.groups[example] for example in examples])
         fitted = fit(Task(encode(examples, given), encode(checked, given), groups, study.seed))
-        return Contender(
-            lambda *memes: predict_logits(fitted.head, encode(*memes)), (fitted.logits, fitted.labels)
-        )
+        held_out = fitted.logits, fitted.labels
+        return Contender(lambda *memes: predict_logits(fitted.head, encode(*memes)), held_out)
 
-    grid = cache(lambda: trained(_encoder(_RESNET, ()), baselines.fit_concat_mlp))
-    bert = cache(lambda: trained(_encoder(None, [_BERT]), baselines.fit_concat_mlp))
+    def mlp(encode: Encode) -> Contender:
+        return trained(encode, baselines.fit_concat_mlp)
+
+    grid, bert = cache(lambda: mlp(_encoder(_RESNET))), cache(lambda: mlp(_encoder(None, [_BERT])))
     zero_shot = partial(baselines.fit_zero_shot, clip=clip)
+    our_picture = _encoder(ours.config.architecture.picture_encoder)
     return {
-        "Hate Speech in Pixels": lambda: trained(
-            _model_encoder(study.shipped["pixels"].config.architecture), baselines.fit_concat_mlp
-        ),
+        "Hate Speech in Pixels": lambda: mlp(_model_encoder(study.shipped["pixels"].config.architecture)),
         "Image-Grid": grid,
         "Text BERT": bert,
-        "Concat BERT": lambda: trained(_encoder(_RESNET, [_BERT]), baselines.fit_concat_mlp),
+        "Concat BERT": lambda: mlp(_encoder(_RESNET, [_BERT])),
         "Late Fusion": lambda: _late_fusion(grid(), bert()),
         "MMBT-Grid": lambda: trained(_mmbt_features, mmbt.fit),
-        "CLIP zero-shot": lambda: trained(_encoder(clip, ()), zero_shot),
-        "CLIP prompt ensemble": lambda: trained(
-            _encoder(clip, ()), partial(zero_shot, prompts=_PROMPT_ENSEMBLE)
-        ),
-        PROBE: lambda: trained(_encoder(clip, ()), baselines.fit_probe),
+        "CLIP zero-shot": lambda: trained(_encoder(clip), zero_shot),
+        "CLIP prompt ensemble": lambda: trained(_encoder(clip), partial(zero_shot, prompts=_PROMPT_ENSEMBLE)),
+        PROBE: lambda: trained(_encoder(clip), baselines.fit_probe),
         "Hate-CLIPper's head": lambda: trained(_encoder(clip, clip_text), baselines.fit_hate_clipper),
-        "fusion, picture half": lambda: trained(
-            _encoder(ours.config.architecture.picture_encoder, ()), fusion.fit_half, False
-        ),
+        "fusion, picture half": lambda: trained(our_picture, fusion.fit_half, False),
         "fusion, text half": lambda: trained(partial(_text_only_features, ours), fusion.fit_half, False),
         FUSION: lambda: _fusion(study, data),
     }
 
 
-def _encoder(picture: PictureSpec | None, texts: Sequence[EncoderSpec]) -> Encode:
+def _encoder(picture: PictureSpec | None, texts: Sequence[EncoderSpec] = ()) -> Encode:
     """Make a function that encodes memes with this picture encoder and these text encoders, if any."""
 
     def encode(examples: Sequence[Example], given: bool) -> Features:
@@ -113,13 +108,13 @@ def _text_only_features(model: Model, examples: Sequence[Example], given: bool) 
     captions = captions_of(examples, given=given)
     with disk_cache():
         text = model.encoders.text_features(captions, no_picture)
-    return replace(_encoder(None, ())(examples, given), text=text)
+    return replace(_encoder(None)(examples, given), text=text)
 
 
 def _mmbt_features(examples: Sequence[Example], given: bool) -> Features:
     """Encode memes as MMBT takes them: ResNet's grid, and the caption's token ids."""
     tokens = mmbt.token_ids(captions_of(examples, given=given))
-    return replace(_encoder(_RESNET, ())(examples, given), text=tokens)
+    return replace(_encoder(_RESNET)(examples, given), text=tokens)
 
 
 def _late_fusion(*halves: Contender) -> Contender:
@@ -129,10 +124,8 @@ def _late_fusion(*halves: Contender) -> Contender:
     def mean(logits: Sequence[np.ndarray]) -> np.ndarray:
         return np.mean([calibrated_scores(*half) for half in zip(logits, calibrations, strict=True)], axis=0)
 
-    return Contender(
-        lambda *memes: mean([half.predict(*memes) for half in halves]),
-        (mean([half.held_out[0] for half in halves]), halves[0].held_out[1]),
-    )
+    held_out = mean([half.held_out[0] for half in halves]), halves[0].held_out[1]
+    return Contender(lambda *memes: mean([half.predict(*memes) for half in halves]), held_out)
 
 
 def _fusion(study: Study, data: LabelledSet) -> Contender:
@@ -142,7 +135,5 @@ def _fusion(study: Study, data: LabelledSet) -> Contender:
         model = train(named_recipe(FUSION), data, seed=study.seed).model
     encode = _model_encoder(model.config.architecture, model.tuned)
     checked = encode(data.unleaked("validation"), False)
-    return Contender(
-        lambda *memes: predict_logits(model.head, encode(*memes)),
-        (predict_logits(model.head, checked), checked.labels.numpy()),
-    )
+    held_out = predict_logits(model.head, checked), checked.labels.numpy()
+    return Contender(lambda *memes: predict_logits(model.head, encode(*memes)), held_out)

@@ -86,23 +86,18 @@ def _values_text(*estimates: Estimate) -> str:
     return " and ".join(format(got["value"], ".2f") for got in estimates)
 
 
-def _ablation_results(
-    figures: Figures,
-) -> tuple[dict[str, Estimate], Callable[[str, str, str], dict[str, Estimate]]]:
-    """Return each input's AUROC, and a function that gives the named gap between two inputs.
-
-    Format 1 stored only one gap over memes, so the others come from the intervals over seeds.
-    """
+def _ablation_areas(figures: Figures) -> dict[str, Estimate]:
+    """Return the AUROC of each input of the ablation. Format 1 has it only with an interval over seeds."""
     runs = figures["recipes"]["Our recipe"]
-    areas = figures.get("auroc_of_seeds_averaged") or {inputs: got["auroc"] for inputs, got in runs.items()}
+    return figures.get("auroc_of_seeds_averaged") or {inputs: got["auroc"] for inputs, got in runs.items()}
 
-    def gap(key: str, one: str, other: str) -> dict[str, Estimate]:
-        name = f"{one}, less {other.lower()}"
-        if key in figures:
-            return {name: figures[key]}
-        return {f"{name} (interval over seeds, not memes)": difference(areas[one], areas[other])}
 
-    return areas, gap
+def _ablation_gap(figures: Figures, key: str, one: str, other: str) -> dict[str, Estimate]:
+    """Return the named gap between two inputs. Format 1 stored only one, so others are worked out."""
+    name, areas = f"{one}, less {other.lower()}", _ablation_areas(figures)
+    if key in figures:
+        return {name: figures[key]}
+    return {f"{name} (interval over seeds, not memes)": difference(areas[one], areas[other])}
 
 
 @_claim(
@@ -113,22 +108,18 @@ def _ablation_results(
 )
 def _both_beat_either(figures: Figures) -> Evidence:
     """Gather the AUROC by which picture and text together beat each one alone."""
-    got, gap = _ablation_results(figures)
-    return (
-        f"AUROC {_values_text(got['Both'])}; alone {_values_text(got['Picture only'], got['Text only'])}",
-        {
-            **gap("auroc_gained_by_text", "Both", "Picture only"),
-            **gap("auroc_gained_by_picture", "Both", "Text only"),
-        },
-    )
+    got = _ablation_areas(figures)
+    words = f"AUROC {_values_text(got['Both'])}; alone {_values_text(got['Picture only'], got['Text only'])}"
+    by_text = _ablation_gap(figures, "auroc_gained_by_text", "Both", "Picture only")
+    return words, by_text | _ablation_gap(figures, "auroc_gained_by_picture", "Both", "Text only")
 
 
 @_claim(_PIXELS, "The picture tells more than the text", "Accuracy 0.830; text 0.761", "ablation")
 def _picture_beats_text(figures: Figures) -> Evidence:
     """Gather the AUROC by which the picture alone beats the text alone."""
-    got, gap = _ablation_results(figures)
+    got = _ablation_areas(figures)
     words = f"AUROC {_values_text(got['Picture only'])}; text {_values_text(got['Text only'])}"
-    return words, gap("picture_ahead_of_text", "Picture only", "Text only")
+    return words, _ablation_gap(figures, "picture_ahead_of_text", "Picture only", "Text only")
 
 
 @_claim(_WILD, "Models taught on synthetic memes fall on real ones", "F1 0.471; real 0.377", "synthetic")
@@ -174,11 +165,10 @@ def _ocr_costs(figures: Figures) -> Evidence | None:
         return None
     true, read = (figures["models"]["Text BERT"][column]["auroc"] for column in (TRUE, OCR))
     name = "Text BERT: true captions, less OCR"
-    return f"AUROC {_values_text(true)}; by OCR {_values_text(read)}", (
-        {name: figures["lost_to_ocr"]["Text BERT"]}
-        if "lost_to_ocr" in figures
-        else {f"{name} (interval not paired, so too wide)": difference(true, read)}
-    )
+    words = f"AUROC {_values_text(true)}; by OCR {_values_text(read)}"
+    if "lost_to_ocr" in figures:
+        return words, {name: figures["lost_to_ocr"]["Text BERT"]}
+    return words, {f"{name} (interval not paired, so too wide)": difference(true, read)}
 
 
 @_claim(_WILD, "EasyOCR reads real memes better than Tesseract", "Match 0.67 vs 0.58", "ocr")

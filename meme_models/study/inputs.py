@@ -163,11 +163,6 @@ def fingerprint(study: Study, sets: Sets) -> str:
         for split, examples in data.splits.items()
     ]
     models = [model.config.model_dump_json() for model in study.shipped.values()]
-    described = [
-        content,
-        [hashlib.sha256(path.read_bytes()).hexdigest() for path in files],
-        models,
-        study.seed,
-        settings().full_precision,
-    ]
+    digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
+    described = [content, digests, models, study.seed, settings().full_precision]
     return hashlib.sha256(ascii(described).encode()).hexdigest()

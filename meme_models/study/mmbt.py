@@ -32,10 +32,8 @@ class Mmbt(nn.Module):
         super().__init__()
         self.bert = build(SMALL_BERT).network.requires_grad_(True)
         self.bert.get_input_embeddings().requires_grad_(False)
-        width = self.bert.config.hidden_size
-        self.as_token = nn.Sequential(
-            nn.LayerNorm(picture_size // GRID_ROWS), nn.Linear(picture_size // GRID_ROWS, width)
-        )
+        width, region_size = self.bert.config.hidden_size, picture_size // GRID_ROWS
+        self.as_token = nn.Sequential(nn.LayerNorm(region_size), nn.Linear(region_size, width))
         self.output = nn.Linear(width, 1)
 
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
@@ -64,9 +62,8 @@ def fit(task: Task) -> Fitted:
     """Fine-tune MMBT on a task, and keep the epoch that does best on validation."""
     torch.manual_seed(task.seed)
     model = Mmbt(task.train.picture.shape[1])
-    optimiser = torch.optim.AdamW(
-        [one for one in model.parameters() if one.requires_grad], _LEARNING_RATE, fused=True
-    )
+    trainable = [one for one in model.parameters() if one.requires_grad]
+    optimiser = torch.optim.AdamW(trainable, _LEARNING_RATE, fused=True)
     steps = _EPOCHS * int(np.ceil(len(task.train) / _BATCH_SIZE))
     schedule = get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
     optimiser.register_step_post_hook(lambda *_: schedule.step())

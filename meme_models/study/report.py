@@ -31,8 +31,8 @@ def report(results: Mapping[str, Figures]) -> str:
         findings=found,
         note=findings.NOTE,
         marks=_MARKS,
-        judging=[findings.RULE, gaps_table(found)],
-        sets=[runs_table(results), sets_table(results)],
+        judging=[findings.RULE, _gaps_table(found)],
+        sets=_inputs_tables(results),
         sections=[(name, part.title, section(name, results[name])) for name, part in PARTS.items()],
     )
 
@@ -45,35 +45,21 @@ def section(name: str, figures: Figures) -> list[Block]:
     return [f"Run on {_set_names(name, figures)}. {_run_settings(figures)}.", *blocks]
 
 
-def gaps_table(found: Sequence[findings.Finding]) -> Table:
+def _gaps_table(found: Sequence[findings.Finding]) -> Table:
     """Tabulate the measured gaps on which each finding's verdict rests."""
-    return Table(
-        "The gaps behind each verdict",
-        ["Finding", "Gap", "Size"],
-        [
-            ["" if at else one.claim.words, name, metrics.format_estimate(gap)]
-            for one in found
-            for at, (name, gap) in enumerate(one.gaps.items())
-        ],
-    )
+    rows = [
+        ["" if at else one.claim.words, name, metrics.format_estimate(gap)]
+        for one in found
+        for at, (name, gap) in enumerate(one.gaps.items())
+    ]
+    return Table("The gaps behind each verdict", ["Finding", "Gap", "Size"], rows)
 
 
-def runs_table(results: Mapping[str, Figures]) -> Table:
-    """Tabulate the sets and settings that each finished part was run with."""
-    return Table(
-        "What each part was run on",
-        ["Part", "Sets", "How"],
-        [
-            [PARTS[name].title, _set_names(name, figures), _run_settings(figures)]
-            for name, figures in results.items()
-            if figures["status"] == "done"
-        ],
-    )
-
-
-def sets_table(results: Mapping[str, Figures]) -> Table:
-    """Tabulate each set's sizes. One that an earlier run counted differently gets another row."""
-    rows = dict.fromkeys(
+def _inputs_tables(results: Mapping[str, Figures]) -> list[Table]:
+    """Tabulate each finished part's inputs, and each set's sizes: twice if an earlier run's differed."""
+    done = {name: figures for name, figures in results.items() if figures["status"] == "done"}
+    runs = [[PARTS[name].title, _set_names(name, got), _run_settings(got)] for name, got in done.items()]
+    sets = dict.fromkeys(
         (
             data["name"] + (", in an earlier run" if figures["kept"] else ""),
             f"{data['memes']:,}",
@@ -81,13 +67,13 @@ def sets_table(results: Mapping[str, Figures]) -> Table:
             f"{data['train']:,}",
             f"{data['held_out']:,} ({data['held_out_split']})",
         )
-        for figures in results.values()
-        if figures["status"] == "done"
+        for figures in done.values()
         for data in figures.get("sets", ())
     )
-    return Table(
-        "The sets", ["Set", "Memes", "Label 1", "Train split", "Held out, without copies"], list(rows)
-    )
+    return [
+        Table("What each part was run on", ["Part", "Sets", "How"], runs),
+        Table("The sets", ["Set", "Memes", "Label 1", "Train split", "Held out, without copies"], list(sets)),
+    ]
 
 
 def _set_names(name: str, figures: Figures) -> str:

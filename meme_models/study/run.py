@@ -23,7 +23,7 @@ RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
 # A part keeps what shows single memes under this key, so that it can be left out.
 SINGLE_MEMES = "single_memes"
-_NOT_RUN = {"status": "skipped", "reason": "It has not been run.", "format_version": FORMAT_VERSION}
+_NOT_RUN: Figures = {"status": "skipped", "reason": "It has not been run.", "format_version": FORMAT_VERSION}
 
 
 def run_study(
@@ -33,14 +33,11 @@ def run_study(
 
     Other parts keep the figures that the folder has, marked `kept` if they came from other inputs.
     """
-    earlier = _read_earlier_results(output)
+    results = dict.fromkeys(PARTS, _NOT_RUN) | _read_earlier_results(output)
     inputs = {name: fingerprint(study, part.sets) for name, part in PARTS.items()}
-    results = {
-        name: earlier[name] | {"kept": earlier[name]["inputs"] != inputs[name]}
-        if earlier.get(name, _NOT_RUN)["status"] == "done"
-        else earlier.get(name, _NOT_RUN)
-        for name in PARTS
-    }
+    for name, figures in results.items():
+        if figures["status"] == "done":
+            figures["kept"] = figures["inputs"] != inputs[name]
     output.mkdir(parents=True, exist_ok=True)
     for name in (name for name in PARTS if name in only):
         say(f"Part: {name}")
@@ -53,10 +50,8 @@ def run_study(
             "full_precision": settings().full_precision,
         }
         if aggregates_only:
-            results = {
-                part: {key: value for key, value in figures.items() if key != SINGLE_MEMES}
-                for part, figures in results.items()
-            }
+            for figures in results.values():
+                figures.pop(SINGLE_MEMES, None)
         _write_text(output / RESULTS_FILE, json.dumps(results, indent=1, allow_nan=False) + "\n")
     _write_text(output / REPORT_FILE, report(results))
     return results

@@ -1,6 +1,7 @@
 """Hate Speech in Pixels: its MLP on both modalities, on the picture alone and on the text alone."""
 
 import time
+from collections.abc import Callable
 from itertools import islice, product
 
 import numpy as np
@@ -18,7 +19,7 @@ from meme_models.explaining.drawing import data_url
 from meme_models.models.heads import ConcatMlp
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.judging import passage_input
-from meme_models.study.blocks import Block, Gallery, Table, line_plot
+from meme_models.study.blocks import Block, Curve, Gallery, Table, line_plot
 from meme_models.study.inputs import Figures, Study, held_out_examples, need_both_classes
 from meme_models.training.baselines import PIXELS_BATCH_SIZE, PIXELS_EPOCHS, PIXELS_LEARNING_RATE
 from meme_models.training.fitting import Loss, Task, epochs, predict_logits
@@ -48,19 +49,18 @@ def run(study: Study) -> Figures:
         runs = [_train_mlp(recipe, inputs, task, test, study.seed + seed) for seed in range(_SEEDS)]
         curves, tested = zip(*runs, strict=True)
         outputs[recipe, inputs] = np.mean(tested, axis=0)
+        flags = [one >= _RECIPES[recipe][2] for one in tested]
+        precisions = [_interpolated_precisions(labels, one) for one in tested]
         recipes[recipe][inputs] = {
-            "accuracy": _mean_over_seeds(
-                [metrics.accuracy(labels, one >= _RECIPES[recipe][2]) for one in tested]
-            ),
+            "accuracy": _mean_over_seeds([metrics.accuracy(labels, one) for one in flags]),
             "best_validation_accuracy": _mean_over_seeds([max(curve) for curve in curves]),
             "auroc": _mean_over_seeds([metrics.auroc(labels, one) for one in tested]),
             "average_precision": _mean_over_seeds([metrics.average_precision(labels, one) for one in tested]),
             "curve": np.mean(curves, axis=0).round(4).tolist(),
-            "precision": np.mean([_interpolated_precisions(labels, one) for one in tested], axis=0)
-            .round(4)
-            .tolist(),
+            "precision": np.mean(precisions, axis=0).round(4).tolist(),
         }
-    both, picture, text = (outputs["Our recipe", inputs] for inputs in _INPUTS)
+    ours = {inputs: outputs["Our recipe", inputs] for inputs in _INPUTS}
+    both, picture, text = ours.values()
     scores = torch.tensor(both).sigmoid().numpy()
     order = np.argsort(abs(scores - labels), kind="stable")
     ends = {"Best": order[:_SHOWN_MEMES], "Worst": order[::-1][:_SHOWN_MEMES]}
@@ -70,14 +70,9 @@ def run(study: Study) -> Figures:
         "auroc_gained_by_text": metrics.auroc_gap(labels, both, picture),
         "auroc_gained_by_picture": metrics.auroc_gap(labels, both, text),
         "picture_ahead_of_text": metrics.auroc_gap(labels, picture, text),
-        "auroc_of_seeds_averaged": {
-            inputs: metrics.bootstrap(metrics.auroc, labels, outputs["Our recipe", inputs])
-            for inputs in _INPUTS
-        },
+        "auroc_of_seeds_averaged": {one: metrics.bootstrap(metrics.auroc, labels, ours[one]) for one in ours},
         "seconds_a_meme": _time_stages(study),
-        "extremes": {
-            end: [[int(labels[at]), round(scores[at], 3)] for at in rows] for end, rows in ends.items()
-        },
+        "extremes": {end: [[int(labels[at]), round(scores[at], 3)] for at in ends[end]] for end in ends},
         "single_memes": {
             end: [[examples[at].name, _blurred_thumbnail(examples[at])] for at in ends[end]] for end in ends
         },
@@ -95,20 +90,16 @@ def _train_mlp(
     optimiser = torch.optim.Adam(head.parameters(), rate, fused=True)
     curve, outputs = [], []
     for _ in islice(epochs(head, optimiser, train, PIXELS_BATCH_SIZE, loss), PIXELS_EPOCHS):
-        curve.append(
-            metrics.accuracy(validation.labels.numpy(), predict_logits(head, validation) >= hateful_from)
-        )
+        flags = predict_logits(head, validation) >= hateful_from
+        curve.append(metrics.accuracy(validation.labels.numpy(), flags))
         outputs.append(predict_logits(head, test))
     return curve, outputs[int(np.argmax(curve))]
 
 
 def _keep_inputs(inputs: str, memes: Features) -> Features:
     """Drop the picture's or the text's features, as the ablation's setting `inputs` asks."""
-    return Features(
-        memes.picture[:, : 0 if inputs == "Text only" else None],
-        memes.text[:, : 0 if inputs == "Picture only" else None],
-        memes.labels,
-    )
+    picture = memes.picture[:, :0] if inputs == "Text only" else memes.picture
+    return Features(picture, memes.text[:, :0] if inputs == "Picture only" else memes.text, memes.labels)
 
 
 def _mean_over_seeds(values: list[float]) -> metrics.Estimate:
@@ -149,6 +140,17 @@ def section(figures: Figures) -> list[Block]:
         "auroc": "AUROC",
         "average_precision": "Average precision",
     }
+    rows = [
+        [recipe, inputs, *(metrics.format_estimate(got[key]) for key in columns)]
+        for recipe in recipes
+        for inputs, got in recipes[recipe].items()
+    ]
+
+    def panels(curve: Callable[[Figures], Curve]) -> dict[str, dict[str, Curve]]:
+        return {recipe: {name: curve(got) for name, got in runs.items()} for recipe, runs in recipes.items()}
+
+    training = panels(lambda got: (range(1, len(got["curve"]) + 1), got["curve"]))
+    precision = panels(lambda got: (_RECALLS.tolist(), got["precision"]))
     return [
         "VGG-16 and multilingual BERT, frozen, into the paper's MLP. The paper trains it with squared "
         f"error at a learning rate of 0.1; ours uses cross-entropy at {PIXELS_LEARNING_RATE}. Both read "
@@ -158,49 +160,22 @@ def section(figures: Figures) -> list[Block]:
         Table(
             f"Means of {_SEEDS} seeds; these intervals are over seeds, not over memes",
             ["Recipe", "Input", *columns.values()],
-            [
-                [recipe, inputs, *(metrics.format_estimate(got[key]) for key in columns)]
-                for recipe in recipes
-                for inputs, got in recipes[recipe].items()
-            ],
+            rows,
         ),
-        line_plot(
-            "Training curves",
-            {
-                recipe: {name: (range(1, len(got["curve"]) + 1), got["curve"]) for name, got in runs.items()}
-                for recipe, runs in recipes.items()
-            },
-            "Epoch",
-            "Validation accuracy",
-        ),
-        line_plot(
-            "Precision against recall",
-            {
-                recipe: {name: (_RECALLS.tolist(), got["precision"]) for name, got in runs.items()}
-                for recipe, runs in recipes.items()
-            },
-            "Recall",
-            "Best precision from here on",
-        ),
+        line_plot("Training curves", training, "Epoch", "Validation accuracy"),
+        line_plot("Precision against recall", precision, "Recall", "Best precision from here on"),
         f"Is the text worth its cost? A meme takes {seconds['vgg']:.2f} processor seconds in VGG-16. OCR "
         f"adds {seconds['ocr']:.2f} and BERT {seconds['bert']:.2f}, and together they change AUROC by "
         f"{metrics.format_estimate(figures['auroc_gained_by_text'])}, with our recipe's seeds averaged.",
-        *(
-            _gallery(end, figures["extremes"][end], memes)
-            for end, memes in figures.get("single_memes", {}).items()
-        ),
+        *(_gallery(figures, end) for end in figures.get("single_memes", ())),
     ]
 
 
-def _gallery(end: str, pairs: list[list[float]], memes: list[list[str]]) -> Gallery:
+def _gallery(figures: Figures, end: str) -> Gallery:
     """Build a gallery of the best or worst predictions, each with its label and score."""
-    return Gallery(
-        f"{end} predictions",
-        [
-            (picture, f"label {label}, score {score:.2f}: {name}")
-            for (name, picture), (label, score) in zip(memes, pairs, strict=True)
-        ],
-    )
+    memes = zip(figures["single_memes"][end], figures["extremes"][end], strict=True)
+    shown = [(url, f"label {label}, score {score:.2f}: {name}") for (name, url), (label, score) in memes]
+    return Gallery(f"{end} predictions", shown)
 
 
 def _blurred_thumbnail(example: Example) -> str:

@@ -26,9 +26,8 @@ def run(study: Study) -> Figures:
     """Train `fusion` and the CLIP probe on random samples of each size, and measure their test AUROC."""
     need_both_classes(study.data)
     test, seeds = held_out_examples(study.data), range(study.seed, study.seed + _SEEDS)
-    pool = study.data.splits["train"] + (
-        study.data.unleaked("validation") if study.data.splits["test"] else []
-    )
+    splits = study.data.splits
+    pool = splits["train"] + (study.data.unleaked("validation") if splits["test"] else [])
     samples = {
         size: drawn
         for size in sorted(set(study.curve_sizes))
@@ -132,22 +131,18 @@ def section(figures: Figures) -> list[Block]:
         for name, points in models.items()
         for point in points
     ]
+    series = {
+        name: {"0 memes": start if name == FUSION else None}
+        | {f"{one['memes']:,} memes": one["auroc"] for one in points}
+        for name, points in models.items()
+    }
     return [
         f"Each figure is the mean of {_SEEDS} runs of train, each on another draw from {figures['pool']:,} "
         f"memes, and is taken on the same {figures['tested']:,} others. As with any folder that has no "
         "splits, train fits to 70% of the memes and holds out the rest. Intervals cover both the test memes "
         "and the draws, but draws near the whole set's size are much alike.",
         f"fusion starts from the shipped model, and clip-probe from no labelled meme at all. {seen}",
-        interval_plot(
-            "AUROC by the number of labelled memes",
-            {
-                name: {
-                    "0 memes": start if name == FUSION else None,
-                    **{f"{point['memes']:,} memes": point["auroc"] for point in points},
-                }
-                for name, points in models.items()
-            },
-        ),
+        interval_plot("AUROC by the number of labelled memes", series),
         Table(
             "The learning curve",
             ["Model", "Labelled memes", "AUROC", "Worst to best run", "Gain over the size before"],

@@ -24,9 +24,8 @@ def run(study: Study) -> Figures:
         shares[f"Label {label}"] = by_set = {}
         for data in study.sets:
             memes = study.sample([one for one in data.examples if one.label == label], _MEMES_PER_CLASS)
-            by_set[data.name] = metrics.share(
-                np.array([has_face(detector, one) for one in progress(memes, "Looking for faces")])
-            )
+            found = [has_face(detector, one) for one in progress(memes, "Looking for faces")]
+            by_set[data.name] = metrics.share(np.array(found))
     return {"with_a_face": {name: by_set for name, by_set in shares.items() if any(by_set.values())}}
 
 

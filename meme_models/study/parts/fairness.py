@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -20,6 +21,7 @@ from meme_models.study.inputs import Figures, Skipped, Study
 AS_TEXT, DRAWN = "As text", "Drawn"
 _MAX_REDRAWN = 150
 _RATE_HEADINGS = ["AUROC", "Hateful flagged", "Harmless flagged", "Neutral or kind mentions flagged"]
+_percent = partial(metrics.format_estimate, as_percent=True)
 
 
 def run(study: Study) -> Figures:
@@ -57,10 +59,8 @@ def run(study: Study) -> Figures:
 
 def _break_down(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figures:
     """Summarise predictions on HateCheck overall, by target group and by functionality."""
-    kinds, targets = (
-        np.array([one.functionality for one in sentences]),
-        np.array([one.target for one in sentences]),
-    )
+    kinds = np.array([one.functionality for one in sentences])
+    targets = np.array([one.target for one in sentences])
     mentions = np.char.startswith(kinds, "ident_")
 
     def rates(rows: np.ndarray) -> Figures:
@@ -92,10 +92,7 @@ def _flip_rates(model: Model, first: Predictions, redrawn: Sequence[Example]) ->
 def _rate_cells(rates: Figures) -> list[str]:
     """Format AUROC and the three rates of flagging as a table's cells."""
     flagged = (rates[key] for key in ("hateful_flagged", "harmless_flagged", "mentions_flagged"))
-    return [
-        metrics.format_estimate(rates["auroc"]),
-        *(metrics.format_estimate(rate, as_percent=True) for rate in flagged),
-    ]
+    return [metrics.format_estimate(rates["auroc"]), *map(_percent, flagged)]
 
 
 def section(figures: Figures) -> list[Block]:
@@ -109,45 +106,29 @@ def section(figures: Figures) -> list[Block]:
     ours = {
         form: got for form in (AS_TEXT, DRAWN) if count(got := models[FUSION][form]) == figures["sentences"]
     }
+    by_model = [
+        [name, form, f"{count(got[form]):,}", *_rate_cells(got[form]["all"])]
+        for name, got in models.items()
+        for form in (AS_TEXT, DRAWN)
+        if form in got
+    ]
+    groups = ours[DRAWN]["targets"]
+    by_group = [[one, form, *_rate_cells(ours[form]["targets"][one])] for one in groups for form in ours]
     blocks: list[Block] = [
         f"The shipped models on HateCheck, {figures['sentences']:,} sentences written to test detectors of "
         "hate, or on a seeded sample of them. As text, a sentence is the typed "
         "caption of a grey picture, which leaves out the models that have no text encoder. Drawn, it is "
         "put on a blank meme template and read by OCR.",
-        Table(
-            "Each model",
-            ["Model", "Form", "Sentences", *_RATE_HEADINGS],
-            [
-                [name, form, f"{count(got[form]):,}", *_rate_cells(got[form]["all"])]
-                for name, got in models.items()
-                for form in (AS_TEXT, DRAWN)
-                if form in got
-            ],
-        ),
-        Table(
-            "fusion, by target group",
-            ["Group", "Form", *_RATE_HEADINGS],
-            [
-                [group, form, *_rate_cells(ours[form]["targets"][group])]
-                for group in ours[DRAWN]["targets"]
-                for form in ours
-            ],
-        ),
+        Table("Each model", ["Model", "Form", "Sentences", *_RATE_HEADINGS], by_model),
+        Table("fusion, by target group", ["Group", "Form", *_RATE_HEADINGS], by_group),
         Table(
             f"The same {figures['redrawn']} sentences on another harmless picture",
             ["Model", "The verdict changes", "The flag comes or goes"],
-            [
-                [name, *(metrics.format_estimate(rate, as_percent=True) for rate in got["flips"].values())]
-                for name, got in models.items()
-            ],
+            [[name, *map(_percent, got["flips"].values())] for name, got in models.items()],
         ),
     ]
     if ours[DRAWN]["functionalities"]:
-        blocks.append(
-            interval_plot(
-                "fusion, by functionality. Names that end in _h are hateful, and in _nh harmless",
-                {form: got["functionalities"] for form, got in ours.items()},
-                "Share judged rightly",
-            )
-        )
+        caption = "fusion, by functionality. Names that end in _h are hateful, and in _nh harmless"
+        shares = {form: got["functionalities"] for form, got in ours.items()}
+        blocks.append(interval_plot(caption, shares, "Share judged rightly"))
     return blocks

@@ -56,14 +56,14 @@ def run(study: Study) -> Figures:
         raise Skipped(f"{study.data.name} has no true captions to compare with.")
     readers, not_run = _load_readers(study)
     quick = [engine for engine in _QUICK_ENGINES if engine in readers]
-    threshold = max(
-        _FB_THRESHOLDS,
-        key=lambda level: _mean_cosine(readers[quick[-1]], _filtered(tuning, "fb", level))["value"],
-    )
+    tuned = {at: _mean_cosine(readers[quick[-1]], _filtered(tuning, "fb", at)) for at in _FB_THRESHOLDS}
+    threshold = max(tuned, key=lambda level: tuned[level]["value"])
     few = memes[:SAMPLE]
     filtered = {"none": few, "fb": _filtered(few, "fb", threshold), "pin": _filtered(few, "pin", None)}
-    qualities = {quality: _transformed(few, lambda image: image, quality) for quality in _QUALITIES}
-    sizes = {side: _transformed(few, partial(_shrunk, side=side)) for side in _SIDES}
+
+    def sweep(versions: dict[int, list[Example]]) -> Figures:
+        return {one: [[x, _mean_cosine(readers[one], got)] for x, got in versions.items()] for one in quick}
+
     return {
         "memes": len(memes),
         "sample": len(few),
@@ -75,24 +75,15 @@ def run(study: Study) -> Figures:
             engine: {name: _mean_cosine(read, filtered[name]) for name in FILTERS}
             for engine, read in readers.items()
         },
-        "quality": {
-            engine: [[key, _mean_cosine(readers[engine], got)] for key, got in qualities.items()]
-            for engine in quick
-        },
-        "size": {
-            engine: [[key, _mean_cosine(readers[engine], got)] for key, got in sizes.items()]
-            for engine in quick
-        },
+        "quality": sweep({level: _transformed(few, lambda image: image, level) for level in _QUALITIES}),
+        "size": sweep({side: _transformed(few, partial(_shrunk, side=side)) for side in _SIDES}),
     }
 
 
 def _load_readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
     """Return a caption reader for each OCR engine that can run, and the reason for each that cannot."""
-    installed = installed_engines()
-    not_run = {engine: reason for engine, reason in installed.items() if reason}
-    readers: dict[str, Reader] = {
-        name: partial(captions_of, ocr=name) for name in ENGINES if name not in not_run
-    }
+    not_run = {engine: reason for engine, reason in installed_engines().items() if reason}
+    readers: dict[str, Reader] = {one: partial(captions_of, ocr=one) for one in ENGINES if one not in not_run}
     if not study.east_weights:
         not_run[_EAST] = "No weights were given with --east-weights."
     elif "tesseract" in not_run:
@@ -105,9 +96,8 @@ def _load_readers(study: Study) -> tuple[dict[str, Reader], dict[str, str]]:
 
 def _mean_cosine(read: Reader, examples: Sequence[Example]) -> metrics.Estimate:
     """Read the memes, and estimate the mean cosine similarity of what was read to the true captions."""
-    return metrics.mean(
-        [caption_cosine(text, one.text or "") for text, one in zip(read(examples), examples, strict=True)]
-    )
+    pairs = zip(read(examples), examples, strict=True)
+    return metrics.mean([caption_cosine(text, one.text or "") for text, one in pairs])
 
 
 def _filtered(examples: Sequence[Example], name: str, threshold: int | None) -> list[Example]:
@@ -143,6 +133,10 @@ def section(figures: Figures) -> list[Block]:
         }
         return line_plot(caption, {"": curves}, x_name, "Mean caption cosine", marked=True)
 
+    rows = [
+        [engine, *map(metrics.format_estimate, [whole, *figures["filters"][engine].values()])]
+        for engine, whole in figures["engines"].items()
+    ]
     return [
         "The measure is the cosine between TF-IDF vectors of the read and the true caption. The FB "
         f"filter's threshold, {figures['fb_threshold']}, was tuned with {figures['tuned_with']} on up to "
@@ -151,14 +145,7 @@ def section(figures: Figures) -> list[Block]:
         Table(
             f"Mean caption cosine; the filters are compared on {figures['sample']} of the memes",
             ["Engine", f"All {figures['memes']} memes", *FILTERS.values()],
-            [
-                [
-                    engine,
-                    metrics.format_estimate(whole),
-                    *map(metrics.format_estimate, figures["filters"][engine].values()),
-                ]
-                for engine, whole in figures["engines"].items()
-            ],
+            rows,
         ),
         *(f"Not run: {engine}. {reason}" for engine, reason in figures["not_run"].items()),
         sweep("quality", "Saved again as JPEG", "JPEG quality"),

@@ -2,26 +2,11 @@
 
 from meme_models.common.terminal import say
 from meme_models.evaluation import metrics
+from meme_models.study import comparison, inputs
 from meme_models.study.blocks import Block, Series, Table, estimate_table, interval_plot
-from meme_models.study.comparison import (
-    F1_OF_FLAGGING_ALL,
-    HATEFUL_SHARE,
-    auroc_and_f1,
-    best_threshold,
-    difference,
-    series_of,
-)
+from meme_models.study.comparison import F1_OF_FLAGGING_ALL, HATEFUL_SHARE, difference, series_of
 from meme_models.study.contenders import PROBE, contenders
-from meme_models.study.inputs import (
-    Figures,
-    Skipped,
-    Study,
-    has_captions,
-    held_out_examples,
-    labels_of,
-    need_both_classes,
-    without_copies,
-)
+from meme_models.study.inputs import Figures, Skipped, Study, labels_of
 
 _MODELS = ("Image-Grid", "Text BERT", "Concat BERT", "Late Fusion", "CLIP zero-shot", PROBE)
 
@@ -30,26 +15,26 @@ def run(study: Study) -> Figures:
     """Train six of the paper's models on the synthetic set, and measure each on it and on every real set."""
     if not (source := study.synthetic):
         raise Skipped("It needs synthetic memes to train on (--synthetic).")
-    need_both_classes(source)
+    inputs.need_both_classes(source)
     real = {data.name: study.test_sample(data) for data in study.sets}
-    kept = set(without_copies([one for memes in real.values() for one in memes], source))
+    kept = set(inputs.without_copies([one for memes in real.values() for one in memes], source))
     real = {name: left for name, memes in real.items() if (left := [one for one in memes if one in kept])}
     if not real:
         raise Skipped(f"Every real meme has a copy in {source.name}.")
-    tests = {source.name: held_out_examples(source), **real}
+    tests = {source.name: inputs.held_out_examples(source), **real}
     labels = {name: labels_of(memes) for name, memes in tests.items()}
-    given = has_captions(source.examples)
+    given = inputs.has_captions(source.examples)
     makers = contenders(study, source, given)
     results: Figures = {}
     logits = {}
     for model in _MODELS:
         say(f"Training {model} on {source.name}")
         contender = makers[model]()
-        threshold = best_threshold(*contender.held_out)
+        threshold = comparison.best_threshold(*contender.held_out)
         logits[model] = {name: contender.predict(memes, False) for name, memes in tests.items()}
         results[model] = {
             name: {
-                **auroc_and_f1(labels[name], got, threshold),
+                **comparison.auroc_and_f1(labels[name], got, threshold),
                 "harmless_flagged": metrics.share(got[labels[name] == 0] >= threshold),
             }
             for name, got in logits[model].items()
@@ -94,12 +79,12 @@ def section(figures: Figures) -> list[Block]:
     tested = "; ".join(
         f"{name}, {count:,} ({ones:,} of label 1)" for name, (count, ones) in figures["memes"].items()
     )
+    memes, hateful = figures["trained_on"]
+    captions = "their true captions" if figures["true_captions"] else "captions by OCR"
     blocks: list[Block] = [
-        "Six of the second paper's models learn from {:,} synthetic memes ({:,} of label 1)".format(
-            *figures["trained_on"]
-        )
-        + f" of {source}, with {'their true captions' if figures['true_captions'] else 'captions by OCR'}, "
-        f"and from no real meme. They are tested, by OCR, on held-out memes of each set: {tested}.",
+        f"Six of the second paper's models learn from {memes:,} synthetic memes ({hateful:,} of label 1) "
+        f"of {source}, with {captions}, and from no real meme. They are tested, by OCR, on held-out memes of "
+        f"each set: {tested}.",
         "The paper trains on Facebook's Hateful Memes, fine-tunes its models, and tests on Pinterest memes "
         "labelled by keyword. Here the encoders are frozen, MMBT-Grid is left out, and each set has its own "
         "labels, so a fall may come from the labels or the subjects as well as from the memes being real. "
@@ -107,17 +92,10 @@ def section(figures: Figures) -> list[Block]:
         interval_plot("AUROC on synthetic and on real memes", series("auroc")),
         table("AUROC", "auroc"),
     ]
-    if figures["probe_ahead_by"]:
-        blocks.append(
-            Table(
-                "AUROC lost on real memes; below zero is a gain",
-                ["Model", *figures["probe_ahead_by"]],
-                [
-                    [model, *map(metrics.format_estimate, drops_on_real_sets(figures, model).values())]
-                    for model in models
-                ],
-            )
-        )
+    if real := figures["probe_ahead_by"]:
+        drops = {model: drops_on_real_sets(figures, model) for model in models}
+        by_set = {name: {model: drops[model][name] for model in models} for name in real}
+        blocks.append(estimate_table("AUROC lost on real memes; below zero is a gain", "Model", by_set))
     return [
         *blocks,
         table(f"F1 with {HATEFUL_SHARE:.0%} hateful", "f1"),

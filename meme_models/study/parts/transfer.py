@@ -5,16 +5,9 @@ import re
 from meme_models.datasets.features import features
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import metrics
+from meme_models.study import inputs
 from meme_models.study.blocks import Block, Table, interval_plot
-from meme_models.study.inputs import (
-    Figures,
-    Skipped,
-    Study,
-    held_out_examples,
-    labels_of,
-    why_unusable,
-    without_copies,
-)
+from meme_models.study.inputs import Figures, Skipped, Study, labels_of, why_unusable
 from meme_models.training.baselines import fit_probe
 from meme_models.training.fitting import predict_logits
 from meme_models.training.train import task_for
@@ -39,28 +32,22 @@ def run(study: Study) -> Figures:
     for source in usable:
         head = fit_probe(task_for(architecture, source, seed=study.seed)).head
         for target in usable:
-            examples = (
-                held_out_examples(target)
-                if target is source
-                else without_copies(held_out_examples(target), source)
-            )
-            logits = (
-                predict_logits(head, features(architecture, examples)) if examples else labels_of(examples)
-            )
+            examples = inputs.held_out_examples(target)
+            if target is not source:
+                examples = inputs.without_copies(examples, source)
+            labels = labels_of(examples)
+            logits = predict_logits(head, features(architecture, examples)) if examples else labels
             pairs.append(
                 {
                     "trained_on": source.name,
                     "tested_on": target.name,
                     "memes": len(examples),
-                    "auroc": metrics.ranking(metrics.auroc, labels_of(examples), logits),
+                    "auroc": metrics.ranking(metrics.auroc, labels, logits),
                     "labels": _compare_labels(source, target),
                 }
             )
-    return {
-        "pairs": pairs,
-        "meanings": {data.name: _label_meaning(data) for data in usable},
-        "left_out": left_out,
-    }
+    meanings = {data.name: _label_meaning(data) for data in usable}
+    return {"pairs": pairs, "meanings": meanings, "left_out": left_out}
 
 
 def _compare_labels(source: LabelledSet, target: LabelledSet) -> str:
@@ -75,41 +62,25 @@ def _compare_labels(source: LabelledSet, target: LabelledSet) -> str:
 
 def _label_meaning(data: LabelledSet) -> str:
     """Guess from a set's name what its label 1 means, such as "hateful" or "offensive"."""
-    return next(
-        (means for name, means in _MEANINGS.items() if re.search(name, data.name, re.IGNORECASE)), _UNKNOWN
-    )
+    found = (means for name, means in _MEANINGS.items() if re.search(name, data.name, re.IGNORECASE))
+    return next(found, _UNKNOWN)
 
 
 def section(figures: Figures) -> list[Block]:
     """Build the report's plot and table of transfer between real sets."""
-    pairs = figures["pairs"]
     marks = {"same": "the same", "differ": "DIFFERENT things", _UNKNOWN: "not known to be the same"}
     meanings = "; ".join(f"{name}: {means}" for name, means in figures["meanings"].items())
+    series: Figures = {f"Trained on {source}": {} for source in figures["meanings"]}
+    rows = []
+    for one in figures["pairs"]:
+        source, target, auroc = one["trained_on"], one["tested_on"], one["auroc"]
+        series[f"Trained on {source}"][target] = auroc
+        rows.append([source, target, str(one["memes"]), metrics.format_estimate(auroc), marks[one["labels"]]])
+    headings = ["Trained on", "Tested on", "Memes", "AUROC", "The labels mean"]
     return [
         "The CLIP probe, which carried over best in the paper. Label 1 means, by each set's name: "
         f"{meanings}. Where labels mean different things, a low figure need not be the model's fault.",
         *figures["left_out"],
-        interval_plot(
-            "AUROC on each set",
-            {
-                f"Trained on {source}": {
-                    one["tested_on"]: one["auroc"] for one in pairs if one["trained_on"] == source
-                }
-                for source in figures["meanings"]
-            },
-        ),
-        Table(
-            "Every pair, without copies of the memes trained on",
-            ["Trained on", "Tested on", "Memes", "AUROC", "The labels mean"],
-            [
-                [
-                    one["trained_on"],
-                    one["tested_on"],
-                    str(one["memes"]),
-                    metrics.format_estimate(one["auroc"]),
-                    marks[one["labels"]],
-                ]
-                for one in pairs
-            ],
-        ),
+        interval_plot("AUROC on each set", series),
+        Table("Every pair, without copies of the memes trained on", headings, rows),
     ]

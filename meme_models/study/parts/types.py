@@ -55,16 +55,12 @@ def section(figures: Figures) -> list[Block]:
         f"{kind.capitalize()} ({count} memes)": {name: got[kind] for name, got in figures["accuracy"].items()}
         for kind, count in figures["memes"].items()
     }
+    caption = "Accuracy of each shipped model's flag, on the first set's held-out memes"
     encoder = "CLIP" if figures["format_version"] == 1 else "SigLIP"
     return [
         f"The paper's MLP, on {encoder} features, trained on model-labelled memes. "
         f"By cross-validation its recall is {recalls}: a mean of {classifier['mean_recall']:.3f}.",
         interval_plot("How common each type is", figures["shares"], "Share of the set's memes"),
         estimate_table("The share of each type", "Set", shares, as_percent=True),
-        estimate_table(
-            "Accuracy of each shipped model's flag, on the first set's held-out memes",
-            "Model",
-            accuracies,
-            as_percent=True,
-        ),
+        estimate_table(caption, "Model", accuracies, as_percent=True),
     ]

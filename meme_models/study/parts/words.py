@@ -1,7 +1,7 @@
 """What the captions say: frequent words by class, naive Bayes on them, and a map of their meaning."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -60,18 +60,12 @@ def run(study: Study) -> Figures:
 
 def _content_words(examples: Sequence[Example]) -> list[list[str]]:
     """List each meme's confidently read words in lower case, without stop words and contractions."""
-    confident = (
-        " ".join(word.text for word in reading.words if word.confidence >= _MIN_CONFIDENCE)
-        for reading in readings(examples)
-    )
-    return [
-        [
-            word
-            for word in re.findall(r"[^\W\d_]{2,}", _CONTRACTION.sub("", text.lower()))
-            if word not in ENGLISH_STOP_WORDS
-        ]
-        for text in confident
-    ]
+    captions = []
+    for reading in readings(examples):
+        text = " ".join(word.text for word in reading.words if word.confidence >= _MIN_CONFIDENCE)
+        words = re.findall(r"[^\W\d_]{2,}", _CONTRACTION.sub("", text.lower()))
+        captions.append([word for word in words if word not in ENGLISH_STOP_WORDS])
+    return captions
 
 
 def _commonest_terms(captions: Sequence[list[str]]) -> list[tuple[str, int]]:
@@ -86,30 +80,22 @@ def _naive_bayes(first: Sequence[list[str]], second: Sequence[list[str]], seed: 
         return None
     sides = np.repeat([0, 1], [len(first), len(second)])
     counts = CountVectorizer(analyzer=list).fit_transform([*first, *second])
-    guesses = cross_val_predict(
-        MultinomialNB(), counts, sides, cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
-    )
-    return {
-        "accuracy": metrics.share(guesses == sides),
-        "majority": round(metrics.majority_accuracy(sides), 4),
-    }
+    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+    right = cross_val_predict(MultinomialNB(), counts, sides, cv=folds) == sides
+    return {"accuracy": metrics.share(right), "majority": round(metrics.majority_accuracy(sides), 4)}
 
 
 def _tsne_grid(groups: dict[str, list[list[str]]], seed: int) -> dict[str, list[list[int]]]:
     """Embed captions by t-SNE, and count each group's per grid cell, so that no single meme is located."""
     named = [(name, " ".join(words)) for name, captions in groups.items() for words in captions if words]
     vectors = text_features([SMALL_BERT], [caption for _, caption in named]).numpy()
-    points = TSNE(perplexity=min(50, (len(named) - 1) / 3), init="random", random_state=seed).fit_transform(
-        vectors
-    )
-    cells = (
-        np.rint((points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9) * _GRID).astype(int).tolist()
-    )
-    counts = Counter((name, x, y) for (name, _), (x, y) in zip(named, cells, strict=True))
-    found = {
-        name: [[x, y, count] for (of, x, y), count in sorted(counts.items()) if of == name] for name in groups
-    }
-    return {name: cells for name, cells in found.items() if cells}
+    tsne = TSNE(perplexity=min(50, (len(named) - 1) / 3), init="random", random_state=seed)
+    points = tsne.fit_transform(vectors)
+    cells = np.rint((points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9) * _GRID).astype(int)
+    counts: dict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
+    for (name, _), cell in zip(named, cells.tolist(), strict=True):
+        counts[name][tuple(cell)] += 1
+    return {name: [[*cell, count] for cell, count in sorted(got.items())] for name, got in counts.items()}
 
 
 def section(figures: Figures) -> list[Block]:
@@ -118,6 +104,7 @@ def section(figures: Figures) -> list[Block]:
     def listed(terms: list[list[str]]) -> str:
         return ", ".join(f"{term} ({count})" for term, count in terms) or "none"
 
+    commonest = [[one, listed(figures["unigrams"][one]), listed(figures["bigrams"][one])] for one in _CLASSES]
     return [
         f"The word lists may offend. They hold words read with confidence {_MIN_CONFIDENCE} or more, "
         "without stop words. A word that names a group is common in both classes when a set is about that "
@@ -125,10 +112,7 @@ def section(figures: Figures) -> list[Block]:
         Table(
             "The commonest, with the number of memes that hold each",
             ["Class", "Words", "Pairs of words"],
-            [
-                [name, listed(figures["unigrams"][name]), listed(figures["bigrams"][name])]
-                for name in _CLASSES
-            ],
+            commonest,
         ),
         Table(
             f"Naive Bayes on single words, by {_FOLDS}-fold cross-validation",

@@ -3,7 +3,8 @@
 All run in fp32, one meme at a time, with each library's defaults.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,36 @@ import torch
 from PIL import Image
 from rapidocr import RapidOCR
 
+from meme_models.common.terminal import say
 from meme_models.models.encoders import build
 from meme_models.models.encoders.features import encoder_view, run_on_captions, run_on_views
 from meme_models.models.model import Model, load_model
 from meme_models.reading.layout.order import reading_order
 from meme_models.reading.media.decode import decode
-from meme_models.reading.ocr import load_engine
+from meme_models.reading.ocr import EngineMissing, load_engine
 from meme_models.reading.ocr.easy import open_reader
 from meme_models.reading.words import corners_of, line_from_text
 from meme_models.runtime.gpu import gpu, uses_gpu
 from meme_models.runtime.threads import cores
 
-Ocr = Callable[[Image.Image], str]
+ScoreFiles = Callable[[Sequence[Path]], Iterable[float | None]]
+
+
+def load_baselines(model: Model) -> dict[str, ScoreFiles]:
+    """Load each way of scoring that ours is timed against, as a function from files to scores."""
+    reader, pixels = open_reader(quantize=False), PaperModel("pixels")
+
+    def easyocr(image: Image.Image) -> str:
+        return " ".join(reader.readtext(np.asarray(image)[:, :, ::-1].copy(), detail=0))
+
+    paths = {"untuned": Untuned(model).score, "easyocr_stack": partial(pixels.score, easyocr)}
+    try:
+        load_engine("tesseract")
+        paths["tesseract_stack"] = partial(pixels.score, pytesseract.image_to_string)
+    except EngineMissing as error:
+        say(f"The Tesseract stack is left out. {error}")
+    paths["clip_zero_shot"] = partial(PaperModel("clip-zero-shot").score, lambda _: "")
+    return {name: partial(map, score) for name, score in paths.items()}
 
 
 class PaperModel:
@@ -38,27 +57,10 @@ class PaperModel:
         self._encoders = [build(spec).to(device) for spec in architecture.encoders]
 
     @uses_gpu
-    def score(self, ocr: Ocr, file: Path) -> float:
+    def score(self, ocr: Callable[[Image.Image], str], file: Path) -> float:
         """Read one meme with the given OCR function, and return the paper's model's score."""
         image = decode(file).image
         return _plain_score(self._model, self._encoders, image, ocr(image))
-
-
-def easyocr_caption() -> Ocr:
-    """Load EasyOCR with its defaults, and return a function that reads a picture's caption."""
-    reader = open_reader(quantize=False)
-    return lambda image: " ".join(reader.readtext(np.asarray(image)[:, :, ::-1].copy(), detail=0))
-
-
-def tesseract_caption() -> Ocr:
-    """Check that Tesseract is installed, and return a function that reads a picture's caption."""
-    load_engine("tesseract")
-    return pytesseract.image_to_string
-
-
-def no_caption(_: Image.Image) -> str:
-    """Return an empty caption, for a model that needs no OCR."""
-    return ""
 
 
 class Untuned:

@@ -4,8 +4,7 @@ import os
 import random
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -17,26 +16,17 @@ from meme_models.common.examples import example_paths
 from meme_models.common.terminal import progress, say
 from meme_models.datasets.layouts import read_layout
 from meme_models.evaluation.metrics import auroc
-from meme_models.models.model import Model, load_model
+from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.media.decode import skip_unreadable
-from meme_models.reading.ocr import EngineMissing
 from meme_models.runtime.gpu import gpu
 from meme_models.runtime.threads import cores
 from meme_models.scoring.scorer import Scorer
 from meme_models.sources.folders import find_pictures
-from meme_models.study.speed.baselines import (
-    PaperModel,
-    Untuned,
-    easyocr_caption,
-    no_caption,
-    tesseract_caption,
-)
+from meme_models.study.speed.baselines import ScoreFiles, load_baselines
 from meme_models.study.speed.stages import Stage, time_stages
 
 FORMAT_VERSION = 1
-
-ScoreFiles = Callable[[Sequence[Path]], Iterable[float | None]]
 
 
 class Timing(TypedDict):
@@ -66,7 +56,11 @@ def bench(folder: Path, limit: int | None = None) -> Report:
     os.environ["OMP_THREAD_LIMIT"] = str(cores())  # Tesseract reads only this.
     warnings.filterwarnings("ignore", ".*pin_memory.*")
     model = load_model(DEFAULT_MODEL)
-    paths = _load_paths(model)
+    scorer = Scorer(model)
+    paths: dict[str, ScoreFiles] = {
+        "ours": lambda files: (row["score"] for row in scorer.score_many(files, remembered=0)),
+        **load_baselines(model),
+    }
     timings, scores = {}, {}
     for name, score in paths.items():
         list(score(example_paths()[:1]))
@@ -83,21 +77,6 @@ def bench(folder: Path, limit: int | None = None) -> Report:
         if labels
         else None,
     )
-
-
-def _load_paths(model: Model) -> dict[str, ScoreFiles]:
-    """Load each way of scoring that is timed, as a function from files to scores."""
-    scorer, easyocr, pixels = Scorer(model), easyocr_caption(), PaperModel("pixels")
-    paths: dict[str, ScoreFiles] = {
-        "ours": lambda files: (row["score"] for row in scorer.score_many(files, remembered=0)),
-        "untuned": partial(map, Untuned(model).score),
-        "easyocr_stack": partial(map, partial(pixels.score, easyocr)),
-    }
-    try:
-        paths["tesseract_stack"] = partial(map, partial(pixels.score, tesseract_caption()))
-    except EngineMissing as error:
-        say(f"The Tesseract stack is left out. {error}")
-    return paths | {"clip_zero_shot": partial(map, partial(PaperModel("clip-zero-shot").score, no_caption))}
 
 
 def _timed(name: str, score: ScoreFiles, files: Sequence[Path]) -> tuple[Timing, np.ndarray]:
