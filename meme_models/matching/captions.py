@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -15,6 +16,7 @@ from wordfreq import zipf_frequency
 
 from meme_models.reading.language.handles import HANDLE, is_handle
 from meme_models.reading.words import Point, Reading, Word, bounds
+from meme_models.runtime.threads import batches
 
 TRIGRAM_BYTES = 32
 UNSURE, CLEAR, SURE = range(3)
@@ -61,13 +63,9 @@ class TextLine(NamedTuple):
     @property
     def has_content(self) -> bool:
         """Whether the line has confidently read words other than an app's labels, counts and handles."""
-        own = [
-            letters(text)
-            for text, trust in self.tokens
-            if trust
-            and not (letters(text) in _APP_WORDS or _COUNT.fullmatch(text.casefold()) or is_handle(text))
-        ]
-        return len("".join(own)) >= (_MIN_ASIDE_LETTERS if self.is_aside else 2)
+        clear = (text for text, trust in self.tokens if trust and letters(text) not in _APP_WORDS)
+        own = (text for text in clear if not (_COUNT.fullmatch(text.casefold()) or is_handle(text)))
+        return len("".join(map(letters, own))) >= (_MIN_ASIDE_LETTERS if self.is_aside else 2)
 
 
 @dataclass(frozen=True)
@@ -122,10 +120,7 @@ def lines_from_reading(reading: Reading, width: int, height: int) -> tuple[TextL
 def lines_from_text(caption: str) -> tuple[TextLine, ...]:
     """Split a plain caption into lines of six words, as if OCR had read it with confidence."""
     tokens = [Token(text, _trust_level(text)) for text in caption.split()]
-    return tuple(
-        TextLine(tuple(tokens[at : at + _WORDS_PER_TYPED_LINE]))
-        for at in range(0, len(tokens), _WORDS_PER_TYPED_LINE)
-    )
+    return tuple(TextLine(tuple(line)) for line in batches(tokens, _WORDS_PER_TYPED_LINE))
 
 
 def trigram_bits(lines: Sequence[TextLine]) -> bytes:
@@ -175,13 +170,9 @@ def _find_missing_lines(lines: Sequence[TextLine], others: Sequence[TextLine]) -
         if not match:
             absent.append(line)
             continue
+        starts, ends = (range(max(0, at - 3), at + 4) for at in (match.dest_start, match.dest_end))
         start, end = min(
-            (
-                (start, end)
-                for start in _nearby_offsets(match.dest_start)
-                for end in _nearby_offsets(match.dest_end)
-                if start < end
-            ),
+            ((start, end) for start, end in product(starts, ends) if start < end),
             key=lambda span: (Levenshtein.distance(ours, padded[span[0] : span[1]]), span[0] - span[1]),
         )
         if _is_edited(ours, our_trust, padded[start:end], trust[start:end]):
@@ -192,11 +183,6 @@ def _find_missing_lines(lines: Sequence[TextLine], others: Sequence[TextLine]) -
     return absent, edited
 
 
-def _nearby_offsets(offset: int) -> range:
-    """Return the offsets within three letters of this one."""
-    return range(max(0, offset - 3), offset + 4)
-
-
 def _is_edited(ours: str, our_trust: list[int], theirs: str, their_trust: list[int]) -> bool:
     """Return whether two strings differ by an edit: a sure letter, or three clear ones close together."""
     clear = []
@@ -205,6 +191,5 @@ def _is_edited(ours: str, our_trust: list[int], theirs: str, their_trust: list[i
         trust = min(our_trust[min(at, len(ours) - 1)], their_trust[min(their_at, len(theirs) - 1)])
         if trust == SURE and 0 < at < len(ours) - 1:
             return True
-        if trust:
-            clear += [at] * trust
+        clear += [at] * trust
     return any(third - first <= 4 for first, third in zip(clear, clear[2:], strict=False))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -35,69 +34,49 @@ class Changes:
 
 @dataclass(frozen=True)
 class Pictures:
-    """The frames of a copy and of a known meme, with every word that OCR sees on each."""
+    """The frames of a copy and of a known meme, with every word that OCR sees on each.
+
+    Its methods align them by the transform `to_new`, from the old to the new.
+    """
 
     new: Sequence[Image.Image]
     old: Sequence[Image.Image]
     new_words: Sequence[Word]
     old_words: Callable[[], Sequence[Word]]
 
-
-@dataclass(frozen=True)
-class Alignment:
-    """A copy's frames aligned with a known meme's, by the transform `to_new` from the old to the new."""
-
-    pictures: Pictures
-    to_new: np.ndarray
-
-    def agrees_without_watermark(self) -> bool:
+    def agree_without_watermark(self, to_new: np.ndarray) -> bool:
         """Return whether the copy has a new watermark on the meme, and matches once that is painted out."""
-        frames, old = [pair.without_watermark for pair in self._frame_pairs()], self.pictures.old
-        if all(frame is new for frame, new in zip(frames, self.pictures.new, strict=True)):
+        frames = [pair.without_watermark for pair in self._frame_pairs(to_new)]
+        if all(frame is new for frame, new in zip(frames, self.new, strict=True)):
             return False
-        overlay = Overlay(frames, old, self.to_new)
-        return is_plain_copy(frames, old) if overlay.is_identity else overlay.agrees()
+        overlay = Overlay(frames, self.old, to_new)
+        return is_plain_copy(frames, self.old) if overlay.is_identity else overlay.agrees()
 
-    def changes(self, kept: Box = WHOLE) -> Changes:
+    def changes(self, to_new: np.ndarray, kept: Box = WHOLE) -> Changes:
         """Find what the copy adds and lacks, for memes whose pixels roughly match within the box `kept`."""
         adds = False
         added, lost = [], []
-        for pair in self._frame_pairs():
+        for pair in self._frame_pairs(to_new):
             adds = adds or pair.adds()
             added.append(pair.watermark)
             lost.append(pair.lost_watermark(kept))
-        return Changes(
-            adds,
-            None in lost,
-            added_watermark="" if adds else _watermark_text(added),
-            lost_watermark=_watermark_text(lost),
-        )
+        gained = "" if adds else _watermark_text(added)
+        return Changes(adds, None in lost, added_watermark=gained, lost_watermark=_watermark_text(lost))
 
-    def stamped_changes(self, protected: Sequence[Point]) -> Changes | None:
+    def stamped_changes(self, to_new: np.ndarray, protected: Sequence[Point]) -> Changes | None:
         """Return the changes if the copy is the old meme with things drawn on it, or else None.
 
         Nothing may be drawn over the `protected` points of the old one.
         """
-        if not all(pair.is_stamped(protected) for pair in self._frame_pairs()):
+        if not all(pair.is_stamped(protected) for pair in self._frame_pairs(to_new)):
             return None
-        return replace(self.changes(), adds=True, is_stamped=True, added_watermark="")
+        return replace(self.changes(to_new), adds=True, is_stamped=True, added_watermark="")
 
-    def _frame_pairs(self) -> Iterator[FramePair]:
+    def _frame_pairs(self, to_new: np.ndarray) -> Iterator[FramePair]:
         """Yield the aligned frames one pair at a time, since a long animation's would fill a gigabyte."""
-        pictures = self.pictures
-        for at, (new, old) in enumerate(zip(pictures.new, pictures.old, strict=True)):
+        for at, (new, old) in enumerate(zip(self.new, self.old, strict=True)):
             raise_if_cancelled()
-            yield FramePair(
-                new, old, self.to_new, _words_on_frame(pictures.new_words, at), partial(self._old_words, at)
-            )
-
-    def _old_words(self, frame: int) -> list[Word]:
-        """Return the words that OCR sees on one frame of the known meme."""
-        return _words_on_frame(self.pictures.old_words(), frame)
-
-
-def _words_on_frame(words: Sequence[Word], frame: int) -> list[Word]:
-    return [word for word in words if word.frame == frame]
+            yield FramePair(at, new, old, to_new, self.new_words, self.old_words)
 
 
 def _watermark_text(frames: Sequence[Sequence[Word] | None]) -> str:

@@ -1,29 +1,23 @@
 """A meme's fingerprint: the hashes, caption and thumbnails that are stored to recognise its reposts."""
 
 import base64
+import io
 import json
 import zlib
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.matching.captions import (
-    TRIGRAM_BYTES,
-    TextLine,
-    Token,
-    lines_from_reading,
-    lines_from_text,
-    text_of,
-    trigram_bits,
-)
-from meme_models.matching.hashes import picture_hash
+from meme_models.matching import captions
+from meme_models.matching.captions import TRIGRAM_BYTES, TextLine, Token
+from meme_models.matching.hashes import distance, picture_hash
 from meme_models.matching.views import (
     DESCRIPTOR_LENGTH,
     SIDE,
-    TURNS,
     View,
     box_mask,
     crop_box,
@@ -82,7 +76,7 @@ class Fingerprint:
             return box[0] * scale, box[1] * scale, box[2] * scale, box[3] * scale
 
         post = reading.passages[0]
-        lines = lines_from_reading(reading, *frames[0].size)
+        lines = captions.lines_from_reading(reading, *frames[0].size)
         caption = [word for at in post.lines if lines[at].has_content for word in reading.lines[at]]
         # OCR sometimes takes a whole picture for one letter.
         words = [word for word in reading.lettering if word.height < _MAX_WORD_HEIGHT * frames[0].height]
@@ -90,38 +84,31 @@ class Fingerprint:
         content_words = {
             word for line, read in zip(lines, reading.lines, strict=True) if line.has_content for word in read
         }
-        found = find_regions(
-            grey,
-            text_mask,
-            text_mask & ~box_mask(grey.shape, [scaled(word.box) for word in content_words]),
-            scaled(post.region) if post.region else None,
-            scaled(bounds(caption)) if caption else None,
-        )
+        watermarks = text_mask & ~box_mask(grey.shape, [scaled(word.box) for word in content_words])
+        post_box = scaled(post.region) if post.region else None
+        caption_box = scaled(bounds(caption)) if caption else None
+        found = find_regions(grey, text_mask, watermarks, post_box, caption_box)
         inner = next((one for one in found[1::-1] if not is_same_region(one, (0, 0, size[0], size[1]))), None)
+        inner_pdq = None
         if inner:
             left, top, right, bottom = (edge / scale for edge in inner)
-        return cls(
-            *picture_hash(picture.image),
-            lines[:_MAX_LINES],
-            picture_hash(frames[0].crop((left, top, right, bottom)))[0] if inner else None,
-            len(frames),
-            tuple(View.of(grey, text_mask, region, full_size) for region in found),
-        )
+            inner_pdq, _ = picture_hash(frames[0].crop((left, top, right, bottom)))
+        views = tuple(View.of(grey, text_mask, region, full_size) for region in found)
+        return cls(*picture_hash(picture.image), lines[:_MAX_LINES], inner_pdq, len(frames), views)
 
     @classmethod
     def of_hash(cls, pdq: str, quality: int, caption: str) -> "Fingerprint":
         """Build a partial fingerprint from the hash and caption that 0.1.0 stored."""
-        return cls(pdq, quality, lines_from_text(caption))
+        return cls(pdq, quality, captions.lines_from_text(caption))
 
     def captioned(self, caption: str) -> "Fingerprint":
         """Return a copy with its caption replaced by this text."""
-        return replace(self, lines=lines_from_text(caption))
+        return replace(self, lines=captions.lines_from_text(caption))
 
     def turned(self, turn: Image.Transpose | None) -> "Fingerprint":
         """Return a copy with its views rotated or mirrored, and no caption, which OCR would misread."""
-        return replace(
-            self, lines=(), views=tuple(one if turn is None else one.turned(turn) for one in self.views)
-        )
+        turned = self.views if turn is None else tuple(one.turned(turn) for one in self.views)
+        return replace(self, lines=(), views=turned)
 
     def turn_from(self, frame: Image.Image) -> Image.Transpose | None:
         """Find the rotation or mirroring that makes the meme's own frame match these views, or None."""
@@ -133,31 +120,38 @@ class Fingerprint:
             shades = cv2.resize(region, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(int).ravel()
             return int(abs(shades - np.frombuffer(self.views[0].cells, np.uint8)).sum())
 
-        return min((None, *TURNS), key=difference) if self.views else None
+        return min((None, *Image.Transpose), key=difference) if self.views else None
 
     @property
     def caption(self) -> str:
-        return text_of(self.lines)
+        return captions.text_of(self.lines)
 
     @property
     def pdqs(self) -> list[str]:
         """The hash of the whole picture, and any hash of it without its border."""
         return [self.pdq, *filter(None, [self.inner_pdq])]
 
+    @property
+    def is_animated(self) -> bool:
+        return self.frames > 1
+
+    def distance_to(self, pdq: str) -> int:
+        """Count the bits between a PDQ hash and the nearer of this meme's."""
+        return min(distance(pdq, ours) for ours in self.pdqs)
+
     def head(self) -> np.ndarray:
         """Build the fixed-size header that an index searches: hash, caption trigrams and descriptors."""
         head = np.zeros((), HEAD)
         head["version"], head["quality"] = VERSION, self.quality
-        head["pdq"], head["trigrams"] = list(bytes.fromhex(self.pdq)), list(trigram_bits(self.lines))
+        head["pdq"], head["trigrams"] = list(bytes.fromhex(self.pdq)), list(captions.trigram_bits(self.lines))
         for at, view in enumerate(self.views):
             head["gists"][at] = view.descriptor()
         return head
 
     def encode(self) -> str:
         """Serialise to base64: the header, then the rest, compressed."""
-        rest = json.dumps(
-            [self.lines, self.inner_pdq, self.frames, [(view.box, view.detail) for view in self.views]]
-        )
+        boxes = [(view.box, view.detail) for view in self.views]
+        rest = json.dumps([self.lines, self.inner_pdq, self.frames, boxes])
         body = b"".join([rest.encode(), b"\n", *(view.cells for view in self.views)])
         return base64.b64encode(self.head().tobytes() + zlib.compress(body)).decode()
 
@@ -166,21 +160,12 @@ class Fingerprint:
         """Parse what `encode` wrote."""
         (head,) = heads([encoded])
         rest, _, cells = zlib.decompress(base64.b64decode(encoded[HEAD_LENGTH:])).partition(b"\n")
-        lines, inner_pdq, frames, views = json.loads(rest)
-        return cls(
-            head["pdq"].tobytes().hex(),
-            int(head["quality"]),
-            tuple(
-                TextLine(tuple(Token(*token) for token in tokens), is_aside, tuple(centre))
-                for tokens, is_aside, centre in lines
-            ),
-            inner_pdq,
-            frames,
-            tuple(
-                View(tuple(box), cells[at * SIDE**2 : (at + 1) * SIDE**2], detail)
-                for at, (box, detail) in enumerate(views)
-            ),
-        )
+        rows, inner_pdq, frames, boxes = json.loads(rest)
+        lines = (TextLine(tuple(starmap(Token, words)), aside, tuple(at)) for words, aside, at in rows)
+        grids = io.BytesIO(cells)
+        views = (View(tuple(box), grids.read(SIDE**2), detail) for box, detail in boxes)
+        pdq, quality = head["pdq"].tobytes().hex(), int(head["quality"])
+        return cls(pdq, quality, tuple(lines), inner_pdq, frames, tuple(views))
 
 
 def heads(encoded: list[str]) -> np.ndarray:

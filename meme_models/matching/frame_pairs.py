@@ -9,14 +9,7 @@ from PIL import Image
 from rapidfuzz import fuzz
 
 from meme_models.matching.captions import is_watermark
-from meme_models.matching.pixels import (
-    WHOLE,
-    box_in_pixels,
-    square_kernel,
-    to_pixels_matrix,
-    transform_box,
-    ycbcr,
-)
+from meme_models.matching.pixels import WHOLE, square_kernel, to_pixels_matrix
 from meme_models.matching.views import box_mask, crop_box
 from meme_models.reading.words import Box, Point, Word, contains_centre
 
@@ -51,7 +44,7 @@ _MIN_PLAIN_SHARE = 0.6
 
 
 class FramePair:
-    """A frame of a copy, aligned with the known meme's frame.
+    """Frame number `at` of a copy, aligned with the known meme's.
 
     `to_new` is the transform from the old frame to the new, in fractions. `old_words` runs OCR, so is seldom
     called.
@@ -59,6 +52,7 @@ class FramePair:
 
     def __init__(
         self,
+        at: int,
         new: Image.Image,
         old: Image.Image,
         to_new: np.ndarray,
@@ -66,11 +60,10 @@ class FramePair:
         old_words: Callable[[], Sequence[Word]],
     ) -> None:
         self._new, self._old, self._to_new, self._to_old = new, old, to_new, np.linalg.inv(to_new)
-        self._new_words, self._old_words = new_words, old_words
-        self._in_new, self._in_old = (
-            _clipped(transform_box(to_new, WHOLE)),
-            _clipped(transform_box(self._to_old, WHOLE)),
-        )
+        self._new_words = [word for word in new_words if word.frame == at]
+        self._old_words = lambda: [word for word in old_words() if word.frame == at]
+        self._in_new = _clipped(_transform_box(to_new, WHOLE))
+        self._in_old = _clipped(_transform_box(self._to_old, WHOLE))
         self._margins = Margins(new, self._in_new)
 
     def adds(self) -> bool:
@@ -92,13 +85,13 @@ class FramePair:
         """The new frame, with any new watermark that lies on the meme itself painted out in a copy of it."""
         words = list(filter(self._is_on_the_meme, self.watermark))
         frame = self._new.copy() if words else self._new
-        inside = box_in_pixels(self._in_new, frame)
+        inside = _box_in_pixels(self._in_new, frame)
         for word in words:
             outer = np.add(word.box, np.multiply((-1, -1, 1, 1), 2 + word.height / 8))
             left, top, right, bottom = (round(edge) for edge in _clipped(outer, inside))
             size = max(1, right - left), max(1, bottom - top)
             box = _box_in_fractions((left, top, left + size[0], top + size[1]), frame)
-            frame.paste(_resized_crop(self._old, transform_box(self._to_old, box), size), (left, top))
+            frame.paste(_resized_crop(self._old, _transform_box(self._to_old, box), size), (left, top))
         return frame
 
     def lost_watermark(self, kept: Box) -> list[Word] | None:
@@ -110,11 +103,9 @@ class FramePair:
         if not (sides := margins.sides_with_content()):
             return []
         words = margins.words_in(sides, self._old_words())
-        return (
-            words
-            if (not words or margins.are_a_watermark(words)) and margins.are_plain(words, sides)
-            else None
-        )
+        if words and not margins.are_a_watermark(words):
+            return None
+        return words if margins.are_plain(words, sides) else None
 
     def is_stamped(self, protected: Sequence[Point]) -> bool:
         """Return whether the copy is the old frame with things drawn on it, off the `protected` points."""
@@ -134,11 +125,7 @@ class FramePair:
     def _added_words(self) -> list[Word]:
         """The words that OCR saw on the copy and the old frame lacks, however faint or small."""
         return [
-            word
-            for word in self._new_words
-            if self._stroke_correlation(word)
-            < (_MIN_STROKE_MATCH if word.confidence >= _MIN_READ_CONFIDENCE else _MIN_SHAPE_MATCH)
-            and not self._is_read_on_both(word)
+            word for word in self._new_words if self._strokes_differ(word) and not self._is_read_on_both(word)
         ]
 
     def _is_read_on_both(self, word: Word) -> bool:
@@ -146,34 +133,31 @@ class FramePair:
 
         Print that is blurred or cut by an edge loses its strokes, though OCR still reads it.
         """
-        if not self._is_on_the_meme(word):
-            return False
         place = self._box_in_old(word)
-        return any(
+        return self._is_on_the_meme(word) and any(
             contains_centre(place, old.box) and fuzz.ratio(word.text, old.text) >= _MIN_SPELLING_MATCH
             for old in self._old_words()
         )
 
-    def _stroke_correlation(self, word: Word) -> float:
-        """Correlate a word's strokes on the copy with the same spot on the old frame."""
+    def _strokes_differ(self, word: Word) -> bool:
+        """Return whether a word's strokes on the copy match the same spot on the old frame poorly."""
         extent = np.maximum(_box_size(word.box), 1)
         scale = min(_WORD_SIDE / extent.min(), 2 * _COMPARED_SIDE / extent.max())
         size = np.maximum(1, np.rint(extent * scale)) + 2 * _WORD_SLACK
         box = _box_in_fractions(np.add(word.box, np.multiply((-1, -1, 1, 1), _WORD_SLACK / scale)), self._new)
-        ours, theirs = (
-            _strokes(_resized_crop(frame, place, _rounded_size(size)))
-            for frame, place in ((self._new, box), (self._old, transform_box(self._to_old, box)))
-        )
+        ours = _strokes(_resized_crop(self._new, box, _rounded_size(size)))
+        theirs = _strokes(_resized_crop(self._old, _transform_box(self._to_old, box), _rounded_size(size)))
         inside = np.s_[_WORD_SLACK:-_WORD_SLACK, _WORD_SLACK:-_WORD_SLACK]
-        return float(cv2.matchTemplate(theirs, ours[inside], cv2.TM_CCORR_NORMED).max())
+        least = _MIN_STROKE_MATCH if word.confidence >= _MIN_READ_CONFIDENCE else _MIN_SHAPE_MATCH
+        return float(cv2.matchTemplate(theirs, ours[inside], cv2.TM_CCORR_NORMED).max()) < least
 
     def _is_on_the_meme(self, word: Word) -> bool:
         """Return whether a word of the copy lies on the known meme, and not in an added margin."""
-        return contains_centre(box_in_pixels(self._in_new, self._new), word.box)
+        return contains_centre(_box_in_pixels(self._in_new, self._new), word.box)
 
     def _box_in_old(self, word: Word) -> Box:
         """Map the box of a word on the copy to the old frame's pixels."""
-        return box_in_pixels(transform_box(self._to_old, _box_in_fractions(word.box, self._new)), self._old)
+        return _box_in_pixels(_transform_box(self._to_old, _box_in_fractions(word.box, self._new)), self._old)
 
     def _cover_old_word(self, words: Sequence[Word]) -> bool:
         """Return whether these words of the copy cover much of any word of the old frame."""
@@ -220,12 +204,9 @@ class FramePair:
         """The part that both frames show, as two aligned arrays at the lower of their resolutions."""
         size = np.minimum(_box_size(self._in_new) * self._new.size, _box_size(self._in_old) * self._old.size)
         size = np.maximum(1, size * min(1, _COMPARED_SIDE / max(size.prod(), 1) ** 0.5))
-        ours = ycbcr(
-            self.without_watermark.resize(
-                _rounded_size(size), _LANCZOS, box_in_pixels(self._in_new, self._new)
-            )
-        )
-        theirs = ycbcr(self._old.resize(_rounded_size(size / _box_size(self._in_old)), _LANCZOS))
+        shown = _box_in_pixels(self._in_new, self._new)
+        ours = _ycbcr(self.without_watermark.resize(_rounded_size(size), _LANCZOS, shown))
+        theirs = _ycbcr(self._old.resize(_rounded_size(size / _box_size(self._in_old)), _LANCZOS))
         (left, top, _, _), (across, down) = self._in_new, _box_size(self._in_new)
         placing = np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
         warp = to_pixels_matrix(theirs) @ self._to_old @ placing @ np.linalg.inv(to_pixels_matrix(ours))
@@ -241,19 +222,16 @@ def _resized_crop(frame: Image.Image, box: Box, size: tuple[int, int]) -> Image.
     """Crop a box of a frame and resize it, repeating the edge pixels where it runs past the frame."""
     shown, scale = _clipped(box), size / _box_size(box).clip(1e-6)
     width, height = _rounded_size(np.minimum(_box_size(shown) * scale, size))
-    left, top = (
-        np.rint(np.subtract(shown[:2], box[:2]) * scale)
-        .clip(0, np.subtract(size, (width, height)))
-        .astype(int)
-    )
-    part = np.asarray(frame.resize((width, height), _LANCZOS, box_in_pixels(shown, frame)))
+    offset = np.rint(np.subtract(shown[:2], box[:2]) * scale)
+    left, top = offset.clip(0, np.subtract(size, (width, height))).astype(int)
+    part = np.asarray(frame.resize((width, height), _LANCZOS, _box_in_pixels(shown, frame)))
     pads = (top, size[1] - height - top), (left, size[0] - width - left), (0, 0)
     return Image.fromarray(np.pad(part, pads, "edge"))
 
 
 def _strokes(part: Image.Image) -> np.ndarray:
     """Bring out the strokes of letters by a difference of Gaussians."""
-    shades = ycbcr(part)
+    shades = _ycbcr(part)
     return cv2.GaussianBlur(shades, (0, 0), 1) - cv2.GaussianBlur(shades, (0, 0), 3)
 
 
@@ -274,6 +252,24 @@ def _clipped(box: Sequence[float] | np.ndarray, within: Box = WHOLE) -> Box:
     return left, top, right, bottom
 
 
+def _transform_box(matrix: np.ndarray, box: Box) -> Box:
+    """Apply an affine transform to a box, by moving the midpoints of its sides."""
+    left, top, right, bottom = box
+    x, y = (left + right) / 2, (top + bottom) / 2
+    xs, ys, _ = matrix @ [[left, x, right, x], [y, top, y, bottom], [1, 1, 1, 1]]
+    return xs[0], ys[1], xs[2], ys[3]
+
+
+def _box_in_pixels(box: Box, frame: Image.Image) -> Box:
+    """Convert a box from fractions of a frame to its pixels."""
+    return box[0] * frame.width, box[1] * frame.height, box[2] * frame.width, box[3] * frame.height
+
+
+def _ycbcr(frame: Image.Image) -> np.ndarray:
+    """Convert a frame to a float array of Y, Cb and Cr."""
+    return np.asarray(frame.convert("YCbCr"), np.float32)
+
+
 def _box_in_fractions(box: Sequence[float] | np.ndarray, frame: Image.Image) -> Box:
     """Convert a box from a frame's pixels to fractions of its size."""
     return box[0] / frame.width, box[1] / frame.height, box[2] / frame.width, box[3] / frame.height
@@ -292,7 +288,7 @@ class Margins:
 
     def __init__(self, frame: Image.Image, inner: Box) -> None:
         self._frame = frame
-        left, top, right, bottom = (round(edge) for edge in box_in_pixels(inner, frame))
+        left, top, right, bottom = (round(edge) for edge in _box_in_pixels(inner, frame))
         self._side = max(right - left, bottom - top)
         gap = max(_SEAM, round(_SEAM * self._side / _COMPARED_SIDE))
         width, height = frame.size
@@ -319,9 +315,8 @@ class Margins:
             explained[strip] = 0
         boxes = box_mask(explained.shape, [word.box for word in except_for])
         explained |= cv2.dilate(boxes.view(np.uint8), square_kernel(5))
-        allowed = np.where(
-            cv2.dilate(explained, square_kernel(2 * _BLOCK + 1)), _RIPPLE_TOLERANCE, _FLAT_TOLERANCE
-        )
+        near_an_edge = cv2.dilate(explained, square_kernel(2 * _BLOCK + 1))
+        allowed = np.where(near_an_edge, _RIPPLE_TOLERANCE, _FLAT_TOLERANCE)
         return not any(
             ((self._colour_deviation(side) > allowed[strip]) & (explained[strip] == 0)).any()
             for side, strip in self._strips.items()
@@ -354,5 +349,5 @@ class Margins:
 
     def _colour_deviation(self, side: str) -> np.ndarray:
         """Measure how far each pixel of a strip is from the strip's median colour."""
-        strip = ycbcr(self._frame.crop(self._strip_box(side)))
+        strip = _ycbcr(self._frame.crop(self._strip_box(side)))
         return abs(cv2.GaussianBlur(strip, (0, 0), 1) - np.median(strip[::3, ::3], axis=(0, 1))).max(axis=2)

@@ -21,8 +21,8 @@ def picture_hash(image: Image.Image) -> tuple[str, int]:
 
 def turned_hashes(image: Image.Image) -> list[str]:
     """Hash each mirrored or turned form. Flipping the bits of one hash would be some 20 bits out."""
-    square_kernel = _resize_to_square(image)
-    return [picture_hash(square_kernel.transpose(turn))[0] for turn in Image.Transpose]
+    square = _resize_to_square(image)
+    return [picture_hash(square.transpose(turn))[0] for turn in Image.Transpose]
 
 
 def _resize_to_square(image: Image.Image) -> Image.Image:

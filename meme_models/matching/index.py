@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from PIL import Image
 
 from meme_models.matching import captions
-from meme_models.matching.changes import Alignment, Changes, Pictures
+from meme_models.matching.captions import TextLine, text_of
+from meme_models.matching.changes import Changes, Pictures
 from meme_models.matching.fingerprint import Fingerprint, heads
-from meme_models.matching.hashes import MATCH_DISTANCE, MIN_QUALITY, distance
-from meme_models.matching.pixels import WHOLE, Overlay, fit_keypoints, fit_windows, is_plain_copy
-from meme_models.matching.views import DESCRIPTOR_LENGTH, Similarity, best_similarities, window_to_region
+from meme_models.matching.hashes import MATCH_DISTANCE, MIN_QUALITY
+from meme_models.matching.pixels import WHOLE, Overlay, fit_keypoints, fit_windows, is_plain_copy, maps_inside
+from meme_models.matching.views import Similarity, best_similarities, window_to_region
 from meme_models.reading.words import Box, Word
 
 Frames = Sequence[Image.Image]
-# The lines that only the new meme has, those that only the old has, and the changes in the pixels.
-_Differences = tuple[list[captions.TextLine], list[captions.TextLine], Changes]
 _MIN_DESCRIPTOR_MATCH = 0.5
 CANDIDATES = 8
 _MAX_CAPTIONS_COMPARED = 8
@@ -127,45 +126,33 @@ class Index:
         """
         candidates = self._candidates(new)
         possible = [
-            (meme, old, similarity)
-            for meme, old, similarity in candidates
-            if _may_be_same_picture(new, old, similarity) or (frames and _may_contain(new, old))
+            one for one in candidates if one.may_be_same_picture() or (frames and one.may_be_inside())
         ]
-        compared = [
-            (meme, old, similarity, captions.compare(new.lines, old.lines))
-            for meme, old, similarity in possible[:_MAX_CAPTIONS_COMPARED]
-        ]
-        compared.sort(key=lambda one: (not one[3].is_same_caption, len(one[3].extra + one[3].lost)))
+        compared = sorted(
+            possible[:_MAX_CAPTIONS_COMPARED],
+            key=lambda one: (not one.words.is_same_caption, len(one.words.extra + one.words.lost)),
+        )
         reposts = []
-        for at, (meme, old, similarity, words) in enumerate(compared):
-            if not (words.is_same_caption or (words.share_words and at < _MAX_OTHER_CAPTIONS_COMPARED)):
-                continue
-            if theirs := frames_of(meme) if frames else ():
-                pictures = Pictures(frames, theirs, lettering, cache(partial(lettering_of, meme)))
-                differences = _match_by_pixels(new, old, similarity, words, pictures)
-            else:
-                differences = _match_without_pixels(similarity, words)
-            if differences:
-                extra, lost, changes = differences
-                is_sharper = similarity is not None and similarity.sharpness_ratio >= _MIN_SHARPER_RATIO
-                reposts.append(
-                    Repost(meme, captions.text_of(extra), captions.text_of(lost), is_sharper, changes)
-                )
-        reposts.sort(key=_closeness_key)
-        family = [meme for meme, old, similarity in candidates if _share_a_template(new, old, similarity)]
+        for at, one in enumerate(compared):
+            if one.words.is_same_caption or (one.words.share_words and at < _MAX_OTHER_CAPTIONS_COMPARED):
+                theirs = frames_of(one.id) if frames else ()
+                pictures = Pictures(frames, theirs, lettering, cache(partial(lettering_of, one.id)))
+                if repost := one.match_by_pixels(pictures) if theirs else one.match_without_pixels():
+                    reposts.append(repost)
+        reposts.sort(key=lambda one: (not one.is_whole, not one.is_plain, not one.is_exact))
+        family = [one.id for one in candidates if one.shares_template()]
         return Found(tuple(reposts), tuple(dict.fromkeys([*(repost.id for repost in reposts), *family])))
 
     def family(self, new: Fingerprint) -> list[str]:
         """Return the ids of known memes on the same template, more quickly than `look_up`."""
-        return [
-            meme for meme, old, similarity in self._candidates(new) if _share_a_template(new, old, similarity)
-        ]
+        return [one.id for one in self._candidates(new) if one.shares_template()]
 
-    def _candidates(self, new: Fingerprint) -> list[tuple[str, Fingerprint, Similarity | None]]:
-        """Return the nearest known memes, each with its fingerprint and its similarity to the new one."""
+    def _candidates(self, new: Fingerprint) -> list["_Candidate"]:
+        """Return the nearest known memes, each with its similarity to the new one."""
         ids = self.nearest(new)
         olds = [Fingerprint.decode(encoded) for encoded in ids.values()]
-        return list(zip(ids, olds, best_similarities(new.views, [old.views for old in olds]), strict=True))
+        similarities = best_similarities(new.views, [old.views for old in olds])
+        return [_Candidate(new, *known) for known in zip(ids, olds, similarities, strict=True)]
 
     def nearest(self, new: Fingerprint, each_way: int = CANDIDATES) -> dict[str, str]:
         """Shortlist known memes that look alike or share a caption, as encoded fingerprints by id.
@@ -191,10 +178,7 @@ class Index:
 
 def _search_arrays(found: np.ndarray) -> list[np.ndarray]:
     """Split fingerprint headers into descriptors, hashes, trigrams and flatness, with memes on axis 1."""
-    descriptors = (
-        np.ascontiguousarray(found["gists"].reshape(-1, 3, DESCRIPTOR_LENGTH).swapaxes(0, 1), np.float32)
-        / 127
-    )
+    descriptors = np.ascontiguousarray(found["gists"].swapaxes(0, 1), np.float32) / 127
     pdqs, trigrams = (found[name].copy().view(np.uint64).T.copy() for name in ("pdq", "trigrams"))
     return [descriptors, pdqs, trigrams, found["quality"][None] < MIN_QUALITY]
 
@@ -210,102 +194,100 @@ def _top_indices(values: np.ndarray, count: int) -> np.ndarray:
     return some[np.argsort(-values[some], kind="stable")]
 
 
-def _closeness_key(repost: Repost) -> tuple[bool, ...]:
-    """Give the sort key that puts exact copies first, then plain ones, then whole ones."""
-    return not repost.is_whole, not repost.is_plain, not repost.is_exact
-
-
-def _hashes_within(new: Fingerprint, old: Fingerprint, most: int) -> bool:
-    """Return whether any PDQ hash of the new meme is within `most` bits of the old one's."""
-    return any(distance(hex_hash, old.pdq) <= most for hex_hash in new.pdqs)
-
-
 def _contains_trigrams(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Return, for each known caption, whether ours has nearly all of its trigrams."""
     count = _count_bits(theirs)
     return (count >= _MIN_TRIGRAMS) & (_count_bits(theirs & ours) >= _MIN_SHARED_TRIGRAMS * count)
 
 
-def _may_contain(new: Fingerprint, old: Fingerprint) -> bool:
-    """Return whether the old meme may be somewhere in the new one, going by its caption alone."""
-    ours, theirs = (_search_arrays(one.head()[None])[2] for one in (new, old))
-    return (new.frames > 1) == (old.frames > 1) and bool(_contains_trigrams(ours, theirs)[0])
+@dataclass(frozen=True)
+class _Candidate:
+    """A new meme beside the shortlisted known meme `id`, with the similarity of their thumbnails."""
 
+    new: Fingerprint
+    id: str
+    old: Fingerprint
+    similarity: Similarity | None
 
-def _may_be_same_picture(new: Fingerprint, old: Fingerprint, similarity: Similarity | None) -> bool:
-    """Return whether two fingerprints look alike enough to be worth a close comparison."""
-    # The hash of a flat picture is noise, so it can neither find a copy nor confirm one.
-    are_flat = max(new.quality, old.quality) < MIN_QUALITY
-    if similarity is None:
-        return are_flat or _hashes_within(new, old, 2 * MATCH_DISTANCE)
-    return (new.frames > 1) == (old.frames > 1) and (are_flat or similarity.whole >= _WORTH_COMPARING)
+    @cached_property
+    def words(self) -> captions.Comparison:
+        """How the two captions differ."""
+        return captions.compare(self.new.lines, self.old.lines)
 
+    def may_be_inside(self) -> bool:
+        """Return whether the old meme may be somewhere in the new one, going by its caption alone."""
+        ours, theirs = (_search_arrays(one.head()[None])[2] for one in (self.new, self.old))
+        return self.new.is_animated == self.old.is_animated and bool(_contains_trigrams(ours, theirs)[0])
 
-def _match_without_pixels(similarity: Similarity | None, words: captions.Comparison) -> _Differences | None:
-    """Judge a repost by captions and thumbnails alone. Return the differences, or None if it is not one."""
-    if similarity is None or not words.is_same_caption:
+    def may_be_same_picture(self) -> bool:
+        """Return whether the two look alike enough to be worth a close comparison."""
+        # The hash of a flat picture is noise, so it can neither find a copy nor confirm one.
+        are_flat = max(self.new.quality, self.old.quality) < MIN_QUALITY
+        if self.similarity is None:
+            return are_flat or self.new.distance_to(self.old.pdq) <= 2 * MATCH_DISTANCE
+        look_alike = are_flat or self.similarity.whole >= _WORTH_COMPARING
+        return look_alike and self.new.is_animated == self.old.is_animated
+
+    def shares_template(self) -> bool:
+        """Return whether the two have the same background picture, by their hashes or their thumbnails."""
+        new, old, similarity = self.new, self.old, self.similarity
+        if min(new.quality, old.quality) >= MIN_QUALITY and new.distance_to(old.pdq) <= MATCH_DISTANCE:
+            return True
+        return similarity is not None and max(similarity.bare, similarity.whole) >= _SAME_TEMPLATE
+
+    def match_without_pixels(self) -> Repost | None:
+        """Judge by captions and thumbnails alone whether the new meme is a repost. Return None if not."""
+        least = _SAME_PICTURE if self.words.share_words else _SAME_PICTURE_ALONE
+        if self.similarity and self.words.is_same_caption and self.similarity.whole >= least:
+            return self._repost(self.words.extra, self.words.lost, Changes())
         return None
-    is_confirmed = words.share_words and similarity.whole >= _SAME_PICTURE
-    is_same_picture = is_confirmed or similarity.whole >= _SAME_PICTURE_ALONE
-    return (words.extra, words.lost, Changes()) if is_same_picture else None
 
+    def match_by_pixels(self, pictures: Pictures) -> Repost | None:
+        """Judge by aligned pixels whether the new meme is a repost. Return None if not.
 
-def _match_by_pixels(
-    new: Fingerprint,
-    old: Fingerprint,
-    similarity: Similarity | None,
-    words: captions.Comparison,
-    pictures: Pictures,
-) -> _Differences | None:
-    """Judge a repost by aligned pixels. Return what only one meme shows, or None if it is not a repost.
+        Where the pixels match, any difference in the captions is OCR's mistake. Where they differ, the
+        captions must match.
+        """
+        if len(pictures.new) != len(pictures.old):
+            return None
+        if is_plain_copy(pictures.new, pictures.old):
+            changes = pictures.changes(np.eye(3))
+            if changes.adds:
+                # A crop moves a smooth picture's pixels so little that it passes for the whole.
+                changes = pictures.changes(next(self._transforms(pictures))[0])
+            return self._repost([], [], changes)
+        new, old, words, in_part = self.new, self.old, self.words, None
+        for to_new, window in self._transforms(pictures):
+            overlay = Overlay(pictures.new, pictures.old, to_new)
+            cut_off = [line for line in old.lines if not maps_inside(to_new, line.centre)]
+            lost = [line for line in cut_off if not captions.is_watermark(line.text.split())]
+            # If it has not moved, what kept it from being a plain copy is an edit.
+            if (not overlay.is_identity and overlay.agrees()) or pictures.agree_without_watermark(to_new):
+                outside = (line for line in new.lines if not maps_inside(np.linalg.inv(to_new), line.centre))
+                extra = [line for line in outside if line.has_content]
+                return self._repost(extra, lost, pictures.changes(to_new))
+            if not words.is_same_caption:
+                continue
+            protected = [line.centre for line in old.lines if line not in cut_off]
+            if not words.lost and (stamped := pictures.stamped_changes(to_new, protected)):
+                return self._repost(words.extra, lost, stamped)
+            if window and not overlay.is_identity and overlay.agrees(window):
+                changes = pictures.changes(to_new, window_to_region(window))
+                in_part = self._repost(words.extra, words.lost, replace(changes, adds=True))
+        return in_part
 
-    Where the pixels match, any difference in the captions is OCR's mistake. Where they differ, the captions
-    must match.
-    """
-    if len(pictures.new) != len(pictures.old):
-        return None
-    if is_plain_copy(pictures.new, pictures.old):
-        changes = Alignment(pictures, np.eye(3)).changes()
-        if changes.adds:
-            # A crop moves a smooth picture's pixels so little that it passes for the whole.
-            to_new, _ = next(_candidate_transforms(new, similarity, words, pictures))
-            changes = Alignment(pictures, to_new).changes()
-        return [], [], changes
-    in_part = None
-    for to_new, window in _candidate_transforms(new, similarity, words, pictures):
-        overlay, aligned = Overlay(pictures.new, pictures.old, to_new), Alignment(pictures, to_new)
-        cut_off = [line for line in old.lines if not overlay.new_shows(line.centre)]
-        lost = [line for line in cut_off if not captions.is_watermark(line.text.split())]
-        # If it has not moved, what kept it from being a plain copy is an edit.
-        if (not overlay.is_identity and overlay.agrees()) or aligned.agrees_without_watermark():
-            extra = [line for line in new.lines if line.has_content and not overlay.old_shows(line.centre)]
-            return extra, lost, aligned.changes()
-        if not words.is_same_caption:
-            continue
-        protected = [line.centre for line in old.lines if line not in cut_off]
-        if not words.lost and (stamped := aligned.stamped_changes(protected)):
-            return words.extra, lost, stamped
-        if window and not overlay.is_identity and overlay.agrees(window):
-            in_part = words.extra, words.lost, replace(aligned.changes(window_to_region(window)), adds=True)
-    return in_part
+    def _transforms(self, pictures: Pictures) -> Iterator[tuple[np.ndarray, Box | None]]:
+        """Yield transforms that may align the old meme with the new, cheapest first, with the old window."""
+        ours, theirs, words = pictures.new[0], pictures.old[0], self.words
+        if best := self.similarity:
+            yield fit_windows(ours, best.new_window, theirs, best.old_window), best.old_window
+        else:
+            for box in dict.fromkeys([WHOLE, *(view.box for view in self.new.views)]):
+                yield fit_windows(ours, box, theirs, WHOLE), WHOLE
+        if words.is_same_caption and not words.lost and (fit := fit_keypoints(ours, theirs)) is not None:
+            yield fit, None
 
-
-def _candidate_transforms(
-    new: Fingerprint, similarity: Similarity | None, words: captions.Comparison, pictures: Pictures
-) -> Iterator[tuple[np.ndarray, Box | None]]:
-    """Yield transforms that may align the old meme with the new, cheapest first, each with its old window."""
-    ours, theirs = pictures.new[0], pictures.old[0]
-    if similarity:
-        yield fit_windows(ours, similarity.new_window, theirs, similarity.old_window), similarity.old_window
-    else:
-        for box in dict.fromkeys([WHOLE, *(view.box for view in new.views)]):
-            yield fit_windows(ours, box, theirs, WHOLE), WHOLE
-    if words.is_same_caption and not words.lost and (fit := fit_keypoints(ours, theirs)) is not None:
-        yield fit, None
-
-
-def _share_a_template(new: Fingerprint, old: Fingerprint, similarity: Similarity | None) -> bool:
-    """Return whether two memes have the same background picture, by their hashes or their thumbnails."""
-    if min(new.quality, old.quality) >= MIN_QUALITY and _hashes_within(new, old, MATCH_DISTANCE):
-        return True
-    return similarity is not None and max(similarity.bare, similarity.whole) >= _SAME_TEMPLATE
+    def _repost(self, extra: list[TextLine], lost: list[TextLine], changes: Changes) -> Repost:
+        """Describe the match, given the lines that only the new meme has and those that only the old has."""
+        is_sharper = self.similarity is not None and self.similarity.sharpness_ratio >= _MIN_SHARPER_RATIO
+        return Repost(self.id, text_of(extra), text_of(lost), is_sharper, changes)

@@ -76,18 +76,13 @@ def fit_keypoints(new: Image.Image, old: Image.Image) -> np.ndarray | None:
     matches = cv2.BFMatcher(crossCheck=True).match(theirs, ours)
     if len(matches) < _MIN_KEYPOINTS:
         return None
-    starts, ends = (
-        their_points[[one.queryIdx for one in matches]],
-        our_points[[one.trainIdx for one in matches]],
-    )
+    starts = their_points[[one.queryIdx for one in matches]]
+    ends = our_points[[one.trainIdx for one in matches]]
     fit, inliers = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=1.5 / _KEYPOINT_SIDE)
-    if (
-        fit is None
-        or inliers.sum() < _MIN_KEYPOINTS
-        or min(fit[0, 0], fit[1, 1], np.linalg.det(fit[:, :2])) < 0.01
-    ):
+    if fit is None or inliers.sum() < _MIN_KEYPOINTS:
         return None
-    return np.vstack([fit, [0, 0, 1]])
+    is_degenerate = min(fit[0, 0], fit[1, 1], np.linalg.det(fit[:, :2])) < 0.01
+    return None if is_degenerate else np.vstack([fit, [0, 0, 1]])
 
 
 class Overlay:
@@ -96,6 +91,8 @@ class Overlay:
     def __init__(self, new: Sequence[Image.Image], old: Sequence[Image.Image], to_new: np.ndarray) -> None:
         self._new, self._old = ([np.asarray(frame.convert("L")) for frame in one] for one in (new, old))
         self._to_new = to_new
+        # The transform moves next to nothing, so the copy is neither cropped nor framed.
+        self.is_identity = bool(abs(to_new - np.eye(3)).max() <= _IDENTITY_TOLERANCE)
         self._differences = [self._difference(*pair) for pair in zip(self._new, self._old, strict=False)]
 
     def agrees(self, within: Box = WHOLE) -> bool:
@@ -104,19 +101,6 @@ class Overlay:
         return len(self._new) == len(self._old) and all(
             part.max() <= min(_MAX_DIFFERENCE, 14 + 3 * np.percentile(part[::2, ::2], 99)) for part in parts
         )
-
-    @property
-    def is_identity(self) -> bool:
-        """Whether the transform moves next to nothing, so the copy is neither cropped nor framed."""
-        return bool(abs(self._to_new - np.eye(3)).max() <= _IDENTITY_TOLERANCE)
-
-    def new_shows(self, old_point: Point) -> bool:
-        """Return whether a point of the old picture lies inside the new one."""
-        return _maps_inside(self._to_new, old_point)
-
-    def old_shows(self, new_point: Point) -> bool:
-        """Return whether a point of the new picture lies inside the old one."""
-        return _maps_inside(np.linalg.inv(self._to_new), new_point)
 
     def _difference(self, new: np.ndarray, old: np.ndarray) -> np.ndarray:
         """Warp a new frame onto the old, and return their blurred absolute difference where they overlap."""
@@ -151,17 +135,8 @@ def _crop_matrix(box: Box, grey: np.ndarray) -> np.ndarray:
     """Build the transform from fractions of a `crop_box` crop to fractions of the whole picture."""
     sides = grey.shape[::-1] * 2
     left, top, right, bottom = (round(edge * side) / side for edge, side in zip(box, sides, strict=True))
-    return np.array(
-        [[max(right - left, 1 / sides[0]), 0, left], [0, max(bottom - top, 1 / sides[1]), top], [0, 0, 1]]
-    )
-
-
-def transform_box(matrix: np.ndarray, box: Box) -> Box:
-    """Apply an affine transform to a box, by moving the midpoints of its sides."""
-    left, top, right, bottom = box
-    x, y = (left + right) / 2, (top + bottom) / 2
-    xs, ys, _ = matrix @ [[left, x, right, x], [y, top, y, bottom], [1, 1, 1, 1]]
-    return xs[0], ys[1], xs[2], ys[3]
+    across, down = max(right - left, 1 / sides[0]), max(bottom - top, 1 / sides[1])
+    return np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
 
 
 def to_pixels_matrix(grey: np.ndarray) -> np.ndarray:
@@ -169,22 +144,12 @@ def to_pixels_matrix(grey: np.ndarray) -> np.ndarray:
     return np.array([[grey.shape[1], 0, -0.5], [0, grey.shape[0], -0.5], [0, 0, 1]])
 
 
-def box_in_pixels(box: Box, frame: Image.Image) -> Box:
-    """Convert a box from fractions of a frame to its pixels."""
-    return box[0] * frame.width, box[1] * frame.height, box[2] * frame.width, box[3] * frame.height
-
-
-def ycbcr(frame: Image.Image) -> np.ndarray:
-    """Convert a frame to a float array of Y, Cb and Cr."""
-    return np.asarray(frame.convert("YCbCr"), np.float32)
-
-
 def square_kernel(side: int) -> np.ndarray:
     """Build a square of ones, for eroding or dilating."""
     return np.ones((side, side), np.uint8)
 
 
-def _maps_inside(matrix: np.ndarray, point: Point) -> bool:
+def maps_inside(matrix: np.ndarray, point: Point) -> bool:
     """Return whether a transform takes a point to somewhere inside the picture."""
     return all(0 < share < 1 for share in (matrix @ [*point, 1])[:2])
 

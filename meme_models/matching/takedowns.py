@@ -35,14 +35,14 @@ def tombstone(meme: Fingerprint, spared: Iterable[str]) -> dict[str, Any]:
 
     `spared` are the ids of look-alikes in the pool that are other memes.
     """
-    if not meme.views:
-        return legacy_tombstone(meme.pdq, meme.caption, spared)
+    if not meme.views:  # 0.1.0 stored only its hash and caption, so the record has that release's format.
+        return {"pdq": meme.pdq, "sketch": sketch(meme.caption), "spared": sorted(spared)}
     said = _caption_lines(meme.lines)
     return {
         "version": VERSION,
         "hash": meme.pdq if meme.quality >= MIN_QUALITY else None,
         "signs": [view.signs().hex() for view in meme.views],
-        "animated": meme.frames > 1,
+        "animated": meme.is_animated,
         "sure": sorted(_word_hashes(_trusted_words(said, SURE))),
         "said": sorted(_word_hashes(_trusted_words(said, CLEAR))),
         "seen": sorted(_word_hashes(_normalised_words(meme.lines))),
@@ -53,16 +53,14 @@ def tombstone(meme: Fingerprint, spared: Iterable[str]) -> dict[str, Any]:
 def covers(stored: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
     """Return whether a meme is a repost of a tombstone's meme, any way up and whatever words it adds."""
     if "version" not in stored:
-        return any(_legacy_covers(stored, meme, hex_hash, new.caption) for hex_hash in new.pdqs)
+        return _legacy_covers(stored, meme, new)
     if stored["version"] != VERSION:
         raise MemeModelsError("A takedown was made by a newer meme-models. Upgrade to read it.")
-    if meme in stored["spared"] or (new.frames and stored["animated"] != (new.frames > 1)):
+    if meme in stored["spared"] or (new.frames and stored["animated"] != new.is_animated):
         return False
     distances = [view.distances(bytes.fromhex(signs)) for view in new.views for signs in stored["signs"]]
     upright, turned = map(min, zip((_NO_MATCH, _NO_MATCH), *distances, strict=True))
-    hashes = (
-        min(distance(stored["hash"], hex_hash) for hex_hash in new.pdqs) if stored.get("hash") else _NO_MATCH
-    )
+    hashes = new.distance_to(stored["hash"]) if stored.get("hash") else _NO_MATCH
 
     def is_within(most_hash: int, most_signs: int) -> bool:
         return hashes <= most_hash or min(upright, turned) <= most_signs
@@ -111,9 +109,8 @@ def _is_edited(lines: Sequence[TextLine], seen: set[int], lost: set[int]) -> boo
     }
     gained = {word for word in _trusted_words(known, SURE) if not _word_hashes([word]) & seen} - parts
     is_read_well = all(token.trust == SURE for line in known for token in line.tokens)
-    return bool(
-        (gained and lost) or gained & _NEGATIONS or (is_read_well and lost & _word_hashes(_NEGATIONS))
-    )
+    lost_a_negation = is_read_well and lost & _word_hashes(_NEGATIONS)
+    return bool((gained and lost) or gained & _NEGATIONS or lost_a_negation)
 
 
 def _caption_lines(lines: Sequence[TextLine]) -> list[TextLine]:
@@ -154,16 +151,13 @@ def sketch(caption: str) -> str:
     return f"{sum(on << bit for bit, on in enumerate(majority)):016x}"
 
 
-def legacy_tombstone(pdq: str, caption: str, spared: Iterable[str]) -> dict[str, Any]:
-    """Build a tombstone in 0.1.0's format, for a meme of which only the hash and caption are known."""
-    return {"pdq": pdq, "sketch": sketch(caption), "spared": sorted(spared)}
-
-
-def _legacy_covers(stored: Mapping[str, Any], meme: str | None, pdq: str, caption: str) -> bool:
-    """Return whether a hash and caption match a tombstone in 0.1.0's format."""
+def _legacy_covers(stored: Mapping[str, Any], meme: str | None, new: Fingerprint) -> bool:
+    """Return whether a meme's hash and caption match a tombstone in 0.1.0's format."""
     if "pdq" not in stored:
         return False
-    bits = distance(stored["pdq"], pdq)
+    bits = new.distance_to(stored["pdq"])
     if bits > MATCH_DISTANCE or meme in stored["spared"]:
         return False
-    return bits <= _LEGACY_SAME_PICTURE or distance(stored["sketch"], sketch(caption)) <= _LEGACY_SAME_CAPTION
+    if bits <= _LEGACY_SAME_PICTURE:
+        return True
+    return distance(stored["sketch"], sketch(new.caption)) <= _LEGACY_SAME_CAPTION

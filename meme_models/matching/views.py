@@ -7,7 +7,7 @@ arithmetic behind a tombstone is in whole numbers, so every machine reaches the 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, product
 
 import cv2
 import numpy as np
@@ -18,15 +18,12 @@ from meme_models.reading.words import Box
 
 # Left, top, right and bottom, in whole pixels.
 Region = tuple[int, int, int, int]
-TURNS = tuple(Image.Transpose)
 SIDE = 20
 DESCRIPTOR_LENGTH = 24
 _CELLS = 14
 _MARGIN = 0.06
 _STEPS = [(0, 0)] + [
-    pair
-    for pair in product(range(-2, 3), repeat=2)
-    if 0 < sum(map(abs, pair)) <= 2 or pair in ((2, 2), (-2, -2))
+    (a, b) for a, b in product(range(-2, 3), repeat=2) if 0 < abs(a) + abs(b) <= 2 or a == b != 0
 ]
 _SPANS = [(_MARGIN + 0.025 * start, 1 - _MARGIN - 0.025 * end) for start, end in _STEPS]
 _DETAIL_SIDE = 448
@@ -70,24 +67,13 @@ class View:
     def of(cls, grey: np.ndarray, text_mask: np.ndarray, region: Region, full_size: np.ndarray) -> "View":
         """Make the thumbnail of one region of a grey picture."""
         left, top, right, bottom = region
-        shades, has_text = (
-            cv2.resize(
-                layer[top:bottom, left:right].astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA
-            )
-            for layer in (grey, text_mask)
-        )
+        layers = (layer[top:bottom, left:right].astype(np.float32) for layer in (grey, text_mask))
+        shades, has_text = (cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for layer in layers)
         height, width = grey.shape
-        box = (
-            round(left / width, 4),
-            round(top / height, 4),
-            round(right / width, 4),
-            round(bottom / height, 4),
-        )
-        return cls(
-            box,
-            (shades.astype(np.uint8) & 254 | (has_text > 0.15)).tobytes(),
-            _sharpness(crop_box(full_size, box)),
-        )
+        left_top = round(left / width, 4), round(top / height, 4)
+        box = *left_top, round(right / width, 4), round(bottom / height, 4)
+        cells = shades.astype(np.uint8) & 254 | (has_text > 0.15)
+        return cls(box, cells.tobytes(), _sharpness(crop_box(full_size, box)))
 
     @cached_property
     def inner(self) -> np.ndarray:
@@ -133,9 +119,8 @@ class View:
     def _sliding_signs(self) -> np.ndarray:
         """The DCT signs of every sliding window, indexed by 64-bit half, turn (upright first) and window."""
         windows = self.sliding_windows[0].reshape(-1, _CELLS, _CELLS)
-        signs = np.stack(
-            [_dct_signs(one) for one in (windows, *(_transpose_grids(windows, turn) for turn in TURNS))]
-        )
+        turned = (_transpose_grids(windows, turn) for turn in Image.Transpose)
+        signs = np.stack([_dct_signs(one) for one in (windows, *turned)])
         return np.pad(signs, ((0, 0), (0, 0), (0, 1))).view(np.uint64).transpose(2, 0, 1).copy()
 
     def _resample_windows(self, resamplers: np.ndarray) -> np.ndarray:
@@ -168,24 +153,18 @@ def best_similarities(new: Sequence[View], olds: Sequence[Sequence[View]]) -> li
     theirs, their_text = np.concatenate([view.inner for view in flat], axis=1, dtype=np.float32)
     whole = _normalise(ours) @ _normalise(theirs).T
     bare = _bare_correlation(ours - 128, our_text < 0.25, theirs - 128, their_text < 0.25)
-    found: list[Similarity | None] = []
-    start = 0
-    for old in olds:
-        own = slice(start, start := start + len(old))
-        if not old:
-            found.append(None)
-            continue
-        row, column = divmod(int(whole[:, own].argmax()), len(old))
+
+    def best(old: Sequence[View], end: int) -> Similarity:
+        own = np.s_[:, end - len(old) : end]
+        row, column = divmod(int(whole[own].argmax()), len(old))
         at, down, across = map(int, np.unravel_index(row, (len(new), len(_SPANS), len(_SPANS))))
-        windows = (
-            _sub_box(new[at].box, _SPANS[across], _SPANS[down]),
-            _sub_box(old[column].box, *_SPANS[:1] * 2),
-        )
-        sharpness_ratio = new[at].detail / old[column].detail
-        found.append(
-            Similarity(float(whole[:, own].max()), float(bare[:, own].max()), *windows, sharpness_ratio)
-        )
-    return found
+        new_window = _sub_box(new[at].box, _SPANS[across], _SPANS[down])
+        old_window = _sub_box(old[column].box, _SPANS[0], _SPANS[0])
+        sharpness = new[at].detail / old[column].detail
+        return Similarity(float(whole[own].max()), float(bare[own].max()), new_window, old_window, sharpness)
+
+    ends = accumulate(map(len, olds))
+    return [best(old, end) if old else None for old, end in zip(olds, ends, strict=True)]
 
 
 def crop_box(grey: np.ndarray, box: Box) -> np.ndarray:
@@ -210,10 +189,8 @@ def _transpose_grids(squares: np.ndarray, turn: Image.Transpose) -> np.ndarray:
 
 def _sub_box(box: Box, across: tuple[float, float], down: tuple[float, float]) -> Box:
     """Return the part of a box between horizontal and vertical fractions of it."""
-    (left, right), (top, bottom) = (
-        [start + (end - start) * share for share in span]
-        for start, end, span in ((*box[::2], across), (*box[1::2], down))
-    )
+    left, right = (box[0] + (box[2] - box[0]) * share for share in across)
+    top, bottom = (box[1] + (box[3] - box[1]) * share for share in down)
     return left, top, right, bottom
 
 
@@ -270,13 +247,9 @@ def find_regions(
     whole = (0, 0, grey.shape[1], grey.shape[0])
     outer = _clip_region(post, whole) or whole
     trimmed = _trim_flat_borders(grey, watermark_mask, outer, 0) or outer
-    panel = (
-        _trim_flat_borders(grey, text_mask, whole, _MIN_PANEL_SHARE)
-        or _clip_region(caption, whole)
-        or trimmed
-    )
+    panel = _trim_flat_borders(grey, text_mask, whole, _MIN_PANEL_SHARE) or _clip_region(caption, whole)
     found: list[Region] = []
-    for region in (outer, trimmed, panel):
+    for region in (outer, trimmed, panel or trimmed):
         if not any(is_same_region(region, other) for other in found):
             found.append(region)
     return found
@@ -312,9 +285,8 @@ def _trim_flat_borders(
         top, bottom = top + start, top + end
         if bottom - top < _MIN_REGION_SIDE:
             return None
-        start, end = _content_rows(
-            grey[top:bottom, left:right].T, ignored[top:bottom, left:right].T, shortest
-        )
+        part = np.s_[top:bottom, left:right]
+        start, end = _content_rows(grey[part].T, ignored[part].T, shortest)
         left, right = left + start, left + end
         if right - left < _MIN_REGION_SIDE:
             return None

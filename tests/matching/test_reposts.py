@@ -172,7 +172,7 @@ def test_what_the_first_release_stored_still_matches(kind):
     repost, index = reposted(original, kind), Index([("old", old.encode())])
     found = index.look_up(fingerprint(repost), decode(repost).frames, lambda _: decode(original).frames)
     assert found.repost.is_whole and not found.repost.extra_words
-    stone = takedowns.legacy_tombstone(old.pdq, CAPTION, ["spared"])
+    stone = takedowns.tombstone(old, ["spared"])
     assert takedowns.covers(stone, "new", fingerprint(repost))
     assert not takedowns.covers(stone, "spared", fingerprint(repost))
     assert takedowns.covers(takedowns.tombstone(fingerprint(original), []), "new", old)
