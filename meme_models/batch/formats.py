@@ -33,29 +33,9 @@ def valid_text(value: Any) -> Any:
     return _UNDECODED_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", value)
 
 
-class Format:
-    """An output format that is written a row at a time."""
-
+class JsonLines:
     header = b""
-
-    def line(self, row: Row) -> bytes:
-        """Encode one row, with its line ending."""
-        raise NotImplementedError
-
-
-class ResumableFormat(Format):
-    """A format that can be read back, so that a run can be resumed."""
-
-    def cell(self, value: Any) -> Any:
-        """Convert a value to the form in which this format stores it."""
-        return valid_text(value)
-
-    def rows(self, file: BinaryIO) -> Iterator[tuple[dict[str, Any], int]]:
-        """Yield each complete row and the offset of its end. Raise ValueError at anything foreign."""
-        raise NotImplementedError
-
-
-class JsonLines(ResumableFormat):
+    cell = staticmethod(valid_text)
     _START = b'{"path": '
 
     def line(self, row: Row) -> bytes:
@@ -74,7 +54,7 @@ class JsonLines(ResumableFormat):
                 yield row, file.tell()
 
 
-class Csv(ResumableFormat):
+class Csv:
     header = ",".join(COLUMNS).encode() + b"\r\n"
 
     def cell(self, value: Any) -> Any:
@@ -106,7 +86,7 @@ class Csv(ResumableFormat):
                 record.clear()
 
 
-class Table(Format):
+class Table:
     """A table for the terminal. Columns of any width come last, so rows need not wait for each other."""
 
     header = b"score   verdict      path  text\n"
@@ -123,7 +103,10 @@ class Table(Format):
         return f"{score:6}  {row['verdict'] or 'failed':11}  {shown}\n".encode()
 
 
-LINE_FORMATS = {"table": Table(), "jsonl": JsonLines(), "csv": Csv()}
+# These can be read back. Their `rows` raises ValueError at anything that `line` did not write.
+ResumableFormat = JsonLines | Csv
+Format = ResumableFormat | Table
+LINE_FORMATS: dict[str, Format] = {"table": Table(), "jsonl": JsonLines(), "csv": Csv()}
 
 
 def _parquet_schema() -> "pa.Schema":
@@ -132,10 +115,8 @@ def _parquet_schema() -> "pa.Schema":
     names = pa.list_(pa.string())
     known = pa.struct({"id": pa.string(), "label": pa.string()})
     types = {"score": pa.float64(), "targets": names, "attacks": names, "known": known}
-    return pa.schema(
-        [(column, types.get(column, pa.string())) for column in COLUMNS],
-        metadata={"meme_models_format_version": str(FORMAT_VERSION)},
-    )
+    fields = [(column, types.get(column, pa.string())) for column in COLUMNS]
+    return pa.schema(fields, metadata={"meme_models_format_version": str(FORMAT_VERSION)})
 
 
 def jsonl_to_parquet(jsonl: Path, parquet: Path) -> None:

@@ -8,13 +8,8 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from meme_models.batch.formats import (
-    LINE_FORMATS,
-    Format,
-    ResumableFormat,
-    jsonl_to_parquet,
-    parquet_to_jsonl,
-)
+from meme_models.batch import formats
+from meme_models.batch.formats import LINE_FORMATS, Format, ResumableFormat
 from meme_models.batch.resume import EarlierRows, RunRecord
 from meme_models.common.errors import UsageError
 from meme_models.scoring.rows import Row
@@ -65,7 +60,7 @@ def file_output(
             if record_file.exists():
                 record.check_continues(record_file, path)
             if started != lines:
-                parquet_to_jsonl(path, lines)
+                formats.parquet_to_jsonl(path, lines)
             earlier = EarlierRows.of(lines, form, model)
             if earlier.failed:
                 earlier.drop_outdated_failures(entries)
@@ -84,7 +79,7 @@ def file_output(
                     record_file.unlink(missing_ok=True)
             raise
         if is_parquet:
-            jsonl_to_parquet(lines, path)
+            formats.jsonl_to_parquet(lines, path)
             lines.unlink()
 
 

@@ -1,5 +1,6 @@
 """Score archives from start to end."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from meme_models.batch.formats import LINE_FORMATS
 from meme_models.batch.output import RowWriter, file_output
 from meme_models.batch.resume import RunRecord, fingerprint
-from meme_models.batch.work import Request, Work, rows_here
+from meme_models.batch.work import Request, Work
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
@@ -25,6 +26,9 @@ from meme_models.sources.files import Archive, entries_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.known_memes import Memory
+
+# A resumed run must have the same of these.
+_OPTIONS_TO_REPEAT = ("format", "ocr", "text", "post", "known", "threshold", "subset", "split")
 
 
 def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[str]:
@@ -80,20 +84,15 @@ def _is_regular_file(output: Path | None) -> bool:
     return output.is_file() or not output.exists()
 
 
-def _run_record(request: Request, archives: Sequence[Archive], folder: Path) -> RunRecord:
-    """Collect the paths, options and model hash that a resumed run must repeat."""
-    names = ("format", "ocr", "text", "post", "known", "threshold", "subset", "split")
-    options = {f"--{name}": getattr(request, name) for name in names}
-    return RunRecord([archive.address for archive in archives], options, fingerprint(folder))
-
-
 def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> RowWriter:
     """Open the writer for the request's rows: stdout, a device, or a file that can be resumed."""
     if request.output is None:
         return RowWriter(sys.stdout.buffer, LINE_FORMATS[request.format])
     if not _is_regular_file(request.output):
         return RowWriter(stack.enter_context(request.output.open("ab")), LINE_FORMATS[request.format])
-    record, model = _run_record(request, archives, folder), read_config(folder).name
+    options = {f"--{name}": getattr(request, name) for name in _OPTIONS_TO_REPEAT}
+    record = RunRecord([archive.address for archive in archives], options, fingerprint(folder))
+    model = read_config(folder).name
     return stack.enter_context(
         file_output(request.output, request.format, record, model, request.resume, entries_of(archives))
     )
@@ -107,5 +106,15 @@ def _score_remaining(work: Work, memory: "Memory | None") -> Generator[Row, None
         from meme_models.batch.cluster import rows_on_ray
 
         yield from rows_on_ray(work)
-    else:
-        yield from rows_here(work, memory)
+        return
+    # Loading makes a million objects that live to the end. Searching them for garbage takes 0.5 s.
+    gc.disable()
+    try:
+        from meme_models.models.classifiers import load_classifier
+        from meme_models.scoring.scorer import Scorer
+
+        scorer = Scorer(load_classifier(work.model), work.request.ocr, work.request.threshold, memory)
+        gc.freeze()
+    finally:
+        gc.enable()
+    yield from scorer.score_many(work.contents(), work.request.text, post=work.request.post)

@@ -35,10 +35,10 @@ def find_pictures(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
     for path in map(Path, paths):
         if is_system_file(path.name):
             continue
-        if not path.is_dir():
+        if path.is_dir():
+            yield from (file for file in files_under(path, _raise) if is_meme(DiskFile(file.name, file)))
+        else:
             yield path
-            continue
-        yield from (file for file in files_under(path, _raise) if is_meme(DiskFile(file.name, file)))
 
 
 def start_of(path: Path, size: int = SIGNATURE_BYTES) -> bytes:
@@ -104,13 +104,13 @@ class ZipMember:
 
     def beside(self, suffix: str) -> "ZipMember | None":
         """Find the sidecar member, whose name is this one's plus `suffix`, or return None."""
-        other = self._find_member(self.member.filename + suffix)
+        other = self.archive.NameToInfo.get(self.member.filename + suffix)
         return ZipMember(self.name + suffix, self.archive, other) if other else None
 
     def is_beside_another(self, suffix: str) -> bool:
         """Return whether this is a sidecar: its name is another member's plus `suffix`."""
         inner = self.member.filename
-        return inner.endswith(suffix) and self._find_member(inner.removesuffix(suffix)) is not None
+        return inner.endswith(suffix) and inner.removesuffix(suffix) in self.archive.NameToInfo
 
     def _unpack(self, size: int) -> bytes:
         """Decompress at most `size` bytes. Refuse passwords, unbounded methods and damage."""
@@ -125,13 +125,6 @@ class ZipMember:
                 return file.read(size)
         except Exception as error:  # zipfile raises many built-in types on a damaged file.
             raise UnreadableFile(self.name, f"the zip is damaged here ({error})") from error
-
-    def _find_member(self, name: str) -> ZipInfo | None:
-        """Look up another member of the same zip by name, or return None."""
-        try:
-            return self.archive.getinfo(name)
-        except KeyError:
-            return None
 
 
 Found = DiskFile | ZipMember

@@ -60,9 +60,8 @@ class HubDataset:
         """Open a dataset at its revision's current commit, since rows are named by their index in it."""
         from huggingface_hub import HfApi
 
-        with _reraise_as(
-            f"There is no file or folder {name}, and no Hub dataset of that name could be opened"
-        ):
+        problem = f"There is no file or folder {name}, and no Hub dataset of that name could be opened"
+        with _reraise_as(problem):
             return cls(name, str(HfApi().dataset_info(name, revision=revision).sha), subset, split)
 
     @property
@@ -72,8 +71,7 @@ class HubDataset:
     def entries(self) -> Iterator[Entry]:
         """Yield an entry for each image column of each row."""
         with self._read_errors():
-            for split, rows in self._stream_splits().items():
-                columns = self._picture_columns(rows)
+            for split, rows, columns in self._stream_splits():
                 for index, row in enumerate(rows.decode(False)):
                     for column in columns:
                         stored = row[column] or {}
@@ -86,31 +84,24 @@ class HubDataset:
         """Count the pictures from the dataset's card, or return None if it does not give the sizes."""
         total = 0
         with self._read_errors():
-            for split, rows in self._stream_splits().items():
-                columns = self._picture_columns(rows)
+            for split, rows, columns in self._stream_splits():
                 if split not in (rows.info.splits or {}):
                     return None
                 total += rows.info.splits[split].num_examples * len(columns)
         return total or None
 
-    def _stream_splits(self) -> dict[str, Any]:
-        """Open the chosen split, or all of them, as streaming datasets by name."""
+    def _stream_splits(self) -> Iterator[tuple[str, Any, list[str]]]:
+        """Yield the chosen split, or each one: its name, its streamed rows and its image columns."""
         import datasets
 
         splits = datasets.load_dataset(self.name, self.subset, revision=self.revision, streaming=True)
         if self.split and self.split not in splits:
             raise ValueError(f"it has no split '{self.split}', only {', '.join(splits)}")
-        return {str(name): rows for name, rows in splits.items() if self.split in (None, name)}
-
-    @staticmethod
-    def _picture_columns(rows: Any) -> list[str]:
-        """List a split's image columns. Raise if it has none."""
-        import datasets
-
-        features = rows.features or {}
-        if columns := [name for name, kind in features.items() if isinstance(kind, datasets.Image)]:
-            return columns
-        raise ValueError("it has no image column")
+        for split in (name for name in splits if self.split in (None, name)):
+            features = splits[split].features or {}
+            if not (columns := [name for name, kind in features.items() if isinstance(kind, datasets.Image)]):
+                raise ValueError("it has no image column")
+            yield str(split), splits[split], columns
 
     def _read_image(self, name: str, stored: dict[str, Any]) -> NamedBytes | UnreadableFile:
         """Get an image cell's bytes, from the row or from a file inside the same dataset."""

@@ -84,7 +84,5 @@ def why_not_read(name: str, start: bytes) -> str | None:
         return _CAUSES[_RAW]
     if PICTURE.matches_signature(start):
         return None
-    kinds = [kind for kind in _CAUSES if kind.matches_signature(start)] or [
-        kind for kind in _CAUSES if kind.names(name)
-    ]
-    return _CAUSES[kinds[0]] if kinds else None
+    by_name = next((cause for kind, cause in _CAUSES.items() if kind.names(name)), None)
+    return next((cause for kind, cause in _CAUSES.items() if kind.matches_signature(start)), by_name)

@@ -11,7 +11,7 @@ import subprocess
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qs, quote, urlsplit
 
 from meme_models.common.errors import MemeModelsError, UsageError
@@ -67,24 +67,6 @@ def searched_for(address: str) -> str | None:
 
 # Pinterest also refuses single pins and pictures, so one refusal among many pins is not yet a block.
 _MAX_FAILURES_IN_A_ROW = 5
-
-_EVENTS = {"post": "pin {id}\n", "prepare": "picture\n", "after,skip": "fetched\n"}
-# The settings of gallery-dl under which it prints what `Report` reads.
-_REPORTING: dict[str, Any] = {
-    "output": {
-        "mode": "null",
-        "progress": "address {url}",
-        "stdout": {"encoding": "utf-8", "line_buffering": True},
-        "stderr": {"encoding": "utf-8"},
-    },
-    "postprocessors": [
-        {"name": "metadata", "event": event, "filename": "-", "content-format": line}
-        for event, line in _EVENTS.items()
-    ],
-    # Left alone, it would sleep for minutes at each address, in silence.
-    "actions": {"*:^'429 ": "exit rate-limited"},
-}
-
 _LOG_LINE = re.compile(r"\[(?P<part>[\w.-]+)\]\[(?P<level>warning|error)\] (?P<message>.*)")
 _GONE = re.compile(r"NotFoundError|HttpError: '404 ")
 # The last is a page, such as a sign-in wall, where data was expected.
@@ -119,10 +101,10 @@ class Report:
     """
 
     def __init__(self, addresses: Sequence[str]) -> None:
-        self.misses: dict[str, Miss] = {}
+        # An address has no pins, and a pin no picture, until one arrives.
+        self.misses = dict.fromkeys(addresses[:1], _NO_PINS)
         self.stop: str | None = None
         self._address = self._pin = addresses[0] if addresses else ""
-        self._mark_address_empty()
         self._warning = self._last_line = ""
         self._failures = 0
         self._stop_if_last: str | None = None
@@ -134,9 +116,11 @@ class Report:
             match line.split(" ", 1):
                 case ["address", address]:
                     self._address, self._warning = address, ""
-                    self._mark_address_empty()
+                    self.misses[address] = _NO_PINS
                 case ["pin", pin]:
-                    self._start_pin(pin_address(pin) or pin)
+                    self._clear_miss(self._address, _NO_PINS)
+                    self._pin, self._warning = pin_address(pin) or pin, ""
+                    self.misses[self._pin] = _NO_PICTURE
                     yield self._pin
                 case ["picture"]:
                     self._clear_miss(self._pin, _NO_PICTURE)
@@ -163,17 +147,6 @@ class Report:
                 f"{self.stop}\nWhat was fetched is kept. Run the same command again to go on."
             )
 
-    def _mark_address_empty(self) -> None:
-        """Record the current address as having no pins, until one arrives."""
-        if self._address:
-            self.misses[self._address] = _NO_PINS
-
-    def _start_pin(self, pin: str) -> None:
-        """Make a pin the current one, and record it as having no picture until one arrives."""
-        self._clear_miss(self._address, _NO_PINS)
-        self._pin, self._warning = pin, ""
-        self.misses[pin] = _NO_PICTURE
-
     def _clear_miss(self, address: str, miss: Miss) -> None:
         """Remove an address's recorded miss, if it is this provisional one."""
         if self.misses.get(address) == miss:
@@ -194,9 +167,8 @@ class Report:
             self.misses[self._address] = Miss(what)
             self._reset_failures()
         elif message.startswith("Failed to download"):
-            self._record_failure(
-                self._pin, f"its picture could not be fetched: {self._warning}", _NO_PICTURES
-            )
+            reason = f"its picture could not be fetched: {self._warning}"
+            self._record_failure(self._pin, reason, _NO_PICTURES)
         elif _REFUSED.match(message):
             # gallery-dl warns when it has given up on a server's error or a connection, and not when refused.
             outage = self._warning and f"Pinterest could not be reached: {self._warning}"
@@ -237,19 +209,26 @@ _OFF = """
 _ON = "download children skip part postprocess sections stories videos filters-environment"
 # Post-processors add up over the levels of the config, so each level is emptied.
 _PAGE_KINDS = "user allpins created section search pin board related-pin related-board pinit"
-_LEVELS = [
-    "extractor",
-    "extractor.pinterest",
-    *(f"extractor.pinterest.{one}" for one in _PAGE_KINDS.split()),
+_LEVELS = ["extractor", "extractor.pinterest", *map("extractor.pinterest.{}".format, _PAGE_KINDS.split())]
+_PRINTERS = [
+    {"name": "metadata", "event": event, "filename": "-", "content-format": line}
+    for event, line in {"post": "pin {id}\n", "prepare": "picture\n", "after,skip": "fetched\n"}.items()
 ]
-
 _EXTENSIONS = ["", *PICTURE.suffixes.replace(".", "").split()]
-_SETTINGS = {
+_SETTINGS: dict[str, object] = {
     **dict.fromkeys(_OFF.split()),
     **dict.fromkeys(_ON.split(), True),
     **{f"{level}.postprocessors": None for level in _LEVELS},
-    **_REPORTING,
-    "postprocessors": [{"name": "metadata"}, *_REPORTING["postprocessors"]],
+    # These two make it print what `Report` reads.
+    "output": {
+        "mode": "null",
+        "progress": "address {url}",
+        "stdout": {"encoding": "utf-8", "line_buffering": True},
+        "stderr": {"encoding": "utf-8"},
+    },
+    "postprocessors": [{"name": "metadata"}, *_PRINTERS],
+    # Left alone, it would sleep for minutes at each address, in silence.
+    "actions": {"*:^'429 ": "exit rate-limited"},
     "retries": 2,
     "filesize-max": str(MAX_BYTES),
     # `videos=false` would not cover story pins.
@@ -270,7 +249,7 @@ def download(addresses: Sequence[str], folder: Path, limit: int | None = None) -
     if not addresses:
         return report
     with subprocess.Popen(
-        [_find_gallery_dl(), *_gallery_dl_options(folder, limit), *addresses],
+        [*_command(folder, limit), *addresses],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -289,20 +268,17 @@ def download(addresses: Sequence[str], folder: Path, limit: int | None = None) -
     return report
 
 
-def _find_gallery_dl() -> str:
-    """Return the path of the gallery-dl program. Raise if it is not installed."""
+def _command(folder: Path, limit: int | None) -> list[str]:
+    """Build the gallery-dl command that downloads at most `limit` pins. Raise if it is not installed."""
     # An extra's program lies beside ours, in an environment that may not be activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    if program := shutil.which("gallery-dl", path=path):
-        return program
-    raise MemeModelsError("Importing from Pinterest needs gallery-dl: pip install 'meme-models[pinterest]'")
-
-
-def _gallery_dl_options(folder: Path, limit: int | None) -> list[str]:
-    """Build gallery-dl's arguments to download at most `limit` pins into a folder."""
+    if not (program := shutil.which("gallery-dl", path=path)):
+        raise MemeModelsError(
+            "Importing from Pinterest needs gallery-dl: pip install 'meme-models[pinterest]'"
+        )
     # A feed also holds things that are not pins. Their count of files is 0.
-    wanted = (
-        f"count and (_numbers.setdefault(id, len(_numbers)) < {limit} or terminate())" if limit else "count"
-    )
+    wanted = "count"
+    if limit:
+        wanted += f" and (_numbers.setdefault(id, len(_numbers)) < {limit} or terminate())"
     settings = (f"--option={name}={json.dumps(value)}" for name, value in _SETTINGS.items())
-    return ["--no-colors", "--directory", str(folder), "--post-filter", wanted, *settings]
+    return [program, "--no-colors", "--directory", str(folder), "--post-filter", wanted, *settings]
