@@ -1,3 +1,5 @@
+from unittest.mock import AsyncMock
+
 import pytest
 from rapidfuzz import fuzz
 
@@ -32,5 +34,5 @@ def test_an_arc_within_an_arc_keeps_its_order():
 
 @pytest.mark.parametrize("degrees", [60, 170])
 def test_a_curve_that_cannot_be_traced_is_reported_as_unread(monkeypatch, degrees):
-    monkeypatch.setattr(CurvedTextReader, "_trace", lambda *_: {})
+    monkeypatch.setattr(CurvedTextReader, "_trace", AsyncMock(return_value=None))
     assert read_meme(along_curve(scenery(), CAPTION, arc(degrees))).reading.illegible

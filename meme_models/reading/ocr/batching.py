@@ -1,15 +1,18 @@
 """What the OCR stages share, so that each can run on the inputs of many memes at once.
 
-A stage is a function from a list of inputs to a list of results. Every input carries its own meme's budget,
-which is spent in the list's order on the calling thread, so a meme's reading depends on no other meme.
+A stage is a function from a list of inputs to a list of results. Work that takes several steps is written
+for one input, as a coroutine that awaits `batched` at each step, and `map_batched` runs many in lockstep.
+There is no event loop. Every input carries its own meme's budget, which is spent in the list's order on the
+calling thread, so a meme's reading depends on no other meme.
 """
 
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+import types
+from collections import defaultdict, deque
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -17,7 +20,6 @@ from PIL import Image
 from meme_models.reading.words import Corners, Line
 from meme_models.runtime.threads import raise_if_cancelled
 
-Key = TypeVar("Key")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # The corners, crop and words of each line that was read on an earlier frame, the latest first.
@@ -63,15 +65,28 @@ class OcrFrame:
         return np.ascontiguousarray(np.asarray(self.image)[:, :, ::-1])
 
 
-def map_groups(
-    stage: Callable[[list[Item]], list[Result]], groups: Sequence[Sequence[Item]]
-) -> list[list[Result]]:
-    """Run a stage once on the items of all the groups, and return its results in the same groups."""
-    items = [item for group in groups for item in group]
-    results = iter(stage(items) if items else ())
-    return [list(islice(results, len(group))) for group in groups]
+@types.coroutine
+def batched(stage: Callable[[list[Item]], list[Result]], *items: Item) -> Generator[Any, Any, list[Result]]:
+    """Wait for a stage's results for these items. It runs once for all the coroutines that wait for it."""
+    return (yield stage, items)
 
 
-def map_values(stage: Callable[[list[Item]], list[Result]], items: Mapping[Key, Item]) -> dict[Key, Result]:
-    """Run a stage once on a mapping's values, and return its results under the same keys."""
-    return dict(zip(items, stage(list(items.values())), strict=True)) if items else {}
+def map_batched(work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Iterable[Any]) -> list[Result]:
+    """Run a coroutine on each input, as `map` would, and join the coroutines' `batched` calls in rounds."""
+    results: dict[Coroutine[Any, Any, Result], Any] = {}
+    replies: Iterable[tuple[Any, Any]] = ((task, None) for task in map(work, *arguments))
+    while replies:
+        waiting = defaultdict(list)
+        for task, reply in replies:
+            results[task] = None  # This keeps the results in the order of the inputs.
+            try:
+                stage, items = task.send(reply)
+                waiting[stage].append((task, items))
+            except StopIteration as finished:
+                results[task] = finished.value
+        replies = []
+        for stage, requests in waiting.items():
+            batch = [item for _, items in requests for item in items]
+            outputs = iter(stage(batch) if batch else ())
+            replies += [(task, list(islice(outputs, len(items)))) for task, items in requests]
+    return list(results.values())

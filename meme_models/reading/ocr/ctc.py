@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from meme_models.reading.language.lexicon import english_zipf
-from meme_models.reading.ocr.networks import CharacterScores
 from meme_models.reading.words import Corners, Line, Word, slice_box
 
 # Meme fonts are set so tight that the likeliest reading runs words together, though the recogniser still
@@ -18,15 +17,16 @@ _MIN_CORRECTED_LENGTH, _MAX_WORD_LENGTH = 4, 20
 _MIN_ZIPF_BY_LENGTH = {1: 6.5, 2: 5.5, 3: 4.0}
 
 
-def decode_line(scores: CharacterScores, corners: Corners) -> Line:
+def decode_line(probabilities: np.ndarray, alphabet: Sequence[str], corners: Corners) -> Line:
     """Decode a line greedily, and give each word its own part of the line's box."""
-    probabilities, alphabet = scores
     best, space = probabilities.argmax(axis=1), len(alphabet) - 1
     steps = np.flatnonzero((best != 0) & (best != space) & (np.diff(best, prepend=0) != 0))
     if not len(steps):
         return (Word("", corners, 0.0),)
     spaces = [probabilities[left + 1 : right, space].max(initial=0) for left, right in pairwise(steps)]
-    starts = _word_starts([alphabet[letter] for letter in best[steps]], spaces)
+    letters = [alphabet[letter] for letter in best[steps]]
+    sure = [0, *(index + 1 for index, chance in enumerate(spaces) if chance > _SURE_SPACE), len(letters)]
+    starts = [index for start, end in pairwise(sure) for index in _split_run(letters, spaces, start, end)][1:]
     edges = [0.0, *(int(steps[start - 1] + steps[start] + 1) / 2 / len(best) for start in starts), 1.0]
     return tuple(
         Word(
@@ -55,14 +55,11 @@ def decode_word(probabilities: np.ndarray, alphabet: Sequence[str]) -> str:
     return max((swap for swap in swaps if english_zipf(swap[1]) is not None), default=(0, word))[1]
 
 
-def _word_starts(letters: Sequence[str], spaces: Sequence[float]) -> list[int]:
-    """Give the index at which each word but the first starts. `spaces[i]` scores a space after letter i."""
-    sure = [0, *(index + 1 for index, space in enumerate(spaces) if space > _SURE_SPACE), len(letters)]
-    return [index for start, end in pairwise(sure) for index in _split_run(letters, spaces, start, end)][1:]
-
-
 def _split_run(letters: Sequence[str], spaces: Sequence[float], start: int, end: int) -> list[int]:
-    """Split letters that are no word into the likeliest words, at possible spaces. Give the words' starts."""
+    """Split letters that are no word into the likeliest words, at possible spaces. Give the words' starts.
+
+    `spaces[i]` is the probability of a space after letter i.
+    """
     if english_zipf("".join(letters[start:end])) is not None:
         return [start]
     best: dict[int, tuple[float, list[int]]] = {start: (0.0, [])}

@@ -5,15 +5,15 @@ slices the line is nearly straight, and it marks the true middle. A rough piece 
 traced to the line's ends, straightened and read.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from meme_models.reading.ocr.batching import OcrFrame, map_values
+from meme_models.reading.ocr.batching import OcrFrame, batched
 from meme_models.reading.ocr.crops import bounding_rects, covered_share
 from meme_models.reading.ocr.curves import TEXT_THRESHOLD, Curve, curves_in, trace_centre_line
-from meme_models.reading.ocr.detection import Detector, DetectorInput
+from meme_models.reading.ocr.detection import Detector
 from meme_models.reading.ocr.recognition import POOR_CONFIDENCE, Recogniser, TextBox, line_quality
 from meme_models.reading.words import (
     Line,
@@ -40,145 +40,104 @@ _MIN_LENGTH_SHARE, _MIN_HEIGHT_SHARE, _MIN_SEED_SHARE, _MARGIN = 0.25, 0.05, 0.1
 _MIN_BOX_HEIGHT = 26
 
 
-class CurveSearch:
-    """The search of one frame for curved text. `lines` start as those read straight, and are replaced."""
-
-    def __init__(self, frame: OcrFrame, lines: list[Line], bends: list[np.ndarray]) -> None:
-        self.frame, self.lines = frame, lines
-        self.seeds: list[Curve] = []
-        self._bends = bends
-        self._side = min(frame.image.size)
-        self._legible = [line for line in lines if mean_confidence(line) >= _FAIR_CONFIDENCE]
-        self._tried: list[Curve] = []
-
-    def regions(self) -> Iterator[tuple[complex, DetectorInput]]:
-        """Yield the top left corner and the crop of each area with bends or large, poorly read lines."""
-        # An earlier frame has shown these to be straight.
-        cached = [line for _, _, line in self.frame.line_cache]
-        poor = [line for line in self.lines if _may_be_curved(line, self._side) and line not in cached]
-        if not (outlines := [*self._bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]):
-            return
-        mask, margin = np.zeros(self.frame.bgr.shape[:2], np.uint8), _MARGIN * self._side
-        for points in outlines:
-            start, end = points.min(axis=0) - margin, points.max(axis=0) + margin
-            cv2.rectangle(mask, start.astype(int).tolist(), end.astype(int).tolist(), 1, -1)
-        for left, top, width, height in bounding_rects(mask):
-            scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * self._side))
-            crop = self.frame.bgr[top:, left:][:height, :width]
-            yield complex(left, top), DetectorInput(crop, scale, self.frame.budget)
-
-    def add_seeds(self, text_map: np.ndarray, scale: float, origin: complex) -> None:
-        """Trace rough pieces of lines in a region's text map, and add the longest to `seeds`."""
-        # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
-        curves = [*curves_in(text_map > _SURE_TEXT_THRESHOLD), *curves_in(text_map > TEXT_THRESHOLD)]
-        min_length = _MIN_SEED_SHARE * self._side * scale
-        curves = [one for one in curves if one.length >= max(min_length, _MIN_SEED_LENGTH * one.height)]
-        for curve in sorted(curves, key=lambda one: -one.length)[:_MAX_SEEDS]:
-            self.seeds.append(Curve.through(curve.points / scale + origin, curve.height / scale))
-
-    def untried_seeds(self) -> Iterator[Curve]:
-        """Yield each seed that lies neither on a legible line nor on a curve that was tried before it."""
-        for seed in self.seeds:
-            is_new = all(old.covers(seed.points) <= 0.7 for old in self._tried)
-            if is_new and not _is_boxed(seed, self._legible):
-                self._tried.append(seed)
-                yield seed
-
-    def accept_curve(self, curve: Curve) -> bool:
-        """Record a traced curve as tried, and say whether to read it: it is long, and curved or unboxed."""
-        if curve.length < _MIN_LINE_LENGTH * curve.height:
-            return False
-        self._tried.append(curve)
-        return not (curve.is_straight and _is_boxed(curve, self.lines))
-
-    def untraced_text(self) -> list[Line]:
-        """Give an empty line for each bend that holds text but on which no line was found."""
-        # A short bend, or one in which the slices show nothing, was a mark of the picture.
-        return [
-            _empty_line_across(bend)
-            for bend in self._bends
-            if np.ptp(bend, axis=0).max() >= _MIN_LENGTH_SHARE * self._side
-            and any(_share_inside(seed, [bend]) > 0.3 for seed in self.seeds)
-            and covered_share(bend, _outlines(self.lines, min_letters=2)) <= 0.05
-        ]
-
-
 class CurvedTextReader:
-    """The stages that find and read curved lines, on many frames at once."""
+    """The stage that finds and reads curved lines. Run `reread` on a batch of frames with `map_batched`."""
 
     def __init__(self, detector: Detector, recogniser: Recogniser, min_confidence: float) -> None:
         self._detector, self._recogniser, self._min_confidence = detector, recogniser, min_confidence
 
-    def reread(self, searches: Sequence[CurveSearch]) -> list[list[Line]]:
-        """Give each frame's lines, with curved readings in place of the straight ones that they beat.
-
-        A round takes one seed from each frame, since what it finds decides which seeds are left to try.
-        """
-        regions = [(search, origin, crop) for search in searches for origin, crop in search.regions()]
-        text_maps = self._detector.sliced_text_maps([crop for _, _, crop in regions])
-        for (search, origin, crop), text_map in zip(regions, text_maps, strict=True):
-            search.add_seeds(text_map, crop.scale, origin)
-        queues = {search: search.untried_seeds() for search in searches}
-        while seeds := {search: seed for search, queue in queues.items() if (seed := next(queue, None))}:
-            traced = self._trace(seeds)
-            curves = {search: curve for search, curve in traced.items() if search.accept_curve(curve)}
-            for search, line in self._read_curves(curves).items():
-                rivals = [old for old in search.lines if _lies_on(old, curves[search])]
-                if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
-                    search.lines = [*(old for old in search.lines if old not in rivals), line]
-        return [[*search.lines, *search.untraced_text()] for search in searches]
+    async def reread(self, frame: OcrFrame, lines: list[Line], bends: list[np.ndarray]) -> list[Line]:
+        """Give a frame's lines, with curved readings in place of the straight ones that they beat."""
+        legible = [line for line in lines if mean_confidence(line) >= _FAIR_CONFIDENCE]
+        regions = _suspect_regions(frame, lines, bends)
+        seeds = [seed for region in regions for seed in await self._find_seeds(frame, region)]
+        tried: list[Curve] = []
+        for seed in seeds:
+            if any(old.covers(seed.points) > 0.7 for old in tried) or _is_boxed(seed, legible):
+                continue
+            tried.append(seed)
+            curve = await self._trace(frame, seed)
+            if not curve or curve.length < _MIN_LINE_LENGTH * curve.height:
+                continue
+            tried.append(curve)
+            if curve.is_straight and _is_boxed(curve, lines):
+                continue
+            line = await self._read_curve(frame, curve.extended(0.5))
+            rivals = [old for old in lines if _lies_on(old, curve)]
+            if not rivals or self._evidence(line) > sum(map(self._evidence, rivals)):
+                lines = [*(old for old in lines if old not in rivals), line]
+        # A short bend, or one in which the slices show nothing, was a mark of the picture.
+        return lines + [
+            _empty_line_across(bend)
+            for bend in bends
+            if np.ptp(bend, axis=0).max() >= _MIN_LENGTH_SHARE * min(frame.image.size)
+            and any(_share_inside(seed, [bend]) > 0.3 for seed in seeds)
+            and covered_share(bend, _outlines(lines, min_letters=2)) <= 0.05
+        ]
 
     def _evidence(self, line: Line) -> float:
         """Weigh a reading against rivals: its letter count, times how far it is above illegible."""
         return letter_count(line) * max(0, line_quality(line) - self._min_confidence)
 
-    def _trace(self, seeds: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Curve]:
-        """Extend each seed along its line of text until it stops growing. Drop those that lose the text."""
-        growing = dict(seeds)
-        finished: dict[CurveSearch, Curve] = {}
+    async def _find_seeds(self, frame: OcrFrame, region: Sequence[int]) -> list[Curve]:
+        """Trace rough pieces of lines in a rectangle of the frame, and give the longest."""
+        (left, top, width, height), side = region, min(frame.image.size)
+        scale = min(1.5, _REGION_SIDE / min(max(width, height), 1.5 * side))
+        crop = frame.bgr[top:, left:][:height, :width]
+        text_map = await self._detector.sliced_text_map(crop, scale, frame.budget)
+        # Lines that run close together merge at a low threshold, and faint ones break up at a high one.
+        curves = [*curves_in(text_map > _SURE_TEXT_THRESHOLD), *curves_in(text_map > TEXT_THRESHOLD)]
+        min_length = _MIN_SEED_SHARE * side * scale
+        curves = [one for one in curves if one.length >= max(min_length, _MIN_SEED_LENGTH * one.height)]
+        longest = sorted(curves, key=lambda one: -one.length)[:_MAX_SEEDS]
+        return [Curve.through(one.points / scale + complex(left, top), one.height / scale) for one in longest]
+
+    async def _trace(self, frame: OcrFrame, curve: Curve) -> Curve | None:
+        """Extend a seed along its line of text until it stops growing. Give None if it loses the text."""
         for step in range(_MAX_STEPS):
-            longer = {search: curve.extended(_STEP) for search, curve in growing.items()}
-            strips = {}
-            for search, curve in longer.items():
-                strip = curve.strip(search.frame.bgr, _SEARCHED_HEIGHT)
-                strips[search] = DetectorInput(strip, _LINE_HEIGHT / curve.height, search.frame.budget)
-            for search, text_map in map_values(self._detector.sliced_text_maps, strips).items():
-                before = growing.pop(search)
-                if after := _refit(longer[search], strips[search], text_map):
-                    is_no_longer = after.length < before.length + after.height / 2
-                    has_stopped = is_no_longer and (step or after.is_straight)
-                    (finished if has_stopped else growing)[search] = after
-        return finished | growing
+            before, longer, scale = curve, curve.extended(_STEP), _LINE_HEIGHT / curve.height
+            strip = longer.strip(frame.bgr, _SEARCHED_HEIGHT)
+            text_map = await self._detector.sliced_text_map(strip, scale, frame.budget)
+            if (centre := trace_centre_line(text_map, _LINE_HEIGHT, _STEP)) is None:
+                return None
+            columns, rows, height = centre
+            points = longer.at((columns + 0.5) / scale, (rows + 0.5) / scale - len(strip) / 2)
+            curve = Curve.through(points, height / scale)
+            if curve.length < _MIN_SEED_LENGTH * curve.height:
+                return None
+            if curve.length < before.length + curve.height / 2 and (step or curve.is_straight):
+                break
+        return curve
 
-    def _read_curves(self, curves: Mapping[CurveSearch, Curve]) -> dict[CurveSearch, Line]:
-        """Straighten and read each curve. A poor reading is retried with upright letters, then taller."""
-        pending = {search: curve.extended(0.5) for search, curve in curves.items()}
-        tries: dict[CurveSearch, list[Line]] = {search: [] for search in curves}
+    async def _read_curve(self, frame: OcrFrame, curve: Curve) -> Line:
+        """Straighten and read a curve. A poor reading is retried with upright letters, then taller."""
+        tries = []
         for heights, upright in ((1, False), (1.1, True), (1.35, False)):
-            boxes = {}
-            for search, curve in pending.items():
-                strip = curve.strip(search.frame.bgr, heights, upright)
-                corners = box_corners((0, 0, curve.length, len(strip)))
-                boxes[search] = TextBox(strip, corners, search.frame.budget)
-            for search, line in map_values(self._recogniser.read_lines, boxes).items():
-                curve, (strip, corners, _) = pending[search], boxes[search]
-                if mean_confidence(line) < self._min_confidence:
-                    # The ends of a ring meet, so a box from end to end would have no length.
-                    line = (Word("", slice_box(corners, 0.25, 0.75), 0.0),)
-                tries[search].append(tuple(curve.place_word(word, len(strip), upright) for word in line))
-                if mean_confidence(line) >= _SURE_CONFIDENCE or curve.is_straight:
-                    del pending[search]
-        return {search: max(lines, key=line_quality) for search, lines in tries.items()}
+            strip = curve.strip(frame.bgr, heights, upright)
+            corners = box_corners((0, 0, curve.length, len(strip)))
+            [line] = await batched(self._recogniser.read_lines, TextBox(strip, corners, frame.budget))
+            if mean_confidence(line) < self._min_confidence:
+                # The ends of a ring meet, so a box from end to end would have no length.
+                line = (Word("", slice_box(corners, 0.25, 0.75), 0.0),)
+            tries.append(tuple(curve.place_word(word, len(strip), upright) for word in line))
+            if mean_confidence(line) >= _SURE_CONFIDENCE or curve.is_straight:
+                break
+        return max(tries, key=line_quality)
 
 
-def _refit(curve: Curve, strip: DetectorInput, text_map: np.ndarray) -> Curve | None:
-    """Fit a new curve to the text in the text map of a curve's strip. Give None if there is too little."""
-    if (centre := trace_centre_line(text_map, _LINE_HEIGHT, _STEP)) is None:
-        return None
-    columns, rows, height = centre
-    points = curve.at((columns + 0.5) / strip.scale, (rows + 0.5) / strip.scale - len(strip.bgr) / 2)
-    fitted = Curve.through(points, height / strip.scale)
-    return fitted if fitted.length >= _MIN_SEED_LENGTH * fitted.height else None
+def _suspect_regions(frame: OcrFrame, lines: list[Line], bends: list[np.ndarray]) -> list[Sequence[int]]:
+    """Give a rectangle around each area with bends or with large, poorly read lines."""
+    side = min(frame.image.size)
+    # An earlier frame has shown these to be straight.
+    cached = [line for _, _, line in frame.line_cache]
+    poor = [line for line in lines if _may_be_curved(line, side) and line not in cached]
+    if not (outlines := [*bends, *(np.reshape(bounds(line), (2, 2)) for line in poor)]):
+        return []
+    mask = np.zeros(frame.bgr.shape[:2], np.uint8)
+    for points in outlines:
+        start, end = points.min(axis=0) - _MARGIN * side, points.max(axis=0) + _MARGIN * side
+        cv2.rectangle(mask, start.astype(int).tolist(), end.astype(int).tolist(), 1, -1)
+    return bounding_rects(mask)
 
 
 def _may_be_curved(line: Line, picture_side: int) -> bool:

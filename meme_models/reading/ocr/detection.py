@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, map_groups, map_values
+from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, batched, map_batched
 from meme_models.reading.ocr.crops import covered_share, resize
 from meme_models.reading.ocr.curves import TEXT_THRESHOLD
 from meme_models.reading.ocr.networks import DetectionNetwork
@@ -75,7 +75,7 @@ class _Band:
 
 
 class Detector:
-    """The detection stages. Each takes inputs from many memes, and returns a result for each input."""
+    """The detection stages, each of which runs on the inputs of many memes at once."""
 
     def __init__(self) -> None:
         self._network = DetectionNetwork()
@@ -87,7 +87,9 @@ class Detector:
         bands = [band for group in bands_by_frame for band in group]
         self._search(bands)
         self._search([band for band in bands if band.try_zoom_in()])
-        self._add_small_print([band for band in bands if band.scale < 0.75])
+        shrunk = [band for band in bands if band.scale < 0.75]
+        searches = parallel_map(lambda band: SmallPrintSearch(band.bgr, band.boxes, band.scale), shrunk)
+        map_batched(self._add_small_print, shrunk, searches)
         return [
             (
                 [box for band in group for box in band.keep_own(band.boxes)],
@@ -96,45 +98,31 @@ class Detector:
             for group in bands_by_frame
         ]
 
-    def search_boxes(
-        self, boxes: Sequence[tuple[OcrFrame, np.ndarray]]
-    ) -> list[list[tuple[np.ndarray, bool]]]:
-        """Detect again within each box, zoomed in. Give the boxes found, and whether each is surely text."""
-        inputs, origins = [], []
-        for frame, box in boxes:
-            height = math.dist(box[0], box[3])
-            origins.append(np.maximum(0, box.min(axis=0) - height).astype(int))
-            (left, top), (right, bottom) = origins[-1], (box.max(axis=0) + height).astype(int)
-            crop = frame.bgr[top:bottom, left:right]
-            # A loose box may hold text that is far lower than itself.
-            scale = max(_BEST_LINE_HEIGHT / height, min(1, _FIRST_PASS_SIDE / max(crop.shape)))
-            inputs.append(DetectorInput(crop, scale, frame.budget))
-        results = []
-        for (_, box), origin, found in zip(boxes, origins, self._detect(inputs), strict=True):
-            scored = [*zip(found.boxes, found.scores, strict=True), *((bend, 1) for bend in found.bends)]
-            moved = ((inner + origin, score >= _SURE_BOX_SCORE) for inner, score in scored)
-            results.append(
-                [(inner, is_text) for inner, is_text in moved if covered_share(inner, [box]) > 0.5]
-            )
-        return results
+    async def search_box(self, frame: OcrFrame, box: np.ndarray) -> list[tuple[np.ndarray, bool]]:
+        """Detect again within a box, zoomed in. Give the boxes found, and whether each is surely text."""
+        height = math.dist(box[0], box[3])
+        origin = np.maximum(0, box.min(axis=0) - height).astype(int)
+        (left, top), (right, bottom) = origin, (box.max(axis=0) + height).astype(int)
+        crop = frame.bgr[top:bottom, left:right]
+        # A loose box may hold text that is far lower than itself.
+        scale = max(_BEST_LINE_HEIGHT / height, min(1, _FIRST_PASS_SIDE / max(crop.shape)))
+        [found] = await batched(self._detect, DetectorInput(crop, scale, frame.budget))
+        scored = [*zip(found.boxes, found.scores, strict=True), *((bend, 1) for bend in found.bends)]
+        moved = ((inner + origin, score >= _SURE_BOX_SCORE) for inner, score in scored)
+        return [(inner, is_text) for inner, is_text in moved if covered_share(inner, [box]) > 0.5]
 
-    def sliced_text_maps(self, inputs: Sequence[DetectorInput]) -> list[np.ndarray]:
-        """Give each input's text map, blended from narrow overlapping slices that the network sees apart."""
+    async def sliced_text_map(self, bgr: np.ndarray, scale: float, budget: OcrBudget) -> np.ndarray:
+        """Give an image's text map, blended from narrow overlapping slices that the network sees apart."""
         step = _SLICE_WIDTH // 2
-        canvases, text_maps, slices = [], [], []
-        for bgr, scale, budget in inputs:
-            height, width = (max(1, round(side * scale)) for side in bgr.shape[:2])
-            margins = 0, -height % 32, step // 2, step // 2 + -width % step
-            padded = cv2.copyMakeBorder(resize(bgr, width, height), *margins, cv2.BORDER_REPLICATE)
-            canvas = np.zeros(padded.shape[:2], np.float32)
-            lefts = range(0, padded.shape[1] - step, step) if budget.try_spend(2 * canvas.size) else ()
-            slices.append([padded[:, left : left + _SLICE_WIDTH] for left in lefts])
-            canvases.append(canvas)
-            text_maps.append(canvas[:height, step // 2 :][:, :width])  # A view, without the padding.
-        for canvas, slice_maps in zip(canvases, map_groups(self._network, slices), strict=True):
-            for index, slice_map in enumerate(slice_maps):
-                canvas[:, index * step :][:, :_SLICE_WIDTH] += slice_map * np.hanning(_SLICE_WIDTH)
-        return text_maps
+        height, width = (max(1, round(side * scale)) for side in bgr.shape[:2])
+        margins = 0, -height % 32, step // 2, step // 2 + -width % step
+        padded = cv2.copyMakeBorder(resize(bgr, width, height), *margins, cv2.BORDER_REPLICATE)
+        canvas = np.zeros(padded.shape[:2], np.float32)
+        lefts = range(0, padded.shape[1] - step, step) if budget.try_spend(2 * canvas.size) else ()
+        slice_maps = await batched(self._network, *(padded[:, left : left + _SLICE_WIDTH] for left in lefts))
+        for left, slice_map in zip(lefts, slice_maps, strict=True):
+            canvas[:, left : left + _SLICE_WIDTH] += slice_map * np.hanning(_SLICE_WIDTH)
+        return canvas[:height, step // 2 :][:, :width]
 
     def _search(self, bands: Sequence[_Band]) -> None:
         """Run the detector on each band at its scale, replacing its boxes and adding to its bends."""
@@ -143,22 +131,18 @@ class Detector:
             band.boxes = found.boxes
             band.bends += found.bends
 
-    def _add_small_print(self, bands: Sequence[_Band]) -> None:
-        """Add to each band's boxes the lines that were too small to detect at its scale."""
-        started = parallel_map(lambda band: SmallPrintSearch(band.bgr, band.boxes, band.scale), bands)
-        searches = dict(zip(bands, started, strict=True))
-        sheets = {band: search.sample_sheet() for band, search in searches.items() if search.strips}
-        paid = {band: sheet for band, sheet in sheets.items() if band.budget.try_spend(sheet[..., 0].size)}
-        inputs = {
-            (band, x, y, width, height): DetectorInput(band.bgr[y:, x:][:height, :width], 1, band.budget)
-            for band, sheet_map in map_values(self._network, paid).items()
-            for x, y, width, height in searches[band].regions(sheet_map)
-        }
-        small: dict[_Band, list[np.ndarray]] = {band: [] for band in bands}
-        for (band, x, y, _, _), found in map_values(self._detect, inputs).items():
-            small[band] += (box + np.array([x, y]) for box in found.boxes)
-        for band, search in searches.items():
-            band.boxes = search.merge(small[band])
+    async def _add_small_print(self, band: _Band, search: SmallPrintSearch) -> None:
+        """Add to a band's boxes the lines that were too small to detect at its scale."""
+        regions: list[Sequence[int]] = []
+        if search.strips and band.budget.try_spend((sheet := search.sample_sheet())[..., 0].size):
+            regions = search.regions(*await batched(self._network, sheet))
+        crops = (band.bgr[top:, left:][:height, :width] for left, top, width, height in regions)
+        found = await batched(self._detect, *(DetectorInput(crop, 1, band.budget) for crop in crops))
+        band.boxes = search.merge(
+            box + np.array(region[:2])
+            for region, own in zip(regions, found, strict=True)
+            for box in own.boxes
+        )
 
     def _detect(self, inputs: Sequence[DetectorInput]) -> list[Detections]:
         """Resize each input, run the network, and box the text. Nothing is found in one past its budget."""
@@ -167,7 +151,7 @@ class Detector:
             height, width = (max(32, round(side * scale / 32) * 32) for side in bgr.shape[:2])
             if budget.try_spend(width * height):
                 images[index] = resize(bgr, width, height)
-        text_maps = map_values(self._network, images)
+        text_maps = dict(zip(images, self._network(list(images.values())), strict=True)) if images else {}
 
         def detections(index: int) -> Detections:
             if index not in text_maps:

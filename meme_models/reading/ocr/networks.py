@@ -2,22 +2,11 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import NamedTuple
 
 import numpy as np
 
 from meme_models.runtime.onnx_session import OnnxSession
 from meme_models.runtime.threads import parallel_map, raise_if_cancelled
-
-
-class CharacterScores(NamedTuple):
-    """The recogniser's output for one line: a row for each time step, and a column for each of `alphabet`.
-
-    The alphabet starts with CTC's blank and ends with the space.
-    """
-
-    probabilities: np.ndarray
-    alphabet: list[str]
 
 
 class DetectionNetwork:
@@ -35,11 +24,14 @@ class RecognitionNetwork:
         self._alphabet = ["", *self._session.metadata["character"].splitlines(), " "]
         self._raised_dot = self._alphabet.index("\N{MIDDLE DOT}")
 
-    def __call__(self, images: Sequence[np.ndarray]) -> list[CharacterScores]:
-        """Give the character probabilities along each image of a line, which is 48 pixels high."""
+    def __call__(self, images: Sequence[np.ndarray]) -> list[tuple[np.ndarray, list[str]]]:
+        """Give the character probabilities along each line's image, 48 pixels high, and their alphabet.
+
+        A row is a time step and a column is a character, from CTC's blank to the space.
+        """
         return parallel_map(lambda image: self._likely_characters(_run(self._session, image)), images)
 
-    def _likely_characters(self, probabilities: np.ndarray) -> CharacterScores:
+    def _likely_characters(self, probabilities: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Drop the characters that are unlikely at every step. The whole alphabet takes megabytes a line."""
         # Outlines that meet between two words are read as a raised dot.
         probabilities[:, -1] += probabilities[:, self._raised_dot]
@@ -47,7 +39,7 @@ class RecognitionNetwork:
         is_kept = probabilities.max(axis=0) >= 1 / len(self._alphabet)
         is_kept[[0, -1]] = True
         kept = np.flatnonzero(is_kept)
-        return CharacterScores(probabilities[:, kept], [self._alphabet[index] for index in kept])
+        return probabilities[:, kept], [self._alphabet[index] for index in kept]
 
 
 def _open(name: str) -> OnnxSession:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from meme_models.reading.layout.order import stacked_letter_runs
-from meme_models.reading.ocr.batching import OcrFrame, map_groups, map_values
+from meme_models.reading.ocr.batching import OcrFrame, batched, map_batched
 from meme_models.reading.ocr.crops import crop_upright, show_same_text
-from meme_models.reading.ocr.curved_text import CurvedTextReader, CurveSearch
+from meme_models.reading.ocr.curved_text import CurvedTextReader
 from meme_models.reading.ocr.detection import Detector
 from meme_models.reading.ocr.recognition import Recogniser, TextBox, line_quality
 from meme_models.reading.words import (
@@ -46,27 +46,22 @@ class RapidEngine:
     def read(self, frames: Sequence[OcrFrame]) -> list[list[Line]]:
         """Detect and recognise each frame's lines, then retry curves, columns and short unread boxes."""
         detected = self._detector.find_lines(frames)
-        boxes = [list(map(corners_of, frame_boxes)) for frame_boxes, _ in detected]
-        requests = [[(frame, box) for box in own] for frame, own in zip(frames, boxes, strict=True)]
-        straight = map_groups(self._read_with_cache, requests)
-        searches = [
-            CurveSearch(frame, lines, bends)
-            for frame, lines, (_, bends) in zip(frames, straight, detected, strict=True)
-        ]
-        lines = self._curved.reread(searches)
+        boxes = [list(map(corners_of, own)) for own, _ in detected]
+        requests = [(frame, box) for frame, own in zip(frames, boxes, strict=True) for box in own]
+        read = iter(self._read_with_cache(requests))
+        straight = [[next(read) for _ in own] for own in boxes]
+        lines = map_batched(self._curved.reread, frames, straight, (bends for _, bends in detected))
         for frame, own_boxes, first, kept in zip(frames, boxes, straight, lines, strict=True):
             self._cache_lines(frame, [pair for pair in zip(own_boxes, first, strict=True) if pair[1] in kept])
-        return self._retry_short_lines(frames, self._join_columns(frames, lines), straight)
+        lines = map_batched(self._join_columns, frames, lines)
+        return self._retry_short_lines(frames, lines, straight)
 
     def _read_with_cache(self, boxes: Sequence[tuple[OcrFrame, Corners]]) -> list[Line]:
         """Recognise each box, unless it shows the same text as on an earlier frame of its animation."""
         cached = parallel_map(lambda pair: _cached_line(*pair), boxes)
-        misses = (
-            TextBox(frame.bgr, corners, frame.budget)
-            for (frame, corners), line in zip(boxes, cached, strict=True)
-            if not line
-        )
-        recognised = iter(self._recogniser.read_lines(list(misses)))
+        misses = (pair for pair, line in zip(boxes, cached, strict=True) if not line)
+        requests = [TextBox(frame.bgr, corners, frame.budget) for frame, corners in misses]
+        recognised = iter(self._recogniser.read_lines(requests))
         return [line or next(recognised) for line in cached]
 
     def _cache_lines(self, frame: OcrFrame, lines: Sequence[tuple[Corners, Line]]) -> None:
@@ -78,43 +73,46 @@ class RapidEngine:
         while len(frame.line_cache) > _LINE_CACHE_SIZE:
             frame.line_cache.pop()
 
-    def _join_columns(self, frames: Sequence[OcrFrame], lines: list[list[Line]]) -> list[list[Line]]:
+    async def _join_columns(self, frame: OcrFrame, lines: list[Line]) -> list[Line]:
         """Replace letters that were found one above another with the word that they spell, if it is clear."""
-        runs = [(index, pieces) for index, own in enumerate(lines) for pieces in stacked_letter_runs(own)]
-        boxes = [
-            TextBox(frames[index].bgr, box_corners(union(map(bounds, pieces))), frames[index].budget)
-            for index, pieces in runs
-        ]
-        joined = list(lines)
-        for (index, pieces), column in zip(runs, self._recogniser.read_columns(boxes), strict=True):
+        runs = stacked_letter_runs(lines)
+        boxes = (TextBox(frame.bgr, box_corners(union(map(bounds, run))), frame.budget) for run in runs)
+        for pieces, column in zip(runs, await batched(self._recogniser.read_columns, *boxes), strict=True):
             is_word = len(column[0].text) >= len(pieces) and column[0].text.isalpha()
             if is_word and mean_confidence(column) >= _MIN_COLUMN_CONFIDENCE:
-                joined[index] = [*(line for line in joined[index] if line not in pieces), column]
-        return joined
+                lines = [*(line for line in lines if line not in pieces), column]
+        return lines
 
     def _retry_short_lines(
         self, frames: Sequence[OcrFrame], lines: list[list[Line]], straight: list[list[Line]]
     ) -> list[list[Line]]:
-        """Zoom in on each short, unread line among `straight`: it may be an ornament, or several lines."""
-        unread = {
-            (index, line): (frames[index], np.array(as_one_word(line).corners))
-            for index, own in enumerate(lines)
+        """Retry each short, unread line among `straight`: it may be an ornament, or several lines."""
+        unread = dict.fromkeys(
+            (frame, line)
+            for frame, own, first in zip(frames, lines, straight, strict=True)
             for line in own
-            if self._is_short_and_unread(line) and line in straight[index]
-        }
-        found = map_values(self._detector.search_boxes, unread)
-        boxes = [
-            [TextBox(frames[index].bgr, corners_of(box), frames[index].budget) for box, _ in inner]
-            for (index, _), inner in found.items()
-        ]
-        retried = {
-            key: _retried_lines(key[1], read, [is_text for _, is_text in found[key]])
-            for key, read in zip(found, map_groups(self._recogniser.read_lines, boxes), strict=True)
-        }
+            if self._is_short_and_unread(line) and line in first
+        )
+        retried = dict(zip(unread, map_batched(lambda pair: self._zoom_in(*pair), unread), strict=True))
         return [
-            [new for line in own for new in retried.get((index, line), [line])]
-            for index, own in enumerate(lines)
+            [new for line in own for new in retried.get((frame, line), [line])]
+            for frame, own in zip(frames, lines, strict=True)
         ]
+
+    async def _zoom_in(self, frame: OcrFrame, original: Line) -> list[Line]:
+        """Give the well-read lines that are found within an unread one, or keep it if much stays unread."""
+        outline = as_one_word(original)
+        found = await self._detector.search_box(frame, np.array(outline.corners))
+        boxes = (TextBox(frame.bgr, corners_of(box), frame.budget) for box, _ in found)
+        lines = await batched(self._recogniser.read_lines, *boxes)
+        unread = sum(
+            max(as_one_word(line).length, line[0].height)
+            for line, (_, is_text) in zip(lines, found, strict=True)
+            if is_text and line_quality(line) < _MIN_RETRY_QUALITY
+        )
+        if unread > outline.length / 2:
+            return [original]
+        return [line for line in lines if line_quality(line) >= _MIN_RETRY_QUALITY]
 
     def _is_short_and_unread(self, line: Line) -> bool:
         """Say whether a line is illegible, and only as long as a word or a few."""
@@ -130,15 +128,3 @@ def _cached_line(frame: OcrFrame, corners: Corners) -> Line | None:
         if is_near and show_same_text(crop, crop_upright(frame.bgr, cached_corners)):
             return line
     return None
-
-
-def _retried_lines(original: Line, found: Sequence[Line], are_text: Sequence[bool]) -> list[Line]:
-    """Give the well-read lines that were found within an unread one, or keep it if much is still unread."""
-    unread = sum(
-        max(as_one_word(line).length, line[0].height)
-        for line, is_text in zip(found, are_text, strict=True)
-        if is_text and line_quality(line) < _MIN_RETRY_QUALITY
-    )
-    if unread > as_one_word(original).length / 2:
-        return [original]
-    return [line for line in found if line_quality(line) >= _MIN_RETRY_QUALITY]

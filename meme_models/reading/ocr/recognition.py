@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meme_models.reading.language.lexicon import english_zipf
-from meme_models.reading.ocr.batching import OcrBudget, map_values
+from meme_models.reading.ocr.batching import OcrBudget, batched, map_batched
 from meme_models.reading.ocr.crops import column_to_row, crop_upright, resize
 from meme_models.reading.ocr.ctc import decode_line
 from meme_models.reading.ocr.networks import RecognitionNetwork
@@ -39,9 +39,6 @@ _LINES_PER_ROUND = 8
 # Orders of a box's corners.
 _SIDEWAYS, _UPSIDE_DOWN, _MIRRORED, _FLIPPED = (1, 2, 3, 0), (2, 3, 0, 1), (1, 0, 3, 2), (3, 2, 1, 0)
 
-# The pixels that the network sees, and the box that its words are placed in.
-_Crop = tuple[np.ndarray, "TextBox"]
-
 
 class TextBox(NamedTuple):
     """A box to read in an image, and the budget that pays for it."""
@@ -65,9 +62,9 @@ class TextBox(NamedTuple):
         """Give the box with its corners in this order, which rotates or mirrors its crop."""
         return self._replace(corners=corners_of(self.corners[index] for index in order))
 
-    def crop(self, share: float = 1) -> _Crop:
-        """Cut out this share of the box's length, from its middle. Give the pixels and the box."""
-        return crop_upright(self.bgr, slice_box(self.corners, (1 - share) / 2, (1 + share) / 2)), self
+    def crop(self, share: float = 1) -> np.ndarray:
+        """Cut out this share of the box's length, from its middle."""
+        return crop_upright(self.bgr, slice_box(self.corners, (1 - share) / 2, (1 + share) / 2))
 
 
 class Recogniser:
@@ -90,76 +87,60 @@ class Recogniser:
         lines: dict[int, Line] = {}
         for batch in rounds.values():
             # Each box may spend what was left before the round, so none is dropped between its tries.
-            copies = {index: box._replace(budget=copy(box.budget)) for index, box in batch.items()}
-            lines |= self._read_round(copies)
-            costs = [
-                (box.budget, box.budget.left - copies[index].budget.left) for index, box in batch.items()
-            ]
-            for budget, cost in costs:
-                budget.try_spend(cost)
+            before = {box.budget: box.budget.left for box in batch.values()}
+            copies = [box._replace(budget=copy(box.budget)) for box in batch.values()]
+            lines.update(zip(batch, map_batched(self._read_box, copies), strict=True))
+            for box, spent in zip(batch.values(), copies, strict=True):
+                box.budget.try_spend(before[box.budget] - spent.budget.left)
         return [lines[index] for index in range(len(boxes))]
 
     def read_columns(self, boxes: Sequence[TextBox]) -> list[Line]:
         """Read each box as one word whose letters are stacked vertically."""
-        rows = (column_to_row(crop_upright(box.bgr, box.corners)) for box in boxes)
-        crops = {index: (row, boxes[index]) for index, row in enumerate(rows) if row is not None}
-        read = map_values(self._recognise, crops)
-        lines = (read.get(index, ()) for index in range(len(boxes)))
-        return [
-            (Word("".join(word.text for word in line), box.corners, mean_confidence(line)),)
-            for box, line in zip(boxes, lines, strict=True)
-        ]
+        return map_batched(self._read_column, boxes)
 
-    def _read_round(self, boxes: dict[int, TextBox]) -> dict[int, Line]:
-        """Read boxes, retries included. A tall one is tried sideways, as a column, and perhaps as it is."""
-        tall = {key: box for key, box in boxes.items() if box.is_taller_than(1.5)}
-        lines = self._read_any_way_up(boxes | {key: box.reordered(_SIDEWAYS) for key, box in tall.items()})
-        columns = map_values(self.read_columns, tall)
-        squat = {key: box.crop() for key, box in tall.items() if not box.is_taller_than(2)}
-        unturned = map_values(self._recognise, squat)
-        for key, column in columns.items():
-            tries = [unturned[key], column] if key in unturned else [column]
-            # The recogniser can read stacked letters sideways too, which would pass for a turned picture.
-            if [word.text for word in lines[key]] != [column[0].text]:
-                tries.append(lines[key])
-            best = max(map(line_quality, tries))
-            lines[key] = next(line for line in tries if line_quality(line) > best - _TIE_WITHIN)
-        return lines
+    async def _read_column(self, box: TextBox) -> Line:
+        """Rearrange a box's stacked letters into a row, and read that as one word."""
+        row = column_to_row(crop_upright(box.bgr, box.corners))
+        line = () if row is None else await self._recognise(box, row)
+        return (Word("".join(word.text for word in line), box.corners, mean_confidence(line)),)
 
-    def _read_any_way_up(self, boxes: dict[int, TextBox]) -> dict[int, Line]:
-        """Read boxes as they are, and retry those that read poorly upside down, mirrored and flipped."""
-        lines = map_values(self._recognise, {key: box.crop() for key, box in boxes.items()})
-        poor = {key: box for key, box in boxes.items() if box.length >= _MIN_RETRY_LENGTH}
-        poor = {key: box for key, box in poor.items() if _is_poor(lines[key])}
-        for order in (_UPSIDE_DOWN, _MIRRORED, _FLIPPED):
-            turned = {key: box.reordered(order) for key, box in poor.items()}
-            probes = {key: box.crop(min(1, _PROBE_LENGTH / poor[key].length)) for key, box in turned.items()}
-            tries = {
-                key: line for key, line in map_values(self._recognise, probes).items() if _is_promising(line)
-            }
-            whole = {key: turned[key].crop() for key in tries if poor[key].length > _PROBE_LENGTH}
-            for key, line in (tries | map_values(self._recognise, whole)).items():
-                if not _is_poor(line) and line_quality(line) >= line_quality(lines[key]) + _BETTER_BY:
-                    lines[key] = line
-                    del poor[key]
-        return lines
+    async def _read_box(self, box: TextBox) -> Line:
+        """Read a box, retries included. A tall one is tried sideways, as a column, and perhaps as it is."""
+        if not box.is_taller_than(1.5):
+            return await self._read_any_way_up(box)
+        sideways = await self._read_any_way_up(box.reordered(_SIDEWAYS))
+        column = await self._read_column(box)
+        tries = [column] if box.is_taller_than(2) else [await self._recognise(box, box.crop()), column]
+        # The recogniser can read stacked letters sideways too, which would pass for a turned picture.
+        if [word.text for word in sideways] != [column[0].text]:
+            tries.append(sideways)
+        best = max(map(line_quality, tries))
+        return next(line for line in tries if line_quality(line) > best - _TIE_WITHIN)
 
-    def _recognise(self, crops: Sequence[_Crop]) -> list[Line]:
-        """Resize each crop, run the network, and decode its words. One past its budget is left unread."""
-        images = {}
-        for index, (pixels, box) in enumerate(crops):
-            height, width = pixels.shape[:2]
-            columns = min(max(round(_LINE_HEIGHT * width / height / 8) * 8, 16), _MAX_LINE_WIDTH)
-            if box.budget.try_spend(_COST_PER_PIXEL * _LINE_HEIGHT * columns):
-                images[index] = resize(pixels, columns, _LINE_HEIGHT)
-        lines: list[Line] = [(Word("", box.corners, 0.0),) for _, box in crops]
-        for index, scores in map_values(self._network, images).items():
-            pixels, box = crops[index]
-            line, (height, width) = decode_line(scores, box.corners), pixels.shape[:2]
-            # The network skips what it cannot read, and is often sure of the few letters that are left.
-            share_read = min(1, letter_count(line) / (_MIN_LETTERS_PER_HEIGHT * width / height))
-            lines[index] = tuple(replace(word, confidence=word.confidence * share_read) for word in line)
-        return lines
+    async def _read_any_way_up(self, box: TextBox) -> Line:
+        """Read a box as it is and, if it reads poorly, retry it upside down, mirrored and flipped."""
+        first = await self._recognise(box, box.crop())
+        if box.length < _MIN_RETRY_LENGTH or not _is_poor(first):
+            return first
+        for turned in map(box.reordered, (_UPSIDE_DOWN, _MIRRORED, _FLIPPED)):
+            probe = await self._recognise(turned, turned.crop(min(1, _PROBE_LENGTH / box.length)))
+            if mean_confidence(probe) > _PROMISING_CONFIDENCE and letter_count(probe) > 2:
+                line = await self._recognise(turned, turned.crop()) if box.length > _PROBE_LENGTH else probe
+                if not _is_poor(line) and line_quality(line) >= line_quality(first) + _BETTER_BY:
+                    return line
+        return first
+
+    async def _recognise(self, box: TextBox, crop: np.ndarray) -> Line:
+        """Run the network on a crop, and place its words in the box. Past the budget, it is left unread."""
+        height, width = crop.shape[:2]
+        columns = min(max(round(_LINE_HEIGHT * width / height / 8) * 8, 16), _MAX_LINE_WIDTH)
+        if not box.budget.try_spend(_COST_PER_PIXEL * _LINE_HEIGHT * columns):
+            return (Word("", box.corners, 0.0),)
+        [(probabilities, alphabet)] = await batched(self._network, resize(crop, columns, _LINE_HEIGHT))
+        line = decode_line(probabilities, alphabet, box.corners)
+        # The network skips what it cannot read, and is often sure of the few letters that are left.
+        share_read = min(1, letter_count(line) / (_MIN_LETTERS_PER_HEIGHT * width / height))
+        return tuple(replace(word, confidence=word.confidence * share_read) for word in line)
 
 
 def line_quality(line: Line) -> float:
@@ -172,11 +153,6 @@ def _is_poor(line: Line) -> bool:
     words = [word.text for word in line]
     backwards = _english_share([word[::-1] for word in words]) > _english_share(words) + 0.4
     return backwards or mean_confidence(line) < POOR_CONFIDENCE
-
-
-def _is_promising(probe: Line) -> bool:
-    """Say whether the middle of a line read well enough for the whole to be read in that orientation."""
-    return mean_confidence(probe) > _PROMISING_CONFIDENCE and letter_count(probe) > 2
 
 
 def _english_share(words: list[str]) -> float:
