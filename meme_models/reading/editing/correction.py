@@ -9,7 +9,7 @@ from rapidfuzz.distance import LCSseq
 
 from meme_models.reading.draw import paint_out
 from meme_models.reading.meme import Meme
-from meme_models.reading.words import Line, Passage, Reading, Word, corners_of
+from meme_models.reading.words import Passage, Reading, Word, corners_of
 
 _WORD_WITHOUT_A_BOX = Word("", corners_of([(0, 0)] * 4), 1.0)
 # The share of typed words that were also read, from which a caption is a correction and not another one.
@@ -83,15 +83,10 @@ def without_words(meme: Meme, struck: Collection[int], in_pixels: bool) -> Meme:
     if not struck:
         return meme
     indices = count()
-    lines: Sequence[Line] = [
-        tuple(w for w in line if next(indices) not in struck) for line in meme.reading.lines
-    ]
-    reading = replace(meme.reading, lines=tuple(lines))
-    gone = [
-        word for index, word in enumerate(meme.reading.words) if in_pixels and index in struck and word.length
-    ]
-    frames = {
-        index: paint_out(frame, on_it) if (on_it := [word for word in gone if word.frame == index]) else frame
-        for index, frame in meme.frames.items()
-    }
+    lines = tuple(tuple(word for word in line if next(indices) not in struck) for line in meme.reading.lines)
+    reading, frames = replace(meme.reading, lines=lines), dict(meme.frames)
+    gone = [word for index, word in enumerate(meme.reading.words) if index in struck and word.length]
+    for index, frame in meme.frames.items():
+        if in_pixels and (on_frame := [word for word in gone if word.frame == index]):
+            frames[index] = paint_out(frame, on_frame)
     return replace(meme, frames=frames, reading=reading, typed=None if meme.typed is None else reading.text)

@@ -17,7 +17,10 @@ _TALLEST_LETTER = 0.15
 
 def with_words_replaced(read: Meme, changed: Meme) -> Meme:
     """Paint out the words that an edit removed, and draw each replacement in the box that it took."""
-    before, after = ({_word_key(word): word for word in meme.reading.words} for meme in (read, changed))
+    before, after = (
+        {(word.text.casefold(), word.corners, word.frame): word for word in meme.reading.words}
+        for meme in (read, changed)
+    )
     gone = [word for key, word in before.items() if key not in after]
     new = [word for key, word in after.items() if key not in before and word.length]
     frames = {index: _redraw_words(frame, index, gone, new) for index, frame in read.frames.items()}
@@ -43,22 +46,16 @@ def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
     return paint_out(image, words, (_PAINTED_SIDE, height))
 
 
-def _word_key(word: Word) -> tuple[object, ...]:
-    """Give what identifies a word across an edit: its case-folded text, its box and its frame."""
-    return word.text.casefold(), word.corners, word.frame
-
-
 def _redraw_words(frame: Image.Image, index: int, gone: Sequence[Word], new: Sequence[Word]) -> Image.Image:
     """On the frame of this index, paint out the `gone` words and draw the `new` ones in their boxes."""
     if not (here := [word for word in gone if word.frame == index]):
         return frame
     painted = paint_out(frame, here)
+    pen = ImageDraw.Draw(painted)
     for word in (word for word in new if word.frame == index):
         left, top, right, bottom = word.box
         fitting = 100 * (right - left) / max(1, ImageFont.truetype(MEME_FONT, 100).getlength(word.text))
         font = ImageFont.truetype(MEME_FONT, max(6, min(0.7 * (bottom - top), fitting)))
         middle = (left + right) / 2, (top + bottom) / 2
-        ImageDraw.Draw(painted).text(
-            middle, word.text, "white", font, "mm", stroke_width=2, stroke_fill="black"
-        )
+        pen.text(middle, word.text, "white", font, "mm", stroke_width=2, stroke_fill="black")
     return painted

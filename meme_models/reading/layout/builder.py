@@ -48,7 +48,9 @@ class ReadingBuilder:
         self._found.append(found)
         self._ordered.append(reading_order(list(filter(self._is_legible, caption)), image))
         self._illegible += (as_one_word(line) for line in caption if not self._is_legible(line))
-        self._watermarks += _block_texts([line for line in found if line not in caption], image)
+        marks = reading_order([line for line in found if line not in caption], image)
+        for block in group_into_blocks(marks, range(len(marks))):
+            self._watermarks.append(" ".join(text_of(marks[index]) for index in block))
 
     def upright_turn(self) -> Image.Transpose | None:
         """Give the rotation or flip that would set the legible text upright, if it needs one."""
@@ -83,13 +85,6 @@ class ReadingBuilder:
 def _is_watermark(line: Line, picture_side: int) -> bool:
     """Say whether a line is only a site's address or a handle, in small print."""
     return line[0].height < _MAX_WATERMARK_HEIGHT * picture_side and is_signature(text_of(line))
-
-
-def _block_texts(lines: list[Line], image: Image.Image) -> list[str]:
-    """Give the text of each block of adjacent lines, in reading order."""
-    lines = reading_order(lines, image)
-    blocks = group_into_blocks(lines, range(len(lines)))
-    return [" ".join(text_of(lines[index]) for index in block) for block in blocks]
 
 
 def _unread_print(boxes: list[Word], read: list[Line], picture_side: int) -> tuple[Word, ...]:

@@ -29,7 +29,7 @@ def reading_order(lines: Sequence[Line], image: Image.Image) -> list[Line]:
         return list(lines)
     quads = _line_quads(lines)
     blocks = [_order_block(block, quads) for block in _connected_blocks(quads)]
-    level = _rotate_level(quads, _tilt(quads))
+    level = _rotate_level(quads)
     boxes = np.array([_bounds(level[block].reshape(-1, 2)) for block in blocks])
     # Detectors pad their boxes, so neighbours overlap where the lettering does not.
     margins = np.array([0.3 * _heights(quads[block]).min() for block in blocks])[:, None]
@@ -42,10 +42,8 @@ def group_into_blocks(lines: Sequence[Line], indices: Sequence[int]) -> list[lis
     """Group these indices of `lines` into blocks of lines that touch."""
     if not indices:
         return []
-    return [
-        [indices[index] for index in block]
-        for block in _connected_blocks(_line_quads([lines[index] for index in indices]))
-    ]
+    blocks = _connected_blocks(_line_quads([lines[index] for index in indices]))
+    return [[indices[index] for index in block] for block in blocks]
 
 
 def _line_quads(lines: Sequence[Line]) -> np.ndarray:
@@ -75,14 +73,10 @@ def _bounds(points: np.ndarray) -> np.ndarray:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
-def _tilt(quads: np.ndarray) -> float:
-    """Give the angle of the text in radians, to which long lines count most."""
+def _rotate_level(quads: np.ndarray) -> np.ndarray:
+    """Rotate boxes about their common centre, so that their text becomes level. Long lines count most."""
     run, rise = (quads[:, 1] - quads[:, 0]).sum(axis=0)
-    return math.atan2(rise, run)
-
-
-def _rotate_level(quads: np.ndarray, tilt: float) -> np.ndarray:
-    """Rotate boxes about their common centre, so that text at the angle `tilt` becomes level."""
+    tilt = math.atan2(rise, run)
     cos, sin = math.cos(tilt), math.sin(tilt)
     centre = quads.reshape(-1, 2).mean(axis=0)
     return (quads - centre) @ np.array([[cos, -sin], [sin, cos]]) + centre
@@ -90,7 +84,7 @@ def _rotate_level(quads: np.ndarray, tilt: float) -> np.ndarray:
 
 def _connected_blocks(quads: np.ndarray) -> list[np.ndarray]:
     """Group the indices of boxes that adjoin, side by side or one under another."""
-    left, top, right, bottom = _bounds(_rotate_level(quads, _tilt(quads))).T
+    left, top, right, bottom = _bounds(_rotate_level(quads)).T
     heights = _heights(quads)
     smaller = np.minimum.outer(heights, heights)
     across = np.maximum.outer(left, left) - np.minimum.outer(right, right)
@@ -108,7 +102,7 @@ def _connected_blocks(quads: np.ndarray) -> list[np.ndarray]:
 
 def _order_block(block: np.ndarray, quads: np.ndarray) -> list[int]:
     """Order a block's line indices by row from the top, and from left to right within a row."""
-    x, y = _rotate_level(quads[block], _tilt(quads[block])).mean(axis=1).T
+    x, y = _rotate_level(quads[block]).mean(axis=1).T
     heights = _heights(quads[block])
     rows: list[list[int]] = []
     for line in np.argsort(y):
@@ -174,12 +168,8 @@ def is_column(line: Line) -> bool:
     """Say whether a line is one word whose letters are stacked vertically."""
     word = line[0]
     left, top, right, bottom = word.box
-    return (
-        len(line) == 1
-        and len(word.text) > 1
-        and bottom - top > 1.5 * (right - left)
-        and word.height > word.length
-    )
+    is_tall = bottom - top > 1.5 * (right - left) and word.height > word.length
+    return is_tall and len(line) == 1 and len(word.text) > 1
 
 
 def stacked_letter_runs(lines: Sequence[Line]) -> list[list[Line]]:

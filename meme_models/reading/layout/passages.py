@@ -30,7 +30,7 @@ def passages_of_still(image: Image.Image, lines: list[Line]) -> tuple[list[Line]
     if posts := posts_in(image, lines):
         around = [index for index in range(len(lines)) if not any(index in post.lines for post in posts)]
         return lines, [
-            *(Passage(post.lines, region=post.region) for post in posts),
+            *posts,
             *(Passage(part, region=posts[0].region) for part in _split_by_text_size(lines, posts[0].lines)),
             *(Passage(tuple(block), frame=None) for block in group_into_blocks(lines, around)),
         ]

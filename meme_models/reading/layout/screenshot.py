@@ -6,7 +6,6 @@ band that holds a picture, or most of the words, is a post.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import cv2
@@ -15,7 +14,7 @@ from PIL import Image
 
 from meme_models.reading.language.handles import is_handle
 from meme_models.reading.layout.order import group_into_blocks
-from meme_models.reading.words import Box, Line, area, bounds, centre, contains_centre, union
+from meme_models.reading.words import Box, Line, Passage, area, bounds, centre, contains_centre, union
 
 _MAP_WIDTH = 360
 _SAME_COLOUR_WITHIN = 7
@@ -29,16 +28,8 @@ _LONGEST_APP_LINE = 7
 _SHORTEST_CAPTION = 3
 
 
-@dataclass(frozen=True)
-class Post:
-    """A post in a screenshot: its box, and the indices of its lines."""
-
-    region: Box
-    lines: tuple[int, ...]
-
-
-def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
-    """Find the posts in a screenshot, the largest first. A picture that is no screenshot has none.
+def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Passage]:
+    """Give a passage for each post in a screenshot, the largest first. Other pictures have none.
 
     A picture with words of its own and more beside it is two posts, with and without those: they may be its
     caption or somebody's remark.
@@ -56,35 +47,27 @@ def posts_in(image: Image.Image, lines: Sequence[Line]) -> list[Post]:
     cuts = [0, *(boxes[index][side] for index in app_lines for side in (1, 3)), image.height]
     bands = [(top, bottom) for top, bottom in list(pairwise(cuts))[::2] if bottom > top]
     pictures = {band: picture for band in bands if (picture := screen.picture_between(*band))}
-    captions = [
-        tuple(block)
-        for block in group_into_blocks(lines, [index for index in on_app if index not in app_lines])
-        if _reads_like_a_caption([lines[index] for index in block])
-    ]
-
-    def post(band: tuple[float, float], picture: Box | None) -> list[Post]:
-        """Make the posts of one band of the screen, from its picture and the captions beside that."""
+    blocks = group_into_blocks(lines, [index for index in on_app if index not in app_lines])
+    captions = [index for block in blocks if _reads_like_a_caption(lines, block) for index in block]
+    # The box and line indices of each band's posts.
+    found: list[list[tuple[Box, tuple[int, ...]]]] = []
+    for (top, bottom), picture in (pictures or dict.fromkeys(bands)).items():
         own = tuple(index for index, box in enumerate(boxes) if picture and contains_centre(picture, box))
-        beside = [
-            index for block in captions for index in block if band[0] < centre(boxes[index])[1] < band[1]
-        ]
-        if not (beside := [index for index in beside if index not in own]):
-            return [Post(picture, own)] if picture else []
-        region = union([*filter(None, [picture]), *(boxes[index] for index in beside)])
-        whole = Post(region, tuple(sorted([*own, *beside])))
-        return [whole, Post(picture, own)] if picture and own else [whole]
-
-    found = [post(*one) for one in pictures.items()] or [post(band, None) for band in bands]
-    posts = [
-        one
-        for group in sorted(filter(None, found), key=lambda group: area(group[0].region), reverse=True)
-        for one in group
-    ]
-    if not posts:
+        beside = [index for index in captions if top < centre(boxes[index])[1] < bottom and index not in own]
+        if beside:
+            region = union([*filter(None, [picture]), *(boxes[index] for index in beside)])
+            whole = region, tuple(sorted([*own, *beside]))
+            found.append([whole, (picture, own)] if picture and own else [whole])
+        elif picture:
+            found.append([(picture, own)])
+    if not found:
         return []
-    _, top, _, bottom = posts[0].region
-    framed = boxes[app_lines[0]][1] < top and boxes[app_lines[-1]][3] > bottom
-    return posts if framed or image.height >= _MIN_PHONE_ASPECT * image.width else []
+    found.sort(key=lambda posts: area(posts[0][0]), reverse=True)
+    (_, top, _, bottom), _ = found[0][0]
+    is_framed = boxes[app_lines[0]][1] < top and boxes[app_lines[-1]][3] > bottom
+    if not is_framed and image.height < _MIN_PHONE_ASPECT * image.width:
+        return []
+    return [Passage(indices, region=region) for posts in found for region, indices in posts]
 
 
 def _reads_like_an_app(line: Line, width: int) -> bool:
@@ -93,9 +76,9 @@ def _reads_like_an_app(line: Line, width: int) -> bool:
     return is_small and any(re.search(r"\d", word.text) or is_handle(word.text) for word in line)
 
 
-def _reads_like_a_caption(block: list[Line]) -> bool:
-    """Say whether a block of lines has a few words, or ends in a colon."""
-    words = [word.text for line in block for word in line]
+def _reads_like_a_caption(lines: Sequence[Line], block: list[int]) -> bool:
+    """Say whether a block, given as indices of `lines`, has a few words, or ends in a colon."""
+    words = [word.text for index in block for word in lines[index]]
     return len(words) >= _SHORTEST_CAPTION or words[-1].endswith(":")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby, pairwise
 
 from rapidfuzz import fuzz
 
@@ -31,25 +31,21 @@ def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tup
     for frame in frames:
         earlier, on_frame = len(known), {}
         for line in frame:
-            index = next(
-                (index for index in range(earlier) if shows(known[index], line) or shows(line, known[index])),
-                None,
+            same = (
+                index for index, old in enumerate(known[:earlier]) if shows(old, line) or shows(line, old)
             )
-            if index is None:
-                index = len(known)
+            if (index := next(same, len(known))) == len(known):
                 known.append(line)
             elif not shows(known[index], line):
                 known[index] = line
             on_frame[index] = line
         shown.append(on_frame)
-
-    def words_shown(frame: int, index: int) -> int:
-        """Count the words of a known line that a frame shows."""
-        part = shown[frame][index]
-        return len(part) if frame not in typing and _starts_with(known[index], part) else len(known[index])
-
     lengths = [
-        {index: words_shown(frame, index) for index in on_frame} for frame, on_frame in enumerate(shown)
+        {
+            index: len(part if frame not in typing and _starts_with(known[index], part) else known[index])
+            for index, part in on_frame.items()
+        }
+        for frame, on_frame in enumerate(shown)
     ]
     return _split_lines(known, lengths)
 
@@ -58,22 +54,15 @@ def _split_lines(
     lines: list[Line], lengths: list[dict[int, int]]
 ) -> tuple[list[Line], list[tuple[int, ...]]]:
     """Split each line where a frame stops showing it. `lengths` has each frame's count of words by line."""
-    cuts = [
-        sorted({0, len(line), *(on_frame[index] for on_frame in lengths if index in on_frame)})
-        for index, line in enumerate(lines)
-    ]
-    firsts = list(accumulate((len(its) - 1 for its in cuts), initial=0))
-    pieces = [
-        line[start:stop] for line, its in zip(lines, cuts, strict=True) for start, stop in pairwise(its)
-    ]
-    return pieces, [
-        tuple(
-            firsts[index] + piece
-            for index, length in on_frame.items()
-            for piece in range(cuts[index].index(length))
-        )
-        for on_frame in lengths
-    ]
+    pieces: list[Line] = []
+    # For a line and a count of its words, the indices of the pieces that hold those words.
+    pieces_shown: dict[tuple[int, int], range] = {}
+    for index, line in enumerate(lines):
+        first, cuts = len(pieces), {0, len(line), *(on_frame.get(index, 0) for on_frame in lengths)}
+        for start, stop in pairwise(sorted(cuts)):
+            pieces.append(line[start:stop])
+            pieces_shown[index, stop] = range(first, len(pieces))
+    return pieces, [tuple(piece for key in own.items() for piece in pieces_shown[key]) for own in lengths]
 
 
 def _typing_steps(frames: Sequence[Sequence[Line]]) -> set[int]:

@@ -24,12 +24,15 @@ _MIN_LETTERS = 4
 
 def upright_turn(lines: Iterable[Line]) -> Transpose | None:
     """Give the rotation or flip that sets most of the text upright, by area, or None if it needs none."""
-    words = [word for line in lines for word in line]
     areas: Counter[Transpose | None] = Counter()
-    for word in words:
-        areas[_word_turn(word)] += round(word.length * word.height)
+    letters: Counter[Transpose | None] = Counter()
+    for word in (word for line in lines for word in line):
+        start, end, _, foot = word.corners
+        turn = _TURNS.get((_direction(start, end), _direction(start, foot)))
+        areas[turn] += round(word.length * word.height)
+        letters[turn] += len(word.text)
     turn = max(areas, key=areas.__getitem__, default=None)
-    return turn if sum(len(word.text) for word in words if _word_turn(word) == turn) >= _MIN_LETTERS else None
+    return turn if letters[turn] >= _MIN_LETTERS else None
 
 
 def undo_turn(word: Word, turn: Transpose | None, size: tuple[int, int]) -> Word:
@@ -38,12 +41,6 @@ def undo_turn(word: Word, turn: Transpose | None, size: tuple[int, int]) -> Word
     left, top = (size[0] if run_x + fall_x < 0 else 0), (size[1] if run_y + fall_y < 0 else 0)
     points = ((left + x * run_x + y * fall_x, top + x * run_y + y * fall_y) for x, y in word.corners)
     return replace(word, corners=corners_of(points))
-
-
-def _word_turn(word: Word) -> Transpose | None:
-    """Give the rotation or flip that sets one word upright."""
-    start, end, _, foot = word.corners
-    return _TURNS.get((_direction(start, end), _direction(start, foot)))
 
 
 def _direction(start: Point, end: Point) -> Point:

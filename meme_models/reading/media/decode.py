@@ -45,22 +45,23 @@ pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA
 
 
+class _OverLimit(Exception):
+    """A picture is over a limit. `decode` reports the message under the file's name."""
+
+
 class _ReadLimitedFile(io.BytesIO):
-    """A file in memory that raises `UnreadableFile` after too many reads.
+    """A file in memory that raises `_OverLimit` after too many reads.
 
     Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte.
     """
 
-    def __init__(self, content: bytes, name: str | None) -> None:
-        super().__init__(content)
-        self._name = name
-        self._reads = 0
+    _reads = 0
 
     def read(self, size: int | None = -1) -> bytes:
         self._reads += 1
         if self._reads > _MAX_READS:
             cause = f"the file has too many parts: it is damaged, or over the limit of {MAX_FRAMES} frames"
-            raise UnreadableFile(self._name, cause)
+            raise _OverLimit(cause)
         return super().read(size)
 
 
@@ -70,18 +71,21 @@ def decode(source: Source, name: str | None = None) -> Picture:
     source = snapshot_source(source)
     try:
         if isinstance(source, Image.Image):
-            return _picture(source, name, None)
+            return _picture(source, None)
         content = read_bytes(source, name)
         if content.startswith(b"\xff\xd8") and len(_JPEG_SCAN.findall(content)) > MAX_JPEG_SCANS:
             raise UnreadableFile(name, f"the JPEG is over the limit of {MAX_JPEG_SCANS} scans")
         if content.startswith(b"\x89PNG") and _max_metadata_bytes(content) > _MAX_BYTES_UNPACKED:
             raise UnreadableFile(name, "the PNG has too many large chunks of metadata")
-        with Image.open(_ReadLimitedFile(content, name), formats=_FORMATS) as opened:
-            return _picture(opened, name, content)
+        with Image.open(_ReadLimitedFile(content), formats=_FORMATS) as opened:
+            return _picture(opened, content)
     except UnreadableFile:
         raise
+    except _OverLimit as error:
+        raise UnreadableFile(name, str(error)) from error
     except Image.DecompressionBombError as error:
-        raise _too_many_pixels(name) from error
+        cause = f"the picture is over the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableFile(name, cause) from error
     except UnidentifiedImageError as error:
         cause = "not a picture, or a damaged one (JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP and TIFF are read)"
         raise UnreadableFile(name, cause) from error
@@ -101,48 +105,41 @@ def _max_metadata_bytes(png: bytes) -> int:
     return sum(min(length * _MAX_DEFLATE_RATIO, MAX_PNG_METADATA) for length in lengths if length < len(png))
 
 
-def _too_many_pixels(name: str | None) -> UnreadableFile:
-    """Make the error for a picture that is over the pixel limit."""
-    return UnreadableFile(name, f"the picture is over the limit of {MAX_PIXELS // 10**6} megapixels")
-
-
-def _picture(opened: Image.Image, name: str | None, content: bytes | None) -> Picture:
+def _picture(opened: Image.Image, content: bytes | None) -> Picture:
     """Go through every frame of an open image, checking the limits, and choose those to read.
 
     `content` is the file, from which a long animation is decoded again. Without it, the frames are all kept.
     """
     count = _frame_count(opened)
     if count > MAX_FRAMES:
-        raise UnreadableFile(name, f"the animation is over the limit of {MAX_FRAMES} frames")
-    first = _upright_frame(opened, 0, count, name)
-    later = (_upright_frame(opened, index, count, name) for index in range(1, count))
+        raise _OverLimit(f"the animation is over the limit of {MAX_FRAMES} frames")
+    first = _upright_frame(opened, 0, count)
+    later = (_upright_frame(opened, index, count) for index in range(1, count))
     frames = _with_times(chain([first], later))
     times, images, is_complete = choose_frames(frames, MAX_PIXELS_IN_MEMORY if content else math.inf)
     kept: tuple[Image.Image, ...] | LazyFrames = tuple(images.values())
     if content and len(images) < len(times):
-        kept = LazyFrames(images[0], list(times), partial(_decode_again, content, count, name))
+        kept = LazyFrames(images[0], list(times), partial(_decode_again, content, count))
     identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in kept)
     return Picture(kept, first.size, hashlib.sha256(identity).hexdigest(), is_complete, tuple(times.values()))
 
 
-def _decode_again(
-    content: bytes, count: int, name: str | None, indices: Sequence[int]
-) -> Iterator[Image.Image]:
+def _decode_again(content: bytes, count: int, indices: Sequence[int]) -> Iterator[Image.Image]:
     """Yield the frames at these indices of a file that `decode` has already accepted."""
     with Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
         for index in indices:
-            yield _working_copy(_upright_frame(opened, index, count, name))
+            yield _working_copy(_upright_frame(opened, index, count))
 
 
-def _upright_frame(opened: Image.Image, index: int, count: int, name: str | None) -> Image.Image:
+def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
     """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large."""
     raise_if_cancelled()
     if count > 1:
         opened.seek(index)
     if opened.width * opened.height > MAX_PIXELS:
-        raise _too_many_pixels(name)
+        raise Image.DecompressionBombError
     if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
-        raise UnreadableFile(name, "the animation is over the limit of a billion pixels in all")
+        raise _OverLimit("the animation is over the limit of a billion pixels in all")
     return ImageOps.exif_transpose(opened)
 
 
@@ -180,7 +177,6 @@ def _working_copy(image: Image.Image) -> Image.Image:
 
 def skip_unreadable(files: Iterable[Path]) -> Iterator[Path]:
     """Yield the files that decode, and report each of the others."""
-
     for file in files:
         try:
             decode(file)

@@ -70,16 +70,13 @@ class Picture:
         return tuple(frame.image for frame in self.stream(turn))
 
 
-class ChosenFrames(NamedTuple):
-    """The time of each chosen frame, by its index in the file, and the `images` that fitted in memory."""
+def choose_frames(
+    frames: Iterable[Frame], max_pixels_in_memory: float
+) -> tuple[dict[int, float], dict[int, Image.Image], bool]:
+    """Choose each frame that differs from the one before. If those are too many, take an even spread.
 
-    times: dict[int, float]
-    images: dict[int, Image.Image]
-    is_complete: bool
-
-
-def choose_frames(frames: Iterable[Frame], max_pixels_in_memory: float) -> ChosenFrames:
-    """Choose each frame that differs from the one before. If those are too many, take an even spread."""
+    Returns their times by index in the file, the images that fit in memory, and whether none was skipped.
+    """
     kept: list[tuple[int, float, int]] = []
     images: dict[int, Image.Image] = {}
     previous = None
@@ -96,7 +93,7 @@ def choose_frames(frames: Iterable[Frame], max_pixels_in_memory: float) -> Chose
             kept, step = kept[::2], 2 * step
         held = kept if pixels <= max_pixels_in_memory else kept[:1]
         images = {number: images[number] for number, _, _ in held if number in images}
-    return ChosenFrames({index: seconds for index, seconds, _ in kept}, images, step == 1)
+    return {index: seconds for index, seconds, _ in kept}, images, step == 1
 
 
 def _look_the_same(one: Image.Image, other: Image.Image) -> bool:

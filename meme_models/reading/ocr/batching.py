@@ -2,7 +2,7 @@
 
 A stage is a function from a list of inputs to a list of results. Work that takes several steps is written
 for one input, as a coroutine that awaits `batched` at each step, and `map_batched` runs many in lockstep.
-There is no event loop. Every input carries its own meme's budget, which is spent in the list's order on the
+There is no event loop. Every input carries its own meme's budget, which is spent in a fixed order on the
 calling thread, so a meme's reading depends on no other meme.
 """
 
@@ -10,7 +10,7 @@ import types
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from meme_models.reading.words import Corners, Line
-from meme_models.runtime.threads import raise_if_cancelled
+from meme_models.runtime.threads import parallel_map, raise_if_cancelled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -69,6 +69,17 @@ class OcrFrame:
 def batched(stage: Callable[[list[Item]], list[Result]], *items: Item) -> Generator[Any, Any, list[Result]]:
     """Wait for a stage's results for these items. It runs once for all the coroutines that wait for it."""
     return (yield stage, items)
+
+
+def _call_all(calls: list[Callable[[], Any]]) -> list[Any]:
+    """Call each function, on as many cores as are idle."""
+    return parallel_map(lambda call: call(), calls)
+
+
+async def in_parallel(work: Callable[..., Result], *arguments: object) -> Result:
+    """Call a function on any core, together with the other coroutines' calls. It must spend no budget."""
+    [result] = await batched(_call_all, partial(work, *arguments))
+    return result
 
 
 def map_batched(work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Iterable[Any]) -> list[Result]:

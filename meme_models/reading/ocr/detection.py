@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, batched, map_batched
+from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, batched, in_parallel, map_batched
 from meme_models.reading.ocr.crops import covered_share, resize
 from meme_models.reading.ocr.curves import TEXT_THRESHOLD
 from meme_models.reading.ocr.networks import DetectionNetwork
@@ -87,9 +87,7 @@ class Detector:
         bands = [band for group in bands_by_frame for band in group]
         self._search(bands)
         self._search([band for band in bands if band.try_zoom_in()])
-        shrunk = [band for band in bands if band.scale < 0.75]
-        searches = parallel_map(lambda band: SmallPrintSearch(band.bgr, band.boxes, band.scale), shrunk)
-        map_batched(self._add_small_print, shrunk, searches)
+        map_batched(self._add_small_print, [band for band in bands if band.scale < 0.75])
         return [
             (
                 [box for band in group for box in band.keep_own(band.boxes)],
@@ -131,18 +129,16 @@ class Detector:
             band.boxes = found.boxes
             band.bends += found.bends
 
-    async def _add_small_print(self, band: _Band, search: SmallPrintSearch) -> None:
+    async def _add_small_print(self, band: _Band) -> None:
         """Add to a band's boxes the lines that were too small to detect at its scale."""
+        search = await in_parallel(SmallPrintSearch, band.bgr, band.boxes, band.scale)
         regions: list[Sequence[int]] = []
         if search.strips and band.budget.try_spend((sheet := search.sample_sheet())[..., 0].size):
             regions = search.regions(*await batched(self._network, sheet))
         crops = (band.bgr[top:, left:][:height, :width] for left, top, width, height in regions)
         found = await batched(self._detect, *(DetectorInput(crop, 1, band.budget) for crop in crops))
-        band.boxes = search.merge(
-            box + np.array(region[:2])
-            for region, own in zip(regions, found, strict=True)
-            for box in own.boxes
-        )
+        placed = zip(regions, found, strict=True)
+        band.boxes = search.merge(box + np.array(region[:2]) for region, own in placed for box in own.boxes)
 
     def _detect(self, inputs: Sequence[DetectorInput]) -> list[Detections]:
         """Resize each input, run the network, and box the text. Nothing is found in one past its budget."""

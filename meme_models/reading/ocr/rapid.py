@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meme_models.reading.layout.order import stacked_letter_runs
-from meme_models.reading.ocr.batching import OcrFrame, batched, map_batched
+from meme_models.reading.ocr.batching import OcrFrame, batched, in_parallel, map_batched
 from meme_models.reading.ocr.crops import crop_upright, show_same_text
 from meme_models.reading.ocr.curved_text import CurvedTextReader
 from meme_models.reading.ocr.detection import Detector
@@ -25,7 +25,6 @@ from meme_models.reading.words import (
     mean_confidence,
     union,
 )
-from meme_models.runtime.threads import parallel_map
 
 _LINE_CACHE_SIZE = 32
 _MIN_COLUMN_CONFIDENCE = 0.85
@@ -48,7 +47,7 @@ class RapidEngine:
         detected = self._detector.find_lines(frames)
         boxes = [list(map(corners_of, own)) for own, _ in detected]
         requests = [(frame, box) for frame, own in zip(frames, boxes, strict=True) for box in own]
-        read = iter(self._read_with_cache(requests))
+        read = iter(map_batched(lambda pair: self._read_with_cache(*pair), requests))
         straight = [[next(read) for _ in own] for own in boxes]
         lines = map_batched(self._curved.reread, frames, straight, (bends for _, bends in detected))
         for frame, own_boxes, first, kept in zip(frames, boxes, straight, lines, strict=True):
@@ -56,13 +55,11 @@ class RapidEngine:
         lines = map_batched(self._join_columns, frames, lines)
         return self._retry_short_lines(frames, lines, straight)
 
-    def _read_with_cache(self, boxes: Sequence[tuple[OcrFrame, Corners]]) -> list[Line]:
-        """Recognise each box, unless it shows the same text as on an earlier frame of its animation."""
-        cached = parallel_map(lambda pair: _cached_line(*pair), boxes)
-        misses = (pair for pair, line in zip(boxes, cached, strict=True) if not line)
-        requests = [TextBox(frame.bgr, corners, frame.budget) for frame, corners in misses]
-        recognised = iter(self._recogniser.read_lines(requests))
-        return [line or next(recognised) for line in cached]
+    async def _read_with_cache(self, frame: OcrFrame, corners: Corners) -> Line:
+        """Recognise a box, unless it shows the same text as on an earlier frame of its animation."""
+        if not (line := await in_parallel(_cached_line, frame, corners)):
+            [line] = await batched(self._recogniser.read_lines, TextBox(frame.bgr, corners, frame.budget))
+        return line
 
     def _cache_lines(self, frame: OcrFrame, lines: Sequence[tuple[Corners, Line]]) -> None:
         """Put a frame's newly read, legible lines in its meme's cache, and drop the oldest past its size."""
