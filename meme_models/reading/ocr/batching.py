@@ -71,7 +71,7 @@ def batched(stage: Callable[[list[Item]], list[Result]], *items: Item) -> Genera
     return (yield stage, items)
 
 
-def _call_all(calls: list[Callable[[], Any]]) -> list[Any]:
+def _call_all(calls: Iterable[Callable[[], Any]]) -> list[Any]:
     """Call each function, on as many cores as are idle."""
     return parallel_map(lambda call: call(), calls)
 
