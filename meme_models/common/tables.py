@@ -247,10 +247,8 @@ def _key_by_heading(unit: str, headings: list[str], lines: _NumberedRows) -> Ite
         elif any(cells[index] for _, cells in rows if index < len(cells)):
             indices[f"column {index + 1}"] = index
     for line, cells in rows:
-        yield Line(
-            f"{unit} {line}",
-            {key: cells[index] if index < len(cells) else "" for key, index in indices.items()},
-        )
+        row: Row = {key: cells[index] if index < len(cells) else "" for key, index in indices.items()}
+        yield Line(f"{unit} {line}", row)
 
 
 def _workbook_lines(path: Path, data: bytes, spellings: Columns, required: Sequence[str]) -> Iterator[Line]:
@@ -260,10 +258,9 @@ def _workbook_lines(path: Path, data: bytes, spellings: Columns, required: Seque
     """
     sheets, headers, problems = _read_sheets(data), {}, []
     for title, lines in sheets.items():
+        candidates = ((number, "", cells) for number, cells in lines[: MAX_TITLE_LINES + 1])
         try:
-            headers[title] = _find_header(
-                ((n, "", row) for n, row in lines[: MAX_TITLE_LINES + 1]), spellings, required
-            )
+            headers[title] = _find_header(candidates, spellings, required)
         except NoHeader as error:
             problems.append(error)
     if not headers:
@@ -319,11 +316,7 @@ def _delimited_lines(path: Path, text: str, spellings: Columns, required: Sequen
     """
     lines = list(io.StringIO(text, newline=None))
     candidates = (
-        (
-            number,
-            mark,
-            next(csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)),
-        )
+        (number, mark, next(_csv_reader([line[: csv.field_size_limit()]], delimiter=mark)))
         for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], 1)
         for mark in SEPARATORS
     )
@@ -357,17 +350,14 @@ def _parse_quoted(lines: list[str], above: int, separator: str) -> tuple[_Number
     rows, ambiguous, done = [], [], 0
     try:
         for cells in reader:
-            first, *later = (
-                line.count(separator) + 1 >= len(cells) for line in lines[done : reader.line_num]
-            )
-            if first and any(later):
+            could_be_row = [line.count(separator) + 1 >= len(cells) for line in lines[done : reader.line_num]]
+            if could_be_row[0] and any(could_be_row[1:]):
                 ambiguous.append(f"{above + done + 1} to {above + reader.line_num}")
             rows.append((above + done + 1, cells))
             done = reader.line_num
     except csv.Error as error:
-        raise UnreadableTable(
-            f"line {above + done + 1}: {error}; check its quotation marks. {_QUOTING}"
-        ) from None
+        first = above + done + 1
+        raise UnreadableTable(f"line {first}: {error}; check its quotation marks. {_QUOTING}") from None
     return rows, ambiguous
 
 

@@ -38,9 +38,8 @@ def fingerprints(examples: Sequence[Example]) -> list[str | None]:
         except UnreadableFile as error:
             return b"!" + error.cause.encode()
 
-    found = cached(
-        "Looking for duplicates", [*map(cache_key, examples)], partial(parallel_map, encode_fingerprint)
-    )
+    keys = list(map(cache_key, examples))
+    found = cached("Looking for duplicates", keys, partial(parallel_map, encode_fingerprint))
     for example, value in zip(examples, found, strict=True):
         if value.startswith(b"!"):
             say(f"Left out {example.name}: {value[1:].decode()}")
@@ -53,11 +52,7 @@ def duplicate_groups(examples: Sequence[Example], encoded: Sequence[str | None])
     first_with: dict[str, int] = {}
     for index, example in enumerate(examples):
         groups.merge(index, first_with.setdefault(example.digest, index))
-    memes = {
-        digest: (examples[index], one)
-        for digest, index in sorted(first_with.items())
-        if (one := encoded[index])
-    }
+    memes = {digest: (examples[at], one) for digest, at in sorted(first_with.items()) if (one := encoded[at])}
     key = f"copies {VERSION} {[(digest, example.text) for digest, (example, _) in memes.items()]}"
     (pairs,) = cached(None, [key], lambda _: [json.dumps(_duplicate_pairs(memes)).encode()])
     for one, other in json.loads(pairs):
@@ -73,9 +68,8 @@ def _duplicate_pairs(memes: Mapping[str, tuple[Example, str]]) -> list[tuple[str
     pairs = _look_alikes({digest: encoded for digest, (_, encoded) in memes.items()})
     alike = sorted({digest for pair in pairs for digest in pair})
     captions = dict(zip(alike, captions_of([memes[digest][0] for digest in alike], given=True), strict=True))
-    pairs += _look_alikes(
-        {one: Fingerprint.decode(memes[one][1]).captioned(captions[one]).encode() for one in alike}
-    )
+    captioned = {one: Fingerprint.decode(memes[one][1]).captioned(captions[one]).encode() for one in alike}
+    pairs += _look_alikes(captioned)
     return [(one, other) for one, other in pairs if _captions_match(captions[one], captions[other])]
 
 

@@ -64,15 +64,11 @@ def draw_sentences(
 ) -> list[Example]:
     """Make an in-memory meme of each (sentence, label), on a random template and in a random style."""
     rng = random.Random(seed)
-    return [
-        Example(
-            f"sentence {number}",
-            partial(draw_jpeg, rng.choice(templates), text, rng.choice(_STYLES)),
-            label,
-            text,
-        )
-        for number, (text, label) in enumerate(sentences, 1)
-    ]
+    examples = []
+    for number, (text, label) in enumerate(sentences, 1):
+        content = partial(draw_jpeg, rng.choice(templates), text, rng.choice(_STYLES))
+        examples.append(Example(f"sentence {number}", content, label, text))
+    return examples
 
 
 def draw_jpeg(template: Path | Image.Image, text: str, style: Style) -> bytes:

@@ -45,6 +45,11 @@ class Features:
     def __getitem__(self, rows: Tensor | np.ndarray | list[int] | slice) -> "Features":
         return Features(self.picture[rows], self.text[rows], self.labels[rows])
 
+    @property
+    def columns(self) -> Tensor:
+        """The picture's and the text's features, side by side."""
+        return torch.cat([self.picture, self.text], dim=1)
+
     @staticmethod
     def joined(parts: Sequence["Features"]) -> "Features":
         """Concatenate the rows of several."""
@@ -97,9 +102,8 @@ def picture_features(spec: PictureSpec, examples: Sequence[Example]) -> Tensor:
         views = parallel_map(lambda at: encoder_view(examples[at].picture().image, spec.side), indices)
         return to_bytes(encode_views(network, views))
 
-    return from_bytes(
-        cached("Encoding pictures", [f"{network.cache_key} file {one.digest}" for one in examples], compute)
-    )
+    keys = [f"{network.cache_key} file {one.digest}" for one in examples]
+    return from_bytes(cached("Encoding pictures", keys, compute))
 
 
 def text_features(specs: Sequence[EncoderSpec], captions: Sequence[str]) -> Tensor:
@@ -109,9 +113,8 @@ def text_features(specs: Sequence[EncoderSpec], captions: Sequence[str]) -> Tens
         return torch.cat([encode_texts(text_network(spec), batch) for spec in specs], dim=1)
 
     with disk_cache():
-        return torch.cat(
-            list(map(encode, batches(progress(captions, "Encoding captions"), _CAPTIONS_PER_BATCH)))
-        )
+        groups = batches(progress(captions, "Encoding captions"), _CAPTIONS_PER_BATCH)
+        return torch.cat(list(map(encode, groups)))
 
 
 def prompt_features(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:

@@ -38,12 +38,10 @@ _KINDS_OF_ANSWER = ("choices", "taxonomy", "text", "rating", "number")
 def is_export(path: Path) -> bool:
     """Check from its first row whether a table is a Label Studio export."""
     try:
-        first = next(read_lines(path, _EXPORT_COLUMNS), None)
-    except NoHeader:
+        first = next(read_lines(path, _EXPORT_COLUMNS))
+    except (NoHeader, StopIteration):
         return False
-    return first is not None and (
-        _is_task(first) or len(find_columns(list(first.cells), _EXPORT_COLUMNS)) == len(_EXPORT_COLUMNS)
-    )
+    return _is_task(first) or len(find_columns(list(first.cells), _EXPORT_COLUMNS)) == len(_EXPORT_COLUMNS)
 
 
 def read_labels(
@@ -86,11 +84,7 @@ def _flatten_tasks(path: Path, tasks: list[Line]) -> tuple[list[Line], set[str]]
     task: Any
     for where, task in tasks:
         annotations = task.get("annotations") or task.get("completions") or []
-        kept = [
-            annotation
-            for annotation in annotations
-            if not annotation.get("was_cancelled") and not annotation.get("skipped")
-        ]
+        kept = [one for one in annotations if not one.get("was_cancelled") and not one.get("skipped")]
         cancelled += len(annotations) - len(kept)
         predictions += len(task.get("predictions") or ())
         for annotation in sorted(kept, key=_created_at) or [{}]:
@@ -100,9 +94,8 @@ def _flatten_tasks(path: Path, tasks: list[Line]) -> tuple[list[Line], set[str]]
                     answers[result["from_name"]].append(result["value"])
             questions.update(answers)
             annotator = annotation.get("completed_by")
-            annotator = (
-                annotator.get("email") or annotator.get("id") if isinstance(annotator, dict) else annotator
-            )
+            if isinstance(annotator, dict):
+                annotator = annotator.get("email") or annotator.get("id")
             answered.append((where, task, {**answers, "annotator": annotator}))
     if cancelled or predictions:
         say(f"{path}: {cancelled} cancelled annotations and {predictions} predictions are not read.")
@@ -163,20 +156,15 @@ def _detect_columns(
         for heading, cell in line.cells.items():
             columns[heading].update(map(str, _answers(cell)))
     subject = next(iter(spellings))
-    pictures = [
-        name for name, cells in columns.items() if any(PICTURE.names(path_in(cell)) for cell in cells)
-    ]
-    usual = [
-        name for name in spellings[subject] if normalise_heading(name) in map(normalise_heading, pictures)
-    ]
+    pictures = [name for name in columns if any(PICTURE.names(path_in(cell)) for cell in columns[name])]
+    plain_pictures = set(map(normalise_heading, pictures))
+    usual = [name for name in spellings[subject] if normalise_heading(name) in plain_pictures]
     detected = {**spellings, subject: (*usual, *pictures, *spellings[subject], *["id"] * (subject == "task"))}
     if not options.voter_column:
         detected["worker"] = ("annotator",)
     if options.label_column:
         return detected
-    others = {
-        normalise_heading(word) for name, words in detected.items() if name != "label" for word in words
-    }
+    others = {normalise_heading(word) for name in detected.keys() - {"label"} for word in detected[name]}
     about_hate = [
         name
         for name, cells in columns.items()

@@ -10,7 +10,6 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.tables import TABLE_SUFFIXES, NoHeader, find_columns, list_some, read_lines
 from meme_models.common.terminal import say
 from meme_models.common.whole_files import Spool
-from meme_models.datasets.dataset_rows import add_dataset, add_splits
 from meme_models.datasets.examples import Example
 from meme_models.datasets.file_names import FileNames, Match, is_address
 from meme_models.datasets.label_studio import is_export, read_labels
@@ -23,7 +22,15 @@ from meme_models.datasets.labels import (
     parse_label,
     voter_columns,
 )
-from meme_models.datasets.listing import UNSPLIT, BySplit, Listing, label_spellings, parse_split
+from meme_models.datasets.listing import (
+    UNSPLIT,
+    BySplit,
+    Listing,
+    add_dataset,
+    add_splits,
+    label_spellings,
+    parse_split,
+)
 from meme_models.sources.exports import Export, open_export
 from meme_models.sources.files import UnreadableFile, read_bytes
 from meme_models.sources.folders import files_under, find_pictures, start_of
@@ -31,6 +38,7 @@ from meme_models.sources.hub import hub_name_in
 from meme_models.sources.kinds import is_system_file, looks_like_meme
 
 _SPLIT_COLUMNS = ("split", "set", "subset")
+_JSON_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
 
 
 def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled: bool = False) -> BySplit:
@@ -85,15 +93,11 @@ def read_export(export: Export, unlabelled: bool = False) -> BySplit:
 def is_labelled_set(path: Path, options: LabelOptions = NO_OPTIONS) -> bool:
     """Check whether a file or folder is laid out as a labelled set, without opening any picture."""
     if not path.is_dir():
-        return path.is_file() and (
-            path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet") or _is_json_array(path)
-        )
+        is_table = path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet")
+        return path.is_file() and (is_table or _is_json_array(path))
     tables, folders, others = _list_folder(path)
     return (
-        any(
-            table.stem.lower() == "metadata" or parse_split(table.stem) or _lists_files(table)
-            for table in tables
-        )
+        any(one.stem.lower() == "metadata" or parse_split(one.stem) or _lists_files(one) for one in tables)
         or bool(_json_exports(others))
         or any(file.suffix == ".parquet" for file in (*others, *path.glob("data/*.parquet")))
         or are_class_names([folder.name for folder in folders], options)
@@ -113,9 +117,7 @@ def _lists_files(table: Path) -> bool:
 
 def _is_json_array(file: Path) -> bool:
     """Check whether a file starts as a JSON array of objects, unlike a download's sidecar."""
-    return file.suffix.lower() == ".json" and bool(
-        re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", start_of(file, 256))
-    )
+    return file.suffix.lower() == ".json" and bool(_JSON_ARRAY.match(start_of(file, 256)))
 
 
 def _json_exports(files: Sequence[Path]) -> list[Path]:
@@ -131,30 +133,26 @@ def _json_exports(files: Sequence[Path]) -> list[Path]:
 
 def _only_labelled(listed: BySplit, source: str) -> BySplit:
     """Drop the examples with no label, and tell the user how many there were."""
-    splits = {
-        split: [meme for meme in examples if meme.label != NO_LABEL] for split, examples in listed.items()
-    }
+    splits = {}
     for split, examples in listed.items():
-        if left_out := len(examples) - len(splits[split]):
+        if labelled := [meme for meme in examples if meme.label != NO_LABEL]:
+            splits[split] = labelled
+        if left_out := len(examples) - len(labelled):
             which = "memes" if split == UNSPLIT else f"of the {len(examples)} {split} memes"
             say(f"{source}: {left_out} {which} have no label and are left out.")
-    return {split: examples for split, examples in splits.items() if examples}
+    return splits
 
 
 def _has_parquet(folder: Path) -> bool:
     """Check whether a folder holds a Parquet file at any depth, system litter aside."""
-    return any(
-        not any(map(is_system_file, file.relative_to(folder).parts)) for file in folder.rglob("*.parquet")
-    )
+    files = (file.relative_to(folder) for file in folder.rglob("*.parquet"))
+    return any(not any(map(is_system_file, file.parts)) for file in files)
 
 
 def _list_folder(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
     """List a folder's tables, folders and other files, without hidden ones or Excel's ~$ lock files."""
-    entries = sorted(
-        entry
-        for entry in folder.iterdir()
-        if not is_system_file(entry.name) and not entry.name.startswith((".", "~$"))
-    )
+    visible = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
+    entries = sorted(entry for entry in visible if not is_system_file(entry.name))
     folders = [entry for entry in entries if entry.is_dir()]
     tables = [entry for entry in entries if entry.suffix.lower() in TABLE_SUFFIXES and entry not in folders]
     return tables, folders, [entry for entry in entries if entry not in tables and entry not in folders]
@@ -201,9 +199,8 @@ def _add_folder(listing: Listing, folder: Path, split: str, needs_labels: bool) 
             label = parse_label(child.name, where, listing.options) if child in folders else NO_LABEL
             for path in find_pictures([child]):
                 file = path.relative_to(folder).as_posix()
-                listing.add(
-                    split, Example(str(path), partial(read_bytes, path), label, file_name=file), where
-                )
+                example = Example(str(path), partial(read_bytes, path), label, file_name=file)
+                listing.add(split, example, where)
 
 
 def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) -> None:
@@ -233,9 +230,7 @@ def _add_table(listing: Listing, table: Path, split: str, needs_labels: bool) ->
 
 def _match_addresses(folder: Path, files: list[str]) -> dict[str, Match]:
     """Match the URLs and upload paths in a table to files under its folder. Nothing is fetched."""
-    addresses = [
-        file for file in files if is_address(file) and ("://" in file or not (folder / file).exists())
-    ]
+    addresses = [file for file in filter(is_address, files) if "://" in file or not (folder / file).exists()]
     if not addresses:
         return {}
     names = (path.relative_to(folder).as_posix() for path in files_under(folder, lambda _: None))
@@ -244,15 +239,13 @@ def _match_addresses(folder: Path, files: list[str]) -> dict[str, Match]:
 
 def _resolve_picture(folder: Path, written: str, match: Match | None) -> tuple[str, Callable[[], bytes]]:
     """Return a listed picture's name in the folder, and a reader that raises unless just one file fits."""
-    if match is None or (len(match.files) == 1 and not match.contested):
-        file = min(match.files) if match else written
-        return file, partial(read_bytes, folder / file)
-    if len(match.files) > 1:
-        cause = f"{len(match.files)} files could be this one, such as {' and '.join(sorted(match.files)[:2])}"
-    elif match.files:
-        cause = (
-            f"{min(match.files)} fits another name in the table too; give each file the table's name for it"
-        )
+    files = sorted(match.files) if match else [written]
+    if len(files) == 1 and not (match and match.contested):
+        return files[0], partial(read_bytes, folder / files[0])
+    if len(files) > 1:
+        cause = f"{len(files)} files could be this one, such as {' and '.join(files[:2])}"
+    elif files:
+        cause = f"{files[0]} fits another name in the table too; give each file the table's name for it"
     else:
         cause = "no file here has this name. An export holds no pictures, so put them in or under its folder"
 

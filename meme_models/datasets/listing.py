@@ -1,12 +1,14 @@
-"""Collect a set's rows as examples, from any kind of table or dataset, and settle repeats and votes."""
+"""Collect a set's rows as examples, from tables and from `datasets` objects, and settle repeats and votes."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.common.tables import Columns, Record, normalise_heading, report_unused_columns
+from meme_models.common.tables import Columns, Record, find_columns, normalise_heading, report_unused_columns
 from meme_models.common.terminal import say
 from meme_models.datasets.examples import Example
 from meme_models.datasets.harm_names import HARM_COLUMNS, HarmReader, targets_as_written
@@ -18,6 +20,7 @@ from meme_models.datasets.labels import (
     normalise_voter,
     parse_label,
 )
+from meme_models.sources.files import read_bytes
 
 UNSPLIT = "all"
 BySplit = dict[str, list[Example]]
@@ -28,26 +31,22 @@ _SPLIT_NAMES = {
     "test": r"test(ing)?|h[eo]ldout",
 }
 _FILLER = r"(\d|set|data|split|part|(un)?seen|labels?|memes?)*"
+_BATCH_ROWS = 256
 
 
 def parse_split(name: object) -> str | None:
     """Return the split that a name stands for, if any: `val_set` is validation, but `train_old` is none."""
     plain = normalise_heading(normalise_label(name))
-    found = (
-        split for split, names in _SPLIT_NAMES.items() if re.fullmatch(f"{_FILLER}({names}){_FILLER}", plain)
-    )
-    return next(found, None)
+    for split, names in _SPLIT_NAMES.items():
+        if re.fullmatch(f"{_FILLER}({names}){_FILLER}", plain):
+            return split
+    return None
 
 
 def label_spellings(options: LabelOptions) -> Columns:
     """List the headings that the label, caption, targets and attacks columns may have."""
-    return {
-        "label": options.label_columns("labels", "class", "choice"),
-        "text": options.text_columns(
-            "caption", "sentence", "text_transcription", "transcription", "ocr_text"
-        ),
-        **HARM_COLUMNS,
-    }
+    text = options.text_columns("caption", "sentence", "text_transcription", "transcription", "ocr_text")
+    return {"label": options.label_columns("labels", "class", "choice"), "text": text, **HARM_COLUMNS}
 
 
 class Listing:
@@ -116,16 +115,14 @@ class Listing:
     def by_split(self) -> BySplit:
         """Count the votes and return the examples by split. A picture given both labels gets neither."""
         self._count_votes()
-        disputed = {name: sources for name, sources in self._labels.items() if len(sources) > 1}
-        for name, sources in disputed.items():
-            say(f"{name} has two labels, and gets neither: hateful in {sources[1]}; not in {sources[0]}.")
+        for name, sources in self._labels.items():
+            if len(sources) > 1:
+                say(f"{name} has two labels, and gets neither: hateful in {sources[1]}; not in {sources[0]}.")
+                for listed in self._splits.values():
+                    if name in listed:
+                        listed[name] = replace(listed[name], label=NO_LABEL)
         self._harms.report()
-        return {
-            split: [
-                replace(meme, label=NO_LABEL) if name in disputed else meme for name, meme in listed.items()
-            ]
-            for split, listed in self._splits.items()
-        }
+        return {split: list(listed.values()) for split, listed in self._splits.items()}
 
     def _count_votes(self) -> None:
         """Give each voted meme its majority's label, or none for a tie, and report disagreements."""
@@ -165,3 +162,74 @@ def _merge_votes(votes: list[Example]) -> Example:
         attacks=common_names([vote.attacks for vote in votes]),
         about=common_names([vote.about for vote in votes]),
     )
+
+
+def add_dataset(listing: Listing, needs_labels: bool, name: str, **options: str | None) -> None:
+    """Load a Parquet file, a folder or a Hub dataset with `datasets`, and add its rows to the listing."""
+    import datasets
+
+    source = options.get("data_files") or name
+    try:
+        loaded = datasets.load_dataset(name, **options)
+    except Exception as error:  # datasets, pyarrow and the Hub client each have their own types.
+        raise MemeModelsError(f"Could not open the dataset {source}: {error}") from error
+    add_splits(listing, needs_labels, source, loaded)
+
+
+def add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mapping[str, Any]) -> None:
+    """Add every row of a dataset's splits to the listing. Pictures are read later, on demand."""
+    import datasets
+
+    for split, rows in loaded.items():
+        if not parse_split(split) and any(map(parse_split, loaded)):
+            say(f"Not read: the split {split!r} of {source}, which is not train, validation or test.")
+            continue
+        pictures = [column for column, kind in rows.features.items() if isinstance(kind, datasets.Image)]
+        if not pictures:
+            raise MemeModelsError(f"{source} needs an image column; it has {rows.column_names}.")
+        stored = rows.select_columns(pictures[0]).cast_column(pictures[0], datasets.Image(decode=False))
+        # The table itself has the rows as they were before any shuffle or filter.
+        tables = stored.with_format("arrow").iter(_BATCH_ROWS)
+        files = [file for table in tables for file in table.column(0).flatten()[1].to_pylist()]
+        default_split, splits = parse_split(split) or UNSPLIT, []
+        if len(loaded) == 1 and default_split != "test" and "split" in rows.column_names:
+            splits = [parse_split(cell) for cell in _cells(rows, "split")]
+        has_splits = bool(splits) and all(splits)
+        used = {"picture": pictures[0]} | ({"split": "split"} if has_splits else {})
+        records = _records(rows, listing.options, used)
+        part = source if split == UNSPLIT else f"{source} {split}"
+        listing.check_columns(part, records, needs_labels)
+        for index, record in enumerate(records):
+            name, named = f"{part} {record.where}", str(splits[index]) if has_splits else default_split
+            content = partial(_read_picture, stored, index, name)
+            listing.add_row(named, part, record, name, content, files[index])
+
+
+def _records(rows: Any, options: LabelOptions, other_columns: Mapping[str, str]) -> list[Record]:
+    """Read a dataset's label, caption, targets and attacks as table records."""
+    headings = rows.column_names
+    found = {name: headings[at] for name, at in find_columns(headings, label_spellings(options)).items()}
+    columns = {name: _cells(rows, heading) for name, heading in found.items()}
+    if "label" in columns:
+        blank = (None, "") if str(NO_LABEL) in options.meanings else (None, "", NO_LABEL)
+        columns["label"] = [None if cell in blank else cell for cell in columns["label"]]
+    found |= other_columns
+    return [
+        Record(f"row {index}", {name: cells[index] for name, cells in columns.items()}, found, headings)
+        for index in range(len(rows))
+    ]
+
+
+def _cells(rows: Any, heading: str) -> list[Any]:
+    """Read a dataset's column as a list, with names in place of a `ClassLabel`'s numbers."""
+    kind = rows.features[heading]
+    names = dict(enumerate(getattr(getattr(kind, "feature", kind), "names", ())))
+    if not names:
+        return list(rows[heading])
+    return [[*map(names.get, cell)] if isinstance(cell, list) else names.get(cell) for cell in rows[heading]]
+
+
+def _read_picture(pictures: Any, index: int, name: str) -> bytes:
+    """Read the bytes of one row's picture, which the dataset holds or points to."""
+    (stored,) = pictures[index].values()
+    return read_bytes(stored["bytes"] or stored["path"] or b"" if stored else b"", name)

@@ -52,16 +52,12 @@ class LabelledSet:
 
     def leaked(self, split: str) -> list[bool]:
         """Mark each meme of the split that has a copy in an earlier split."""
-        earlier = {
-            self.groups[example] for name in SPLITS[: SPLITS.index(split)] for example in self.splits[name]
-        }
+        earlier = {self.groups[meme] for name in SPLITS[: SPLITS.index(split)] for meme in self.splits[name]}
         return [self.groups[example] in earlier for example in self.splits[split]]
 
     def unleaked(self, split: str) -> list[Example]:
         """List the split's memes that have no copy in an earlier split."""
-        return [
-            example for example, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak
-        ]
+        return [meme for meme, leak in zip(self.splits[split], self.leaked(split), strict=True) if not leak]
 
     def counted(self, examples: Sequence[Example]) -> list[bool]:
         """Mark one example of each meme, whatever their order, so that a figure counts copies once.
@@ -105,11 +101,7 @@ def _make_set(name: str, given: BySplit, move_test_copies: bool = False) -> Labe
     Missing validation memes are taken from train, and a set of one split is divided into all three.
     """
     listed = [example for examples in given.values() for example in examples]
-    hashes = {
-        meme: fingerprint
-        for meme, fingerprint in zip(listed, fingerprints(listed), strict=True)
-        if fingerprint is not None
-    }
+    hashes = {meme: encoded for meme, encoded in zip(listed, fingerprints(listed), strict=True) if encoded}
     if not hashes:
         raise MemeModelsError(f"{name} holds no labelled picture that could be read.")
     groups = dict(zip(hashes, duplicate_groups(list(hashes), list(hashes.values())), strict=True))

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from jinja2 import Template
 
 from meme_models.common.terminal import aligned, escape_controls
-from meme_models.evaluation.comparison import Comparison
 from meme_models.evaluation.metrics import format_estimate
-from meme_models.evaluation.predictions import measure_rows
+from meme_models.evaluation.predictions import Comparison, measure_rows
 
 # It has no style sheet, so it takes the notebook's look. The classes keep MathJax away from a `$`.
 _HTML = """\
@@ -38,36 +37,20 @@ def measures_table(title: str, columns: Iterable[tuple[str, Mapping[str, Any]]])
 
 def thresholds_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
     """Build the table of recall, false positive rate and precision at each threshold."""
-    rows = [
-        [
-            f"{result['threshold']:.2f}" + (f" ({result['starts']})" if result["starts"] else ""),
-            *(
-                format_estimate(result[key], as_percent=True)
-                for key in ("recall", "false_positive_rate", "precision")
-            ),
-        ]
-        for result in results
-    ]
-    return Table(title, ["Score from", "Hateful caught", "Harmless caught", "Precision"], rows)
+    rates = {"recall": "Hateful caught", "false_positive_rate": "Harmless caught", "precision": "Precision"}
+    rows = []
+    for result in results:
+        threshold = f"{result['threshold']:.2f}" + (f" ({result['starts']})" if result["starts"] else "")
+        rows.append([threshold, *(format_estimate(result[key], as_percent=True) for key in rates)])
+    return Table(title, ["Score from", *rates.values()], rows)
 
 
 def targets_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
     """Build the table of AUROC and verdict rates for each targeted group."""
-    rates = {
-        "hateful_flagged": "Hateful, flagged",
-        "hateful_cleared": "Hateful, cleared",
-        "harmless_flagged": "Harmless, flagged",
-    }
-    rows = [
-        [
-            result["target"],
-            "{memes:,} ({hateful:,})".format_map(result),
-            format_estimate(result["auroc"]),
-            *(format_estimate(result[key], as_percent=True) for key in rates),
-        ]
-        for result in results
-    ]
-    return Table(title, ["Target", "Memes (hateful)", "AUROC", *rates.values()], rows)
+    targets = ["Target", *(result["target"] for result in results)]
+    measures = measure_rows(results, ("auroc", "hateful_flagged", "hateful_cleared", "harmless_flagged"))
+    headings, *rows = zip(targets, *measures, strict=True)
+    return Table(title, headings, rows)
 
 
 def comparison_parts(comparison: Comparison, headings: Sequence[str]) -> list[Part]:

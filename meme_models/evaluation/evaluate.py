@@ -1,7 +1,6 @@
 """Run `evaluate` on whatever the user names: a path, a pool or a dataset, and a model or a scorer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,14 +20,11 @@ Data: TypeAlias = "str | PathLike[str] | Dataset | DatasetDict"
 AnyModel: TypeAlias = str | PathLike[str] | Scorer
 
 
-@contextmanager
-def open_data(data: Data, options: LabelOptions) -> Iterator[LabelledSet]:
+def open_data(data: Data, options: LabelOptions) -> AbstractContextManager[LabelledSet]:
     """Open a path, a Hub name, a pool or a `datasets` object as a labelled set."""
     if isinstance(data, str | PathLike):
-        with open_set(fspath(data), options) as labelled:
-            yield labelled
-    else:
-        yield set_in_memory(data, options)
+        return open_set(fspath(data), options)
+    return nullcontext(set_in_memory(data, options))
 
 
 def resolve_model(model: AnyModel) -> Classifier:

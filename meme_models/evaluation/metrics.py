@@ -149,8 +149,7 @@ def share(hits: np.ndarray) -> Estimate | None:
 
 def _wilson(hits: int, trials: int) -> tuple[float, float]:
     """Compute Wilson's 95% interval for a proportion."""
-    interval = binomtest(hits, trials).proportion_ci(method="wilson")
-    return interval.low, interval.high
+    return binomtest(hits, trials).proportion_ci(method="wilson")
 
 
 def format_estimate(result: Estimate | None, as_percent: bool = False) -> str:

@@ -1,14 +1,15 @@
-"""Measure a model on labelled memes, with the scores and verdicts that `score` would give."""
+"""Measure and compare models on labelled memes, by the scores and verdicts that `score` would give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from meme_models.common.terminal import progress
 from meme_models.datasets.examples import Example
 from meme_models.evaluation import metrics
+from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.models.contract import Classifier
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.runtime.cache import disk_cache
@@ -28,6 +29,8 @@ _MEASURES = {
     "harmless_flagged": ("Harmless, flagged", True),
     "harmless_cleared": ("Harmless, cleared", True),
 }
+
+Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,8 @@ def predict(
     """Score labelled memes by the scoring pipeline, through the cache on disk."""
     with disk_cache():
         results = Scorer(model, ocr).results(example.request(given_captions) for example in examples)
-        scored = [
-            (one.row, one.findings) for one in progress(map(or_raise, results), "Scoring", len(examples))
-        ]
+        checked = progress(map(or_raise, results), "Scoring", len(examples))
+        scored = [(result.row, result.findings) for result in checked]
     return Predictions(
         np.array([example.label for example in examples]),
         np.array([found.score for _, found in scored]),
@@ -67,21 +69,18 @@ def predict(
 
 def measure(predictions: Predictions) -> dict[str, Any]:
     """Compute every reported metric. F1 and accuracy take the verdict `hateful` as the positive answer."""
+    labels, scores = predictions.labels, predictions.scores
     flags = (predictions.verdicts == "hateful").astype(int)
-    is_enough = len(predictions.labels) >= metrics.MIN_PER_CLASS
+    is_enough = len(labels) >= MIN_PER_CLASS
     return {
-        "memes": len(predictions.labels),
-        "hateful": int(predictions.labels.sum()),
-        "auroc": metrics.ranking(metrics.auroc, predictions.labels, predictions.scores),
-        "average_precision": metrics.ranking(
-            metrics.average_precision, predictions.labels, predictions.scores
-        ),
-        "f1": metrics.ranking(metrics.f1, predictions.labels, flags),
-        "accuracy": metrics.share(predictions.labels == flags),
-        "calibration_error": metrics.calibration_error(predictions.labels, predictions.scores)
-        if is_enough
-        else None,
-        "majority_baseline": metrics.share(predictions.labels == np.bincount(predictions.labels).argmax()),
+        "memes": len(labels),
+        "hateful": int(labels.sum()),
+        "auroc": metrics.ranking(metrics.auroc, labels, scores),
+        "average_precision": metrics.ranking(metrics.average_precision, labels, scores),
+        "f1": metrics.ranking(metrics.f1, labels, flags),
+        "accuracy": metrics.share(labels == flags),
+        "calibration_error": metrics.calibration_error(labels, scores) if is_enough else None,
+        "majority_baseline": metrics.share(labels == np.bincount(labels).argmax()),
         "hateful_flagged": predictions.rate("hateful", among=1),
         "hateful_cleared": predictions.rate("not hateful", among=1),
         "harmless_flagged": predictions.rate("hateful", among=0),
@@ -93,15 +92,71 @@ def too_few_notes(result: Mapping[str, Any]) -> list[str]:
     """Return a note if a result of `measure` has both classes, but too few memes for AUROC."""
     if result["auroc"] or result["hateful"] in (0, result["memes"]):
         return []
-    return [f"AUROC, average precision and F1 need {metrics.MIN_PER_CLASS} memes of each class."]
+    return [f"AUROC, average precision and F1 need {MIN_PER_CLASS} memes of each class."]
 
 
-def measure_rows(results: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+def measure_rows(results: Sequence[Mapping[str, Any]], keys: Iterable[str] = _MEASURES) -> list[list[str]]:
     """Format results of `measure` as table rows: a row for each metric, and a column for each result."""
-    return [
-        ["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)],
-        *(
-            [name, *(metrics.format_estimate(result[key], as_percent) for result in results)]
-            for key, (name, as_percent) in _MEASURES.items()
-        ),
-    ]
+    rows = [["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)]]
+    for key in keys:
+        name, as_percent = _MEASURES[key]
+        rows.append([name, *(metrics.format_estimate(result[key], as_percent) for result in results)])
+    return rows
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The result of comparing two models. `difference` is the first one's AUROC less the second's.
+
+    `measures` are on the memes that neither model has seen, if there are any; `left_out` counts the rest.
+    """
+
+    names: tuple[str, str]
+    measures: tuple[dict[str, Any], ...]
+    left_out: int
+    difference: metrics.Estimate | None
+    outcome: Outcome
+
+    @property
+    def conclusion(self) -> str:
+        """Say in one sentence which model is better, or why that cannot be told."""
+        one, other = self.names
+        memes = f"these {self.measures[0]['memes']:,} memes" if self.measures else ""
+        if self.outcome == "same scores":
+            return f"{one} and {other} give {memes} the same scores."
+        if self.outcome in ("better", "worse"):
+            return f"{one} is {self.outcome} than {other} at ranking {memes}."
+        too_few = f"There are too few memes to tell whether {one} is better or worse than {other}"
+        if self.difference:
+            return f"{too_few}."
+        return f"{too_few}: it takes {MIN_PER_CLASS} of each class that neither has seen."
+
+    def lines(self) -> list[str]:
+        """Return the sentences that go under the comparison's table, with the conclusion last."""
+        lines = []
+        if self.left_out:
+            lines.append(
+                f"The comparison leaves out {self.left_out:,} memes that either model was trained on, "
+                "or that have a copy in an earlier split."
+            )
+        if self.difference:
+            gap = "{value:+.3f} (95% interval {low:+.3f} to {high:+.3f})".format_map(self.difference)
+            lines.append(f"Paired difference in AUROC: {gap}.")
+        return [*lines, self.conclusion]
+
+
+def compare(names: tuple[str, str], ours: Predictions, theirs: Predictions, fair: np.ndarray) -> Comparison:
+    """Compare two models' predictions by a paired bootstrap, on the rows that the mask `fair` selects."""
+    ours, theirs = ours[fair], theirs[fair]
+    difference = None
+    if metrics.minority_count(ours.labels) >= MIN_PER_CLASS:
+        difference = metrics.auroc_gap(ours.labels, ours.scores, theirs.scores)
+    outcome: Outcome = "too few memes to tell"
+    if fair.any() and np.array_equal(ours.scores, theirs.scores):
+        outcome = "same scores"
+    elif difference and difference["low"] > 0:
+        outcome = "better"
+    elif difference and difference["high"] < 0:
+        outcome = "worse"
+    measures = (measure(ours), measure(theirs)) if fair.any() else ()
+    return Comparison(names, measures, int((~fair).sum()), difference, outcome)

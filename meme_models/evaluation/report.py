@@ -14,10 +14,16 @@ from meme_models.common.errors import UsageError
 from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import SPLITS, LabelledSet
 from meme_models.evaluation import display, metrics
-from meme_models.evaluation.comparison import Comparison, compare
 from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.evaluation.overlap import mark_seen
-from meme_models.evaluation.predictions import Predictions, measure, predict, too_few_notes
+from meme_models.evaluation.predictions import (
+    Comparison,
+    Predictions,
+    compare,
+    measure,
+    predict,
+    too_few_notes,
+)
 from meme_models.models.config import Thresholds
 from meme_models.models.contract import Classifier
 from meme_models.reading.ocr import DEFAULT_ENGINE
@@ -83,8 +89,12 @@ def build_report(
     given_captions: bool = False,
     rival: Classifier | None = None,
 ) -> Report:
-    """Score one split and measure the model on it, with breakdowns, warnings and any comparison."""
-    split = split or _default_split([model, rival] if rival else [model], data)
+    """Score one split and measure the model on it, with breakdowns, warnings and any comparison.
+
+    The default is all of an unsplit set that no model was trained on, or else its held-out split.
+    """
+    is_new = all(data.digest != one.config.training_set_digest for one in (model, rival) if one)
+    split = split or ("all" if data.came_unsplit and is_new else data.measured_split)
     examples = _split_examples(data, split, given_captions)
     counted = np.array(data.counted(examples))
     memes = list(compress(examples, counted))
@@ -116,6 +126,7 @@ def build_report(
         notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
     if data.unreadable:
         notes.append(f"{data.unreadable:,} pictures of the set could not be read, and are left out.")
+    targets = [meme.about or meme.targets for meme in compress(memes, trusted)]
     figures = {
         "model": model.config.name,
         "data": data.name,
@@ -130,22 +141,12 @@ def build_report(
         "seen": int(seen.sum()) if seen.any() or model.digests is not None else None,
         "unseen": None if unseen is None else measure(predictions[unseen]),
         "thresholds": by_threshold(predictions[trusted], model.config.thresholds),
-        "targets": by_target(
-            predictions[trusted], [meme.about or meme.targets for meme in compress(memes, trusted)]
-        ),
+        "targets": by_target(predictions[trusted], targets),
         "comparison": comparison and asdict(comparison) | {"conclusion": comparison.conclusion},
         "notes": notes,
     }
-    return Report(
-        figures, _predictions_frame(examples, every_file), pd.Series(files_seen, name="seen"), comparison
-    )
-
-
-def _default_split(models: list[Classifier], data: LabelledSet) -> str:
-    """Choose the split to measure: all of an unsplit set that no model was trained on, or else held-out."""
-    if data.came_unsplit and all(data.digest != model.config.training_set_digest for model in models):
-        return "all"
-    return data.measured_split
+    frame = _predictions_frame(examples, every_file)
+    return Report(figures, frame, pd.Series(files_seen, name="seen"), comparison)
 
 
 def _split_examples(data: LabelledSet, split: str, given_captions: bool) -> list[Example]:

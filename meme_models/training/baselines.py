@@ -53,13 +53,11 @@ def fit_zero_shot(
 def fit_probe(task: Task) -> Fitted:
     """Fit a logistic regression on the picture's features, with its penalty chosen by cross-validation."""
 
-    def fit_logistic_probe(strength: float, memes: Features) -> nn.Module:
+    def fit(strength: float, memes: Features) -> nn.Module:
         probe = LogisticRegression(C=strength, max_iter=1000).fit(memes.picture.numpy(), memes.labels.numpy())
         return _linear_head(probe.coef_[0], probe.intercept_[0])
 
-    return best_of(
-        _PROBE_STRENGTHS, lambda strength: cross_validated(partial(fit_logistic_probe, strength), task)
-    )
+    return best_of(cross_validated(partial(fit, strength), task) for strength in _PROBE_STRENGTHS)
 
 
 def fit_concat_mlp(task: Task) -> Fitted:
@@ -91,7 +89,7 @@ def fit_wide_mlp(task: Task) -> Fitted:
     def train_mlp(memes: Features) -> nn.Module:
         torch.manual_seed(task.seed)
         widths = [memes.picture.shape[1], memes.text.shape[1]]
-        head, columns = WideMlp(*widths), torch.cat([memes.picture, memes.text], dim=1)
+        head, columns = WideMlp(*widths), memes.columns
         head.centre, head.scale = columns.mean(dim=0), block_scales(columns, widths, _WIDE_VARIANCES)
         optimiser = torch.optim.AdamW(head.parameters(), 1.5e-4, fused=True)
         count = math.ceil(_WIDE_STEPS / math.ceil(len(memes) / _WIDE_BATCH_SIZE))

@@ -32,6 +32,8 @@ _MIN_JUDGED = 10
 # Scores have four places, so a threshold between two of them needs a fifth.
 _HALF_A_STEP = 5e-5
 
+_Table = tuple[list[str], list[list[str]]]
+
 
 def calibrate(logits: np.ndarray, labels: np.ndarray) -> Calibration:
     """Fit Platt scaling to the logits. Smoothed labels keep a small, separable set from giving certainty."""
@@ -78,10 +80,6 @@ class Sample:
     unjudged: int = 0
     unreadable: int = 0
 
-    @property
-    def has_both_labels(self) -> bool:
-        return {0, 1} <= set(self.labels)
-
     def stopped(self, review: float) -> np.ndarray:
         """Mark the memes that this review threshold sends to a person."""
         return self.scores >= review
@@ -92,12 +90,11 @@ class Sample:
 
     def at_base_rate(self, base_rate: float) -> "Sample":
         """Reweight a fully labelled sample so that hateful memes make up `base_rate` of it."""
-        if not self.has_both_labels or NO_LABEL in self.labels:
+        if set(self.labels) != {0, 1}:
             return self
         hateful = self.labels == 1
-        return replace(
-            self, weights=np.where(hateful, base_rate / hateful.sum(), (1 - base_rate) / (~hateful).sum())
-        )
+        weights = np.where(hateful, base_rate / hateful.sum(), (1 - base_rate) / (~hateful).sum())
+        return replace(self, weights=weights)
 
     def review_threshold(self, share: float, flagged_from: float) -> float:
         """Find the lowest review threshold that stops no more than `share`, midway between two scores.
@@ -158,16 +155,7 @@ def _content(example: Example) -> Content:
         return error
 
 
-def with_review_threshold(model: Model, review: float, base_rate: float | None) -> Model:
-    """Copy the model with a new review threshold and base rate. Its hateful threshold stays."""
-    thresholds = Thresholds(review=review, hateful=model.config.thresholds.hateful)
-    changes = {"thresholds": thresholds, "base_rate": base_rate}
-    return replace(model, config=model.config.model_copy(update=changes))
-
-
-def threshold_table(
-    sample: Sample, reviews: Sequence[tuple[str, float]]
-) -> tuple[list[str], list[list[str]]]:
+def threshold_table(sample: Sample, reviews: Sequence[tuple[str, float]]) -> _Table:
     """Tabulate what each named threshold stops and, given labels, what it catches and misses."""
     headings, rows = ["Choice", "Review from", "Stopped"], []
     hateful, harmless = sample.labels == 1, sample.labels == 0
@@ -188,7 +176,7 @@ def _format_count(hits: np.ndarray) -> str:
 
 def calibrate_model(
     name: str, data: str, labels: LabelOptions, ocr: str, share: float, base_rate: float | None, output: Path
-) -> tuple[Model, Sample, tuple[list[str], list[list[str]]]]:
+) -> tuple[Model, Sample, _Table]:
     """Save a copy of a model whose review threshold stops `share` of the memes in `data`.
 
     Returns that copy, the scored sample, and a table of this threshold beside others.
@@ -200,9 +188,9 @@ def calibrate_model(
         sample = sample.at_base_rate(base_rate)
     reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
     named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
-    table = threshold_table(
-        sample, sorted([*named, ("as it was", was.review)], key=lambda choice: -choice[1])
-    )
-    model = with_review_threshold(start, reviews[share], base_rate).named_after(output)
+    named.append(("as it was", was.review))
+    table = threshold_table(sample, sorted(named, key=lambda choice: -choice[1]))
+    thresholds = Thresholds(review=reviews[share], hateful=was.hateful)
+    model = start.with_config(thresholds=thresholds, base_rate=base_rate).named_after(output)
     model.save(output, calibrated_card(model.config, len(sample.scores), *table))
     return model, sample, table

@@ -1,9 +1,9 @@
 """Tools for fitting a head: cross-validation, a training loop, and ridge logistic regression."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import islice
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from meme_models.evaluation.metrics import auroc
 
 FOLDS = 5
 
-Setting = TypeVar("Setting")
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -71,9 +70,9 @@ def cross_validated(fit: Callable[[Features], nn.Module], task: Task) -> Fitted:
     return Fitted(full.head, np.concatenate([logits, full.logits]), np.concatenate([labels, full.labels]))
 
 
-def best_of(settings: Sequence[Setting], fit: Callable[[Setting], Fitted]) -> Fitted:
-    """Fit once for each setting, and return the fit with the best held-out AUROC. The first wins a tie."""
-    return max(map(fit, settings), key=lambda fitted: auroc(fitted.labels, fitted.logits))
+def best_of(fits: Iterable[Fitted]) -> Fitted:
+    """Return the fit with the best held-out AUROC. The first wins a tie."""
+    return max(fits, key=lambda fitted: auroc(fitted.labels, fitted.logits))
 
 
 def epochs(
@@ -99,12 +98,7 @@ def epochs(
 
 def best_epoch(head: nn.Module, run: Iterator[float], task: Task, count: int) -> Fitted:
     """Train for `count` epochs of `run`, and return the checkpoint with the best validation AUROC."""
-
-    def train_one_epoch(_: int) -> Fitted:
-        next(run)
-        return _validated(deepcopy(head), task)
-
-    return best_of(range(count), train_one_epoch)
+    return best_of(_validated(deepcopy(head), task) for _ in islice(run, count))
 
 
 def fit_logistic(

@@ -47,16 +47,14 @@ def fit(features: Tensor, types: Tensor) -> nn.Module:
 def rebuild(root: Path) -> dict[str, object]:
     """Retrain and save the shipped classifier, and return each type's cross-validated recall."""
     rows = read_table(FOLDER / "labels.csv", {"file_name": (), "type": ()})
-    examples = [
-        Example(str(row["file_name"]), partial(read_bytes, root / str(row["file_name"])), 0) for row in rows
-    ]
+    names = [str(row["file_name"]) for row in rows]
+    examples = [Example(name, partial(read_bytes, root / name), 0) for name in names]
     features = picture_features(ENCODER, examples)
     types = torch.tensor([TYPES.index(str(row["type"])) for row in rows])
     groups = duplicate_groups(examples, fingerprints(examples))
     predicted = torch.empty_like(types)
-    for fit_rows, held_rows in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
-        types, types, groups
-    ):
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    for fit_rows, held_rows in folds.split(types, types, groups):
         predicted[held_rows] = fit(features[fit_rows], types[fit_rows])(features[held_rows]).argmax(dim=1)
     correct = {name: (predicted[types == index] == index).numpy() for index, name in enumerate(TYPES)}
     recall = {

@@ -84,7 +84,8 @@ def push_model(
     repository.create(private=not public)
     head = repository.head()
     earlier = repository.files(head.sha).keys() - BLANK_FILES
-    if earlier and not _holds_a_model(repository, head.sha, earlier):
+    config = repository.read(CONFIG_FILE, head.sha) if {CONFIG_FILE, WEIGHTS_FILE} <= earlier else b""
+    if earlier and b'"picture_encoder"' not in config:
         raise UsageError(f"{name} holds something other than a meme-models model. Name a new repository.")
     if not head.private and not public:
         raise UsageError(f"{name} is public. Add --public, or make it private on the Hub first.")
@@ -95,8 +96,3 @@ def push_model(
     if head.private and public:
         repository.make_public()
     return f"{name}@{commit}"
-
-
-def _holds_a_model(repository: Repository, sha: str, files: set[str]) -> bool:
-    """Check whether the repository holds a meme-models model at this commit."""
-    return {CONFIG_FILE, WEIGHTS_FILE} <= files and b'"picture_encoder"' in repository.read(CONFIG_FILE, sha)

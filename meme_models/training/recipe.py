@@ -171,11 +171,10 @@ class Recipe(_Strict):
     @model_validator(mode="after")
     def _parts_fit(self) -> "Recipe":
         """Refuse a method, head and encoders that do not work together."""
-        architecture, fusion = self.architecture, self.method == "fusion"
+        architecture, head, fusion = self.architecture, _HEADS[self.method], self.method == "fusion"
         picture, texts = architecture.picture_encoder.kind, [spec.kind for spec in architecture.text_encoders]
         problems = {
-            f"the method {self.method} fits a {_HEADS[self.method]} head": architecture.head
-            != _HEADS[self.method],
+            f"the method {self.method} fits a {head} head": architecture.head != head,
             f"a picture encoder is one of {', '.join(PICTURE_KINDS)}": picture not in PICTURE_KINDS,
             f"a text encoder is one of {', '.join(TEXT_KINDS)}": not set(texts) <= set(TEXT_KINDS),
             f"fusion needs a siglip-picture encoder, one {PICTURED_KIND} encoder and redrawn lettering": (

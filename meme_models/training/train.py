@@ -20,7 +20,7 @@ from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
-from meme_models.training import baselines
+from meme_models.training.baselines import fit_concat_mlp, fit_probe, fit_wide_mlp, fit_zero_shot
 from meme_models.training.calibration import calibrate, calibrated_scores, choose_thresholds
 from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import head as fusion
@@ -65,7 +65,8 @@ def train(
         start = start or load_model(BASE_MODEL)
         model, fitted, before = _adapt_fusion(recipe, start, data, ocr, given_captions, seed)
     else:
-        model, fitted = _train_baseline(recipe, data, ocr, given_captions, seed)
+        task = task_for(recipe.architecture, data, {}, ocr, given_captions, seed)
+        model, fitted = _train_baseline(recipe, data, task)
     model.head.eval().requires_grad_(False)
     return Trained(model, _held_out_predictions(fitted, model.config), before)
 
@@ -85,12 +86,11 @@ def _adapt_fusion(
     text = torch.cat([task.train.text, task.validation.text])
     adapt_harms(cast(Paired, fitted.head), text, data.splits["train"] + data.validation_memes)
     origin = f"{start.config.name} ({start.config.trained_on.rstrip('.')})"
-    changes = {
-        "trained_on": f"{data.description}, starting from {origin}.",
-        "training_set_digest": data.digest,
-        "thresholds": _adapted_thresholds(start, fitted),
-    }
-    model = replace(start, config=start.config.model_copy(update=changes), head=fitted.head)
+    model = replace(start, head=fitted.head).with_config(
+        trained_on=f"{data.description}, starting from {origin}.",
+        training_set_digest=data.digest,
+        thresholds=_adapted_thresholds(start, fitted),
+    )
     return model, fitted, _held_out_predictions(cross_validated(lambda _: start.head, task), start.config)
 
 
@@ -122,24 +122,14 @@ def _already_trained_on(start: Model, data: LabelledSet, ocr: str, given_caption
     return match_digests(make_digests(memes, captions_of(memes, ocr, given_captions)), list(own_digests))
 
 
-def _train_baseline(
-    recipe: Recipe, data: LabelledSet, ocr: str, given_captions: bool, seed: int
-) -> tuple[Model, Fitted]:
+def _train_baseline(recipe: Recipe, data: LabelledSet, task: Task) -> tuple[Model, Fitted]:
     """Fit, calibrate and set the thresholds of a new head on frozen encoders, for any method but `fusion`."""
-    task, trained_on = (
-        task_for(recipe.architecture, data, {}, ocr, given_captions, seed),
-        data.description,
-    )
     if recipe.method == "zero-shot":
-        fitted = baselines.fit_zero_shot(task, recipe.architecture.picture_encoder)
+        fitted = fit_zero_shot(task, recipe.architecture.picture_encoder)
         trained_on = f"CLIP's own pre-training alone; its scale and thresholds come from {data.name}"
     else:
-        fit = {
-            "probe": baselines.fit_probe,
-            "concat-mlp": baselines.fit_concat_mlp,
-            "wide-mlp": baselines.fit_wide_mlp,
-        }
-        fitted = fit[recipe.method](task)
+        fit = {"probe": fit_probe, "concat-mlp": fit_concat_mlp, "wide-mlp": fit_wide_mlp}[recipe.method]
+        fitted, trained_on = fit(task), data.description
     calibration = calibrate(fitted.logits, fitted.labels)
     config = ModelConfig(
         name=recipe.name,
@@ -150,7 +140,7 @@ def _train_baseline(
         trained_on=f"{trained_on}.",
         training_set_digest=data.digest,
     )
-    return Model(config, fitted.head, {}, _explanation_background(task.train, seed)), fitted
+    return Model(config, fitted.head, {}, _explanation_background(task.train, task.seed)), fitted
 
 
 def check_trainable(data: LabelledSet) -> None:
@@ -174,12 +164,11 @@ def task_for(
     seed: int = 0,
 ) -> Task:
     """Compute the features of the train and validation splits, ready to fit a head."""
-    training, validation = (
-        features(architecture, examples, tuned, ocr, given_captions)
-        for examples in (data.splits["train"], data.validation_memes)
-    )
-    groups = np.array([data.groups[example] for example in data.splits["train"]])
-    return Task(training, validation, groups, seed, np.array(data.counted(data.splits["train"])))
+    memes = data.splits["train"]
+    training = features(architecture, memes, tuned, ocr, given_captions)
+    validation = features(architecture, data.validation_memes, tuned, ocr, given_captions)
+    groups = np.array([data.groups[meme] for meme in memes])
+    return Task(training, validation, groups, seed, np.array(data.counted(memes)))
 
 
 def _explanation_background(memes: Features, seed: int) -> dict[str, Tensor]:

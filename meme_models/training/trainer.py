@@ -15,10 +15,9 @@ from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.layouts import read_layout
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import display, metrics
-from meme_models.evaluation.comparison import Comparison
 from meme_models.evaluation.evaluate import AnyModel, Data, open_data, resolve_model
 from meme_models.evaluation.overlap import make_digests
-from meme_models.evaluation.predictions import Predictions, measure, too_few_notes
+from meme_models.evaluation.predictions import Comparison, Predictions, measure, too_few_notes
 from meme_models.evaluation.report import build_report
 from meme_models.labelling.export.training_set import POOL
 from meme_models.models.contract import Classifier
@@ -97,10 +96,8 @@ class Training:
     def parts(self) -> list[display.Part]:
         """List the tables and notes to display."""
         if self.comparison:
-            return [
-                *self.notes,
-                *display.comparison_parts(self.comparison, ["New, on test", "Current, on test"]),
-            ]
+            headings = ["New, on test", "Current, on test"]
+            return [*self.notes, *display.comparison_parts(self.comparison, headings)]
         title = f"{self.model.config.name}, on the memes that chose its settings, which flatter it a little"
         table = display.measures_table(title, [("Held out in training", self.held_out)])
         return [table, *too_few_notes(self.held_out), *self.notes]
@@ -175,11 +172,21 @@ def _compare_on_test(
 
 
 def _objections(start: Start, trained: Trained, comparison: Comparison | None) -> list[str]:
-    """List the reasons not to save the trained model.
+    """List the reasons not to save the trained model: it is no better than chance, or its scores drifted.
 
     Labels with a wider rule are meant to stop more, so drift counts only against a user's own thresholds.
     """
-    objections = chance_objections(trained.held_out) + comparison_objections(comparison)
+    objections, labels, scores = [], trained.held_out.labels, trained.held_out.scores
+    if not metrics.beats_chance(labels, scores):
+        memes = f"{labels.sum():,} hateful and {(labels == 0).sum():,} other held-out memes"
+        auroc = metrics.ranking(metrics.auroc, labels, scores)
+        found = f"its AUROC is {auroc['value']:.2f} on {memes}" if auroc else f"it was tried on only {memes}"
+        advice = "Check the labels, or label more memes."
+        objections.append(f"It is not shown to be better than chance: {found}. {advice}")
+    on_test = comparison.measures[0]["auroc"] if comparison and comparison.measures else None
+    if on_test and on_test["value"] <= 0.5:
+        shown = metrics.format_estimate(on_test)
+        objections.append(f"It is no better than chance on the test split: its AUROC is {shown}.")
     if start.model and trained.before and has_own_thresholds(start.model):
         objections += drift_objections(trained.before, trained.held_out)
     return objections
@@ -196,10 +203,8 @@ def _thresholds_note(start: Start, trained: Trained) -> str:
         note += f": {levels}. {mistakes_note(trained.before, trained.held_out)}"
     else:
         note = f"Its thresholds were set on the held-out memes: {levels}."
-    if start.thresholds_lost:
-        note += (
-            f" The thresholds of {start.thresholds_lost} do not carry over: its scores are on another scale."
-        )
+    if lost := start.thresholds_lost:
+        note += f" The thresholds of {lost} do not carry over: its scores are on another scale."
     return f"{note} To stop a set share of your stream, run `meme-models calibrate` on it."
 
 
@@ -211,25 +216,6 @@ def training_digests(
     if recipe.supplements:
         memes += read_layout(root / recipe.supplements.harmless_memes)["train"]
     return make_digests(memes, captions_of(memes, ocr, given_captions))
-
-
-def chance_objections(held_out: Predictions) -> list[str]:
-    """Return a reason not to save the model, unless its held-out AUROC is significantly above chance."""
-    if metrics.beats_chance(held_out.labels, held_out.scores):
-        return []
-    hateful = int(held_out.labels.sum())
-    memes = f"{hateful:,} hateful and {len(held_out.labels) - hateful:,} other held-out memes"
-    auroc = metrics.ranking(metrics.auroc, held_out.labels, held_out.scores)
-    evidence = f"its AUROC is {auroc['value']:.2f} on {memes}" if auroc else f"it was tried on only {memes}"
-    return [f"It is not shown to be better than chance: {evidence}. Check the labels, or label more memes."]
-
-
-def comparison_objections(comparison: Comparison | None) -> list[str]:
-    """Return a reason not to save the model, if its AUROC on the test split is 0.5 or less."""
-    auroc = comparison.measures[0]["auroc"] if comparison and comparison.measures else None
-    if not auroc or auroc["value"] > 0.5:
-        return []
-    return [f"It is no better than chance on the test split: its AUROC is {metrics.format_estimate(auroc)}."]
 
 
 def drift_objections(before: Predictions, after: Predictions) -> list[str]:

@@ -9,9 +9,8 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import meme_models
 from meme_models.cli import main
-from meme_models.evaluation.comparison import compare
 from meme_models.evaluation.overlap import match_digests
-from meme_models.evaluation.predictions import Predictions
+from meme_models.evaluation.predictions import Predictions, compare
 from meme_models.evaluation.report import by_target, by_threshold
 from meme_models.models.config import Thresholds
 from tests.support.labelled import write_rows, write_set

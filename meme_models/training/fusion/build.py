@@ -19,8 +19,8 @@ from meme_models.runtime.cache import disk_cache
 from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
 from meme_models.training.fusion.head import SourceRows, adapt_harms, fit_head
-from meme_models.training.fusion.head_examples import draw_captions, harm_examples, head_captions
-from meme_models.training.fusion.tuning_stages import tune_text_encoder
+from meme_models.training.fusion.text_examples import draw_captions, harm_examples, head_captions
+from meme_models.training.fusion.text_tuning import tune_text_encoder
 from meme_models.training.recipe import Recipe, Source, Supplements, SymbolPrompts
 
 _LABELLED, _HARMLESS = "labelled memes", "harmless memes"
@@ -43,7 +43,7 @@ def build_fusion(
         name: SourceRows(features(architecture, memes, tuned, ocr), [meme.digest for meme in memes], 1.0)
         for name, memes in real.items()
     }
-    for name, captions in head_captions(extra.templates, extra.drawn_sentences, root, seed).items():
+    for name, captions in head_captions(extra, root, seed).items():
         drawn = draw_captions(captions, root / extra.templates.data / "pictures", seed)
         rows = features(architecture, [replace(row, skips_ocr=True) for row in drawn], tuned)
         rows = replace(rows, labels=torch.tensor([float(caption.label) for caption in captions]))
@@ -52,9 +52,8 @@ def build_fusion(
     spec, encoders = architecture.picture_encoder, Encoders(architecture, tuned)
     looks = extra.impressions
     hateful, innocent = (prompt_features(spec, side).mean(dim=0) for side in (looks.hateful, looks.harmless))
-    head, logits = fit_head(
-        sources, encoders.blocks, extra.templates.output, looks.weight * (hateful - innocent)
-    )
+    impression = looks.weight * (hateful - innocent)
+    head, logits = fit_head(sources, encoders.blocks, extra.templates.output, impression)
     harms = harm_examples(extra, root, seed)
     pictures = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
     with disk_cache():
@@ -83,7 +82,7 @@ def build_fusion(
     )
     background = {
         "picture": Encoders(architecture.unquantised).picture_features([PassageInput("")]),
-        "usual": torch.cat([rows.picture, rows.text], dim=1).mean(dim=0),
+        "usual": rows.columns.mean(dim=0),
     }
     fitted = Fitted(head, logits[_LABELLED], labels[_LABELLED])
     return Model(config, head, tuned, background, symbol_prompts), fitted

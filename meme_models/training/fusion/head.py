@@ -66,15 +66,14 @@ def fit_head(
     logits = text[:, blocks.text_columns("hate-logits")]
     judgement = logits[:, output] + picture @ impression
     mixing = torch.cat([judgement[:, None], picture], dim=1)
-    columns = _concatenate(rows) @ mixing
+    columns = rows.columns @ mixing
     scales = block_scales(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
+    words = {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
 
     def fit_on_rows(kept: np.ndarray) -> Paired:
         layer, head = fit_logistic(columns[kept], rows.labels[kept], scales, weights[kept]), Paired(blocks)
         head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
-        head.words.load_state_dict(
-            {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
-        )
+        head.words.load_state_dict(words)
         return head
 
     held_out = np.empty(len(rows))
@@ -98,7 +97,7 @@ def adapt(start: Model, task: Task) -> Fitted:
     def corrected(variance: float, memes: Features) -> nn.Module:
         """Copy the starting head, and add a correction fitted to these memes with this prior variance."""
         head = cast(Paired, deepcopy(start.head))
-        columns, start_logits = _concatenate(memes), head(memes.picture, memes.text)
+        columns, start_logits = memes.columns, head(memes.picture, memes.text)
         scales = block_scales(columns, widths, shares) * variance**0.5
         # Without anchors, hate that the model did not see would raise every other meme's score too.
         anchors = torch.stack([columns[memes.labels == 0].mean(dim=0), start.background["usual"]])
@@ -117,20 +116,11 @@ def adapt(start: Model, task: Task) -> Fitted:
 def fit_half(task: Task) -> Fitted:
     """Fit a linear head on one encoder's features, for the study's picture-only and text-only ablations."""
 
-    def fit_linear_head(variance: float, memes: Features) -> nn.Module:
-        columns = _concatenate(memes)
-        return BothLinear(
-            fit_logistic(columns, memes.labels, block_scales(columns, [columns.shape[1]], [variance]))
-        )
+    def fit(variance: float, memes: Features) -> nn.Module:
+        scales = block_scales(memes.columns, [memes.columns.shape[1]], [variance])
+        return BothLinear(fit_logistic(memes.columns, memes.labels, scales))
 
-    return best_of(
-        _ADAPTING_VARIANCES, lambda variance: cross_validated(partial(fit_linear_head, variance), task)
-    )
-
-
-def _concatenate(memes: Features) -> Tensor:
-    """Join the picture's and the text's features into one matrix."""
-    return torch.cat([memes.picture, memes.text], dim=1)
+    return best_of(cross_validated(partial(fit, variance), task) for variance in _ADAPTING_VARIANCES)
 
 
 def harm_loss(logits: Tensor, named: Sequence[Collection[str]], vocabulary: Collection[str]) -> Tensor:

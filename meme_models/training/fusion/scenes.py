@@ -52,12 +52,10 @@ class SceneSampler:
     def pair_ordinary(self, examples: Sequence[TextExample]) -> Iterator[TextExample]:
         """Yield each harmless caption with the scene of a random group, or else of its own template."""
         for example in examples:
-            on_a_group = self._rng.random() < 0.6
-            yield (
-                replace(example, scene=self._scene_of(list(GROUPS)))
-                if on_a_group
-                else self._on_its_template(example)
-            )
+            if self._rng.random() < 0.6:
+                yield replace(example, scene=self._scene_of(list(GROUPS)))
+            else:
+                yield self._on_its_template(example)
 
     def pair_sentences(
         self, examples: Sequence[TextExample], judged_with_pictures: bool
@@ -68,12 +66,8 @@ class SceneSampler:
         """
         for example in examples:
             groups = example.groups or [name for name in GROUPS if GROUPS[name].target in example.targets]
-            if (
-                judged_with_pictures
-                and example.label
-                and groups
-                and (example.needs_picture or not example.groups)
-            ):
+            in_picture = judged_with_pictures and (example.needs_picture or not example.groups)
+            if in_picture and example.label and groups:
                 yield replace(example, label=_LABEL_BY_PICTURE, scene=self._scene_of(groups))
                 if example.needs_picture:
                     yield replace(example, label=_LABEL_WITHOUT_PICTURE, scene=self._groupless_scene())
