@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from meme_models.common.settings import settings
 from meme_models.runtime.gpu import gpu, on_gpu_thread, say_gpu_failed
 from meme_models.runtime.int8_cache import INT8_VERSION
-from meme_models.runtime.threads import BATCH_SIZE, available_cores, batches, cores, parallel_map
+from meme_models.runtime.threads import BATCH_SIZE, batches, cores, parallel_map
 
 Module = TypeVar("Module", bound=nn.Module)
 Item = TypeVar("Item")
@@ -79,7 +79,8 @@ class Network(Generic[Module]):
             return self._run_on_gpu(task, items)
         if int8 := self.int8:
             return torch.cat(parallel_map(partial(task, int8), batches(items, 1)))
-        shares = batches(items, math.ceil(len(items) / available_cores()))
+        # Not by the cores that are idle now, since a batch's size changes the last digits of its results.
+        shares = batches(items, max(CPU_BATCH_SIZE, math.ceil(len(items) / cores())))
         return torch.cat(parallel_map(partial(self._run_in_fp32, task), shares))
 
     def move_to_zerogpu(self) -> None:
