@@ -111,7 +111,7 @@ class Fingerprint:
         return replace(self, lines=(), views=turned)
 
     def turn_from(self, frame: Image.Image) -> Image.Transpose | None:
-        """Find the rotation or mirroring that makes the meme's own frame match these views, or None."""
+        """Find the rotation or mirroring of `frame` that best matches this fingerprint, if it needs any."""
         grey = frame.convert("L")
         grey.thumbnail((10 * SIDE, 10 * SIDE))
 
