@@ -30,15 +30,20 @@ Client(sys.argv[1], analytics_enabled=False).predict(handle_file(sys.argv[2]), a
 
 
 @pytest.fixture(scope="module")
-def costly(tmp_path_factory):
+def animation():
     """An animation whose every frame is a different page of text."""
     pages = np.random.default_rng(0).choice(WORDS, (10, 16, 7))
     frames = [
         pictures.write(Image.new("RGB", (800, 600), "white"), (20, 20), "\n".join(map(" ".join, page)), 26)
         for page in pages
     ]
-    path = tmp_path_factory.mktemp("costly") / "costly.gif"
-    frames[0].save(path, save_all=True, append_images=frames[1:], duration=500)
+    return pictures.encoded(frames[0], "GIF", save_all=True, append_images=frames[1:], duration=500)
+
+
+@pytest.fixture
+def costly(animation, tmp_path, request):
+    """Each test's file differs after its end, since the server does not read a file twice."""
+    (path := tmp_path / "costly.gif").write_bytes(animation + request.node.name.encode())
     return path
 
 
@@ -52,9 +57,9 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def whole_cost(server, costly):
+def whole_cost(server, animation):
     before = cpu_seconds(server)
-    post(server, costly.read_bytes()).raise_for_status()
+    post(server, animation).raise_for_status()
     return cpu_seconds(server) - before
 
 
