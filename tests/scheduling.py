@@ -51,7 +51,7 @@ def pytest_configure(config):
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config):
     """Two more workers than cores, since browser tests mostly wait. One file needs no workers."""
     paths = {argument.partition("::")[0] for argument in config.args}
