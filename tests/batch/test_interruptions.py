@@ -73,6 +73,8 @@ def confined(real_rows, monkeypatch):
 def test_ray_with_a_worker_killed_gives_the_same_rows(archive, real_rows, tmp_path, monkeypatch, capfd):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
+    # Ray runs its workers at a low priority, and other tests would starve them.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     output = tmp_path / "rows.jsonl"
     with start(archive, "--output", output, "--engine", "ray") as process:
         try:

@@ -56,6 +56,10 @@ def test_a_double_click_on_any_control_does_one_thing(open_app, gap, touch):
     twice(page.get_by_role("radio", name="Not hateful"))
     does_once(part(page, "pool-add"), "add")
     assert (decided(page), part(page, "pool-dialog").is_visible()) == (2, False)
+    # The ruling has all four memes scored again, and Inspect would ask anew for one that is on show.
+    while requests.count("score") < 4:
+        page.wait_for_timeout(100)
+    expect(page.locator(f"{TILES}[data-verdict=waiting]")).to_have_count(0)
 
     does_once(button("See why"), "explain")
     word = page.locator("#inspect-tab").get_by_role("button", name="TEA")
