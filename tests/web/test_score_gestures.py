@@ -59,7 +59,7 @@ def test_a_double_click_on_any_control_does_one_thing(open_app, gap, touch):
     # The ruling has all four memes scored again, and Inspect would ask anew for one that is on show.
     while requests.count("score") < 4:
         page.wait_for_timeout(100)
-    expect(page.locator(f"{TILES}[data-verdict=waiting]")).to_have_count(0)
+    expect(page.locator("#score-tab")).not_to_contain_text("Scoring:")
 
     does_once(button("See why"), "explain")
     word = page.locator("#inspect-tab").get_by_role("button", name="TEA")
