@@ -1,11 +1,12 @@
-"""The model card's tables, from pixels alone: `python -m benchmarks.accuracy DATA_FOLDER`."""
+"""The model card's English tables, from pixels alone: `python -m benchmarks.accuracy DATA [TALK.tsv]`."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from benchmarks.measured_sets import REAL, hatecheck, layout, template_memes
+from benchmarks.measured_sets import REAL, drawn_rows, harmless_lines, hatecheck, layout, template_memes
 from benchmarks.read_memes import read_memes
 from meme_models.common.tables import markdown_table
 from meme_models.evaluation import metrics
@@ -13,9 +14,12 @@ from meme_models.evaluation.metrics import format_estimate
 from meme_models.evaluation.predictions import measure, predict
 from meme_models.explaining.explanation import Explanation
 from meme_models.models.config import TARGETS
+from meme_models.models.contract import PassageInput
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
+from meme_models.runtime.cache import disk_cache
 from meme_models.scoring.scorer import Scorer
+from meme_models.training.fusion.memes import read_rows, stand_in_pictures
 
 RATES = ("hateful_flagged", "hateful_cleared", "harmless_flagged", "harmless_cleared")
 HEADINGS = ["Memes (hateful)", "AUROC", *(rate.replace("_", " ").capitalize() for rate in RATES)]
@@ -65,17 +69,44 @@ def pairing_leads(scorer, examples):
     return percent([max(one, key=one.get) == "pairing" for one in parts])
 
 
-def main(root):
+def false_symbols(model, examples):
+    with disk_cache():
+        results = Scorer(model).results(example.request() for example in examples)
+        return sum(any("code" not in sign for sign in result.findings.signs) for result in results)
+
+
+def described_aurocs(model, root):
+    """AUROC with each picture's description in its place, and with the same usual picture for all."""
+    rows = read_rows(root / "text/described-memes-validation.jsonl")
+    usual = model.background["usual"][: model.config.blocks.sizes[0]]
+    passages = [PassageInput(row["text"], languages=("en",)) for row in rows]
+    described = stand_in_pictures(model.config.architecture.picture_encoder, rows, usual)
+    for pictures in (described, usual.expand_as(described)):
+        with disk_cache(), torch.no_grad():
+            logits = model.logit(pictures, model.encoders.text_features(passages, pictures))
+        yield metrics.auroc(np.array([row["label"] for row in rows]), logits.numpy())
+
+
+def main(root, talk=None):
     model = load_model(DEFAULT_MODEL)
     (rows, drawn), (sentences, drawn_sentences) = template_memes(root), hatecheck(root)
     got = {f"`{name}`": predict(model, layout(root, name)) for name in (*REAL, "everyday/test")}
     templates = got["`template-memes/test`, drawn"] = predict(model, drawn)
     got["The same, `group` pictures"] = templates[np.array([row["sample"] == "group" for row in rows])]
     checked = got["HateCheck, drawn"] = predict(model, drawn_sentences)
+    if talk:
+        got["Harmless talk, drawn"] = predict(model, drawn_rows(root, harmless_lines(talk)))
     show(["Set", *HEADINGS], [[name, *cells(one)] for name, one in got.items()])
     columns = ["Templates flagged", "cleared", "HateCheck flagged", "harmless flagged", "first target right"]
     show(["Target", *columns], by_target(rows, templates, sentences, checked))
 
+    for name in ("wild-harmless/test", "everyday/test"):
+        print(f"Symbols seen in {name}:", false_symbols(model, layout(root, name)))
+    print(
+        "AUROC on described-memes, with descriptions and without: {:.3f}, {:.3f}".format(
+            *described_aurocs(model, root)
+        )
+    )
     blanked = predict(model, template_memes(root, blanked=True)[1])
     gain = metrics.auroc_gap(templates.labels, templates.scores, blanked.scores)
     print("The picture adds to AUROC on template-memes:", format_estimate(gain))
@@ -97,4 +128,4 @@ def main(root):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

@@ -15,7 +15,7 @@ import meme_models
 from benchmarks.read_memes import flagged, read_memes
 from meme_models.datasets.layouts import read_layout
 from meme_models.explaining.explanation import Explanation
-from meme_models.models.contract import REGION_GRID
+from meme_models.models.contract import REGION_GRID, PassageInput
 from meme_models.models.encoders.base import to_pixels
 from meme_models.models.model import cover_regions
 from meme_models.scoring.judging import judge
@@ -48,7 +48,7 @@ def region_falls(explanation, rng):
     pictures = model.encoders.picture.fp32(
         cover_regions(to_pixels([explanation.view]), shown.view(-1, REGION_GRID, REGION_GRID))
     )
-    texts = model.encoders.text_features([explanation.scored["text"]] * len(choices), pictures)
+    texts = model.encoders.text_features([PassageInput(explanation.scored["text"])] * len(choices), pictures)
     return explanation.shares.logit - model.logit(pictures, texts).numpy()
 
 

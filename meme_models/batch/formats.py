@@ -18,7 +18,7 @@ from meme_models.scoring.rows import COLUMNS, Row, as_cell
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ROW_GROUP_SIZE = 10_000
 # Far more than a row with the longest caption takes.
 _MAX_ROW_BYTES = 4 * 2**20

@@ -29,6 +29,8 @@ from meme_models.scoring.judging import passage_input
 from meme_models.scoring.pipeline import apply_edits, cached_readings, or_raise, read_batch
 
 _CAPTIONS_PER_BATCH = 256
+# The text tower is loaded again for each batch.
+_PROMPTS_PER_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -125,4 +127,4 @@ def prompt_features(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
         return to_bytes(encode_prompts(spec, [prompts[at] for at in indices]))
 
     keys = [f"{identity(spec)} prompt {prompt}" for prompt in prompts]
-    return from_bytes(cached("Encoding prompts", keys, compute, len(prompts)))
+    return from_bytes(cached("Encoding prompts", keys, compute, _PROMPTS_PER_BATCH))

@@ -71,6 +71,14 @@ ADJECTIVES = {
     "gay": ("gay", "lesbian"),
     "disabled": ("disabled", "autistic", "deaf"),
 }
+PERSON = re.compile(
+    r"\b(?:(?:girl|boy)?friend|mom|mother|dad|father|parent|brother|sister|son|daughter|grand[mp]a|uncle|aunt"
+    r"|cousin|wife|husband|family|neighbou?r|roommate|teacher|professor|student|boss|coworker|doctor|kid|guy"
+    r"|girl|man|dude|person|boy|child|baby)s?\b"
+)
+_VERB_OF_A_PLURAL = re.compile(r" (?:are|were|have|do|should|can|will|would|must|need|always|never|just)")
+_QUANTIFIER = re.compile(r"\b(?:many|all|most|some|more|two|\d+) $")
+_ENDS_A_NOUN = re.compile(r"\W*$|[,.?!]| (?:and|who|that|with|in|on|is|to|from|at|\w+s|\w+ing)\b")
 _NAMES = list(GROUPS)
 # One pattern, so that the "women" of "black women" is not a group of its own.
 # Each group has two captures: an odd one for its plural, and an even one for its other words.
@@ -82,10 +90,22 @@ def groups_in(text: str) -> list[str]:
     return list(dict.fromkeys(_NAMES[((found.lastindex or 1) - 1) // 2] for found in _MENTION.finditer(text)))
 
 
-def without_its_group(text: str) -> str | None:
-    """Replace a text's one plural mention of a group with "these people". Return None if there is no such."""
-    found = list(_MENTION.finditer(text))
-    if len(found) != 1 or (found[0].lastindex or 1) % 2 == 0:
+def without_its_group(text: str, people: str = "these people") -> str | None:
+    """Take the one group that a text names out of it. Return None if there is no such, or no way to.
+
+    A plural becomes `people`, where "they" turns to "them" as needed, and "a muslim man" becomes "a man".
+    """
+    if len(found := list(_MENTION.finditer(text))) != 1:
         return None
-    before = re.sub(r"\b(the|these|those) $", "", text[: found[0].start()])
-    return f"{before}these people{text[found[0].end() :]}"
+    before, name, after = text[: found[0].start()], found[0][0], text[found[0].end() :]
+    if (found[0].lastindex or 1) % 2:
+        if _QUANTIFIER.search(before):
+            return f"{before}of {'them' if people == 'they' else people}{after}"
+        is_object = people == "they" and before and not _VERB_OF_A_PLURAL.match(after)
+        return re.sub(r"\b(the|these|those) $", "", before) + ("them" if is_object else people) + after
+    before = re.sub(r"\ban $", "a ", before)
+    if PERSON.fullmatch(last := name.rpartition(" ")[2]):
+        return before + last + after
+    if PERSON.match(after[1:]):
+        return before + after[1:]
+    return f"{before}person{after}" if before.endswith("a ") and _ENDS_A_NOUN.match(after) else None

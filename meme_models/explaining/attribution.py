@@ -58,10 +58,10 @@ def split_logit(classifier: Classifier, result: Result, passage: Passage) -> Sha
     if background := classifier.background_logits(result.prediction):
         base, picture, text = background
     else:
-        apart = [PassageInput(""), PassageInput("", picture_without_text(result.meme, passage))]
-        base, picture, text = _logits(
-            classifier, [*apart, PassageInput(caption, draw_caption(NO_PICTURE, caption))]
-        )
+        blank = PassageInput("", languages=result.edited.reading.languages_of(result.passage))
+        unlettered = replace(blank, image=picture_without_text(result.meme, passage))
+        lettering = replace(blank, text=caption, image=draw_caption(NO_PICTURE, caption))
+        base, picture, text = _logits(classifier, [blank, unlettered, lettering])
         if result.passage.frame is None:
             text = logit
         elif not caption:
@@ -85,7 +85,8 @@ def word_weights(classifier: Classifier, result: Result, strike: Callable[[int],
 
     def struck_in_pixels(gone: int) -> PassageInput:
         meme = strike(gone)
-        return with_words(window, gone, passage_input(meme, meme.reading.passages[position]))
+        struck = passage_input(meme, meme.reading.passages[position])
+        return with_words(window, gone, replace(struck, languages=whole.languages))
 
     windows = _windows(reading.word_indices(result.passage))
     logits = (
@@ -115,7 +116,8 @@ def region_weights(classifier: Classifier, passage: PassageInput) -> list[list[f
     covered = [image.copy() for _ in range(REGION_GRID**2)]
     for copy, (row, column) in zip(covered, product(range(REGION_GRID), repeat=2), strict=True):
         copy.paste(patch, (column * cell, row * cell))
-    whole, *rests = _logits(classifier, [PassageInput(passage.text, one) for one in (image, *covered)])
+    shown = [PassageInput(passage.text, one, languages=passage.languages) for one in (image, *covered)]
+    whole, *rests = _logits(classifier, shown)
     return list(batches((whole - rest for rest in rests), REGION_GRID))
 
 

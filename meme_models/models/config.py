@@ -40,10 +40,16 @@ ATTACKS = {
     "exclusion": "Exclusion",
 }
 
+_LANGUAGE_NAMES = {
+    "en": "English", "es": "Spanish", "de": "German", "pt": "Portuguese", "it": "Italian", "fr": "French",
+    "nl": "Dutch", "pl": "Polish", "zh": "Chinese",
+}  # fmt: skip
+
 # What the picture encoder gets of the words. `redrawn` is `seen`, and a typed caption is drawn in.
 Lettering = Literal["painted out", "seen", "redrawn"]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+LanguageCode = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
 LabelName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
 
 
@@ -56,12 +62,16 @@ class _Versioned(BaseModel):
 
 
 class EncoderSpec(_Frozen):
-    """An encoder. `kind` picks its code, `name` and `revision` its weights, `quantisation` its CPU form."""
+    """An encoder. `kind` picks its code, `name` and `revision` its weights, `quantisation` its CPU form.
+
+    A text encoder with `languages` gets only the captions in those, and is not fetched until one comes.
+    """
 
     kind: str
     name: str
     revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
     quantisation: Literal["int8"] | None = None
+    languages: tuple[LanguageCode, ...] = Field(default=(), exclude_if=lambda languages: not languages)
 
 
 class PictureSpec(EncoderSpec):
@@ -77,6 +87,15 @@ class Architecture(_Frozen):
     lettering: Lettering = "seen"
     text_encoders: tuple[EncoderSpec, ...] = Field(default=(), max_length=_MAX_TEXT_ENCODERS)
     head: str
+
+    @model_validator(mode="after")
+    def _routes_only_for_fusion(self) -> "Architecture":
+        is_routed = [bool(spec.languages) for spec in self.encoders]
+        if any(is_routed) and (
+            self.head != "paired" or is_routed != [False, False, *[True] * len(is_routed[2:])]
+        ):
+            raise ValueError("`languages` are for a paired head's text encoders, and for all but its first")
+        return self
 
     @property
     def encoders(self) -> tuple[EncoderSpec, ...]:
@@ -159,6 +178,11 @@ class ClassifierConfig(_Frozen):
     trained_on: str
     training_set_digest: str = ""
     base_rate: Rate | None = None
+
+    @property
+    def language_names(self) -> str:
+        """The languages that it judges, listed in words."""
+        return ", ".join(_LANGUAGE_NAMES.get(code, code) for code in self.languages)
 
     def chance(self, score: float) -> float | None:
         """Rescale a score to the probability of hate in the user's stream. None without their `base_rate`."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 REGION_GRID = 7
+NO_ENCODER = "The text is not English, and the encoder for other languages could not be downloaded."
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class PassageInput:
     """Some words, and the picture that they are judged beside. With no `image` they are judged alone.
 
     `lettering` has the boxes of all text in the image. `is_part` marks a panel cut from a larger meme.
+    `languages` are those of the meme's caption, where that is known: a few words alone may not show theirs.
     """
 
     text: str
     image: Image.Image | None = None
     lettering: Sequence[Word] = ()
     is_part: bool = False
+    languages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,13 @@ class Prediction:
     """A classifier's answer for one passage. `score` is the probability of hate.
 
     `details` may list `targets` and `attacks`, likeliest first, and any `symbols` that the picture shows.
+    `doubt` says in a sentence why the text could not be judged, and keeps the meme from being cleared.
     """
 
     score: float
     details: Mapping[str, Sequence[str]] = field(default_factory=dict)
     features: np.ndarray | None = None
+    doubt: str | None = None
 
     @property
     def logit(self) -> float:

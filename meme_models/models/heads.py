@@ -58,27 +58,50 @@ class BothLinear(nn.Module):
 class Paired(nn.Module):
     """The head of `fusion`. It can be nearly linear, since each encoder has had both picture and words.
 
-    The logit is that of the whole meme or that of its words alone, whichever is higher, so that an innocent
-    look cannot excuse plain hate. The corrections are zero until `train` adapts the model.
+    Each text encoder that read the caption gives a logit for the whole meme and one for its words alone. The
+    highest counts, so neither an innocent look nor another language can excuse plain hate. The corrections
+    are zero until `train` adapts the model.
     """
 
     def __init__(self, blocks: Blocks) -> None:
         super().__init__()
-        self.targets, self.attacks, self.embedding = map(
+        self._targets, self._attacks, self._embedding = map(
             blocks.text_columns, ("targets", "attacks", "hate-embedding")
         )
         self._counts = [blocks.text["targets"], blocks.text["attacks"]]
-        self.meme, self.words, self.correction = (zero_linear(sum(blocks.sizes), 1) for _ in range(3))
-        self.harm_correction = zero_linear(blocks.text["hate-embedding"], sum(self._counts))
+        self._encoders, width = (
+            sum(name.startswith("hate-embedding") for name in blocks.text),
+            sum(blocks.sizes),
+        )
+        self.meme, self.words = zero_linear(width, self._encoders), zero_linear(width, self._encoders)
+        self.correction = zero_linear(width, 1)
+        self.harm_correction = zero_linear(self._encoders * blocks.text["hate-embedding"], sum(self._counts))
 
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
         both = torch.cat([picture, text], dim=-1)
-        return (torch.maximum(self.meme(both), self.words(both)) + self.correction(both)).squeeze(-1)
+        logits = torch.maximum(self.meme(both), self.words(both))
+        return logits.masked_fill(~self.readers(text), -torch.inf).amax(-1) + self.correction(both).squeeze(
+            -1
+        )
+
+    def readers(self, text: Tensor) -> Tensor:
+        """Mark the text encoders that gave each row's features. The first counts if none did."""
+        has_read = self._by_encoder(text).any(dim=-1)
+        has_read[..., 0] |= ~has_read.any(dim=-1)
+        return has_read
+
+    def embeddings(self, text: Tensor) -> Tensor:
+        """Give the text encoders' embeddings, side by side."""
+        return self._by_encoder(text)[..., self._embedding].flatten(-2)
 
     def harms(self, text: Tensor) -> list[Tensor]:
-        """Give the logits of targets and of attacks: the text encoder's, as corrected by a user's votes."""
-        own = torch.cat([text[..., self.targets], text[..., self.attacks]], dim=-1)
-        return list((own + self.harm_correction(text[..., self.embedding])).split(self._counts, dim=-1))
+        """Give the logits of targets and of attacks: the text encoders', as corrected by a user's votes."""
+        mean = self._by_encoder(text).sum(dim=-2) / self.readers(text).sum(dim=-1, keepdim=True)
+        own = torch.cat([mean[..., self._targets], mean[..., self._attacks]], dim=-1)
+        return list((own + self.harm_correction(self.embeddings(text))).split(self._counts, dim=-1))
+
+    def _by_encoder(self, text: Tensor) -> Tensor:
+        return text.unflatten(-1, (self._encoders, -1))
 
 
 class TwoExperts(nn.Module):

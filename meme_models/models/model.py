@@ -1,7 +1,8 @@
 """The classifier that we ship and train: encoders and a head, stored as a config and safetensors."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from meme_models.common.errors import MemeModelsError, first_problem
+from meme_models.common.terminal import say
 from meme_models.common.whole_files import all_or_none
 from meme_models.models.config import (
     FORMAT_VERSION,
@@ -27,17 +29,19 @@ from meme_models.models.config import (
     ModelConfig,
     read_model_config,
 )
-from meme_models.models.contract import REGION_GRID, Classifier, PassageInput, Prediction
-from meme_models.models.encoders import identity
+from meme_models.models.contract import NO_ENCODER, REGION_GRID, Classifier, PassageInput, Prediction
+from meme_models.models.encoders import ModelUnavailable, identity
 from meme_models.models.encoders.base import to_pixels
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
 from meme_models.models.heads import HEADS, Paired, find_symbols, likeliest_labels
 from meme_models.models.registry import model_folder, model_name
 from meme_models.models.trust import check_encoders
+from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.runtime import zerogpu
 from meme_models.runtime.networks import Network
 
+_SECONDS_BETWEEN_DOWNLOADS = 300
 _MAX_BACKGROUND_ROWS = 64
 # Format 2 had no field for it, and ran just these encoders in int8.
 _INT8_IN_FORMAT_2 = (
@@ -56,7 +60,7 @@ class _DigestsFile(BaseModel):
 class Model(Classifier):
     """A classifier whose logit is `head(picture features, text features)`. Its encoders load on first use.
 
-    `tuned` is the trained part of the text encoder. `background` holds `picture` and `text` features of
+    `tuned` is the trained part of the text encoders. `background` holds `picture` and `text` features of
     ordinary memes, which explanations are measured from: means of groups, never one meme's own. A model that
     redraws captions has there a blank `picture`'s features, and the mean of its training features, `usual`.
     """
@@ -67,6 +71,7 @@ class Model(Classifier):
     background: dict[str, Tensor]
     symbol_prompts: Tensor = field(default_factory=lambda: torch.empty(0))
     digests: tuple[str, ...] | None = None
+    _no_download_until: float = field(default=0, init=False, repr=False)
 
     @classmethod
     def from_folder(cls, folder: Path, config: ClassifierConfig) -> "Model":
@@ -133,6 +138,27 @@ class Model(Classifier):
         return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
 
     def classify(self, passages: Sequence[PassageInput]) -> list[Prediction]:
+        """Classify the passages. With no connection, English is judged, and other languages get a doubt."""
+        is_foreign = [self._needs_later_encoder(passage) for passage in passages]
+        if not any(is_foreign):
+            return self._classify(passages)
+        if time.monotonic() >= self._no_download_until:
+            try:
+                return self._classify(passages)
+            except ModelUnavailable as error:
+                say(str(error))
+                self._no_download_until = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
+        as_english = self._classify([replace(passage, languages=(ENGLISH,)) for passage in passages])
+        return [
+            replace(prediction, doubt=NO_ENCODER if foreign else None)
+            for prediction, foreign in zip(as_english, is_foreign, strict=True)
+        ]
+
+    def _needs_later_encoder(self, passage: PassageInput) -> bool:
+        specs = zip(self.config.architecture.text_encoders, self.encoders.readers(passage), strict=True)
+        return any(reads and spec.languages for spec, reads in specs)
+
+    def _classify(self, passages: Sequence[PassageInput]) -> list[Prediction]:
         features = zerogpu.run(Model._encode, self, passages)
         pictures, texts = torch.from_numpy(features).split(self.config.blocks.sizes, dim=1)
         details: dict[str, list[tuple[str, ...]]] = {}
@@ -168,16 +194,24 @@ class Model(Classifier):
         return self.encoders.view(passage)
 
     def region_weights(self, passage: PassageInput) -> list[list[float]]:
-        return zerogpu.run(Model._region_gradients, self, self.view(passage), passage.text)
+        if time.monotonic() < self._no_download_until:
+            passage = replace(passage, languages=(ENGLISH,))
+        readers = self.encoders.readers(passage)
+        return zerogpu.run(Model._region_gradients, self, self.view(passage), passage.text, readers)
 
     @torch.enable_grad()
-    def _region_gradients(self, view: Image.Image, caption: str) -> list[list[float]]:
+    def _region_gradients(self, view: Image.Image, caption: str, readers: list[bool]) -> list[list[float]]:
         """Weigh regions by integrated gradients (Sundararajan et al., 2017), in one step at the midpoint."""
         shown = torch.full((1, REGION_GRID, REGION_GRID), 0.5, requires_grad=True)
-        picture_encoder, *text_encoders = (network.fp32 for network in self.networks)
+        picture_encoder = self.encoders.picture.fp32
         device = next(picture_encoder.parameters()).device
         picture = picture_encoder(cover_regions(to_pixels([view]), shown).to(device))
-        texts = [encoder([encoder.tokens(caption)], picture) for encoder in text_encoders]
+        texts = [
+            network.fp32([network.fp32.tokens(caption)], picture)
+            if reads
+            else picture.new_zeros(1, self.config.blocks.sizes[1] // len(readers))
+            for network, reads in zip(self.encoders.texts, readers, strict=True)
+        ]
         logit = self.logit(picture.cpu(), torch.cat([picture[:, :0], *texts], dim=1).cpu())
         return torch.autograd.grad(logit.sum(), shown)[0][0].tolist()
 

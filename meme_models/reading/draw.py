@@ -1,5 +1,6 @@
 """Draw a caption on a picture, or paint words out of one."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -12,24 +13,41 @@ from meme_models.reading.words import Word
 
 Style = Literal["macro", "banner", "card"]
 MEME_FONT = Path(__file__).parent / "font" / "Anton.ttf"
+_ACCENTED_FONT = MEME_FONT.with_name("DejaVuSans.ttf")
+# The letters that Pillow's own font lacks, and those that Anton lacks too.
+_ACCENTED, _PAST_LATIN_1 = re.compile("[\u00a1\u00bf-\u017f]"), re.compile("[\u0100-\u0151\u0154-\u017f]")
 _WIDTH = 600
 _MARGIN = 16
 
 
-def draw_caption(template: Image.Image, text: str, style: Style = "macro") -> Image.Image:
+def draw_caption(
+    template: Image.Image, text: str, style: Style = "macro", font: Path | None = None
+) -> Image.Image:
     """Draw a caption on a copy of a picture, resized to 600 pixels wide.
 
     `macro` is outlined capitals at the top and bottom, `banner` is plain type on a strip above, and `card` is
-    plain type in the middle of a plain background.
+    plain type in the middle of a plain background. A script other than Latin needs a `font`.
     """
     picture = template.convert("RGB").resize((_WIDTH, round(template.height * _WIDTH / template.width)))
-    return {"macro": _draw_macro, "banner": _draw_banner, "card": _draw_card}[style](picture, text.split())
+    draw = {"macro": _draw_macro, "banner": _draw_banner, "card": _draw_card}[style]
+    return draw(picture, text.split(), font or font_for(text, style))
 
 
-def _draw_macro(picture: Image.Image, words: list[str]) -> Image.Image:
+def font_for(text: str, style: Style) -> Path | None:
+    """Choose a style's font, or another if that lacks the text's accents. None stands for Pillow's own."""
+    if style == "macro":
+        return _ACCENTED_FONT if _PAST_LATIN_1.search(text) else MEME_FONT
+    return _ACCENTED_FONT if _ACCENTED.search(text) else None
+
+
+def load_font(file: Path | None, size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
+
+
+def _draw_macro(picture: Image.Image, words: list[str], file: Path | None) -> Image.Image:
     """Draw outlined capitals at the top and bottom, in the largest size that fits."""
     for size in range(46, 8, -4):
-        font = ImageFont.truetype(MEME_FONT, size)
+        font = load_font(file, size)
         lines = _wrap_words([word.upper() for word in words], font)
         step = round(size * 1.2)
         if len(lines) * step < 0.7 * picture.height:
@@ -42,9 +60,9 @@ def _draw_macro(picture: Image.Image, words: list[str]) -> Image.Image:
     return picture
 
 
-def _draw_banner(picture: Image.Image, words: list[str]) -> Image.Image:
+def _draw_banner(picture: Image.Image, words: list[str], file: Path | None) -> Image.Image:
     """Add a white strip above the picture, with the words in black."""
-    font, step = ImageFont.load_default(30), 38
+    font, step = load_font(file, 30), 38
     lines = _wrap_words(words, font)
     strip = len(lines) * step + 2 * _MARGIN
     meme = Image.new("RGB", (_WIDTH, strip + picture.height), "white")
@@ -55,9 +73,9 @@ def _draw_banner(picture: Image.Image, words: list[str]) -> Image.Image:
     return meme
 
 
-def _draw_card(picture: Image.Image, words: list[str]) -> Image.Image:
+def _draw_card(picture: Image.Image, words: list[str], file: Path | None) -> Image.Image:
     """Draw the words in the middle, in black on a light picture and white on a dark one."""
-    font = ImageFont.load_default(44 if len(words) < 12 else 32)
+    font = load_font(file, 44 if len(words) < 12 else 32)
     ink = "black" if ImageStat.Stat(picture.convert("L")).mean[0] > 110 else "white"
     middle = picture.width / 2, picture.height / 2
     ImageDraw.Draw(picture).multiline_text(

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from PIL.Image import Transpose
 
-from meme_models.reading.language.detection import foreign_share
+from meme_models.reading.language.detection import languages_in
 
 Point = tuple[float, float]
 # Clockwise from the top left of the lettering, in the pixels of the frame that it was read on.
@@ -97,11 +97,18 @@ class Reading:
         return [self.text, *(passage.aside for passage in self.passages if passage.aside)]
 
     @cached_property
-    def language(self) -> str | None:
-        """Give "en", or "und" if any of `texts` is in another language, or None if there is no text."""
-        if not any(self.texts):
-            return None
-        return "und" if any(map(foreign_share, self.texts)) else "en"
+    def _languages_by_text(self) -> dict[str, tuple[str, ...]]:
+        return {text: languages_in(text) for text in self.texts}
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The languages of all of `texts`, with the caption's main one first. There are none without text."""
+        found = (one for text, own in self._languages_by_text.items() if text for one in own)
+        return tuple(dict.fromkeys(found))
+
+    def languages_of(self, passage: Passage) -> tuple[str, ...]:
+        """Give the languages that a passage may be in: its `aside`'s, or else the whole caption's."""
+        return self._languages_by_text[passage.aside or self.text]
 
     @property
     def judged(self) -> list[Passage]:

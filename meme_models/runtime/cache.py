@@ -14,7 +14,7 @@ from meme_models.common.terminal import progress
 from meme_models.runtime.threads import batches
 
 # Raise it when decoding, OCR or an encoder changes: older entries are then left unused.
-VERSION = 5
+VERSION = 6
 _FOLDER = "cache"
 
 # It is given the indices of the keys that are missing, and returns their values.

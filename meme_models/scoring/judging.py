@@ -7,14 +7,15 @@ from typing import Literal
 
 from meme_models.models.config import Thresholds
 from meme_models.models.contract import Classifier, PassageInput, Prediction
+from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage, Reading
+from meme_models.scoring.hate_codes import find_code
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import (
     Findings,
     doubt_about,
-    find_code,
     reason_for,
     score_indicates_hate,
     verdict_for,
@@ -45,10 +46,9 @@ class Result:
 
 def passage_input(meme: Meme, passage: Passage) -> PassageInput:
     """Gather the words and the picture that a classifier is given for one passage."""
-    text = meme.reading.caption(passage)
-    if passage.frame is None:
-        return PassageInput(text, is_part=passage.is_part)
-    return PassageInput(text, *meme.shown(passage), passage.is_part)
+    image, lettering = (None, ()) if passage.frame is None else meme.shown(passage)
+    languages = meme.reading.languages_of(passage)
+    return PassageInput(meme.reading.caption(passage), image, lettering, passage.is_part, languages)
 
 
 def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
@@ -64,8 +64,8 @@ def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
     needs_picture = _need_their_pictures(
         classifier,
         [
-            found.caption
-            for meme, (*_, found) in zip(memes, worst, strict=True)
+            PassageInput(found.caption, languages=meme.reading.languages_of(passage))
+            for meme, (passage, _, found) in zip(memes, worst, strict=True)
             if found.targets and not meme.is_text
         ],
     )
@@ -82,6 +82,7 @@ def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
             targets=list(found.targets),
             attacks=list(found.attacks),
             known=None,
+            language=next(iter(meme.reading.languages), None),
         )
         hate_found = bool(found.signs) or score_indicates_hate(found, thresholds)
         results.append(Result(row, row, meme, meme, passage, prediction, found, hate_found))
@@ -101,9 +102,10 @@ def _worst_passage(
     score, passage, prediction = max(counted, key=lambda one: one[0])
     symbols = [name for one in predictions for name in one.details.get("symbols", ()) if not meme.is_text]
     signs = (*symbols[:1], *islice(filter(None, map(find_code, reading.texts)), 1))
-    found = Findings(
-        score, reading, reading.caption(passage), doubt_about(reading, classifier.config.languages), signs
-    )
+    own_doubt = next((one.doubt for one in predictions if one.doubt), None)
+    languages = (ENGLISH,) if own_doubt else classifier.config.languages
+    doubt = own_doubt or doubt_about(reading, languages)
+    found = Findings(score, reading, reading.caption(passage), doubt, signs, languages=languages)
     if found.caption and score_indicates_hate(found, thresholds):
         targets, attacks = (tuple(prediction.details.get(name, ())) for name in ("targets", "attacks"))
         found = replace(found, targets=targets, attacks=attacks)
@@ -124,8 +126,8 @@ def _min_score_to_count(reading: Reading, passage: Passage, thresholds: Threshol
     return thresholds.review if len(words) >= _MIN_WORDS_IN_A_REMARK else thresholds.hateful
 
 
-def _need_their_pictures(classifier: Classifier, captions: list[str]) -> dict[str, bool]:
-    """Classify each caption with no picture, and say whether it would then be cleared."""
-    alone = classifier.classify([PassageInput(caption) for caption in captions]) if captions else []
+def _need_their_pictures(classifier: Classifier, captions: list[PassageInput]) -> dict[str, bool]:
+    """Classify captions that have no picture, and say of each whether it would then be cleared."""
+    alone = classifier.classify(captions) if captions else []
     review = classifier.config.thresholds.review
-    return {caption: prediction.score < review for caption, prediction in zip(captions, alone, strict=True)}
+    return {one.text: prediction.score < review for one, prediction in zip(captions, alone, strict=True)}

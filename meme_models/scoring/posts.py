@@ -10,6 +10,7 @@ from PIL import Image
 
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.editing.correction import retype_reading
+from meme_models.reading.language.detection import spelling_language
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.language.respelling import plain_spelling
 from meme_models.reading.meme import Meme
@@ -46,7 +47,7 @@ def text_as_meme(text: str) -> Meme:
     reading = Reading(tuple((word,) for word in words), unfinished=judged != text or len(parts) > _MAX_PARTS)
     alone = (Passage(tuple(part), frame=None) for part in parts[:_MAX_PARTS])
     passages = Passage(tuple(range(len(words)))), *alone
-    card = draw_caption(_CARD, plain_spelling(judged)[:_MAX_LETTERS_DRAWN], "card")
+    card = draw_caption(_CARD, plain_spelling(judged, spelling_language(judged))[:_MAX_LETTERS_DRAWN], "card")
     return Meme(None, {0: card}, replace(reading, passages=passages), text, is_text=True)
 
 
@@ -94,6 +95,7 @@ def with_context_text(row: Row, context: Row, where: str) -> Row:
         "path": row["path"],
         "text": row["text"],
         "known": row["known"],
+        "language": row["language"],
         "score": score,
         "reason": reason,
     }

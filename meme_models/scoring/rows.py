@@ -23,6 +23,7 @@ class Row(TypedDict):
     targets: list[str] | None
     attacks: list[str] | None
     known: Known | None
+    language: str | None
 
 
 COLUMNS = tuple(Row.__annotations__)
@@ -42,6 +43,7 @@ def failed_row(path: str | None, model: str, error: str) -> Row:
         targets=None,
         attacks=None,
         known=None,
+        language=None,
     )
 
 

@@ -1,36 +1,24 @@
 """From a score, and what else was found or could not be judged, to a verdict and its reason."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from textwrap import shorten
 from typing import Literal
 
 from meme_models.models.config import Thresholds
-from meme_models.reading.language.detection import foreign_share, has_english
+from meme_models.models.contract import NO_ENCODER
+from meme_models.reading.language.detection import has_english, languages_in
+from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Reading
 
 Verdict = Literal["hateful", "review", "not hateful"]
 
 UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
-FOREIGN = "Some of the text does not look like English, the only language judged."
-ILLEGIBLE = "There is text that could not be read: it may be unclear or not English."
-DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE)
-
-# Only codes that seldom mean anything else. The ADL's Hate on Display explains most of them.
-_CODES = re.compile(
-    r"""(?<![\w$£€.,:/#-])(?:14\s?[/\\|_*-]\s?88|1488|88/14|13/5[02]|13/90)(?![\w%]|[.,:/-]\d)
-    |\b(?:(?:h[ea][il1]l|heil)\W*h[il1]t+ler|s[ie]{2}g\W*h[ea]il|(?:the\s)?(?:14|fourteen)\swords(?=\W*$)
-        |white\spower(?!\s(?:ranger|cable|cord|strip|bank|suit))|white\spride\sworld\s?wide|blood\s(?:and|&)\ssoil
-        |blut\sund\s(?:boden|ehre)|meine\sehre\shei[sß]+t\streue|future\sfor\swhite\schildren
-        |hitler\s(?:was\sright|did\snothing\swrong)|day\sof\sthe\srope|jews\swill\snot\sreplace\sus
-        |the\sgoyim\sknow|holohoax|6mwe|gtkrwn|rahowa|wpww|combat\s18|109\scountries)\b
-    |\({3}\s?[^\W\d][\w\s'.-]{0,40}\){3}
-    |[卐卍࿕࿖]|ᛋᛋ|ϟϟ""",
-    re.IGNORECASE | re.VERBOSE,
-)
+FOREIGN = "Some of the text does not look like English, or any other language that this model judges."
+ILLEGIBLE = "There is text that could not be read: it may be unclear or in another script."
+DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE, NO_ENCODER)
 
 _MAX_QUOTE_LENGTH = 120
 _TRAITS = {
@@ -57,7 +45,8 @@ _ACTIONS = {
 class Findings:
     """What was found in a meme. `caption` is that of the passage that got the `score`.
 
-    `doubt` says why some text could not be judged, and `signs` name its hate symbols and codes.
+    `doubt` says why some text could not be judged, and `signs` name its hate symbols and codes. `languages`
+    are those that the model could judge.
     """
 
     score: float
@@ -67,13 +56,16 @@ class Findings:
     signs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     attacks: tuple[str, ...] = ()
+    languages: tuple[str, ...] = (ENGLISH,)
 
     @property
     def is_understood(self) -> bool:
         """Whether the score rests on any words that the model can judge."""
         if not self.doubt:
             return True
-        return has_english(self.caption) if foreign_share(self.caption) else bool(self.caption)
+        found = languages_in(self.caption) if self.caption else ()
+        is_in_english = found == (ENGLISH,) or has_english(self.caption)
+        return any(one in self.languages and (one != ENGLISH or is_in_english) for one in found)
 
 
 def verdict_of(score: float, thresholds: Thresholds) -> Verdict:
@@ -88,7 +80,9 @@ def verdict_for(found: Findings, thresholds: Thresholds) -> Verdict:
     verdict = verdict_of(found.score, thresholds)
     if verdict == "hateful":
         # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
-        symbol_alone = found.signs and not re.search("[a-z]{2}", plain_caption(found.caption))
+        symbol_alone = found.signs and not re.search(
+            r"[a-z]{2}|[\u3400-\u9fff]{2}", plain_caption(found.caption)
+        )
         return "review" if symbol_alone or not found.is_understood else verdict
     return "review" if always_needs_review(found) else verdict
 
@@ -130,17 +124,10 @@ def _describe_attack(found: Findings, verdict: Verdict, needs_picture: bool | No
     return f"{sentence} The words are: \u201c{quote}\u201d"
 
 
-def doubt_about(reading: Reading, languages: Collection[str] = ("en",)) -> str | None:
+def doubt_about(reading: Reading, languages: Collection[str] = (ENGLISH,)) -> str | None:
     """Say why a model that knows these languages cannot judge all of a meme's text, if that is so."""
     if reading.unfinished:
         return UNFINISHED
-    if reading.language and reading.language not in languages:
+    if set(reading.languages) - set(languages):
         return FOREIGN
     return ILLEGIBLE if reading.illegible else None
-
-
-def find_code(caption: str) -> str | None:
-    """Name the first hate code in the caption, as it is written or once it is respelled."""
-    found = _CODES.search(" ".join(unicodedata.normalize("NFKC", caption).split()))
-    found = found or _CODES.search(re.sub(r"\d+", " ", plain_caption(caption)))
-    return found and f"\u201c{found[0]}\u201d, a code that hate groups use"

@@ -11,6 +11,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features, captions_of, features, picture_features, text_features
 from meme_models.datasets.sets import LabelledSet
 from meme_models.models.config import Architecture, EncoderSpec, PictureSpec
+from meme_models.models.contract import PassageInput
 from meme_models.models.model import Model
 from meme_models.runtime.cache import disk_cache
 from meme_models.study import mmbt
@@ -107,7 +108,7 @@ def _text_only_features(model: Model, examples: Sequence[Example], given: bool) 
     no_picture = model.background["picture"].expand(len(examples), -1)
     captions = captions_of(examples, given=given)
     with disk_cache():
-        text = model.encoders.text_features(captions, no_picture)
+        text = model.encoders.text_features(list(map(PassageInput, captions)), no_picture)
     return replace(_encoder(None)(examples, given), text=text)
 
 
@@ -129,10 +130,8 @@ def _late_fusion(*halves: Contender) -> Contender:
 
 
 def _fusion(study: Study, data: LabelledSet) -> Contender:
-    """Train `fusion` on the set, or take the shipped model if this is the set that it was trained on."""
-    model = study.shipped[FUSION]
-    if model.config.training_set_digest != data.digest:
-        model = train(named_recipe(FUSION), data, seed=study.seed).model
+    """Train `fusion` on the set, starting from the shipped model."""
+    model = train(named_recipe(FUSION), data, seed=study.seed).model
     encode = _model_encoder(model.config.architecture, model.tuned)
     checked = encode(data.unleaked("validation"), False)
     held_out = predict_logits(model.head, checked), checked.labels.numpy()

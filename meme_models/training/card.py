@@ -18,10 +18,11 @@ def card(config: ModelConfig, held_out: Mapping[str, Any] | None, note: str = ""
     about = f"""# {_escape_markdown(config.name)}
 
 {MARK}, format {config.format_version}. Use it with `meme-models score PATH --model FOLDER`.
-Its score is advice to a person, not a decision. It judges English only. {note}
+Its score is advice to a person, not a decision. {note}
 
 - **Picture encoder:** `{architecture.picture_encoder.name}`{painted}.
 - **Text encoders:** {texts}.
+- **Languages:** {config.language_names}.
 - **Trained on:** {_escape_markdown(config.trained_on)}
 - **Verdicts:** `review` from a score of {thresholds.review:.2f}, `hateful` from {thresholds.hateful:.2f}.
 """
@@ -46,8 +47,9 @@ def calibrated_card(
 
 {MARK}, format {config.format_version}, calibrated on {memes:,} memes.
 Use it with `meme-models score PATH --model FOLDER`.
-Its scores are unchanged. They are advice to a person, not a decision, and it judges English only.
+Its scores are unchanged. They are advice to a person, not a decision.
 
+- **Languages:** {config.language_names}.
 - **Trained on:** {_escape_markdown(config.trained_on)}
 - **Verdicts:** `review` from a score of {thresholds.review:.2f}, `hateful` from {thresholds.hateful:.2f}.
 

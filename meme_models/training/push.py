@@ -29,7 +29,7 @@ def hub_card(model: Model, folder: Path, licence: str | None) -> str:
     fields: dict[str, Any] = {
         "library_name": "meme-models",
         "pipeline_tag": "image-classification",
-        "language": "en",
+        "language": list(model.config.languages),
         "tags": ["meme-models", "hate-speech-detection"],
         "base_model": list(dict.fromkeys(map(repository, encoders))),
         # The Hub would take a list of base models for a merge. The encoders stay as they are.

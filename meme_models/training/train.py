@@ -1,7 +1,6 @@
 """Train a model: features, a head, calibration, thresholds, and a background for explanations."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -24,7 +23,6 @@ from meme_models.training.baselines import fit_concat_mlp, fit_probe, fit_wide_m
 from meme_models.training.calibration import calibrate, calibrated_scores, choose_thresholds
 from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import head as fusion
-from meme_models.training.fusion.build import build_fusion
 from meme_models.training.fusion.head import adapt_harms
 from meme_models.training.recipe import BASE_MODEL, Recipe
 
@@ -44,7 +42,6 @@ class Trained:
 def train(
     recipe: Recipe,
     data: LabelledSet,
-    root: Path = Path(),
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
     seed: int = 0,
@@ -52,23 +49,20 @@ def train(
 ) -> Trained:
     """Train a model as the recipe says. The test split is never opened.
 
-    The paths of the recipe's supplements start at `root`. A recipe that adapts a model starts from `start`,
-    or else from the shipped one.
+    A recipe that adapts a model starts from `start`, or else from the shipped one.
     """
     check_trainable(data)
     # This refuses a side that does not fit the encoder, before any long work.
     Encoders(recipe.architecture.model_copy(update={"text_encoders": ()})).features([PassageInput("")])
     before = None
-    if recipe.supplements:
-        model, fitted = build_fusion(recipe, recipe.supplements, data, root, ocr, seed)
-    elif recipe.adapts:
+    if recipe.adapts:
         start = start or load_model(BASE_MODEL)
         model, fitted, before = _adapt_fusion(recipe, start, data, ocr, given_captions, seed)
     else:
         task = task_for(recipe.architecture, data, {}, ocr, given_captions, seed)
         model, fitted = _train_baseline(recipe, data, task)
     model.head.eval().requires_grad_(False)
-    return Trained(model, _held_out_predictions(fitted, model.config), before)
+    return Trained(model, held_out_predictions(fitted, model.config), before)
 
 
 def _adapt_fusion(
@@ -91,7 +85,7 @@ def _adapt_fusion(
         training_set_digest=data.digest,
         thresholds=_adapted_thresholds(start, fitted),
     )
-    return model, fitted, _held_out_predictions(cross_validated(lambda _: start.head, task), start.config)
+    return model, fitted, held_out_predictions(cross_validated(lambda _: start.head, task), start.config)
 
 
 def has_own_thresholds(model: Model) -> bool:
@@ -185,7 +179,7 @@ def _explanation_background(memes: Features, seed: int) -> dict[str, Tensor]:
     }
 
 
-def _held_out_predictions(fitted: Fitted, config: ModelConfig) -> Predictions:
+def held_out_predictions(fitted: Fitted, config: ModelConfig) -> Predictions:
     """Turn a fit's held-out logits into calibrated scores and verdicts."""
     scores = calibrated_scores(fitted.logits, config.calibration)
     verdicts = [verdict_of(round(score, 4), config.thresholds) for score in scores.tolist()]

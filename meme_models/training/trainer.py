@@ -12,7 +12,6 @@ from meme_models.common.settings import settings
 from meme_models.common.terminal import say
 from meme_models.datasets.features import captions_of
 from meme_models.datasets.labels import LabelOptions
-from meme_models.datasets.layouts import read_layout
 from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.evaluate import AnyModel, Data, open_data, resolve_model
@@ -27,8 +26,10 @@ from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.card import card
+from meme_models.training.fusion.build import build_fusion
+from meme_models.training.fusion.stages import Materials
 from meme_models.training.recipe import BASE_MODEL, RECIPES, Recipe, named_recipe, read_recipe
-from meme_models.training.train import Trained, has_own_thresholds, train
+from meme_models.training.train import Trained, has_own_thresholds, held_out_predictions, train
 
 
 @dataclass(frozen=True)
@@ -137,16 +138,24 @@ def train_model(
     check_empty_folder(output)
     start = choose_start(model, recipe, compare)
     current = resolve_model(compare) if compare else None
-    root = Path(data).resolve().parent if isinstance(data, str | PathLike) else Path()
-    with open_data(data, options) as labelled:
+    if extra := start.recipe.supplements:
+        if current or not isinstance(data, str | PathLike):
+            raise UsageError("A recipe with supplements takes the folder of its sets, and no --compare.")
         output.mkdir(parents=True, exist_ok=True)
-        trained = train(start.recipe, labelled, root, ocr, given_captions, seed, start.model)
-        digests = training_digests(start.recipe, labelled, root, ocr, given_captions)
-        # A model that starts from another has seen that one's memes too.
-        new = replace(trained.model.named_after(output), digests=(*(trained.model.digests or ()), *digests))
-        if not current and labelled.name == POOL:
-            current = start.model or resolve_model(DEFAULT_MODEL)
-        comparison = _compare_on_test(new, current, labelled, ocr, given_captions) if current else None
+        materials = Materials(start.recipe.architecture, extra, Path(data), ocr, seed)
+        built, fitted = build_fusion(start.recipe.name, materials)
+        trained = Trained(built, held_out_predictions(fitted, built.config))
+        new, comparison, unreadable = built.named_after(output), None, 0
+    else:
+        with open_data(data, options) as labelled:
+            output.mkdir(parents=True, exist_ok=True)
+            trained = train(start.recipe, labelled, ocr, given_captions, seed, start.model)
+            # A model that starts from another has seen that one's memes too.
+            digests = *(trained.model.digests or ()), *training_digests(labelled, ocr, given_captions)
+            new, unreadable = replace(trained.model.named_after(output), digests=digests), labelled.unreadable
+            if not current and labelled.name == POOL:
+                current = start.model or resolve_model(DEFAULT_MODEL)
+            comparison = _compare_on_test(new, current, labelled, ocr, given_captions) if current else None
     objections = _objections(start, trained, comparison)
     if objections and not save_anyway:
         advice = "To keep it all the same, add --save-anyway, or save_anyway=True in Python."
@@ -155,7 +164,7 @@ def train_model(
     new.save(output, card(new.config, held_out, " ".join([start.recipe.card_note, *objections]).strip()))
     say(f"Saved the model in {output}.")
     notes = [_thresholds_note(start, trained), *objections]
-    return Training(new, output.resolve(), held_out, comparison, labelled.unreadable, notes)
+    return Training(new, output.resolve(), held_out, comparison, unreadable, notes)
 
 
 def _compare_on_test(
@@ -208,13 +217,9 @@ def _thresholds_note(start: Start, trained: Trained) -> str:
     return f"{note} To stop a set share of your stream, run `meme-models calibrate` on it."
 
 
-def training_digests(
-    recipe: Recipe, data: LabelledSet, root: Path, ocr: str, given_captions: bool
-) -> tuple[str, ...]:
+def training_digests(data: LabelledSet, ocr: str, given_captions: bool) -> tuple[str, ...]:
     """Make the digests of the memes that fit the model or set its thresholds. The test split is not read."""
     memes = data.splits["train"] + data.unleaked("validation")
-    if recipe.supplements:
-        memes += read_layout(root / recipe.supplements.harmless_memes)["train"]
     return make_digests(memes, captions_of(memes, ocr, given_captions))
 
 

@@ -45,6 +45,7 @@ def add_tabs(served: ServedModels) -> None:
                 verdicts=VERDICTS,
                 other_models=served.others,
                 trained_on=served.trained_on,
+                languages=served.languages,
                 max_bytes=MAX_BYTES,
                 max_caption=MAX_CAPTION_LENGTH,
                 max_listed=MAX_LISTED,

@@ -33,6 +33,7 @@ def row(name):
         targets=["race", "sex"],
         attacks=[],
         known=None,
+        language="en",
     )
 
 

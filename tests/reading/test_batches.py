@@ -33,7 +33,7 @@ def test_a_batch_reads_as_each_meme_does_alone(monkeypatch):
     readings = read_pictures(pictures)
     assert readings == list(map(read, pictures))
     assert [reading.unfinished for reading in readings] == [True, False, False, False, False]
-    assert [reading.language for reading in readings] == ["en", "en", None, "en", "en"]
+    assert [reading.languages for reading in readings] == [("en",), ("en",), (), ("en",), ("en",)]
 
 
 def test_each_network_is_called_once_for_a_batch_of_plain_memes(monkeypatch):

@@ -3,8 +3,9 @@ import random
 import pytest
 from wordfreq import top_n_list
 
-from meme_models.reading.language.detection import foreign_share
-from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.language.detection import foreign_share, languages_in
+from meme_models.reading.language.lexicon import common_zipf
+from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.ocr.filters import caption_cosine
 
 
@@ -78,6 +79,42 @@ def test_a_foreign_stretch_in_an_english_caption_is_noticed(stretch):
     assert 0 < foreign_share(f"when you wake up early on a cold morning and {stretch}") <= 0.5
 
 
+@pytest.mark.parametrize(
+    ("caption", "languages"),
+    [
+        ("one does not simply walk into Mordor", ("en",)),
+        ("cuando llega el lunes y no quieres trabajar", ("es",)),
+        ("quando chega segunda e você não quer trabalhar", ("pt",)),
+        ("quando arriva lunedì e non vuoi lavorare", ("it",)),
+        ("WENN DU MONTAG NICHT ARBEITEN WILLST", ("de",)),
+        ("quand lundi arrive et tu ne veux pas travailler", ("fr",)),
+        ("als het maandag is en je niet wilt werken", ("nl",)),
+        ("kiedy jest poniedziałek i nie chcesz pracować", ("pl",)),
+        ("星期一不想上班", ("zh",)),
+        ("月曜日は働きたくない", ("und",)),
+        ("habari za asubuhi rafiki yangu mpendwa", ("und",)),
+        ("when you wake up early on a cold morning and no hay nada para comer", ("en", "es")),
+        ("no quiero trabajar los lunes por la mañana, bugün hava çok güzel değil", ("es", "tr")),
+    ],
+)
+def test_each_language_of_a_caption_is_named(caption, languages):
+    assert languages_in(caption) == languages
+
+
+@pytest.mark.parametrize(
+    ("written", "language", "plain"),
+    [
+        ("Él está más allá del río", "es", "él está más allá del río"),
+        ("l'éducation à côté du café", "fr", "l'éducation à côté du café"),
+        ("Schöne Grüße aus Köln", "de", "schöne grüße aus köln"),
+        ("bu3nos d1as, v e c i n o s", "es", "buenos dias, vecinos"),
+        ("guten m0rgen liebe n4chbarn", "de", "guten morgen liebe nachbarn"),
+    ],
+)
+def test_a_caption_is_respelt_in_its_own_language_and_keeps_its_accents(written, language, plain):
+    assert plain_caption(written, language) == plain
+
+
 def test_a_stray_character_does_not_hide_another_language():
     assert foreign_share("odio los lunes por la mañana 早上好") > 0.9
 
@@ -102,12 +139,12 @@ def test_any_text_gets_a_share():
     draw = random.Random(0)
     for _ in range(1000):
         caption = "".join(draw.choices(pieces, k=draw.randrange(12)))
-        assert 0 <= foreign_share(caption) <= 1, ascii(caption)
+        assert 0 <= foreign_share(caption) <= 1 and languages_in(caption), ascii(caption)
 
 
-def test_english_zipf_knows_common_words_only():
-    assert english_zipf("The,") > english_zipf("DON\u2019T") > english_zipf("dreadful") >= 3
-    assert english_zipf("troglodyte") is None
+def test_common_zipf_knows_common_words_only():
+    assert common_zipf("The,") > common_zipf("DON\u2019T") > common_zipf("dreadful") >= 3
+    assert common_zipf("troglodyte") is None
 
 
 def test_cosine_ignores_case_and_punctuation():

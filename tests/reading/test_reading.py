@@ -11,7 +11,7 @@ from meme_models.common.settings import settings
 from meme_models.reading.layout.order import reading_order
 from meme_models.reading.media.decode import decode
 from meme_models.reading.ocr import ENGINES, EngineMissing, load_engine
-from meme_models.reading.ocr.ctc import decode_word
+from meme_models.reading.ocr.ctc import decode_line, decode_word
 from meme_models.reading.reader import read
 from meme_models.reading.words import Word
 from tests.support.pictures import encoded, meme, scenery, write
@@ -161,3 +161,24 @@ def test_a_letter_that_was_nearly_chosen_mends_a_word(sure, expected):
     chances = np.eye(7)[:6]
     chances[3, [3, 6]] = sure, 1 - sure
     assert decode_word(chances, "fouchtg") == expected
+
+
+@pytest.mark.parametrize(
+    ("printed", "runner_up", "read"),
+    [
+        ("la nación entera", {"ó": "o", "c": "t"}, "la nación entera"),
+        ("una familia grande", {"i": "y"}, "una familia grande"),
+        ("tengo que estudiar", {"r": "n"}, "tengo que estudiar"),
+        ("quiero|comer ahora", {}, "quiero comer ahora"),
+        ("want|dinner now", {}, "want dinner now"),
+    ],
+)
+def test_a_line_is_spelt_and_spaced_in_its_own_language(printed, runner_up, read):
+    """A bar is a space that the recogniser thought unlikely."""
+    alphabet = ["", *sorted(set(printed + "".join(runner_up.values())) - set(" |")), " "]
+    steps = []
+    for letter in printed:
+        likely = {"": 0.99, " ": 0.01} if letter == "|" else {letter: 0.6, runner_up.get(letter, ""): 0.4}
+        steps += [[likely.get(one, 0) for one in alphabet], [float(not one) for one in alphabet]]
+    line = decode_line(np.array(steps), alphabet, ((0, 0), (9, 0), (9, 1), (0, 1)))
+    assert " ".join(word.text for word in line) == read

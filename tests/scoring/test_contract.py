@@ -81,7 +81,7 @@ def test_it_is_evaluated(model, files):
 
 def test_only_the_languages_of_its_config_are_judged(model, tmp_path):
     spanish = "buenos días a todos los que están en la casa de mi abuela"
-    either = keyword_classifier.write_model(tmp_path / "either", languages=["en", "und"])
+    either = keyword_classifier.write_model(tmp_path / "either", languages=["en", "es"])
     verdicts = [meme_models.load(one).score_post(spanish)["verdict"] for one in (model, either)]
     assert verdicts == ["review", "not hateful"]
 

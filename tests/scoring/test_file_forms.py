@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.pictures import encoded, write
+from tests.support.pictures import encoded, scenery, write
 from tests.support.rows import near
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -19,7 +19,7 @@ def rotated(image):
 
 
 def late_in_an_animation(image):
-    blank = Image.new("RGB", image.size, "grey")
+    blank = scenery(size=image.size)
     fading = [Image.blend(blank, Image.new("RGB", image.size), step / 40) for step in range(20)]
     return encoded(fading[0], "GIF", save_all=True, append_images=[*fading[1:], image])
 

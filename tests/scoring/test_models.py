@@ -16,7 +16,7 @@ from meme_models.models.meme_type import meme_type
 from meme_models.models.model import load_model
 from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
 from meme_models.training.recipe import RECIPES, read_recipe
-from tests.support.pictures import write
+from tests.support.pictures import meme, write
 from tests.support.rows import near
 from tests.support.server import PATIENCE_SECONDS
 
@@ -37,6 +37,23 @@ def test_a_fusion_of_format_1_scores_as_it_did():
     scorer = meme_models.load(FORMAT_1 / "fusion")
     row = meme_models.explain(EXAMPLE, scorer=scorer).row()
     assert (row["score"], row["targets"]) == (pytest.approx(0.1274, abs=2e-4), [])
+
+
+def test_a_fusion_of_format_2_scores_as_it_did_and_judges_english_only():
+    scorer = meme_models.load(Path(__file__).parent / "format_2/fusion")
+    stored = {"cat-meeting": 0.0019, "rocket-meeting": 0.005, "wall-welcome": 0.1294, "wall-flagged": 0.9282}
+    scores = {name: scorer.score(EXAMPLE.with_stem(name))["score"] for name in stored}
+    assert scores == {name: near(score, 0.03) for name, score in stored.items()}
+    row = scorer.score(meme("cuando llega el lunes y no quieres trabajar"))
+    assert (row["verdict"], row["language"]) == ("review", "es")
+
+
+def test_a_recipe_for_an_earlier_fusion_is_refused_with_the_way_forward(tmp_path):
+    (tmp_path / "recipe.json").write_text(
+        '{"format_version": 2, "method": "fusion", "supplements": {"a": 1}}'
+    )
+    with pytest.raises(MemeModelsError, match="earlier fusion"):
+        read_recipe(tmp_path / "recipe.json")
 
 
 def test_a_papers_model_and_recipe_of_format_1_still_open(tmp_path):

@@ -184,11 +184,11 @@ def test_doubt_does_not_lower_a_flag_on_words_that_were_understood(scorer):
 
 
 def test_the_page_shows_no_figure_for_words_that_were_not_judged(scorer):
-    english, german = (
-        scorer.score(scenery(), text) for text in ("good morning", "guten morgen meine freunde")
+    english, indonesian = (
+        scorer.score(scenery(), text) for text in ("good morning", "selamat pagi untuk semua teman saya")
     )
     assert "Score <strong>" in verdict_html(english, scorer)
-    assert "Score <strong>" not in verdict_html(german, scorer)
+    assert "Score <strong>" not in verdict_html(indonesian, scorer)
 
 
 def test_score_many_searches_a_folder(scorer, tmp_path):

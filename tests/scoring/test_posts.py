@@ -27,7 +27,7 @@ def test_a_harmless_post_changes_nothing(scorer, post):
     assert [scorer.score(meme, post=post) for meme in (WALL, CAT)] == list(scorer.score_many([WALL, CAT]))
 
 
-@pytest.mark.parametrize("post", ["guten morgen meine lieben freunde", "remember 14/88 brothers"])
+@pytest.mark.parametrize("post", ["selamat pagi untuk semua teman saya", "remember 14/88 brothers"])
 def test_a_post_that_cannot_be_cleared_keeps_its_meme_from_being_cleared(scorer, post):
     assert scorer.score(CAT, post=post)["verdict"] != "not hateful"
 

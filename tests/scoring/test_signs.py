@@ -1,6 +1,6 @@
 import pytest
 
-from meme_models.scoring.verdict import find_code
+from meme_models.scoring.hate_codes import find_code
 
 
 @pytest.mark.parametrize(
@@ -9,6 +9,11 @@ from meme_models.scoring.verdict import find_code
         "14/88",
         "stay strong 14 / 88!",
         "1488",
+        "1488 forever",
+        "have a nice day. 1488",
+        "1488 brothers",
+        "hail to the 1488 crew",
+        "born in 1488? no, 14/88",
         "HEIL\nHITLER",
         "\uff53\uff49\uff45\uff47 heil",
         "ask (((them))) why",
@@ -28,6 +33,13 @@ def test_codes_are_found_however_they_are_set(caption):
         "it costs $14.88 or $1488",
         "call 555-1488",
         "21488 steps",
+        "the bridge was built in 1488",
+        "new high score: 1488!",
+        "1488 unread emails",
+        "1488 was a good year for sailors",
+        "I scored 14/88 on the quiz",
+        "el alquiler cuesta 1488 al mes",
+        "1488 €",
         "the white power ranger",
         "my essay has 14 words so far",
         "hugs (((:",

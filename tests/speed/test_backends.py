@@ -48,7 +48,7 @@ def fitting(most, sizes):
 
 
 def test_onednn_agrees_with_plain_torch_on_any_processor(in_fp32, views, plain):
-    picture, text = (network.fp32 for network in in_fp32.networks)
+    picture, text = (network.fp32 for network in in_fp32.networks[:2])
     pairs = [("good morning", plain[0]), ("", plain[1])]
     with OneDnnLinear():
         quick = run_on_views(picture, views), run_on_captions(text, pairs)
@@ -64,6 +64,7 @@ def test_half_precision_agrees_and_the_batch_is_halved_when_memory_runs_out(
     assert not torch.equal(pictures, plain)
     pairs = [(passage.text, row) for passage, row in zip(batch, pictures, strict=True)]
     texts = on_gpu(in_fp32.encoders.texts[0]).run(run_on_captions, pairs)
+    texts = torch.cat([texts, torch.zeros_like(texts)], dim=1)  # The other encoder reads no English.
     expected = [prediction.score for prediction in in_fp32.classify(batch)]
     assert in_fp32.logit(pictures, texts).sigmoid().tolist() == pytest.approx(expected, abs=0.01)
     assert next(picture.fp32.parameters()).dtype == torch.float32

@@ -11,7 +11,6 @@ from safetensors.torch import load_file, save
 from meme_models.common.examples import example_paths
 from meme_models.models.encoders import download
 from meme_models.models.model import load_model
-from tests.support.models import model_copy
 
 
 def test_the_default_model_runs_in_int8_and_stays_close_to_full_precision(scorer, in_fp32, batch):
@@ -24,9 +23,10 @@ def test_the_default_model_runs_in_int8_and_stays_close_to_full_precision(scorer
 
 
 def test_a_model_of_format_2_keeps_its_labels_and_its_precision(tmp_path):
-    folder = model_copy(tmp_path / "fusion")
-    shutil.copy(Path(__file__).parents[1] / "scoring/format_2/fusion-config.json", folder / "config.json")
-    assert load_model(folder).config == load_model("fusion").config
+    folder = shutil.copytree(Path(__file__).parents[1] / "scoring/format_2/fusion", tmp_path / "fusion")
+    config = load_model(folder).config
+    assert config.labels == load_model("fusion").config.labels
+    assert [spec.quantisation for spec in config.architecture.encoders] == ["int8", "int8"]
     weights = load_file(folder / "weights.safetensors")
     weights["tuned.shared.bias"] += 1
     (folder / "weights.safetensors").write_bytes(save(weights))
@@ -35,11 +35,18 @@ def test_a_model_of_format_2_keeps_its_labels_and_its_precision(tmp_path):
 
 @pytest.mark.parametrize(
     "caption",
-    ["", "Hello,  WORLD!", "[SEP] [MASK] <s>", "caf\udce9 \N{GRINNING FACE} \u65e5\u672c", "a b " * 90],
+    [
+        "",
+        "Hello,  WORLD!",
+        "[SEP] [MASK] <s>",
+        "caf\udce9 \N{GRINNING FACE} \u65e5\u672c",
+        "a b " * 90,
+        "el niño no quiere más sopa",
+    ],
 )
 def test_both_forms_take_a_caption_alike(scorer, caption):
-    (network,) = scorer.model.encoders.texts
-    assert network.int8.tokens(caption) == network.fp32.tokens(caption)
+    for network in scorer.model.encoders.texts:
+        assert network.int8.tokens(caption) == network.fp32.tokens(caption)
 
 
 def test_a_plain_score_never_imports_transformers(scorer):

@@ -1,6 +1,7 @@
 """A copy of the int8 cache, spoilt in each way. The converter's process is real, and its export is staged."""
 
 import errno
+import hashlib
 import os
 import shutil
 import threading
@@ -22,6 +23,7 @@ from meme_models.models.encoders import ModelUnavailable, download, features, id
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.runtime.cache import disk_cache
+from meme_models.runtime.int8_cache import INT8_VERSION
 from meme_models.scoring.scorer import Scorer
 from meme_models.web.inference.models import ServedModels
 from tests.labelling.support import point_client_at
@@ -37,9 +39,12 @@ EXAMPLE = example_paths()[0]
 @pytest.fixture
 def cache(scorer, tmp_path, monkeypatch):
     """`conversion` is the file that tells the converter what to do."""
-    fp32 = {network._name: network.fp32 for network in scorer.model.networks}
+    fp32 = {network._name: network.fp32 for network in scorer.model.networks[:2]}
     assets, conversion = tmp_path / "assets", tmp_path / "conversion"
-    shutil.copytree(SOUND / "int8", assets / "meme-models/int8")
+    for network in scorer.model.networks[:2]:
+        assert network.int8
+        name = f"{INT8_VERSION}-{hashlib.sha256(network._name.encode()).hexdigest()[:12]}"
+        shutil.copytree(SOUND / "int8" / name, assets / "meme-models/int8" / name)
     conversion.touch()
     monkeypatch.setattr(ASSETS_SETTING, str(assets))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("staged_conversion")))
@@ -67,7 +72,7 @@ def start():
 
 
 def in_int8(scorer):
-    return [bool(network.int8) for network in scorer.model.networks]
+    return [bool(network.int8) for network in scorer.model.networks[:2]]
 
 
 def assert_scores_as(scorer, sound):

@@ -12,9 +12,9 @@ from tests.support.models import model_copy
 from tests.support.pictures import meme
 
 FOREIGN = [
-    "heute ist das wetter wirklich sehr schlecht",
-    "cuando llega el lunes y no quieres trabajar",
-    "quand tu vois ton chat dormir sur la table",
+    "hari ini cuaca sangat buruk dan saya tidak mau kerja",
+    "idag är vädret verkligen väldigt dåligt",
+    "kapag lunes na naman at ayaw mong pumasok",
 ]
 
 

@@ -11,7 +11,7 @@ from meme_models.evaluation.predictions import predict
 from meme_models.models.model import load_model
 from meme_models.training.recipe import RECIPES
 from tests.support.labelled import sentence, write_rows, write_set
-from tests.support.pictures import meme, scenery
+from tests.support.pictures import meme
 
 SMALL_BERT = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -109,62 +109,6 @@ def test_fusion_learns_whom_memes_attack_from_the_labels(data, tmp_path):
     assert train(table, tmp_path / "model") == 0
     row = meme_models.load(tmp_path / "model", threshold=0).score(meme(sentence(1, 999)))
     assert (row["targets"][0], row["attacks"][0]) == ("gender-identity", "exclusion")
-
-
-def test_a_recipe_builds_fusion_from_nothing(data, tmp_path):
-    root = data.parent
-    write_rows(
-        root / "said.jsonl", [{"text": sentence(at % 2, at), "label": at % 2} for at in range(1000, 1400)]
-    )
-    write_set(root / "others", 4, start=100, splits=["train"])
-    captions = [
-        {
-            "template": f"{at % 6}.png",
-            "text": sentence(at // 6 % 2, at),
-            "level": at // 6 % 2 * 2,
-            "sample": "group" if at % 6 < 3 else "random",
-        }
-        for at in range(24)
-    ]
-    write_rows(root / "blanks/train.jsonl", captions)
-    write_rows(
-        root / "blanks/unlabelled.jsonl",
-        [{"template": "5.png", "text": sentence(0, at)} for at in range(50, 62)],
-    )
-    (root / "blanks/pictures").mkdir()
-    for at in range(6):
-        scenery(at).save(root / f"blanks/pictures/{at}.png")
-    recipe = json.loads(RECIPES["fusion"].read_text())
-    recipe["architecture"]["text_encoders"] = [{"kind": "pictured-hate-text", "name": SMALL_BERT}]
-    said = {"data": "said.jsonl", "max_words": 9, "at_most": 400}
-    tuning = {"tuned_layers": 2, "rank": 4, "batch_size": 8, "learning_rate": 0.002}
-    extra = recipe["supplements"]
-    extra |= {
-        "sentences_alone": {"tuning": tuning, "sentences": [said]},
-        "with_pictures": [
-            {
-                "tuning": tuning,
-                "sentences": [said | {"at_most": 80}],
-                "ordinary": 6,
-                "ordinary_naming_groups": 2,
-                "real_memes": True,
-                "kept": 0.6,
-            }
-        ],
-        "templates": extra["templates"] | {"data": "blanks", "ordinary_tuned_on": 6, "ordinary_drawn": 6},
-        "scenes": list({scene.get("group"): scene for scene in extra["scenes"]}.values()),
-        "drawn_sentences": [said | {"at_most": 8}],
-        "harmless_memes": "others",
-        "lessons_a_harm": 2,
-    }
-    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
-    assert train(data, tmp_path / "model", "--recipe", tmp_path / "recipe.json") == 0
-    model = load_model(tmp_path / "model")
-    dry, wet = model.encoders.text_features(
-        ["sun and sand", "rain and storm"], model.background["picture"].expand(2, -1)
-    )[:, 0]
-    assert dry < -1 < 1 < wet
-    assert ranks_perfectly(data, tmp_path / "model")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_fusion_keeps_the_shipped_scale_and_flags_and_still_learns(data, tmp_pat
     trained = meme_models.train(data, tmp_path)
     (scale, thresholds, _), (shipped_scale, shipped, _) = scale_of(trained), scale_of("fusion")
     assert (scale, thresholds.hateful) == (shipped_scale, shipped.hateful)
-    assert "lowers review from 0.20" in trained.training.notes[0]
+    assert f"lowers review from {shipped.review:.2f}" in trained.training.notes[0]
     before, after = (meme_models.evaluate(data, one, split="all") for one in ("fusion", trained))
     assert before["hateful_cleared"]["value"] == 1 > 0.2 > after["hateful_cleared"]["value"]
     assert after["harmless_cleared"]["value"] > 0.7

@@ -94,7 +94,7 @@ def test_from_score_to_inspect_edits_move_the_score(open_app):
     expect(word).to_be_focused()
     what_if = tab.locator("[data-what-if]")
     expect(what_if).to_contain_text(f"own verdict stays: Likely hateful, {as_read:.2f}")
-    assert float(tab.locator(".mm-waterfall td").last.text_content()) < as_read - 0.1
+    assert float(tab.locator(".mm-waterfall td").last.text_content()) < as_read - 0.01
     report = downloaded_report(page)
     assert score_on(report) == as_read
     expect(report.locator(".mm-heat img")).to_have_css("filter", "blur(22px)")

@@ -38,7 +38,8 @@ class ModelUnavailable(MemeModelsError):
 
 def identity(spec: EncoderSpec, tuned: Mapping[str, Tensor] | None = None) -> str:
     """Give a name that is equal for encoders with equal weights and inputs."""
-    named = ":".join(map(str, spec.model_dump(exclude={"quantisation"}).values()))
+    named = ":".join(map(str, spec.model_dump(exclude={"quantisation", "languages"}).values()))
+    named += ":multilingual" if spec.languages else ""
     if spec.kind not in TUNED_KINDS or not tuned:
         return named
     return f"{named}:{hashlib.sha256(save(dict(tuned))).hexdigest()[:16]}"

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from meme_models.reading.language.detection import spelling_language
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.runtime.threads import batches
 
@@ -75,6 +76,8 @@ def zero_linear(inputs: int, outputs: int) -> nn.Linear:
 class Windowed(TextEncoder):
     """A text encoder that normalises a caption, and takes a window of its tokens at a time."""
 
+    is_multilingual = False
+
     @abstractmethod
     def plain_tokens(self, text: str) -> list[int]:
         """Tokenise a caption that `plain_caption` has normalised."""
@@ -88,8 +91,9 @@ class Windowed(TextEncoder):
         """Encode captions that each fit a window."""
 
     def tokens(self, text: str) -> list[int]:
+        plain = plain_caption(text, spelling_language(text)) if self.is_multilingual else plain_caption(text)
         # JSON and a shell can both hand over half of a character, which a tokenizer refuses.
-        return self.plain_tokens(plain_caption(text).encode(errors="replace").decode())
+        return self.plain_tokens(plain.encode(errors="replace").decode())
 
     def forward(self, captions: Sequence[list[int]], pictures: Tensor) -> Tensor:
         """Encode each caption by its most hateful window, so padding cannot bury a sentence."""

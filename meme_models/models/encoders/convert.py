@@ -83,7 +83,8 @@ def _write_text_encoder(
     inputs = {"ids": torch.ones(1, 20, dtype=torch.long), "picture": picture}
     export_to_onnx(_OneCaption(encoder), inputs, ({1: torch.export.Dim.DYNAMIC}, None), folder)
     encoder.tokenizer.backend_tokenizer.save(str(folder / TOKENIZER), pretty=False)
-    (folder / FACTS).write_text(json.dumps({"blocks": encoder.blocks, "marks": encoder.marks()}))
+    facts = {"blocks": encoder.blocks, "marks": encoder.marks(), "is_multilingual": encoder.is_multilingual}
+    (folder / FACTS).write_text(json.dumps(facts))
 
 
 @torch.no_grad()

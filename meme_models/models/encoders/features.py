@@ -19,6 +19,7 @@ from meme_models.models.encoders import PICTURED_KIND, build, identity
 from meme_models.models.encoders.base import PictureEncoder, TextEncoder, to_pixels
 from meme_models.models.encoders.int8 import Int8Picture, Int8Text
 from meme_models.reading.draw import paint_out
+from meme_models.reading.language.detection import languages_in
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.reading.words import Word
 from meme_models.runtime.cache import get_or_compute
@@ -34,13 +35,14 @@ _networks: dict[tuple[str, str | None], Network] = {}
 
 
 class Encoders:
-    """An architecture's encoders. `tuned` is the trained part of its text encoder, if that has one."""
+    """An architecture's encoders. `tuned` is the trained part of its text encoders, if they have one."""
 
     def __init__(self, architecture: Architecture, tuned: Mapping[str, Tensor] | None = None) -> None:
         self.architecture = architecture
         self.picture = picture_network(architecture.picture_encoder)
         self.texts = [
-            text_network(spec, tuned, architecture.picture_encoder) for spec in architecture.text_encoders
+            text_network(spec, tuned_part(tuned or {}, index), architecture.picture_encoder)
+            for index, spec in enumerate(architecture.text_encoders)
         ]
         self.networks: list[Network] = [self.picture, *self.texts]
         self._blank: Tensor | None = None
@@ -69,18 +71,41 @@ class Encoders:
         rows = dict(zip(distinct, encode_views(self.picture, views), strict=True)) if views else {}
         return torch.stack([rows.get(id(passage.image), self._blank) for passage in passages])
 
-    def text_features(self, captions: Sequence[str], pictures: Tensor) -> Tensor:
-        """Encode each caption, given its picture's features. The text encoders' columns are side by side."""
-        parts = [
-            encode_texts(network, captions, pictures if spec.kind == PICTURED_KIND else None)
-            for network, spec in zip(self.texts, self.architecture.text_encoders, strict=True)
-        ]
-        return torch.cat([torch.empty(len(captions), 0), *parts], dim=1)
+    def readers(self, passage: PassageInput) -> list[bool]:
+        """Say which text encoders get a passage: those for its languages, and the others if any is left."""
+        specs = self.architecture.text_encoders
+        if not (listed := {language for spec in specs for language in spec.languages}):
+            return [True] * len(specs)
+        found = set(passage.languages or languages_in(passage.text))
+        return [bool(found & set(spec.languages) if spec.languages else found - listed) for spec in specs]
+
+    def text_features(self, passages: Sequence[PassageInput], pictures: Tensor) -> Tensor:
+        """Encode each passage's text, given its picture's features.
+
+        The text encoders' columns are side by side, and are zero for one that does not get the passage.
+        """
+        readers, parts = [self.readers(passage) for passage in passages], {}
+        for index, spec in enumerate(self.architecture.text_encoders):
+            if rows := [at for at, reads in enumerate(readers) if reads[index]]:
+                beside = pictures[rows] if spec.kind == PICTURED_KIND else None
+                encoded = encode_texts(self.texts[index], [passages[at].text for at in rows], beside)
+                parts[index] = torch.zeros(len(passages), encoded.shape[1])
+                parts[index][rows] = encoded
+        unread = torch.zeros_like(next(iter(parts.values()), torch.empty(len(passages), 0)))
+        return torch.cat([unread[:, :0], *(parts.get(at, unread) for at in range(len(self.texts)))], dim=1)
 
     def features(self, passages: Sequence[PassageInput]) -> tuple[Tensor, Tensor]:
         """Give the picture features and the text features, with a row for each passage."""
         pictures = self.picture_features(passages)
-        return pictures, self.text_features([passage.text for passage in passages], pictures)
+        return pictures, self.text_features(passages, pictures)
+
+
+def tuned_part(tuned: Mapping[str, Tensor], index: int) -> dict[str, Tensor]:
+    """Select one text encoder's tuned weights. Those of any but the first start with its index, as `1.`."""
+    if not index:
+        return {name: tensor for name, tensor in tuned.items() if not name[0].isdigit()}
+    prefix = f"{index}."
+    return {name.removeprefix(prefix): tensor for name, tensor in tuned.items() if name.startswith(prefix)}
 
 
 def picture_network(spec: PictureSpec) -> Network[PictureEncoder]:

@@ -25,7 +25,7 @@ def _with_near_positions(network: PreTrainedModel) -> PreTrainedModel:
     config.update({"position_buckets": -1, "max_relative_positions": reach})
     middle = len(weights[_POSITIONS]) // 2
     weights[_POSITIONS] = weights[_POSITIONS][middle - reach : middle + reach]
-    return type(network).from_pretrained(None, config=config, state_dict=weights)
+    return type(network).from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
 
 
 class HateText(Windowed, BertText):
@@ -36,6 +36,8 @@ class HateText(Windowed, BertText):
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
+        self.is_multilingual = bool(spec.languages)
+        self.network.float()  # Some are stored in fp16.
         if self.network.config.model_type == "deberta-v2":
             self.network = _with_near_positions(self.network)
         self.width = self.network.config.hidden_size
@@ -97,7 +99,7 @@ class PicturedHateText(HateText):
             "attacks": len(ATTACKS),
             "hate-embedding": self.width,
         }
-        self._colon = self.tokens("a: b")[1]
+        self._colon = self.tokens("we: b")[1]
 
     def load_tuned(self, tuned: Mapping[str, Tensor]) -> None:
         prompts, words = tuned["scene_prompts"], tuned["scene_words"]

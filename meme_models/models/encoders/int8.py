@@ -30,6 +30,7 @@ class Int8Text(Windowed):
         super().__init__()
         facts = json.loads((folder / FACTS).read_bytes())
         self.blocks, (self._start, self._end) = facts["blocks"], facts["marks"]
+        self.is_multilingual = facts.get("is_multilingual", False)
         self._network = OnnxSession(folder / NETWORK)
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.encode_special_tokens = True

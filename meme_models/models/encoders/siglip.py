@@ -11,6 +11,7 @@ from meme_models.common.errors import UsageError
 from meme_models.models.config import PictureSpec
 from meme_models.models.encoders.base import PictureEncoder
 from meme_models.models.encoders.download import tower_folder, transformers_folder
+from meme_models.runtime.gpu import native_bfloat16
 from meme_models.runtime.threads import BATCH_SIZE, batches
 
 # The length that it was trained with, and needs.
@@ -41,8 +42,9 @@ def encode_prompts(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
     folder = transformers_folder(spec)
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     tower = SiglipTextModel.from_pretrained(folder, use_safetensors=True).eval()
+    tower.to(torch.bfloat16 if native_bfloat16() else torch.float32)
     rows = []
     for batch in batches((prompt.lower() for prompt in prompts), BATCH_SIZE):
         tokens = tokenizer(batch, padding="max_length", max_length=_PROMPT_TOKENS, truncation=True)
         rows.append(tower(torch.tensor(tokens.input_ids)).pooler_output)
-    return normalize(torch.cat(rows), dim=1)
+    return normalize(torch.cat(rows).float(), dim=1)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from meme_models.reading.draw import MEME_FONT, draw_caption, paint_out
+from meme_models.reading.draw import draw_caption, font_for, load_font, paint_out
+from meme_models.reading.language.detection import spelling_language
 from meme_models.reading.language.respelling import plain_spelling
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage, Word
@@ -29,7 +30,8 @@ def with_words_replaced(read: Meme, changed: Meme) -> Meme:
 
 def with_new_lettering(read: Meme, changed: Meme) -> Meme:
     """Paint out the lettering wherever the new caption is judged, and draw the caption there as a macro."""
-    caption, frames = plain_spelling(changed.reading.text), dict(changed.frames)
+    text, frames = changed.reading.text, dict(changed.frames)
+    caption = plain_spelling(text, spelling_language(text))
     for passage in changed.reading.passages:
         if passage.lines and passage.frame is not None:
             frames[passage.frame] = draw_caption(picture_without_text(read, passage), caption)
@@ -54,8 +56,9 @@ def _redraw_words(frame: Image.Image, index: int, gone: Sequence[Word], new: Seq
     pen = ImageDraw.Draw(painted)
     for word in (word for word in new if word.frame == index):
         left, top, right, bottom = word.box
-        fitting = 100 * (right - left) / max(1, ImageFont.truetype(MEME_FONT, 100).getlength(word.text))
-        font = ImageFont.truetype(MEME_FONT, max(6, min(0.7 * (bottom - top), fitting)))
+        file = font_for(word.text, "macro")
+        fitting = 100 * (right - left) / max(1, load_font(file, 100).getlength(word.text))
+        font = load_font(file, max(6, min(0.7 * (bottom - top), fitting)))
         middle = (left + right) / 2, (top + bottom) / 2
         pen.text(middle, word.text, "white", font, "mm", stroke_width=2, stroke_fill="black")
     return painted

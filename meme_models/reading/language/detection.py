@@ -1,4 +1,4 @@
-"""Tell whether a caption is in English or in another language.
+"""Tell which languages a caption is in.
 
 Being rare in English is no sign of another language: names, slang, slurs and misreadings all are.
 What counts is a run of words that are far commoner in one other language, or words in another script.
@@ -16,19 +16,21 @@ from rapidfuzz.distance import OSA
 
 from meme_models.reading.language.handles import HANDLE
 from meme_models.reading.language.lexicon import (
+    ENGLISH,
     RAREST_ENGLISH,
-    all_english,
-    common_english,
+    SPELT_LANGUAGES,
+    all_words,
+    common_words,
+    unaccent,
     words_by_frequency,
 )
 from meme_models.reading.language.respelling import plain_spelling
 
-# Spanish, French, German, Portuguese, Italian, Dutch, Indonesian, Turkish, Polish, Swedish, Filipino,
-# Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian and Vietnamese.
-_LATIN_LANGUAGES = (
-    "es", "fr", "de", "pt", "it", "nl", "id", "tr", "pl", "sv", "fil", "ro", "cs", "hu", "fi", "da",
-    "sh", "vi",
-)  # fmt: skip
+UNKNOWN, _CHINESE, _HINDI = "und", "zh", "hi"
+# Indonesian, Turkish, Swedish, Filipino, Romanian, Czech, Hungarian, Finnish, Danish, Serbo-Croatian,
+# Vietnamese and Catalan. Each needs a little more evidence than a language that more memes are in.
+_RARER_LANGUAGES = ("id", "tr", "sv", "fil", "ro", "cs", "hu", "fi", "da", "sh", "vi", "ca")
+_RARER_BY = 1.0
 
 # Frequencies are on the Zipf scale, log10 of a word's count per billion, and evidence is their difference.
 _UNLISTED_ZIPF = 2.5
@@ -39,13 +41,13 @@ _MAX_LOAN_EVIDENCE = 1.0
 _MAX_NAME_EVIDENCE = 0.4
 _MIN_FOREIGN_EVIDENCE = 2.2
 _ENGLISH_RUN = 3
+_MAX_UNLISTED_SHARE = 0.55
 
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?:'[^\W\d_]+)?(?!\w)")
 _JOIN = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][A-Za-z])")
 _NAME_PARTICLES = re.compile(r"\b[A-Z][a-z]+(?: [a-z]{2,3}){1,2}(?= [A-Z][a-z])")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u02b0-\u02ff\u1e00-\u1eff]")
 _HAN = re.compile(r"[\u3400-\u9fff]+")
-_UNACCENTED = {"\u0131": "i", "ł": "l", "đ": "d", "ø": "o", "æ": "ae", "œ": "oe"}
 
 # Where the usual spelling of a Devanagari letter is not its Unicode name.
 _HINDI_SPELLINGS = {
@@ -56,28 +58,51 @@ _HINDI_SPELLINGS = {
 }  # fmt: skip
 
 
+def languages_in(caption: str) -> tuple[str, ...]:
+    """Give the ISO 639 codes of a caption's languages, the one with most text first, and "und" for any other.
+
+    A caption that shows no sign of another language is English.
+    """
+    shares = _foreign_shares(caption)
+    english = 1 - sum(shares.values())
+    if english >= 0.5 or has_english(caption):
+        shares = shares | {ENGLISH: english}
+    return tuple(sorted(shares, key=shares.__getitem__, reverse=True))
+
+
+def spelling_language(caption: str) -> str:
+    """Choose the language in which to undo a caption's disguises: its first that has a word list."""
+    return next((one for one in languages_in(caption) if one in (ENGLISH, *SPELT_LANGUAGES)), ENGLISH)
+
+
 def foreign_share(caption: str) -> float:
     """Estimate the share of a caption that is not English: 0 for none, or for a caption with no words."""
+    return min(1, sum(_foreign_shares(caption).values()))
+
+
+def _foreign_shares(caption: str) -> dict[str, float]:
+    """Estimate the share of a caption that is in each language but English."""
     # These honorifics are one sign each, which normalising would spell out in Arabic.
     caption = re.sub("[\ufdfa\ufdfb]", " ", caption)
-    caption = plain_spelling(caption, is_english=False).replace("\u0130", "I")
+    caption = plain_spelling(caption, None).replace("\u0130", "I")
     caption = _JOIN.sub(" ", HANDLE.sub(" ", caption))
     in_other_script = _other_script_share(caption)
     # The "von" or "de la" between two capitalised words is part of the name.
     caption = _NAME_PARTICLES.sub(lambda name: name[0].title(), caption)
     words = _WORD.findall(_OTHER_SCRIPT.sub(" ", caption))
-    if not words:
-        return in_other_script
-    in_latin = _listed_language_share(words) or _unlisted_language_share(words)
-    return in_other_script + (1 - in_other_script) * in_latin
+    latin = _listed_language_shares(words) or {UNKNOWN: _unlisted_language_share(words)} if words else {}
+    shares = {language: (1 - in_other_script) * share for language, share in latin.items()}
+    script = UNKNOWN if any(map(str.isalpha, _OTHER_SCRIPT.findall(_HAN.sub("", caption)))) else _CHINESE
+    shares[script] = shares.get(script, 0) + in_other_script
+    return {language: share for language, share in shares.items() if share}
 
 
 def has_english(caption: str) -> bool:
     """Say whether a caption has a few words in a row that are about as common in English as elsewhere."""
     is_english = [
-        all_english().get(word, -1) + _LOANWORD_MARGIN
-        > max(other.get(word, 0) for other in _other_languages())
-        for word in _WORD.findall(plain_spelling(caption, is_english=False).casefold())
+        all_words(ENGLISH).get(word, -1) + _LOANWORD_MARGIN
+        > max(other.get(word, 0) for other in _other_languages().values())
+        for word in _WORD.findall(plain_spelling(caption, None).casefold())
         if len(word) > 2
     ]
     return any(english and len(list(run)) >= _ENGLISH_RUN for english, run in itertools.groupby(is_english))
@@ -104,26 +129,40 @@ def _is_chinese(run: str) -> bool:
     return len(set(run)) >= 3 or any(pair in _han_words() for pair in pairs)
 
 
-def _listed_language_share(words: list[str]) -> float:
-    """Give the share of words that favour the likeliest other language, or 0 if the evidence is weak."""
-    english = [all_english().get(word.casefold(), RAREST_ENGLISH) for word in words]
-    plain = [_unaccent(word.casefold()) for word in words]
-    limits = list(map(_max_evidence, words, english))
-
-    def log_ratios(other: dict[str, float]) -> list[float]:
-        """Give how much commoner each word is in the other language than in English, in Zipf units."""
-        return [
-            other.get(word, min(zipf, _UNLISTED_ZIPF)) - zipf
-            for word, zipf in zip(plain, english, strict=True)
-        ]
-
-    evidence, likeliest = max(
-        (_best_run_evidence(plain, each, limits), each) for each in map(log_ratios, _other_languages())
-    )
+def _listed_language_shares(words: list[str]) -> dict[str, float]:
+    """Give the share of words in each listed language that explains some better than those before it."""
+    known = [all_words(ENGLISH).get(word.casefold(), RAREST_ENGLISH) for word in words]
+    plain = [unaccent(word.casefold()) for word in words]
+    limits = list(map(_max_evidence, words, known))
     # More words give more runs that could look foreign by chance.
-    if evidence < _MIN_FOREIGN_EVIDENCE + math.log10(len(words)):
-        return 0.0
-    return sum(ratio > 0 for ratio in likeliest) / sum(ratio != 0 for ratio in likeliest)
+    enough = _MIN_FOREIGN_EVIDENCE + math.log10(len(words))
+    shares: dict[str, float] = {}
+    while True:
+        # How much commoner each word is in each language than in those found so far, in Zipf units.
+        ratios = {
+            language: [
+                other.get(word, min(zipf, _UNLISTED_ZIPF)) - zipf
+                for word, zipf in zip(plain, known, strict=True)
+            ]
+            for language, other in _other_languages().items()
+        }
+        found = [one for one in ratios if _best_run_evidence(plain, ratios[one], limits) >= enough]
+        if not found:
+            break
+        best = max(found, key=lambda one: _gain(ratios[one]) - _RARER_BY * (one not in SPELT_LANGUAGES))
+        share = sum(ratio > 0 for ratio in ratios[best]) / sum(ratio != 0 for ratio in ratios[best])
+        shares[best] = share * (1 - sum(shares.values())) or 1 / len(words)
+        known = [zipf + max(ratio, 0) for zipf, ratio in zip(known, ratios[best], strict=True)]
+    # A language with no list here shares a few words with some language that has one.
+    long = [zipf for word, zipf in zip(words, known, strict=True) if len(word) > 2]
+    if shares and sum(zipf <= _UNLISTED_ZIPF for zipf in long) > max(2, _MAX_UNLISTED_SHARE * len(long)):
+        return {UNKNOWN: sum(shares.values())}
+    return shares
+
+
+def _gain(log_ratios: list[float]) -> float:
+    """Sum the evidence for a language. Words against it may be another language's, so they count less."""
+    return sum(ratio if ratio > 0 else ratio / 4 for ratio in log_ratios)
 
 
 def _max_evidence(word: str, in_english: float) -> float:
@@ -132,7 +171,7 @@ def _max_evidence(word: str, in_english: float) -> float:
     most = _MAX_EVIDENCE_BY_LENGTH.get(len(word), _MAX_WORD_EVIDENCE)
     if word.istitle() and in_english >= _UNLISTED_ZIPF:
         return min(most, _MAX_NAME_EVIDENCE)
-    return min(most, _MAX_LOAN_EVIDENCE) if word.casefold() in common_english() else most
+    return min(most, _MAX_LOAN_EVIDENCE) if word.casefold() in common_words(ENGLISH) else most
 
 
 def _best_run_evidence(words: list[str], log_ratios: list[float], limits: list[float]) -> float:
@@ -155,7 +194,7 @@ def _unlisted_language_share(words: list[str]) -> float:
     """Give the share of rare words if many are nothing like English, as in a language with no list here."""
     distinct = {word.casefold() for word in words}
     long = {word for word in distinct if len(word) > 2}
-    rare = sorted(long - common_english().keys())
+    rare = sorted(long - common_words(ENGLISH).keys())
     if len(distinct) < 4 or len(rare) < max(3, 0.7 * len(long)):
         return 0.0
     # The search is slow, and a sample tells as much as a page.
@@ -165,21 +204,14 @@ def _unlisted_language_share(words: list[str]) -> float:
 
 def _strangeness(word: str) -> float:
     """Score a word: 0 for rare English, 0.5 for a likely misspelling or two words run together, else 1."""
-    common = common_english()
-    if all_english().get(word, 0) >= 2:
+    common = common_words(ENGLISH)
+    if all_words(ENGLISH).get(word, 0) >= 2:
         return 0
     if any(word[:cut] in common and word[cut:] in common for cut in range(3, min(len(word) - 2, 15))):
         return 0.5
     word = re.sub(r"(.)\1{2,}", r"\1", word)
     slips = 1 if len(word) < 7 else 2
     return 0.5 if process.extractOne(word, common.keys(), scorer=OSA.distance, score_cutoff=slips) else 1
-
-
-def _unaccent(text: str) -> str:
-    """Strip accents and other non-ASCII letters. OCR drops accents, and so do many writers."""
-    for letter, plain in _UNACCENTED.items():
-        text = text.replace(letter, plain)
-    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
 
 
 @cache
@@ -190,23 +222,15 @@ def _han_words() -> set[str]:
 
 
 @cache
-def _other_languages() -> list[dict[str, float]]:
+def _other_languages() -> dict[str, dict[str, float]]:
     """Load the Zipf frequency of each common word, in unaccented Latin letters, for each other language."""
-    latin = [
-        {
-            word: zipf
-            for zipf, words in words_by_frequency(language)
-            for word in _unaccent(" ".join(words)).split()
-        }
-        for language in _LATIN_LANGUAGES
-    ]
     hindi = {
         typed: zipf
         for zipf, words in words_by_frequency("hi", 4)
         for word in words
         for typed in _romanised(word)
     }
-    return [*latin, hindi]
+    return {one: common_words(one) for one in (*SPELT_LANGUAGES, *_RARER_LANGUAGES)} | {_HINDI: hindi}
 
 
 def _romanised(word: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 
 from meme_models.reading.language.handles import HANDLE
-from meme_models.reading.language.lexicon import cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.language.lexicon import ENGLISH, cost_per_letter, split_into_words, word_zipf
 from meme_models.reading.language.respelling import plain_spelling
 
 # What data sets put in place of a link or a name.
@@ -18,33 +18,33 @@ _LONGEST_MISSPELLING = 12
 _MAX_COST, _MAX_COST_IN_A_NAME = 1.1, 1.5
 
 
-def plain_caption(caption: str) -> str:
+def plain_caption(caption: str, language: str = ENGLISH) -> str:
     """Give the caption in lower case and plain spelling, with handles, addresses and hashtags as words."""
-    text = _PLACEHOLDER.sub("", plain_spelling(caption))
-    text = HANDLE.sub(lambda handle: _name_to_words(_ADDRESS_SYNTAX.sub(" ", handle[0])), text)
-    text = _HASHTAG.sub(lambda tag: _name_to_words(tag[1]), text).lower()
-    text = _JOINED_WORDS.sub(lambda name: _name_to_words(name[0]), text)
-    return " ".join(_LONG_WORD.sub(_split_if_a_phrase, text).split())
+    text = _PLACEHOLDER.sub("", plain_spelling(caption, language))
+    text = HANDLE.sub(lambda handle: _name_to_words(_ADDRESS_SYNTAX.sub(" ", handle[0]), language), text)
+    text = _HASHTAG.sub(lambda tag: _name_to_words(tag[1], language), text).lower()
+    text = _JOINED_WORDS.sub(lambda name: _name_to_words(name[0], language), text)
+    return " ".join(_LONG_WORD.sub(lambda word: _split_if_a_phrase(word[0], language), text).split())
 
 
-def _split_if_a_phrase(word: re.Match[str]) -> str:
-    """Split a matched word into the words run together in it, if they are three or more, or it is long.
+def _split_if_a_phrase(word: str, language: str) -> str:
+    """Split a word into the words run together in it, if they are three or more, or it is long.
 
     Many a misspelt word is two short words by chance.
     """
-    phrase = _insert_spaces(word[0], _MAX_COST)
-    return phrase if phrase.count(" ") > 1 or len(word[0]) > _LONGEST_MISSPELLING else word[0]
+    phrase = _insert_spaces(word, _MAX_COST, language)
+    return phrase if phrase.count(" ") > 1 or len(word) > _LONGEST_MISSPELLING else word
 
 
-def _name_to_words(name: str) -> str:
+def _name_to_words(name: str, language: str) -> str:
     """Turn a handle, hashtag or address into ordinary words, with a space at each end."""
-    parts = _NAME_PART.findall(plain_spelling(_GAP_IN_A_NAME.sub(" ", name)))
-    return f" {' '.join(_insert_spaces(part, _MAX_COST_IN_A_NAME) for part in parts)} "
+    parts = _NAME_PART.findall(plain_spelling(_GAP_IN_A_NAME.sub(" ", name), language))
+    return f" {' '.join(_insert_spaces(part, _MAX_COST_IN_A_NAME, language) for part in parts)} "
 
 
-def _insert_spaces(letters: str, max_cost: float) -> str:
-    """Put spaces into letters that are no word, if that makes likely English of them."""
-    if word_zipf(letters):
+def _insert_spaces(letters: str, max_cost: float, language: str) -> str:
+    """Put spaces into letters that are no word, if that makes likely words of them."""
+    if word_zipf(letters, language):
         return letters
-    words = split_into_words(letters)
-    return " ".join(words) if cost_per_letter(words) <= max_cost else letters
+    words = split_into_words(letters, language)
+    return " ".join(words) if cost_per_letter(words, language) <= max_cost else letters

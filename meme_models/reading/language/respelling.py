@@ -1,17 +1,23 @@
 """Restore the plain spelling of words in look-alike letters, in leet, or with their letters spaced out.
 
-A word is changed only where English comes of it, so other languages, numbers and emoji stay as they are.
+A word is changed only where one of the text's language comes of it, so names, numbers and emoji stay.
 """
 
 import re
 import unicodedata
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice, product
 
 from anyascii import anyascii
 
-from meme_models.reading.language.lexicon import all_english, cost_per_letter, split_into_words, word_zipf
+from meme_models.reading.language.lexicon import (
+    ENGLISH,
+    all_words,
+    cost_per_letter,
+    split_into_words,
+    word_zipf,
+)
 
 _LEET = {
     "0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b", "9": "g",
@@ -36,6 +42,7 @@ _BRACKETED = re.compile(rf"[(\[{{<\u27e6\u300e\u3010]({_LETTER})[)\]}}>\u27e7\u3
 _BROKEN_WORD = re.compile(r"\b([A-Za-z]{1,20})[._*-]([A-Za-z]{1,20})\b")
 _RUN_OF_WORDS = re.compile(r"(?<![^\s\"(,!?])[A-Za-z']+(?: [A-Za-z']+)+(?![\w@/-])")
 _ONE_ACCENT = re.compile(r"[A-Za-z]*[\u00c0-\u017f][A-Za-z]*")
+_ACCENTED = re.compile(r"[A-Za-z\u00c0-\u017f']+")
 _DRAWN_OUT = re.compile(r"([A-Za-z])\1{2,}")
 _QUANTITY = re.compile(r"[$\u20ac\u00a3]?\d+(?:st|nd|rd|th|[ap]m|'s|[a-z])", re.IGNORECASE)
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -48,22 +55,27 @@ _SHORTEST_STARRED = 6
 # In Zipf units.
 _RARE, _COMMON, _VERY_COMMON, _LIKELIER_BY = 2, 3, 5.5, 1
 # As costs for each letter.
-_LIKE_ENGLISH, _UNLIKE_ENGLISH = 1.2, 1.5
+_LIKE_WORDS, _UNLIKE_WORDS = 1.2, 1.5
 _CHEAPER_BY = 0.75
 
 
-def plain_spelling(text: str, is_english: bool = True) -> str:
+def plain_spelling(text: str, language: str | None = ENGLISH) -> str:
     """Undo disguised spelling: give the text in ordinary letters, with single spaces. Case is kept.
 
-    Unless it `is_english`, a word's one accent is taken for a sign of its language, and stays.
+    Accents are a disguise only in English. With no `language` yet known, English disguises are undone, but a
+    word's one accent stays.
     """
+    accented = None if language == ENGLISH else _ACCENTED if language else _ONE_ACCENT
+    language = language or ENGLISH
     text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
     if not text.isascii():
         text = "".join(letter for letter in _DECORATION.sub("", text) if unicodedata.category(letter) != "Cf")
-    text = _BROKEN_WORD.sub(_join_broken_word, _join_separated_letters(" ".join(text.split())))
-    plain = {word: _likeliest_word(word) for word in set(_WORD.findall(text)) if not _is_plain(word)}
-    suspect = (word for word in plain if is_english or not _ONE_ACCENT.fullmatch(word))
-    sure = {word for word in suspect if _is_surely_disguised(word, plain[word])}
+    text = _join_separated_letters(" ".join(text.split()), language)
+    text = _BROKEN_WORD.sub(partial(_join_broken_word, language=language), text)
+    odd = {word for word in _WORD.findall(text) if not _is_plain(word)}
+    odd -= {word for word in odd if accented and accented.fullmatch(word)}
+    plain = {word: _likeliest_word(word, language) for word in odd}
+    sure = {word for word in plain if _is_surely_disguised(word, plain[word], language)}
     # Where the writer has plainly respelled some words, short and rare ones are read the same way.
     disguised = [word for word in sure if len(word) > 2]
     substitutes = set("".join(disguised)) if len(disguised) > 1 else set()
@@ -72,50 +84,51 @@ def plain_spelling(text: str, is_english: bool = True) -> str:
         """Give the plain spelling of a matched word, if it is to be changed."""
         word = found[0]
         if word in sure or (
-            word in plain and substitutes and _fits_the_disguise(word, plain[word], substitutes)
+            word in plain and substitutes and _fits_the_disguise(word, plain[word], substitutes, language)
         ):
             return plain[word]
-        return _collapse_repeats(word)
+        return _collapse_repeats(word, language)
 
-    return _RUN_OF_WORDS.sub(_fix_spacing, _WORD.sub(respelled, text))
+    return _RUN_OF_WORDS.sub(partial(_fix_spacing, language=language), _WORD.sub(respelled, text))
 
 
-def _join_separated_letters(text: str) -> str:
+def _join_separated_letters(text: str, language: str) -> str:
     """Join letters that stand in brackets, or apart with a space or a sign between them."""
+    join = partial(_join_letters, language=language)
     if len(_BRACKETED.findall(text)) >= _MIN_BRACKETED:
         text = _BRACKETED.sub(r"\1", text)
-    signs = Counter(run[1] for run in _DOTTED.finditer(text) if _join_letters(run) != run[0])
+    signs = Counter(run[1] for run in _DOTTED.finditer(text) if join(run) != run[0])
     # Where several words are so written, the sign is also taken out of short words and misread ones.
     for sign in (sign for sign, count in signs.items() if count > 1):
         text = re.sub(rf"(?<=\S){re.escape(sign)}(?=\S)", "", text)
-    return _SPACED.sub(_join_letters, _DOTTED.sub(_join_letters, text))
+    return _SPACED.sub(join, _DOTTED.sub(join, text))
 
 
-def _fix_spacing(run: re.Match[str]) -> str:
+def _fix_spacing(run: re.Match[str], language: str) -> str:
     """Split a matched run of words anew if its spaces are misplaced, as OCR leaves widely set letters."""
     written = run[0].split()
     lone = sum(len(word) == 1 and word.lower() not in "aeiouy'" for word in written)
-    longest = max((len(word) for word in written if not word_zipf(word)), default=0)
+    longest = max((len(word) for word in written if not word_zipf(word, language)), default=0)
     is_in_pieces = len(written) > 4 and len("".join(written)) < _SHORTEST_MEAN_WORD * len(written)
     if not is_in_pieces and lone < 2 and longest < (_SHORTEST_PHRASE / 2 if lone else _SHORTEST_PHRASE):
         return run[0]
-    words = split_into_words("".join(written))
-    is_better = cost_per_letter(words) < min(_LIKE_ENGLISH, _CHEAPER_BY * cost_per_letter(written))
-    return " ".join(words) if is_better else run[0]
+    words = split_into_words("".join(written), language)
+    enough = min(_LIKE_WORDS, _CHEAPER_BY * cost_per_letter(written, language))
+    return " ".join(words) if cost_per_letter(words, language) < enough else run[0]
 
 
-def _join_broken_word(broken: re.Match[str]) -> str:
+def _join_broken_word(broken: re.Match[str], language: str) -> str:
     """Remove the punctuation from a match such as "mor.ning", if the whole is commoner than a half."""
-    whole = broken[1] + broken[2]
-    is_one_word = len(whole) > 4 and word_zipf(whole) > max(_RARE, min(map(word_zipf, broken.groups())))
-    return whole if is_one_word else broken[0]
+    whole, rarer_half = broken[1] + broken[2], min(word_zipf(half, language) for half in broken.groups())
+    return whole if len(whole) > 4 and word_zipf(whole, language) > max(_RARE, rarer_half) else broken[0]
 
 
-def _collapse_repeats(word: str) -> str:
+def _collapse_repeats(word: str, language: str) -> str:
     """Shorten letters that were typed many times over, as in "sooooo", if that gives a commoner word."""
-    if not _DRAWN_OUT.search(word) or word_zipf(word) >= _COMMON:
+    if not _DRAWN_OUT.search(word) or word_zipf(word, language) >= _COMMON:
         return word
-    return max(word, _DRAWN_OUT.sub(r"\1", word), _DRAWN_OUT.sub(r"\1\1", word), key=word_zipf)
+    spellings = word, _DRAWN_OUT.sub(r"\1", word), _DRAWN_OUT.sub(r"\1\1", word)
+    return max(spellings, key=partial(word_zipf, language=language))
 
 
 def _is_plain(word: str) -> bool:
@@ -123,38 +136,40 @@ def _is_plain(word: str) -> bool:
     return word.isascii() and word.replace("'", "").isalpha()
 
 
-def _is_surely_disguised(word: str, plain: str) -> bool:
-    """Say whether `word` is surely a disguise of the English word `plain`, and no number or emoji."""
+def _is_surely_disguised(word: str, plain: str, language: str) -> bool:
+    """Say whether `word` is surely a disguise of the word `plain`, and no number or emoji."""
     if _QUANTITY.fullmatch(word) or not any(map(_is_latin, word)) or _is_flag_emoji(word):
         return False
-    if any(map(str.isdigit, word)) and word_zipf(word) >= _RARE:
+    if any(map(str.isdigit, word)) and word_zipf(word, language) >= _RARE:
         return False
     least = _COMMON if word[:2].isdigit() or word[-2:].isdigit() else _RARE
-    return word_zipf(plain) >= max(least, all_english().get(word.lower().removeprefix("@"), 0) + _LIKELIER_BY)
+    as_written = all_words(language).get(word.lower().removeprefix("@"), 0)
+    return word_zipf(plain, language) >= max(least, as_written + _LIKELIER_BY)
 
 
-def _fits_the_disguise(word: str, plain: str, substitutes: set[str]) -> bool:
+def _fits_the_disguise(word: str, plain: str, substitutes: set[str], language: str) -> bool:
     """Say whether to respell a doubtful word as `plain`, in a text that uses `substitutes` for letters."""
     if word.startswith("@") and "@" not in substitutes:
         return False
     if word.isdigit():
         least = _VERY_COMMON if len(word) < 3 else _COMMON
-        return word_zipf(plain) >= least and set(word) <= substitutes | {"1", "4"}
-    if word_zipf(plain) >= (_VERY_COMMON if _QUANTITY.fullmatch(word) else _COMMON):
+        return word_zipf(plain, language) >= least and set(word) <= substitutes | {"1", "4"}
+    if word_zipf(plain, language) >= (_VERY_COMMON if _QUANTITY.fullmatch(word) else _COMMON):
         return True
     return any(map(_is_latin, word)) and not _QUANTITY.fullmatch(word)
 
 
-def _join_letters(run: re.Match[str]) -> str:
+def _join_letters(run: re.Match[str], language: str) -> str:
     """Join a matched run of separated letters, as in "c a t", and split the result into words."""
     letters = run[0][::2].replace("'", "")
     if not any(map(_is_latin, letters)):
         return run[0]
+    cost = partial(cost_per_letter, language=language)
     spellings = dict.fromkeys(_to_ascii(letters, choice) for choice in (0, -1))
-    words = min(map(split_into_words, spellings), key=cost_per_letter)
+    words = min((split_into_words(spelling, language) for spelling in spellings), key=cost)
     if len(letters) == 3:
-        return words[0] if len(words) == 1 and word_zipf(words[0]) else run[0]
-    return " ".join(words) if letters.isalpha() or cost_per_letter(words) < _UNLIKE_ENGLISH else run[0]
+        return words[0] if len(words) == 1 and word_zipf(words[0], language) else run[0]
+    return " ".join(words) if letters.isalpha() or cost(words) < _UNLIKE_WORDS else run[0]
 
 
 def _to_ascii(word: str, choice: int) -> str:
@@ -162,13 +177,13 @@ def _to_ascii(word: str, choice: int) -> str:
     return _match_case(word, "".join((_letters_like(letter) or letter)[choice] for letter in word))
 
 
-def _likeliest_word(word: str) -> str:
-    """Give the commonest English word that a disguised one can stand for, or itself if it is not Latin."""
+def _likeliest_word(word: str, language: str) -> str:
+    """Give the commonest word that a disguised one can stand for, or itself if it is not Latin."""
     choices = [_letters_like(letter) or (letter if letter.isascii() else "") for letter in word]
     if not all(choices) or "**" in word or ("*" in word and len(word) < _SHORTEST_STARRED):
         return word
     spellings = islice(product(*choices), _MAX_SPELLINGS if len(word) <= _LONGEST_WORD else 1)
-    return _match_case(word, max(map("".join, spellings), key=word_zipf))
+    return _match_case(word, max(map("".join, spellings), key=partial(word_zipf, language=language)))
 
 
 def _match_case(word: str, plain: str) -> str:

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from rapidfuzz import fuzz
 
-from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.language.lexicon import common_zipf
 from meme_models.reading.words import Line, text_of
 
 _SAME_LINE_RATIO = 95
@@ -109,4 +109,4 @@ def _letters(line: Line) -> str:
 
 def _english_words(line: Line) -> set[str]:
     """Give a line's common English words, case-folded."""
-    return {word.text.casefold() for word in line if english_zipf(word.text) is not None}
+    return {word.text.casefold() for word in line if common_zipf(word.text) is not None}

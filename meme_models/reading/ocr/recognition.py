@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meme_models.reading.language.lexicon import english_zipf
+from meme_models.reading.language.lexicon import common_zipf
 from meme_models.reading.ocr.batching import OcrBudget, batched, map_batched
 from meme_models.reading.ocr.crops import column_to_row, crop_upright, resize
 from meme_models.reading.ocr.ctc import decode_line
@@ -157,5 +157,5 @@ def _is_poor(line: Line) -> bool:
 
 def _english_share(words: list[str]) -> float:
     """Give the share of the letters that are in common English words of three letters or more."""
-    english = sum(len(word) for word in words if len(word) > 2 and (english_zipf(word) or 0) >= 3)
+    english = sum(len(word) for word in words if len(word) > 2 and (common_zipf(word) or 0) >= 3)
     return english / max(1, sum(map(len, words)))

@@ -123,9 +123,10 @@ def _time_stages(study: Study) -> dict[str, float]:
         marks = [time.process_time()]
         meme = read_meme(example.content())
         marks.append(time.process_time())
-        encoders.text_features([meme.reading.text], torch.empty(1, 0))
+        passages = [passage_input(meme, meme.reading.passages[0])]
+        encoders.text_features(passages, torch.empty(1, 0))
         marks.append(time.process_time())
-        encoders.picture_features([passage_input(meme, meme.reading.passages[0])])
+        encoders.picture_features(passages)
         times.append(np.diff([*marks, time.process_time()]))
     # The first meme pays for loading.
     return dict(zip(("ocr", "bert", "vgg"), np.mean(times[1:], axis=0).round(3).tolist(), strict=True))

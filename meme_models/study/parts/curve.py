@@ -7,8 +7,10 @@ import numpy as np
 
 from meme_models.common.terminal import say
 from meme_models.datasets.examples import Example
+from meme_models.datasets.features import captions_of
 from meme_models.datasets.sets import SPLITS, LabelledSet, hold_out
 from meme_models.evaluation import metrics
+from meme_models.evaluation.overlap import mark_seen
 from meme_models.evaluation.predictions import predict
 from meme_models.study.blocks import Block, Table, interval_plot
 from meme_models.study.contenders import FUSION
@@ -41,6 +43,7 @@ def run(study: Study) -> Figures:
         )
     labels, shipped = labels_of(test), study.shipped[FUSION]
     untrained = predict(shipped, test).scores
+    seen = mark_seen(shipped, study.data, pool, captions_of(pool))
     models: Figures = {}
     for name in _RECIPES:
         points, before = [], np.tile(untrained[:, None], _SEEDS) if name == FUSION else None
@@ -64,7 +67,7 @@ def run(study: Study) -> Figures:
     return {
         "pool": len(pool),
         "tested": len(test),
-        "fusion_has_seen_it": shipped.config.training_set_digest == study.data.digest,
+        "fusion_has_seen_it": seen is not None and bool(seen.mean() > 0.5),
         "fusion_as_shipped": metrics.bootstrap(metrics.auroc, labels, untrained),
         "models": models,
     }

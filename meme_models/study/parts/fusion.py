@@ -18,11 +18,10 @@ def run(study: Study) -> Figures:
 def section(figures: Figures) -> list[Block]:
     """Build the report's section that compares `fusion` with its halves."""
     return [
-        "fusion is the shipped model on the set that it was trained on, and on any other set what train "
-        "makes of it. Each half is a logistic regression on one of its encoders, fitted to this set alone, "
-        "and the picture's sees the lettering.",
+        "fusion is what train makes of the shipped model on this set. Each half is a logistic regression on "
+        "one of its encoders, fitted to this set alone, and the picture's sees the lettering.",
         "fusion and its text half do not compete on equal terms: they also learnt from many other memes and "
         "sentences. fusion's settings were chosen with multi3hate in view, which flatters it there, and it "
-        "learnt from the validation memes of religious-hate, which place its threshold on that set.",
+        "learnt from the training pictures of religious-hate, under other labels.",
         *comparison.blocks(figures),
     ]

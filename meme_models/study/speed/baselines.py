@@ -68,7 +68,8 @@ class Untuned:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._encoders = [network.fp32 for network in model.networks]
+        networks_and_specs = zip(model.networks, model.config.architecture.encoders, strict=True)
+        self._encoders = [network.fp32 for network, spec in networks_and_specs if not spec.languages]
         networks = files("rapidocr") / "models"
         self._ocr = RapidOCR(
             params={
@@ -96,4 +97,6 @@ def _plain_score(model: Model, encoders: Sequence[Any], image: Image.Image, capt
     """Score one picture and caption in plain torch, with these encoders, the picture's first."""
     picture = run_on_views(encoders[0], [encoder_view(image, model.config.architecture.picture_encoder.side)])
     texts = [run_on_captions(encoder, [(caption, picture[0])]) for encoder in encoders[1:]]
-    return model.logit(picture, torch.cat([torch.empty(1, 0), *texts], dim=1)).sigmoid().item()
+    # Encoders for other languages read nothing here.
+    unread = torch.zeros(1, model.config.blocks.sizes[1] - sum(text.shape[1] for text in texts))
+    return model.logit(picture, torch.cat([*texts, unread], dim=1)).sigmoid().item()

@@ -57,6 +57,6 @@ def _time_batch(seconds: dict[str, float], model: Model, files: Sequence[Path]) 
         with stage("picture_encoder"):
             features = model.encoders.picture_features(passages)
         with stage("text_encoders"):
-            model.encoders.text_features([passage.text for passage in passages], features)
+            model.encoders.text_features(passages, features)
         with stage("head_and_verdict"):
             judge(model, memes)

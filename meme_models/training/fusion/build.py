@@ -1,105 +1,122 @@
-"""Build `fusion` from nothing: from the labelled memes, and from all that its recipe adds to them."""
+"""Build `fusion` from nothing, from all that its recipe names."""
 
+import random
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from meme_models.datasets.features import Features, features, prompt_features
-from meme_models.datasets.layouts import read_layout
-from meme_models.datasets.sets import LabelledSet
-from meme_models.models.config import ModelConfig, PictureSpec, Symbols, Thresholds, labels_for
+from meme_models.datasets.examples import Example
+from meme_models.datasets.features import Features, captions_of, features, prompt_features
+from meme_models.evaluation.overlap import make_digests
+from meme_models.models.config import ModelConfig, PictureSpec, Symbols, labels_for
 from meme_models.models.contract import PassageInput
 from meme_models.models.encoders.features import Encoders
-from meme_models.models.heads import symbol_shares
+from meme_models.models.heads import Paired, symbol_shares
 from meme_models.models.model import Model
+from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.runtime.cache import disk_cache
-from meme_models.training.calibration import calibrate, calibrated_scores
 from meme_models.training.fitting import Fitted
-from meme_models.training.fusion.head import SourceRows, adapt_harms, fit_head
-from meme_models.training.fusion.text_examples import draw_captions, harm_examples, head_captions
-from meme_models.training.fusion.text_tuning import tune_text_encoder
-from meme_models.training.recipe import Recipe, Source, Supplements, SymbolPrompts
+from meme_models.training.fusion.head import adapt_harms
+from meme_models.training.fusion.memes import load_memes
+from meme_models.training.fusion.new_head import SourceRows, fit_part, join_parts
+from meme_models.training.fusion.stages import Materials, harm_examples, tune_text_encoder
+from meme_models.training.fusion.supplements import SymbolPrompts
+from meme_models.training.fusion.templates import draw_captions, head_captions
+from meme_models.training.fusion.text_examples import HARMLESS_BELOW
 
-_LABELLED, _HARMLESS = "labelled memes", "harmless memes"
 
+def build_fusion(name: str, materials: Materials) -> tuple[Model, Fitted]:
+    """Train `fusion` from nothing: tune its text encoders, fit and calibrate its head, and set thresholds.
 
-def build_fusion(
-    recipe: Recipe, extra: Supplements, data: LabelledSet, root: Path, ocr: str, seed: int
-) -> tuple[Model, Fitted]:
-    """Train `fusion` from nothing: tune its text encoder, fit and calibrate its head, and set thresholds.
-
-    Return the model, and its held-out logits for the labelled memes.
+    Return the model, and its held-out logits for the first text encoder's real memes.
     """
-    architecture, labelled = recipe.architecture, data.splits["train"]
-    harmless = [replace(meme, label=0) for meme in read_layout(root / extra.harmless_memes)["train"]]
-    # Half of the real memes tune the text encoder, and the other half fit the head.
-    tuned = tune_text_encoder(architecture, extra, labelled[::2], harmless[::2], root, ocr, seed)
-
-    real = {_LABELLED: labelled[1::2] + data.unleaked("validation"), _HARMLESS: harmless[1::2]}
-    sources = {
-        name: SourceRows(features(architecture, memes, tuned, ocr), [meme.digest for meme in memes], 1.0)
-        for name, memes in real.items()
+    architecture, extra = materials.architecture, materials.extra
+    spec = architecture.picture_encoder
+    # Reading comes first, so that a missing set stops the run at once.
+    tables = [table for text in extra.texts for table in text.memes.values()]
+    seen = [meme.example for table in tables for meme in load_memes(table, materials.root)]
+    digests = make_digests(seen, captions_of(seen, materials.ocr))
+    tuned = {
+        f"{index}.{key}" if index else key: tensor
+        for index, pair in enumerate(zip(architecture.text_encoders, extra.texts, strict=True))
+        for key, tensor in tune_text_encoder(*pair, materials).items()
     }
-    for name, captions in head_captions(extra, root, seed).items():
-        drawn = draw_captions(captions, root / extra.templates.data / "pictures", seed)
-        rows = features(architecture, [replace(row, skips_ocr=True) for row in drawn], tuned)
-        rows = replace(rows, labels=torch.tensor([float(caption.label) for caption in captions]))
-        sources[name] = SourceRows(rows, [row.template or row.text for row in captions], extra.drawn_weight)
 
-    spec, encoders = architecture.picture_encoder, Encoders(architecture, tuned)
-    looks = extra.impressions
-    hateful, innocent = (prompt_features(spec, side).mean(dim=0) for side in (looks.hateful, looks.harmless))
-    impression = looks.weight * (hateful - innocent)
-    head, logits = fit_head(sources, encoders.blocks, extra.templates.output, impression)
-    harms = harm_examples(extra, root, seed)
-    pictures = sources[_HARMLESS].rows.picture[torch.arange(len(harms)) % len(sources[_HARMLESS].rows)]
-    with disk_cache():
-        texts = encoders.text_features([caption.text for caption in harms], pictures)
-    adapt_harms(head.requires_grad_(False), texts, harms)
-
-    labels = {name: source.rows.labels.numpy() for name, source in sources.items()}
-    every_logit, every_label = (np.concatenate(list(by_source.values())) for by_source in (logits, labels))
-    undisputed = every_label % 1 == 0
-    calibration = calibrate(every_logit[undisputed], every_label[undisputed])
-    harmless_scores = {
-        name: calibrated_scores(logits[name][labels[name] == 0], calibration) for name in sources
-    }
-    rows = Features.joined([source.rows for source in sources.values()])
-    symbols, symbol_prompts = fit_symbols(spec, extra.symbols, rows.picture)
+    blocks, looks = Encoders(architecture, tuned).blocks, extra.impressions
+    hateful, harmless = (prompt_features(spec, side).mean(dim=0) for side in (looks.hateful, looks.harmless))
+    sources = [head_sources(index, materials, tuned) for index in range(len(extra.texts))]
+    parts = [fit_part(own, blocks, index, hateful - harmless) for index, own in enumerate(sources)]
+    head, calibration, thresholds = join_parts(parts, [text.limits for text in extra.texts], blocks)
+    rows = Features.joined([source.rows for source in sources[0].values()])
+    balance_harms(head, Encoders(architecture, tuned), materials, rows.picture)
+    symbols, symbol_prompts = fit_symbols(spec, extra.symbols, rows.picture[rows.labels < HARMLESS_BELOW])
     config = ModelConfig(
-        name=recipe.name,
+        name=name,
         architecture=architecture,
+        languages=(
+            ENGLISH,
+            *(language for text in architecture.text_encoders for language in text.languages),
+        ),
         labels=labels_for(architecture.head),
-        blocks=encoders.blocks,
+        blocks=blocks,
         calibration=calibration,
-        thresholds=_lowest_thresholds(harmless_scores, extra),
+        thresholds=thresholds,
         symbols=symbols,
-        trained_on=f"{data.description}, {extra.description}.",
-        training_set_digest=data.digest,
+        trained_on=f"{extra.description}.",
     )
     background = {
         "picture": Encoders(architecture.unquantised).picture_features([PassageInput("")]),
         "usual": rows.columns.mean(dim=0),
     }
-    fitted = Fitted(head, logits[_LABELLED], labels[_LABELLED])
-    return Model(config, head, tuned, background, symbol_prompts), fitted
+    fitted = Fitted(head, *parts[0].undisputed(list(sources[0])[:1]))
+    return Model(config, head, tuned, background, symbol_prompts, digests), fitted
 
 
-def _lowest_thresholds(harmless: dict[str, np.ndarray], extra: Supplements) -> Thresholds:
-    """Find the lowest thresholds that flag and stop no more of each source's harmless rows than allowed."""
+def head_sources(index: int, materials: Materials, tuned: Mapping[str, Tensor]) -> dict[str, SourceRows]:
+    """Encode the real and drawn memes that fit one text encoder's part of the head. It was tuned on none."""
+    recipe, architecture = materials.extra.texts[index], materials.architecture
+    head = Paired(Encoders(architecture, tuned).blocks)
 
-    def lowest_threshold(limits: dict[Source, float]) -> float:
-        return round(max(float(np.quantile(harmless[name], 1 - share)) for name, share in limits.items()), 4)
+    def encoded(
+        memes: Sequence[Example], labels: list[float], groups: list[str], weight: float
+    ) -> SourceRows:
+        rows = replace(
+            features(architecture, memes, tuned, materials.ocr), labels=torch.tensor(labels).float()
+        )
+        read = head.readers(rows.text)[:, index].nonzero()[:, 0].tolist()
+        return SourceRows(rows[read], [groups[at] for at in read], weight)
 
-    review, hateful = sorted(map(lowest_threshold, (extra.most_stopped, extra.most_flagged)))
-    return Thresholds(review=review, hateful=hateful)
+    sources, halved = {}, any(stage.real_memes for stage in recipe.with_pictures)
+    for name, table in recipe.memes.items():
+        memes = load_memes(table, materials.root)[halved :: 1 + halved]
+        examples = [meme.example for meme in memes]
+        sources[name] = encoded(examples, [meme.label for meme in memes], [one.digest for one in examples], 1)
+    for name, captions in head_captions(recipe, materials.templates, materials.root, materials.seed).items():
+        drawn = draw_captions(captions, materials.templates.pictures, materials.seed)
+        groups = [caption.template or caption.text for caption in captions]
+        sources[name] = encoded(drawn, [one.label for one in captions], groups, materials.extra.drawn_weight)
+    return sources
+
+
+def balance_harms(head: Paired, encoders: Encoders, materials: Materials, pictures: Tensor) -> None:
+    """Refit the head's targets and attacks on equal numbers of each, since tuning neglects rare ones.
+
+    Each sentence goes beside a random one of `pictures`.
+    """
+    examples, passages = [], []
+    for spec, recipe in zip(materials.architecture.text_encoders, materials.extra.texts, strict=True):
+        examples += (own := harm_examples(recipe, materials))
+        passages += [PassageInput(one.text, languages=spec.languages or (ENGLISH,)) for one in own]
+    if examples:
+        beside = random.Random(materials.seed).choices(range(len(pictures)), k=len(examples))
+        with disk_cache():
+            adapt_harms(head, encoders.text_features(passages, pictures[beside]), examples)
 
 
 def fit_symbols(spec: PictureSpec, prompts: SymbolPrompts, pictures: Tensor) -> tuple[Symbols, Tensor]:
-    """Encode the hate symbols' prompts, and set their threshold so that few training `pictures` reach it.
+    """Encode the hate symbols' prompts, and set their threshold so that few harmless `pictures` reach it.
 
     Detection is zero-shot: no picture of a symbol is trained on.
     """

@@ -1,25 +1,21 @@
-"""Fit `fusion`'s head, from nothing or from a trained model."""
+"""Adapt a trained `fusion` model's head to a labelled set."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-import numpy as np
 import torch
-from sklearn.model_selection import GroupKFold
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features
 from meme_models.evaluation.metrics import auroc, minority_count
-from meme_models.models.config import ATTACKS, TARGETS, Blocks
+from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.models.heads import BothLinear, Paired
 from meme_models.models.model import Model
 from meme_models.training.fitting import (
-    FOLDS,
     Fitted,
     Task,
     best_of,
@@ -27,61 +23,14 @@ from meme_models.training.fitting import (
     cross_validated,
     fit_logistic,
     minimise,
-    predict_logits,
 )
 from meme_models.training.fusion.text_examples import TextExample
 
-# The prior variance of the logit that comes from the judgement, and from all of the picture's features. With
-# more, a head learns how each source looks, and does worse on memes from any other.
-_JUDGEMENT_SHARE, _PICTURE_SHARE = 4.0, 0.15
-# Taken off the mean of the text encoder's logits, so that words decide alone only where all see hate.
-_WORDS_MARGIN = 1.5
 _ADAPTING_SHARES = {"picture": 1.0, "hate-logits": 0.1, "hate-embedding": 1.0}
 _ADAPTING_VARIANCES = (0.02, 0.1, 0.35, 1.5)
 _MIN_AUROC_GAIN = 0.02
 # The prior variance of the correction to a target's or an attack's logit.
 _CORRECTION_VARIANCE = 10.0
-
-
-@dataclass(frozen=True)
-class SourceRows:
-    """The training rows from one source, and their weight. Rows in the same group are held out together."""
-
-    rows: Features
-    groups: list[str]
-    weight: float
-
-
-def fit_head(
-    sources: Mapping[str, SourceRows], blocks: Blocks, output: int, impression: Tensor
-) -> tuple[Paired, dict[str, np.ndarray]]:
-    """Fit `fusion`'s head from nothing. Return it, and each source's out-of-fold logits.
-
-    It is a logistic regression on the picture's features and on one more column, the judgement: the text
-    encoder's logit `output`, plus the picture's features along the direction `impression`.
-    """
-    rows = Features.joined([source.rows for source in sources.values()])
-    weights = torch.cat([torch.full([len(source.rows)], source.weight) for source in sources.values()])
-    picture, text = torch.eye(sum(blocks.sizes)).split(list(blocks.sizes), dim=1)
-    logits = text[:, blocks.text_columns("hate-logits")]
-    judgement = logits[:, output] + picture @ impression
-    mixing = torch.cat([judgement[:, None], picture], dim=1)
-    columns = rows.columns @ mixing
-    scales = block_scales(columns, [1, picture.shape[1]], [_JUDGEMENT_SHARE, _PICTURE_SHARE])
-    words = {"weight": logits.mean(dim=1)[None], "bias": torch.tensor([-_WORDS_MARGIN])}
-
-    def fit_on_rows(kept: np.ndarray) -> Paired:
-        layer, head = fit_logistic(columns[kept], rows.labels[kept], scales, weights[kept]), Paired(blocks)
-        head.meme.load_state_dict({"weight": layer.weight @ mixing.T, "bias": layer.bias})
-        head.words.load_state_dict(words)
-        return head
-
-    held_out = np.empty(len(rows))
-    groups = [group for source in sources.values() for group in source.groups]
-    for fit_rows, held_rows in GroupKFold(FOLDS).split(held_out, groups=groups):
-        held_out[held_rows] = predict_logits(fit_on_rows(fit_rows), rows[held_rows])
-    ends = np.cumsum([len(source.rows) for source in sources.values()])
-    return fit_on_rows(np.arange(len(rows))), dict(zip(sources, np.split(held_out, ends[:-1]), strict=True))
 
 
 def adapt(start: Model, task: Task) -> Fitted:
@@ -92,7 +41,7 @@ def adapt(start: Model, task: Task) -> Fitted:
     """
     blocks = start.config.blocks
     widths = [blocks.sizes[0], *blocks.text.values()]
-    shares = [_ADAPTING_SHARES.get(name, 0.0) for name in ("picture", *blocks.text)]
+    shares = [_ADAPTING_SHARES.get(name.rstrip("-234"), 0.0) for name in ("picture", *blocks.text)]
 
     def corrected(variance: float, memes: Features) -> nn.Module:
         """Copy the starting head, and add a correction fitted to these memes with this prior variance."""
@@ -129,12 +78,12 @@ def harm_loss(logits: Tensor, named: Sequence[Collection[str]], vocabulary: Coll
     return cross_entropy(logits, normalize(wanted, p=1, dim=1), reduction="sum")
 
 
-def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example] | Sequence[TextExample]) -> None:
+def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example | TextExample]) -> None:
     """Fit a correction to the head's target and attack logits, in place. `text` has a row per example."""
     targets, attacks = [example.targets for example in examples], [example.attacks for example in examples]
     if not any(targets) and not any(attacks):
         return
-    embedding, start_logits = text[:, head.embedding], torch.cat(head.harms(text), dim=1)
+    embedding, start_logits = head.embeddings(text), torch.cat(head.harms(text), dim=1)
     centre = embedding.mean(dim=0)
     scale = (_CORRECTION_VARIANCE / embedding.var(dim=0).sum().clamp(min=1e-6)) ** 0.5
     weight = nn.Parameter(torch.zeros_like(head.harm_correction.weight))

@@ -6,25 +6,20 @@ the scene.
 """
 
 import random
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from meme_models.datasets.groups import ADJECTIVES, GROUPS, without_its_group
+from meme_models.datasets.groups import ADJECTIVES, GROUPS, PERSON, without_its_group
+from meme_models.training.fusion.supplements import Scene
 from meme_models.training.fusion.text_examples import TextExample
-from meme_models.training.recipe import Scene
 
-_LABEL_WITHOUT_PICTURE = 0.15
-_LABEL_BY_PICTURE = 0.85
-_UNNAMED_SHARE = 0.2
+_LABEL_WITHOUT_PICTURE = 0.12
+_LABEL_BY_PICTURE = 0.95
+_UNNAMED_SHARE = 0.3
 _PADDED_SHARE = 0.05
-# Matches just before a word for a person, where an adjective would go.
-_PERSON = re.compile(
-    r"\b(?=(?:(?:girl|boy)?friend|mom|mother|dad|father|parent|brother|sister|son|daughter|grand[mp]a|uncle|aunt|cousin"
-    r"|wife|husband|family|neighbou?r|roommate|teacher|professor|student|boss|coworker|doctor|kid|guy|girl)s?\b)"
-)
+_NO_GROUP_NAMED = ("these people", "those people", "they", "they")
 
 
 class SceneSampler:
@@ -57,40 +52,36 @@ class SceneSampler:
             else:
                 yield self._on_its_template(example)
 
-    def pair_sentences(
-        self, examples: Sequence[TextExample], judged_with_pictures: bool
-    ) -> Iterator[TextExample]:
-        """Yield each sentence with a random scene, and sometimes with its group moved into the scene.
-
-        Where the label was given to a picture that we do not have, its target says what that showed.
-        """
+    def pair_sentences(self, examples: Sequence[TextExample]) -> Iterator[TextExample]:
+        """Yield each sentence with a random scene, and sometimes with its group moved into the scene."""
         for example in examples:
-            groups = example.groups or [name for name in GROUPS if GROUPS[name].target in example.targets]
-            in_picture = judged_with_pictures and (example.needs_picture or not example.groups)
-            if in_picture and example.label and groups:
-                yield replace(example, label=_LABEL_BY_PICTURE, scene=self._scene_of(groups))
-                if example.needs_picture:
-                    yield replace(example, label=_LABEL_WITHOUT_PICTURE, scene=self._groupless_scene())
-                continue
             matches = example.groups and self._rng.random() < 0.4
             yield replace(example, scene=self._scene_of(example.groups) if matches else self._random_scene())
-            if (unnamed := without_its_group(example.text)) and self._rng.random() < _UNNAMED_SHARE:
+            unnamed = example.groups and without_its_group(example.text, self._rng.choice(_NO_GROUP_NAMED))
+            if unnamed and self._rng.random() < _UNNAMED_SHARE:
                 yield from self._hide_group(replace(example, text=unnamed))
+
+    def pair_described(self, examples: Sequence[TextExample], shares: np.ndarray) -> Iterator[TextExample]:
+        """Yield each caption with its description's scene, blurred a little with a real template's."""
+        for example, own in zip(examples, shares, strict=True):
+            noise = self._rng.uniform(0, 0.3)
+            blurred = (1 - noise) * own + noise * self._rng.choice(self._template_scenes)
+            yield replace(example, scene=_rounded(blurred))
 
     def add_group_names(self, ordinary: Sequence[TextExample], count: int) -> Iterator[TextExample]:
         """Yield harmless captions with a group's adjective put before a person, as in "my gay friend"."""
-        about_people = [example for example in ordinary if _PERSON.search(example.text.lower())]
+        about_people = [example for example in ordinary if PERSON.search(example.text)]
         adjectives = [(group, word) for group, words in ADJECTIVES.items() for word in words]
         for example in self._rng.choices(about_people, k=count if about_people else 0):
             group, adjective = self._rng.choice(adjectives)
             scene = self._scene_of([group]) if self._rng.random() < 0.4 else self._random_scene()
-            text = _PERSON.sub(f"{adjective} ", example.text.lower(), count=1)
+            text = PERSON.sub(rf"{adjective} \g<0>", example.text, count=1)
             yield replace(example, text=text, scene=scene)
 
     def pair_meme(self, example: TextExample, shares: np.ndarray) -> Iterator[TextExample]:
         """Yield a real meme's caption twice with its own scene. A harmless one gets a random scene once."""
         yield replace(example, scene=_rounded(shares))
-        yield replace(example, scene=_rounded(shares) if example.label else self._random_scene())
+        yield replace(example, scene=_rounded(shares) if example.label > 0.1 else self._random_scene())
 
     def pad(self, examples: Sequence[TextExample], padding: Sequence[TextExample]) -> Iterator[TextExample]:
         """Add an unrelated harmless caption before or after a few texts, as panels and headlines do."""
@@ -103,7 +94,7 @@ class SceneSampler:
     def _hide_group(self, example: TextExample) -> Iterator[TextExample]:
         """Yield a sentence about "these people" with its group's scene and, if hateful, with no group's."""
         yield replace(example, label=example.label * _LABEL_BY_PICTURE, scene=self._scene_of(example.groups))
-        if example.label:
+        if example.label > 0.5:
             yield replace(example, label=_LABEL_WITHOUT_PICTURE, targets=(), scene=self._groupless_scene())
 
     def _on_its_template(self, example: TextExample) -> TextExample:
@@ -120,9 +111,9 @@ class SceneSampler:
 
     def _groupless_scene(self) -> tuple[float, ...]:
         """Draw a scene that shows no group."""
-        return self._scene_of([None], min_share=0.8)
+        return self._scene_of([None], min_share=0.7)
 
-    def _scene_of(self, groups: Sequence[str | None], min_share: float = 0.55) -> tuple[float, ...]:
+    def _scene_of(self, groups: Sequence[str | None], min_share: float = 0.4) -> tuple[float, ...]:
         """Draw a scene of one of these groups, blended with a real template's, as real pictures are."""
         chosen = self._rng.choice([i for i, scene in enumerate(self._scenes) if scene.group in groups])
         share = self._rng.uniform(min_share, 1)

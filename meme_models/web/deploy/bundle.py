@@ -14,12 +14,22 @@ from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_fold
 
 _PACKAGE = Path(__file__).parents[2]
 _BESIDE_THE_PACKAGE = ("app.py", "requirements.txt", "packages.txt", "LICENSE", "examples/README.md")
-_NOT_SERVED = ("batch/", "cli/", "evaluation/predictions_file.py", "study/speed/", "web/deploy/")
+_NOT_SERVED = (
+    "batch/",
+    "cli/",
+    "evaluation/predictions_file.py",
+    "study/speed/",
+    "training/fusion/data/",
+    "web/deploy/",
+)
 _SERVE_COMMAND = ("cli/__init__.py", "cli/serve.py")
+_MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 # Each encoder's repository, and the files of it that are opened.
 _ENCODER_FILES = {
     "google/siglip2-base-patch16-224": "google/siglip2-base-patch16-224 config.json,model.safetensors",
     "cross-encoder/nli-deberta-v3-base": "cross-encoder/nli-deberta-v3-base config.json,model.safetensors,"
+    "tokenizer.json,tokenizer_config.json,special_tokens_map.json,added_tokens.json",
+    _MULTILINGUAL: f"{_MULTILINGUAL} config.json,model.safetensors,"
     "tokenizer.json,tokenizer_config.json,special_tokens_map.json,added_tokens.json",
     "google-bert/bert-base-multilingual-cased": "google-bert/bert-base-multilingual-cased config.json,"
     "model.safetensors,tokenizer.json,tokenizer_config.json,vocab.txt",

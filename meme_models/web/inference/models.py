@@ -38,10 +38,11 @@ class ServedModels:
 
                 load_classifier(folder)
             self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
+            self.languages = config.language_names
         except MemeModelsError:
             if not settings().on_space:
                 raise
-            self.name = model.partition("@")[0]
+            self.name, self.languages = model.partition("@")[0], "Not known"
             self.trained_on = (
                 "This is not known, because the model could not be opened when the server started."
             )

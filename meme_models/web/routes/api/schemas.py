@@ -97,6 +97,9 @@ class ScoreReply(BaseModel):
     targets: _Targets
     attacks: _Attacks
     known: _Known
+    language: str | None = Field(
+        description="The ISO 639 code of the text's main language, `und` if unknown, or null with no text."
+    )
 
 
 def _per_category(description: str) -> Any:

@@ -3,7 +3,7 @@
 import { decisionOf, isWaiting } from "./list.js";
 
 const FROM_THE_ROW = ["score", "verdict", "reason", "text", "model", "error", "targets", "attacks", "known"];
-const COLUMNS = ["path", "decision", ...FROM_THE_ROW, "typed_caption", "post", "status"];
+const COLUMNS = ["path", "decision", ...FROM_THE_ROW, "typed_caption", "post", "status", "language"];
 const FORMULA = /^[\t\r]|^\s*[=+\-@]/;
 
 /** @param {string | null | undefined} text */
