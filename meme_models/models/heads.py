@@ -69,10 +69,8 @@ class Paired(nn.Module):
             blocks.text_columns, ("targets", "attacks", "hate-embedding")
         )
         self._counts = [blocks.text["targets"], blocks.text["attacks"]]
-        self._encoders, width = (
-            sum(name.startswith("hate-embedding") for name in blocks.text),
-            sum(blocks.sizes),
-        )
+        self._encoders = sum(name.startswith("hate-embedding") for name in blocks.text)
+        width = sum(blocks.sizes)
         self.meme, self.words = zero_linear(width, self._encoders), zero_linear(width, self._encoders)
         self.correction = zero_linear(width, 1)
         self.harm_correction = zero_linear(self._encoders * blocks.text["hate-embedding"], sum(self._counts))
@@ -80,9 +78,8 @@ class Paired(nn.Module):
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
         both = torch.cat([picture, text], dim=-1)
         logits = torch.maximum(self.meme(both), self.words(both))
-        return logits.masked_fill(~self.readers(text), -torch.inf).amax(-1) + self.correction(both).squeeze(
-            -1
-        )
+        highest = logits.masked_fill(~self.readers(text), -torch.inf).amax(-1)
+        return highest + self.correction(both).squeeze(-1)
 
     def readers(self, text: Tensor) -> Tensor:
         """Mark the text encoders that gave each row's features. The first counts if none did."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features, captions_of, features, prompt_features
 from meme_models.evaluation.overlap import make_digests
-from meme_models.models.config import ModelConfig, PictureSpec, Symbols, labels_for
+from meme_models.models.config import Blocks, ModelConfig, PictureSpec, Symbols, labels_for
 from meme_models.models.contract import PassageInput
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.heads import Paired, symbol_shares
@@ -44,13 +44,14 @@ def build_fusion(name: str, materials: Materials) -> tuple[Model, Fitted]:
         for key, tensor in tune_text_encoder(*pair, materials).items()
     }
 
-    blocks, looks = Encoders(architecture, tuned).blocks, extra.impressions
+    encoders = Encoders(architecture, tuned)
+    blocks, looks = encoders.blocks, extra.impressions
     hateful, harmless = (prompt_features(spec, side).mean(dim=0) for side in (looks.hateful, looks.harmless))
-    sources = [head_sources(index, materials, tuned) for index in range(len(extra.texts))]
+    sources = [head_sources(index, materials, tuned, blocks) for index in range(len(extra.texts))]
     parts = [fit_part(own, blocks, index, hateful - harmless) for index, own in enumerate(sources)]
     head, calibration, thresholds = join_parts(parts, [text.limits for text in extra.texts], blocks)
     rows = Features.joined([source.rows for source in sources[0].values()])
-    balance_harms(head, Encoders(architecture, tuned), materials, rows.picture)
+    balance_harms(head, encoders, materials, rows.picture)
     symbols, symbol_prompts = fit_symbols(spec, extra.symbols, rows.picture[rows.labels < HARMLESS_BELOW])
     config = ModelConfig(
         name=name,
@@ -74,10 +75,12 @@ def build_fusion(name: str, materials: Materials) -> tuple[Model, Fitted]:
     return Model(config, head, tuned, background, symbol_prompts, digests), fitted
 
 
-def head_sources(index: int, materials: Materials, tuned: Mapping[str, Tensor]) -> dict[str, SourceRows]:
+def head_sources(
+    index: int, materials: Materials, tuned: Mapping[str, Tensor], blocks: Blocks
+) -> dict[str, SourceRows]:
     """Encode the real and drawn memes that fit one text encoder's part of the head. It was tuned on none."""
     recipe, architecture = materials.extra.texts[index], materials.architecture
-    head = Paired(Encoders(architecture, tuned).blocks)
+    head = Paired(blocks)
 
     def encoded(
         memes: Sequence[Example], labels: list[float], groups: list[str], weight: float
