@@ -27,11 +27,11 @@ _BEFORE_A_QUANTITY = re.compile(
         |cuesta|custa|costa|coûte|kostet|nota|note)[:=]?\s?$""",
     re.IGNORECASE | re.VERBOSE,
 )
-# A unit, a plural noun, or the rest of a sentence.
+# A unit, a plural noun, or the past tense that follows a year.
 _AFTER_A_QUANTITY = re.compile(
     r"""\s?(?:[€$£年元分]|(?:ad|ce|bc|elo|k[gm]|xp)\b)
     |(?:\s[^\W\d]+)?\s(?!always|brothers|boys|lads|guys)[^\W\d]{3,}s\b
-    |(?:\s[^\W\d]+){3}""",
+    |\swas\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SPEAKS_OF_HATE = re.compile(

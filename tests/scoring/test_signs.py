@@ -12,6 +12,8 @@ from meme_models.scoring.hate_codes import find_code
         "1488 forever",
         "have a nice day. 1488",
         "1488 brothers",
+        "1488 we will win",
+        "14/88 stay strong my friends",
         "hail to the 1488 crew",
         "born in 1488? no, 14/88",
         "HEIL\nHITLER",
