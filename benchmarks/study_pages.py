@@ -23,10 +23,15 @@ def shipped_results():
     return json.loads((SHIPPED / RESULTS_FILE).read_bytes())
 
 
+def our_figures(finding):
+    kept = " (kept from an earlier run)" if finding.from_earlier_run else ""
+    return ("<br>".join(map(str, finding.ours)) or "-") + kept
+
+
 def blocks(results, mark):
     if mark == "findings":
         rows = [
-            [one.claim.words, one.claim.their_figure, one.our_figure, f"**{one.verdict}**"]
+            [one.claim.words, str(one.claim.theirs), our_figures(one), f"**{one.verdict}**"]
             for one in findings.findings(results)
         ]
         return [Table("", ["The paper found", "Its figures", "Ours", "Did it hold?"], rows), findings.RULE]

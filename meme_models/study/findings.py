@@ -17,15 +17,28 @@ RULE = (
     f"{FAILED}: none is, and at least one is wholly below zero. "
     f"{UNCLEAR}: every interval takes in zero, so these memes cannot tell."
 )
-KEPT_MARK = " \N{DAGGER}"
-NOTE = (
-    "Where one measure has two figures for real memes, each is from another set."
-    f"{KEPT_MARK} marks figures that are kept from an earlier run."
-)
 _PIXELS, _WILD = "Hate Speech in Pixels (Sabat et al., 2019)", "Memes in the Wild (Kirk et al., 2021)"
 
-# Our figures in words, and the gaps by name.
-Evidence = tuple[str, dict[str, Estimate]]
+
+@dataclass(frozen=True)
+class Chart:
+    """Figures of one measure, by label. The claim says that the first should be the highest."""
+
+    measure: str
+    values: Mapping[str, float]
+    number_format: str = ".2f"
+
+    @property
+    def bars(self) -> list[tuple[str, float, str]]:
+        """List each figure's label, its value, and its value as text."""
+        return [(label, value, format(value, self.number_format)) for label, value in self.values.items()]
+
+    def __str__(self) -> str:
+        return f"{self.measure}: {', '.join(f'{label} {text}' for label, _, text in self.bars)}"
+
+
+# Our figures, and the gaps by name.
+Evidence = tuple[list[Chart], dict[str, Estimate]]
 Check = Callable[[Figures], Evidence | None]
 
 
@@ -33,7 +46,7 @@ Check = Callable[[Figures], Evidence | None]
 class Claim:
     paper: str
     words: str
-    their_figure: str
+    theirs: Chart
     part: str
     evidence: Check
 
@@ -44,11 +57,13 @@ class Finding:
 
     claim: Claim
     verdict: str
-    our_figure: str
+    ours: Sequence[Chart]
     gaps: Mapping[str, Estimate]
+    from_earlier_run: bool
 
 
 _CLAIMS: list[Claim] = []
+_PIXELS_ACCURACY = {"Picture only": 0.830, "Text only": 0.761}
 
 
 def verdict(gaps: Sequence[Estimate]) -> str:
@@ -65,25 +80,31 @@ def findings(results: Mapping[str, Figures]) -> list[Finding]:
     found = []
     for claim in _CLAIMS:
         figures = results[claim.part]
-        ours, gaps = (figures["status"] == "done" and claim.evidence(figures)) or ("-", {})
-        mark = KEPT_MARK if gaps and figures["kept"] else ""
-        found.append(Finding(claim, verdict(list(gaps.values())), ours + mark, gaps))
+        ours, gaps = (figures["status"] == "done" and claim.evidence(figures)) or ([], {})
+        kept = bool(gaps and figures["kept"])
+        found.append(Finding(claim, verdict(list(gaps.values())), ours, gaps, kept))
     return found
 
 
-def _claim(paper: str, words: str, their_figure: str, part: str) -> Callable[[Check], Check]:
+def _claim(paper: str, words: str, theirs: Chart, part: str) -> Callable[[Check], Check]:
     """Register a paper's claim, to be checked by the decorated function on the figures of one part."""
 
     def register(check: Check) -> Check:
-        _CLAIMS.append(Claim(paper, words, their_figure, part, check))
+        _CLAIMS.append(Claim(paper, words, theirs, part, check))
         return check
 
     return register
 
 
-def _values_text(*estimates: Estimate) -> str:
-    """Write the estimates' values to two places, joined by "and"."""
-    return " and ".join(format(got["value"], ".2f") for got in estimates)
+def _chart(measure: str, estimates: Mapping[str, Estimate], number_format: str = ".2f") -> Chart:
+    """Chart the estimates' values."""
+    return Chart(measure, {label: got["value"] for label, got in estimates.items()}, number_format)
+
+
+def _by_kind(synthetic: str, by_set: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Label each set's estimate as synthetic or real, with the synthetic one first."""
+    real = {f"{name} (real)": got for name, got in by_set.items() if name != synthetic}
+    return {f"{synthetic} (synthetic)": by_set[synthetic], **real}
 
 
 def _ablation_areas(figures: Figures) -> dict[str, Estimate]:
@@ -103,26 +124,33 @@ def _ablation_gap(figures: Figures, key: str, one: str, other: str) -> dict[str,
 @_claim(
     _PIXELS,
     "Picture and text together beat either alone",
-    "Accuracy 0.833; alone 0.830 and 0.761",
+    Chart("Accuracy", {"Both": 0.833, **_PIXELS_ACCURACY}, ".3f"),
     "ablation",
 )
 def _both_beat_either(figures: Figures) -> Evidence:
     """Gather the AUROC by which picture and text together beat each one alone."""
     got = _ablation_areas(figures)
-    words = f"AUROC {_values_text(got['Both'])}; alone {_values_text(got['Picture only'], got['Text only'])}"
+    chart = _chart("AUROC", {inputs: got[inputs] for inputs in ("Both", "Picture only", "Text only")})
     by_text = _ablation_gap(figures, "auroc_gained_by_text", "Both", "Picture only")
-    return words, by_text | _ablation_gap(figures, "auroc_gained_by_picture", "Both", "Text only")
+    return [chart], by_text | _ablation_gap(figures, "auroc_gained_by_picture", "Both", "Text only")
 
 
-@_claim(_PIXELS, "The picture tells more than the text", "Accuracy 0.830; text 0.761", "ablation")
+@_claim(
+    _PIXELS, "The picture tells more than the text", Chart("Accuracy", _PIXELS_ACCURACY, ".3f"), "ablation"
+)
 def _picture_beats_text(figures: Figures) -> Evidence:
     """Gather the AUROC by which the picture alone beats the text alone."""
     got = _ablation_areas(figures)
-    words = f"AUROC {_values_text(got['Picture only'])}; text {_values_text(got['Text only'])}"
-    return words, _ablation_gap(figures, "picture_ahead_of_text", "Picture only", "Text only")
+    chart = _chart("AUROC", {inputs: got[inputs] for inputs in ("Picture only", "Text only")})
+    return [chart], _ablation_gap(figures, "picture_ahead_of_text", "Picture only", "Text only")
 
 
-@_claim(_WILD, "Models taught on synthetic memes fall on real ones", "F1 0.471; real 0.377", "synthetic")
+@_claim(
+    _WILD,
+    "Models taught on synthetic memes fall on real ones",
+    Chart("F1 of Late Fusion", {"Facebook (synthetic)": 0.471, "Pinterest (real)": 0.377}, ".3f"),
+    "synthetic",
+)
 def _models_fall(figures: Figures) -> Evidence | None:
     """Gather how much F1 and AUROC the paper's two models lose from synthetic memes to real ones.
 
@@ -132,11 +160,11 @@ def _models_fall(figures: Figures) -> Evidence | None:
     if not (real := list(figures["probe_ahead_by"])):
         return None
     got, source = figures["models"][models[0]], figures["synthetic"]
-    words = (
-        f"{name} {_values_text(got[source][key])}; real {_values_text(*(got[data][key] for data in real))}"
+    charts = [
+        _chart(f"{name} of {models[0]}", _by_kind(source, {data: got[data][key] for data in (source, *real)}))
         for name, key in measures.items()
-    )
-    return ". ".join(words), {
+    ]
+    return charts, {
         f"{name} of {model}: synthetic, less {data}": fall
         for name, key in measures.items()
         for model in models
@@ -144,55 +172,80 @@ def _models_fall(figures: Figures) -> Evidence | None:
     }
 
 
-@_claim(_WILD, "The CLIP probe carries over best", "F1 0.569; best other 0.543", "synthetic")
+@_claim(
+    _WILD,
+    "The CLIP probe carries over best",
+    Chart("F1 on Pinterest", {PROBE: 0.569, "CLIP zero-shot (best other)": 0.543}, ".3f"),
+    "synthetic",
+)
 def _probe_is_best(figures: Figures) -> Evidence | None:
     """Gather the CLIP probe's lead in AUROC over the best other model, on each real set."""
     models, leads = figures["models"], figures["probe_ahead_by"]
     if not leads:
         return None
     rivals = {name: min(gaps, key=lambda model: gaps[model]["value"]) for name, gaps in leads.items()}
-    ours = [models[PROBE][name]["auroc"] for name in rivals]
-    theirs = [models[rival][name]["auroc"] for name, rival in rivals.items()]
-    return f"AUROC {_values_text(*ours)}; best other {_values_text(*theirs)}", {
+    charts = [
+        _chart(
+            f"AUROC on {name}",
+            {PROBE: models[PROBE][name]["auroc"], f"{rival} (best other)": models[rival][name]["auroc"]},
+        )
+        for name, rival in rivals.items()
+    ]
+    return charts, {
         f"The probe, less {rival}, on {name}": leads[name][rival] for name, rival in rivals.items()
     }
 
 
-@_claim(_WILD, "OCR's mistakes cost a text model", "F1 0.408; by OCR 0.320", "models")
+@_claim(
+    _WILD,
+    "OCR's mistakes cost a text model",
+    Chart("F1 of Text BERT", {TRUE: 0.408, OCR: 0.320}, ".3f"),
+    "models",
+)
 def _ocr_costs(figures: Figures) -> Evidence | None:
     """Gather the AUROC that Text BERT loses when it is given OCR's captions in place of the true ones."""
     if not figures["true_captions"]:
         return None
     true, read = (figures["models"]["Text BERT"][column]["auroc"] for column in (TRUE, OCR))
     name = "Text BERT: true captions, less OCR"
-    words = f"AUROC {_values_text(true)}; by OCR {_values_text(read)}"
+    charts = [_chart("AUROC of Text BERT", {TRUE: true, OCR: read})]
     if "lost_to_ocr" in figures:
-        return words, {name: figures["lost_to_ocr"]["Text BERT"]}
-    return words, {f"{name} (interval not paired, so too wide)": difference(true, read)}
+        return charts, {name: figures["lost_to_ocr"]["Text BERT"]}
+    return charts, {f"{name} (interval not paired, so too wide)": difference(true, read)}
 
 
-@_claim(_WILD, "EasyOCR reads real memes better than Tesseract", "Match 0.67 vs 0.58", "ocr")
+@_claim(
+    _WILD,
+    "EasyOCR reads real memes better than Tesseract",
+    Chart("Match, filtered", {"EasyOCR": 0.67, "Tesseract": 0.58}),
+    "ocr",
+)
 def _easyocr_beats_tesseract(figures: Figures) -> Evidence | None:
     """Gather EasyOCR's lead over Tesseract in caption match, with and without the paper's filter."""
     if not {"easyocr", "tesseract"} <= figures["engines"].keys():
         return None
-    pinned = [figures["filters"][engine]["pin"] for engine in ("easyocr", "tesseract")]
-    plain = [figures["engines"][engine] for engine in ("easyocr", "tesseract")]
-    return "Match {} vs {}; unfiltered {} vs {}".format(*map(_values_text, (*pinned, *plain))), {
-        "EasyOCR, less Tesseract, behind the paper's Pin filter": difference(*pinned),
-        "EasyOCR, less Tesseract, with no filter": difference(*plain),
+    engines = ("EasyOCR", "Tesseract")
+    pinned = {engine: figures["filters"][engine.lower()]["pin"] for engine in engines}
+    plain = {engine: figures["engines"][engine.lower()] for engine in engines}
+    return [_chart("Match, filtered", pinned), _chart("Match, unfiltered", plain)], {
+        "EasyOCR, less Tesseract, behind the paper's Pin filter": difference(*pinned.values()),
+        "EasyOCR, less Tesseract, with no filter": difference(*plain.values()),
     }
 
 
-@_claim(_WILD, "Real memes come in more forms", "Traditional 96%; real 77%", "types")
+@_claim(
+    _WILD,
+    "Real memes come in more forms",
+    Chart("Traditional memes", {"Facebook (synthetic)": 0.956, "Pinterest (real)": 0.773}, ".0%"),
+    "types",
+)
 def _real_memes_vary(figures: Figures) -> Evidence | None:
     """Gather how much commoner traditional memes are in the synthetic set than in each real one."""
     if not (synthetic := figures.get("synthetic")):
         return None
-    real = dict(figures["shares"][TYPES[0]])
-    made = real.pop(synthetic)
-    ends = dict.fromkeys(f"{pick(got['value'] for got in real.values()):.0%}" for pick in (min, max))
-    return f"Traditional {made['value']:.0%}; real {' to '.join(ends)}", {
-        f"Share of traditional memes: synthetic, less {name}": difference(made, got)
-        for name, got in real.items()
+    shares = figures["shares"][TYPES[0]]
+    return [_chart("Traditional memes", _by_kind(synthetic, shares), ".0%")], {
+        f"Share of traditional memes: synthetic, less {name}": difference(shares[synthetic], got)
+        for name, got in shares.items()
+        if name != synthetic
     }

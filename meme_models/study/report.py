@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Mapping, Sequence
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from meme_models.evaluation import metrics
 from meme_models.explaining.report import OFFLINE_HEAD
@@ -22,14 +22,12 @@ _MARKS = {
 
 def report(results: Mapping[str, Figures]) -> str:
     """Render a study's results as one self-contained HTML page."""
-    templates = Environment(
-        loader=PackageLoader("meme_models.study"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    loader = ChoiceLoader([PackageLoader("meme_models.study"), PackageLoader("meme_models.explaining")])
+    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     found = findings.findings(results)
     return templates.get_template("report.html").render(
         offline_head=OFFLINE_HEAD,
         findings=found,
-        note=findings.NOTE,
         marks=_MARKS,
         judging=[findings.RULE, _gaps_table(found)],
         sets=_inputs_tables(results),

@@ -1,6 +1,8 @@
 """The verdicts, and the pages that show the shipped ones."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,62 @@ from meme_models.study.report import report
 
 ABOVE, ACROSS, BELOW = estimate(0.2, 0.1, 0.3), estimate(0.1, 0, 0.2), estimate(-0.2, -0.3, -0.1)
 STALE = "Run `python -m benchmarks.study_pages`."
+# Each card's verdict, and its charts as a screen reader meets them.
+CARDS = [
+    (
+        "? Unclear",
+        "Paper: Accuracy Both 0.833 Picture only 0.830 Text only 0.761",
+        "Ours: AUROC Both 0.69 Picture only 0.66 Text only 0.67",
+    ),
+    (
+        "? Unclear",
+        "Paper: Accuracy Picture only 0.830 Text only 0.761",
+        "Ours: AUROC Picture only 0.66 Text only 0.67",
+    ),
+    (
+        "◐ In part",
+        "Paper: F1 of Late Fusion Facebook (synthetic) 0.471 Pinterest (real) 0.377",
+        "Ours: F1 of Late Fusion "
+        "template-memes (synthetic) 0.50 religious-hate (real) 0.15 multi3hate (real) 0.17",
+        "Ours: AUROC of Late Fusion "
+        "template-memes (synthetic) 0.69 religious-hate (real) 0.59 multi3hate (real) 0.78",
+    ),
+    (
+        "✗ Did not hold",
+        "Paper: F1 on Pinterest CLIP probe 0.569 CLIP zero-shot (best other) 0.543",
+        "Ours: AUROC on religious-hate CLIP probe 0.62 CLIP zero-shot (best other) 0.66",
+        "Ours: AUROC on multi3hate CLIP probe 0.55 Text BERT (best other) 0.79",
+    ),
+    (
+        "? Unclear",
+        "Paper: F1 of Text BERT True captions 0.408 OCR 0.320",
+        "Ours: AUROC of Text BERT True captions 0.75 OCR 0.73",
+    ),
+    (
+        "◐ In part",
+        "Paper: Match, filtered EasyOCR 0.67 Tesseract 0.58",
+        "Ours: Match, filtered EasyOCR 0.37 Tesseract 0.34",
+        "Ours: Match, unfiltered EasyOCR 0.51 Tesseract 0.38",
+    ),
+    (
+        "◐ In part",
+        "Paper: Traditional memes Facebook (synthetic) 96% Pinterest (real) 77%",
+        "Ours: Traditional memes template-memes (synthetic) 100% "
+        "religious-hate (real) 92% multi3hate (real) 100% wild-harmless (real) 93%",
+    ),
+]
+DRAWN_BARS = """rows => rows.map(row => {
+    const [track, bar] = ["::before", "::after"].map(part => getComputedStyle(row, part));
+    return {
+        text: row.lastChild.textContent,
+        share: parseFloat(bar.width) / parseFloat(track.width),
+        colour: bar.backgroundColor,
+    };
+})"""
+
+
+def texts(locator):
+    return [" ".join(text.split()) for text in locator.all_inner_texts()]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +96,20 @@ def test_the_fall_on_real_memes_follows_the_results(at_home, wild, expected):
             got["auroc"] = got["f1"] = estimate(area, area - 0.05, area + 0.05)
     (found,) = (one for one in findings(results) if "fall on real" in one.claim.words)
     assert found.verdict == expected
-    assert found.our_figure.startswith(f"F1 {at_home:.2f}; real {wild:.2f}")
+    assert [list(chart.values.values()) for chart in found.ours] == [[at_home, wild, wild]] * 2
+
+
+def test_findings_that_are_untested_or_from_an_earlier_run_say_so(new_page):
+    old = json.loads((Path(__file__).parent / "results_of_0_1_0.json").read_bytes())
+    results = shipped_results() | {name: part | {"kept": True} for name, part in old.items()}
+    results["synthetic"] = {"status": "skipped", "reason": "It needs synthetic memes."}
+    page = new_page()
+    page.set_content(report(results))
+    cards, untested = texts(page.locator(".study-finding")), [False, False, True, True, False, False, True]
+    assert ["Not tested" in card for card in cards] == untested
+    assert ["Ours:" not in card for card in cards] == untested
+    assert ["kept from an earlier run" not in card for card in cards] == untested
+    assert filled("<!-- results.json: findings -->\n<!-- end -->", results).count("an earlier run") == 4
 
 
 def test_the_manual_has_the_shipped_figures():
@@ -58,17 +129,22 @@ def test_the_shipped_report_has_the_shipped_figures():
 
 
 @pytest.mark.parametrize(("width", "height", "scheme"), [(1280, 720, "light"), (390, 844, "dark")])
-def test_the_tabs_first_screen_says_which_findings_held(server, new_page, width, height, scheme):
+def test_the_tab_leads_with_a_chart_for_each_finding(server, new_page, width, height, scheme):
     page = new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
     page.goto(server.url)
     page.get_by_role("tab", name="Study").click()
-    tab, found = page.locator("article.study"), findings(shipped_results())
+    tab = page.locator("article.study")
     tab.get_by_text(PARTS["fairness"].title).first.wait_for()
-    for row, one in zip(tab.locator(".study-finding").all(), found, strict=True):
-        box, said = row.bounding_box(), row.inner_text()
-        assert box["y"] + box["height"] <= height
-        assert all(words in said for words in (one.claim.their_figure, one.our_figure, one.verdict))
-    assert "Not tested" not in tab.inner_text()
+    assert texts(tab.locator(".study-tally")) == ["◐ In part 3 of 7 ✗ Did not hold 1 of 7 ? Unclear 3 of 7"]
+    cards = tab.locator(".study-finding").all()
+    assert [tuple(texts(card.locator(".study-verdict, figure"))) for card in cards] == CARDS
+    assert cards[0].locator("figure").first.bounding_box()["y"] < height
+    for chart in tab.locator(".study-chart").all():
+        first, *others = bars = chart.locator("div").evaluate_all(DRAWN_BARS)
+        assert all(bar["colour"] != first["colour"] for bar in others)
+        for bar in bars:
+            assert bar["share"] == pytest.approx(float(bar["text"].replace("%", "e-2")), abs=0.006)
+    assert not tab.get_by_text("0.5 is chance. F1").is_visible()
     assert not tab.locator("svg:visible").count()
 
     for summary in tab.locator("summary").all():
