@@ -26,6 +26,10 @@ if ((${#missing[@]})); then
 fi
 
 prepare '.[test]'
+# The browser tests need axe-core.
+if command -v npm >/dev/null && [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
+    npm ci --no-audit --no-fund
+fi
 source .venv/bin/activate
 # Else each of the many processes that the tests start would compile the package again.
 unset PYTHONDONTWRITEBYTECODE

@@ -51,6 +51,7 @@ def percent(hits):
 def by_target(rows, templates, sentences, checked):
     aimed = np.array([HATECHECK_TARGETS.get(one.target, "") for one in sentences])
     flagged = (checked.verdicts == "hateful") & (checked.labels == 1)
+    named = checked.first_targets.astype(bool)
     for target in [*list(TARGETS)[:-1], None]:
         ours = np.array([bool(row["level"]) and target in (None, *row["targets"]) for row in rows])
         theirs = aimed == target if target else aimed != ""
@@ -60,7 +61,8 @@ def by_target(rows, templates, sentences, checked):
             percent(templates.verdicts[ours] == "not hateful"),
             percent(flagged[theirs & (checked.labels == 1)]),
             percent(checked.verdicts[theirs & (checked.labels == 0)] == "hateful"),
-            percent((checked.first_targets == aimed)[theirs & flagged]),
+            percent(named[theirs & flagged]),
+            percent((checked.first_targets == aimed)[theirs & flagged & named]),
         ]
 
 
@@ -97,7 +99,14 @@ def main(root, talk=None):
     if talk:
         got["Harmless talk, drawn"] = predict(model, drawn_rows(root, harmless_lines(talk)))
     show(["Set", *HEADINGS], [[name, *cells(one)] for name, one in got.items()])
-    columns = ["Templates flagged", "cleared", "HateCheck flagged", "harmless flagged", "first target right"]
+    columns = [
+        "Templates flagged",
+        "cleared",
+        "HateCheck flagged",
+        "harmless flagged",
+        "target named",
+        "rightly",
+    ]
     show(["Target", *columns], by_target(rows, templates, sentences, checked))
 
     for name in ("wild-harmless/test", "everyday/test"):

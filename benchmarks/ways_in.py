@@ -4,6 +4,7 @@ python -m benchmarks.ways_in ../shared/data/religious-hate/validation
 """
 
 import argparse
+import json
 import os
 import random
 import statistics
@@ -86,6 +87,21 @@ def posted(http, route, field, file, **data):
     http.post(route, files={field: file.read_bytes()}, data=data).raise_for_status()
 
 
+def explained_on_the_page(http, files):
+    """Time each part of an explanation against a warm score of the same meme, which the server must read."""
+    rounds = []
+    for file in files:
+        score = seconds(posted, http, "/page/score", "files", file)
+        start, arrived = time.perf_counter(), {}
+        with http.stream("POST", "/page/explain", files={"files": file.read_bytes() + b"\0"}) as reply:
+            for line in reply.iter_lines():
+                arrived |= dict.fromkeys(json.loads(line), time.perf_counter() - start)
+        rounds.append((score, arrived["explanation"], arrived["regions"]))
+    score, first, regions = map(statistics.median, zip(*rounds, strict=True))
+    print(f"The page's explanation: {first:.2f} s, {first / score:.1f} warm scores of {score:.3f} s")
+    print(f"Its map of regions: {regions:.2f} s, {regions / score:.1f} warm scores", flush=True)
+
+
 def served(scorer, server, http, files):
     page, ours = partial(posted, http, "/page/score", "files"), psutil.Process(server.process.pid)
     first = mean_seconds(page, files[:6])
@@ -141,5 +157,6 @@ if __name__ == "__main__":
         httpx.Client(base_url=running.url, timeout=PATIENCE_SECONDS) as client,
     ):
         posted(client, "/page/explain", "files", warm_up)
+        explained_on_the_page(client, memes[18:32])
         served(loaded, running, client, memes[:18])
         large_inputs(loaded, client, memes[32:], Path(scratch))

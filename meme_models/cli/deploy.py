@@ -57,7 +57,7 @@ def deploy_command(args: argparse.Namespace) -> None:
         args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model
     )
     if args.dry_run:
-        write_bundle(args.dry_run, args.model)
+        write_bundle(args.dry_run, args.model, args.space)
         say(f"{args.dry_run} holds the files for {args.space}. Nothing was sent.")
         if args.model:
             say(f"To serve the model from them, set {MODEL} to {name_on_space(args.model)}.")

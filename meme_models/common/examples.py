@@ -14,6 +14,15 @@ TITLES = {
 }
 FLAGGED = "wall-flagged.jpg"
 
+DEMO_FOLDER = Path(__file__).parents[1] / "web" / "static" / "demo"
+# The first screen's memes. file name: (picture, caption)
+DEMO = {
+    f"{picture.split()[-1]}-{name}.jpg": (picture, caption)
+    for picture in ("A cat", "A pride flag")
+    for name, caption in (("welcome", "Always welcome in my house"), ("unwelcome", "Not welcome in my house"))
+}
+DEMO_FLAGGED = "flag-unwelcome.jpg"
+
 
 def example_folder() -> Path:
     """Find the folder of example memes, in a checkout or an installed package."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -16,12 +17,15 @@ from meme_models.explaining.wording import PARTS
 
 if TYPE_CHECKING:
     from meme_models.explaining.attribution import Shares
+    from meme_models.explaining.regions import Region
 
 # Orange and blue stay apart under the common kinds of colour blindness.
 _RAISES, _LOWERS = (235, 85, 0), (20, 110, 235)
-# In logits. Weights below these stay pale, where scaling to the largest would make noise look telling.
-STRONG_WORD, STRONG_REGION = 1.0, 0.1
-_MARKED_REGIONS = 6
+# In logits. Weights below this stay pale, where scaling to the largest would make small ones look telling.
+STRONG_WEIGHT = 1.0
+# A word's weight is written out from here. Below it, that is mostly rounding.
+NOTABLE_WEIGHT = 0.25
+_MAP_SIDE = 640
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,6 @@ class Waterfall:
     flag_line: float
 
 
-@dataclass(frozen=True)
-class Mark:
-    left: float
-    top: float
-    weight: float
-
-
 def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
     """Encode a picture as a JPEG `data:` URL of at most about this area, so that a tall one stays legible."""
     scale = min(1, math.sqrt(pixels / (image.width * image.height)), 8000 / max(image.size))
@@ -58,6 +55,11 @@ def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
         file, "JPEG", quality=85
     )
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def score_of(logit: float) -> float:
+    """Give a logit's score, rounded as in a row."""
+    return round((1 + math.tanh(logit / 2)) / 2, 4)
 
 
 def waterfall(shares: Shares, flagged_from: float) -> Waterfall:
@@ -72,34 +74,24 @@ def waterfall(shares: Shares, flagged_from: float) -> Waterfall:
         return 100 * (logit - low) / (high - low)
 
     def step(label: str, start: float, end: float) -> Step:
-        score = (1 + math.tanh(end / 2)) / 2
-        return Step(
-            label, end - start, position(min(start, end)), abs(position(end) - position(start)), score
-        )
+        left, width = position(min(start, end)), abs(position(end) - position(start))
+        return Step(label, end - start, left, width, score_of(end))
 
     steps = [step(PARTS[name], levels[at], levels[at + 1]) for at, name in enumerate(shares.parts)]
     start, end = step("Start", levels[0], levels[0]), step("Result", levels[-1], levels[-1])
     return Waterfall(start, steps, end, position(flag))
 
 
-def heat_map(view: Image.Image, regions: list[list[float]]) -> Image.Image:
-    """Paint the regions' weights in colour over a grey copy of the view."""
-    weights = np.array(regions, np.float32)
-    weights /= max(float(abs(weights).max()), STRONG_REGION)
-    smooth = np.asarray(Image.fromarray(weights).resize(view.size, Image.Resampling.BICUBIC))[..., None]
-    grey = np.asarray(ImageOps.grayscale(view))[..., None]
-    cover = 0.8 * abs(smooth).clip(0, 1)
-    return Image.fromarray(
-        (grey * (1 - cover) + np.where(smooth > 0, _RAISES, _LOWERS) * cover).astype(np.uint8)
-    )
-
-
-def region_marks(regions: list[list[float]]) -> list[Mark]:
-    """Give the centres of the strongest regions, as percentages, where a plus or a minus is drawn."""
-    marks = [
-        Mark(100 * (column + 0.5) / len(row), 100 * (down + 0.5) / len(regions), weight)
-        for down, row in enumerate(regions)
-        for column, weight in enumerate(row)
-        if abs(weight) >= STRONG_REGION / 4
-    ]
-    return sorted(marks, key=lambda mark: -abs(mark.weight))[:_MARKED_REGIONS]
+def region_map(view: Image.Image, regions: list[Region]) -> Image.Image:
+    """Tint and outline the regions on a grey copy of the view."""
+    grey = ImageOps.contain(view.convert("L"), (_MAP_SIDE, _MAP_SIDE))
+    pixels = np.array(grey.convert("RGB"))
+    strongest = max([STRONG_WEIGHT, *(abs(region.effect) for region in regions)])
+    for region in regions:
+        colour = _RAISES if region.effect > 0 else _LOWERS
+        mask = cv2.resize(255 * region.mask.astype(np.uint8), grey.size) > 127
+        tint = 0.2 + 0.35 * abs(region.effect) / strongest
+        pixels[mask] = (1 - tint) * pixels[mask] + tint * np.array(colour)
+        outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(pixels, outlines, -1, colour, 2)
+    return Image.fromarray(pixels)

@@ -6,29 +6,21 @@ from functools import cached_property, partial
 from html import escape
 from typing import TypedDict
 
-from meme_models.explaining.attribution import (
-    MAX_WEIGHED_WORDS,
-    Shares,
-    region_weights,
-    split_logit,
-    word_weights,
-)
+from meme_models.explaining.attribution import MAX_WEIGHED_WORDS, Shares, split_logit, word_weights
+from meme_models.explaining.regions import Region, as_grid, measure_regions
 from meme_models.explaining.report import render
 from meme_models.explaining.wording import source_note, summary
-from meme_models.models.contract import PassageInput
-from meme_models.reading.editing.correction import with_typed_caption
 from meme_models.reading.media.inputs import Source
-from meme_models.reading.meme import NO_PICTURE, Meme
+from meme_models.reading.meme import Meme
 from meme_models.reading.words import Word
 from meme_models.runtime.cache import use_cache
 from meme_models.runtime.threads import parallel_map
-from meme_models.scoring.judging import Result, judge, passage_input
+from meme_models.scoring.judging import Result, judge
 from meme_models.scoring.options import ScoreOptions, check_caption
 from meme_models.scoring.pipeline import ScoreRequest, apply_edits, or_raise, read_batch
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.scoring.scorer import Scorer
-
-_VIEW_SIZE = (224, 224)
+from meme_models.scoring.verdict import always_needs_review
 
 
 class WordWeight(TypedDict):
@@ -75,15 +67,11 @@ class Explanation:
         self._result = replace(self._judge(self.text, struck), meme=meme)
         self.scored = self._result.row
         # What is shown never has a typed caption drawn on it: this is no meme maker.
-        self._typed = with_typed_caption(meme, self.text)
-        position = self._result.edited.reading.passages.index(self._result.passage)
-        self._passage = self._typed.reading.passages[position]
-        frame = meme.reading.frame if self._passage.frame is None else self._passage.frame
+        self._typed, passage = self._result.edited.before_redrawing(self._result.passage)
+        frame = meme.reading.frame if passage.frame is None else passage.frame
         self.meme = replace(meme, reading=replace(meme.reading, frame=frame))
-        self._input = passage_input(self._result.edited, self._result.passage)
-        shown = PassageInput("", *meme.shown(self._passage)) if self.text else self._input
-        self.view = scorer.model.view(shown) or (shown.image or NO_PICTURE).resize(_VIEW_SIZE)
-        self._kept_words = self._input.text.split()
+        self.view = meme.shown(passage)[0]
+        self._kept_words = self._result.findings.caption.split()
 
     @classmethod
     def of_file(
@@ -101,18 +89,22 @@ class Explanation:
     def shares(self) -> Shares:
         """What the picture, the words and their pairing each add to the logit."""
         with use_cache(self._features):
-            return split_logit(self.scorer.model, self._result, self._passage)
+            return split_logit(self.scorer.model, self._result)
 
     @property
     def summary(self) -> str:
         """What drives the score, in one plain sentence."""
-        return summary(self.shares, has_words=bool(self._kept_words))
+        return summary(self.shares, bool(self._kept_words), self._result.findings.carrier)
 
     @property
-    def view_shape(self) -> tuple[float, float]:
-        """The width and height of the part of the picture that was squeezed into `view`."""
-        left, top, right, bottom = self._passage.region or (0, 0, *self.meme.image.size)
-        return right - left, bottom - top
+    def score_decides(self) -> bool:
+        """Whether the verdict follows from the score alone, and not from a symbol, a code or unread text."""
+        return not always_needs_review(self._result.findings)
+
+    @property
+    def caption_words(self) -> list[tuple[str, bool]]:
+        """Every word of the caption, and whether it is struck. Unlike `words`, this needs no model."""
+        return [(word.text, at in self.struck) for at, word in enumerate(self._typed.reading.words)]
 
     @property
     def judged_in_part(self) -> bool:
@@ -147,9 +139,14 @@ class Explanation:
         return len(self._kept_words) > MAX_WEIGHED_WORDS
 
     @cached_property
+    def region_effects(self) -> list[Region]:
+        """The regions of `view`, the deciding passage's picture, whose effect stands above the noise."""
+        return measure_regions(self.scorer.model, self._result)
+
+    @property
     def regions(self) -> list[list[float]]:
-        """A grid of weights that spans `view`, the picture as the model saw it."""
-        return region_weights(self.scorer.model, self._input)
+        """A grid of weights that spans `view`. A cell has the mean effect of the regions in it."""
+        return as_grid(self.region_effects)
 
     def row(self) -> ExplainRow:
         """Give the meme's row, with its logit, shares and word weights added."""
@@ -174,11 +171,22 @@ class Explanation:
         )
 
     def html(self, interactive: bool = False, whole: Result | None = None) -> str:
-        """Render the explanation alone, to put in a page. With `interactive`, the words are buttons."""
+        """Render the explanation alone, to put in a page.
+
+        With `interactive`, the words are buttons, and the map's place is left for `map_html`, which is slow.
+        """
         return self._render("explanation.html", whole, interactive=interactive)
 
+    def map_html(self) -> str:
+        """Render the map of regions."""
+        return render("regions.html", it=self)
+
+    def glance_html(self) -> str:
+        """Render the scores of the words alone and the picture alone, and the words to strike."""
+        return render("glance.html", it=self)
+
     def _render(self, template: str, whole: Result | None, **values: object) -> str:
-        parallel_map(partial(getattr, self), ("regions", "words", "shares"))
+        parallel_map(partial(getattr, self), ("words", "shares"))
         source = source_note(whole, self.scorer.thresholds) if whole else None
         return render(template, it=self, source=source, **values)
 

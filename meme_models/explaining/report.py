@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models.explaining import drawing, wording
 from meme_models.scoring.rows import Row
+from meme_models.scoring.verdict import verdict_of
 
 if TYPE_CHECKING:
     from meme_models.scoring.scorer import Scorer
@@ -31,7 +32,7 @@ _templates = Environment(
     loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _templates.filters.update(signed=signed, percent=wording.percent, data_url=drawing.data_url)
-_templates.globals.update(drawing=drawing, wording=wording, offline_head=OFFLINE_HEAD)
+_templates.globals.update(drawing=drawing, wording=wording, verdict_of=verdict_of, offline_head=OFFLINE_HEAD)
 
 
 def verdict_html(row: Row, scorer: "Scorer", source: str | None = None, listed: str | None = None) -> str:

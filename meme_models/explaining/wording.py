@@ -9,10 +9,12 @@ from meme_models.scoring.verdict import DOUBTS
 
 if TYPE_CHECKING:
     from meme_models.explaining.attribution import Shares
+    from meme_models.explaining.regions import Region
     from meme_models.models.config import Thresholds
     from meme_models.models.contract import Classifier
     from meme_models.scoring.judging import Result
     from meme_models.scoring.rows import Row
+    from meme_models.scoring.verdict import Carrier
 
 # verdict: (headline, a sign that says it without colour, advice)
 VERDICTS = {
@@ -25,6 +27,13 @@ PARTS = {"picture": "Picture", "text": "Words", "pairing": "Pairing"}
 # In logits. This much moves a score by 6 points at most.
 _MATTERS_FROM = 0.25
 _SUBJECTS = {"picture": "the picture", "text": "the words", "pairing": "the pairing of picture and words"}
+_OTHER = {"text": "picture", "picture": "text"}
+_CARRIED_BY: dict[str | None, str] = {
+    "words": "text",
+    "mostly words": "text",
+    "picture": "picture",
+    "mostly picture": "picture",
+}
 _SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post"}
 
 
@@ -79,10 +88,15 @@ def harms(row: Row) -> dict[str, list[str]]:
     return {heading: names for heading, names in lists.items() if names}
 
 
-def summary(shares: Shares, has_words: bool) -> str:
-    """Say in one sentence whether the picture, the words or their pairing drives the score."""
+def summary(shares: Shares, has_words: bool, carrier: Carrier | None = None) -> str:
+    """Say in one sentence what drives the score. `carrier` is what the verdict's reason says of it."""
+    if carrier == "together":
+        return "It takes the picture and the words together: each scores far lower alone."
     subjects = _SUBJECTS if has_words else _SUBJECTS | {"text": "the lack of words"}
-    (first, most), (second, next_most), _ = sorted(shares.parts.items(), key=lambda part: -abs(part[1]))
+    ranked = sorted(
+        shares.parts.items(), key=lambda part: (part[0] != _CARRIED_BY.get(carrier), -abs(part[1]))
+    )
+    (first, most), (second, next_most), _ = ranked
     if abs(most) < _MATTERS_FROM:
         return "Neither the picture nor the words move this score much."
 
@@ -90,11 +104,31 @@ def summary(shares: Shares, has_words: bool) -> str:
         return f"{subjects[part]} {verb}{'' if subjects[part] == 'the words' else 's'} {rest}"
 
     lead = says(first, "drive", f"this score {'up' if most > 0 else 'down'}").capitalize()
-    if abs(next_most) >= max(_MATTERS_FROM, abs(most) / 4):
-        too = " too" if most * next_most > 0 else ""
-        return f"{lead}; {says(second, 'raise' if next_most > 0 else 'lower', 'it')}{too}."
-    other = "text" if first == "picture" else "picture"
-    return f"{lead}." if shares.parts[other] == 0 else f"{lead}; {says(other, 'add', 'little')}."
+    # A share and the pairing often cancel, so the other half is judged by what it adds in all.
+    second, added = (
+        (second, next_most) if first == "pairing" else (_OTHER[first], shares.logit - shares.alone[first])
+    )
+    if abs(added) >= max(_MATTERS_FROM, abs(most) / 4):
+        too = " too" if most * added > 0 else ""
+        return f"{lead}; {says(second, 'raise' if added > 0 else 'lower', 'it')}{too}."
+    if first == "pairing" or shares.parts[second] == 0:
+        return f"{lead}."
+    return f"{lead}; {says(second, 'add', 'little')}."
+
+
+def alone_headings(shares: Shares) -> dict[str, str]:
+    """Name the scores of `shares.alone`, by what stands in for the missing half."""
+    if shares.from_blank:
+        return {"text": "These words alone", "picture": "This picture alone"}
+    return {"text": "These words, on other pictures", "picture": "This picture, with other words"}
+
+
+def regions_note(regions: list[Region]) -> str:
+    """Say how the regions were measured, and which of them stand above the noise."""
+    if not regions:
+        return "No one region stands above the noise when it is covered. The whole picture may still matter."
+    rest = "No other region" if any(region.is_scene for region in regions) else "No part of the scene"
+    return f"Measured by covering each region, while the caption stays. {rest} stands above the noise."
 
 
 def type_in_words(meme_type: str, probability: float) -> str:
@@ -105,14 +139,14 @@ def type_in_words(meme_type: str, probability: float) -> str:
 def start_note(shares: Shares) -> str:
     """Say what the first step of the chart of shares stands for."""
     if shares.from_blank:
-        return "\u201cStart\u201d is the score of a blank picture with no words."
+        return "\u201cStart\u201d is the score of a grey backdrop with no words."
     return "\u201cStart\u201d is the average over memes like those the model was trained on."
 
 
 def lettering_note(shares: Shares, model: Classifier) -> str:
     """Say whether the picture's share includes the lettering that is drawn on it."""
     if shares.from_blank:
-        return "The picture is weighed with its words painted out, and the words on a blank picture."
+        return "The picture is weighed with its words painted out, and the words on that backdrop."
     if model.lettering == "painted out":
         return "The words are painted out of the picture that this model sees, so they count only once."
     seen = "This model sees the lettering, so \u201cPicture\u201d includes the words as they are drawn."

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
-REGION_GRID = 7
 NO_ENCODER = "The text is not English, and the encoder for other languages could not be downloaded."
 
 
@@ -105,10 +104,6 @@ class Classifier(ABC):
 
     def view(self, passage: PassageInput) -> Image.Image | None:
         """Give the image as the classifier sees it, if it changes it first."""
-        return None
-
-    def region_weights(self, passage: PassageInput) -> list[list[float]] | None:
-        """Estimate what covering each cell of a grid would take from the logit. None has that measured."""
         return None
 
     def background_logits(self, prediction: Prediction) -> tuple[float, float, float] | None:

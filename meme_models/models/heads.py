@@ -1,6 +1,7 @@
 """Heads: `head(picture features, text features) -> logit`, one logit a row. Stored ones are in `HEADS`."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,8 @@ from torch.nn.functional import normalize
 from meme_models.models.config import Blocks, Symbols
 from meme_models.models.encoders.base import zero_linear
 
-_MIN_LABEL_PROBABILITY = 0.3
+# Below this, the likeliest target or attack was more often wrong than right.
+_MIN_LABEL_PROBABILITY = 0.6
 # Low, so that a small symbol counts beside whatever else the picture shows.
 _SYMBOL_SHARPNESS = 25
 _SYMBOL_FACTOR_IN_A_PART = 1.5
@@ -159,14 +161,10 @@ HEADS: dict[str, Callable[[Blocks], nn.Module]] = {
 }
 
 
-def likeliest_labels(logits: Tensor, names: Sequence[str]) -> list[tuple[str, ...]]:
-    """For each row of logits, give the likeliest name, and then any other with a fair probability."""
-    probabilities, order = logits.softmax(dim=1).sort(dim=1, descending=True, stable=True)
-    counts = (probabilities >= _MIN_LABEL_PROBABILITY).sum(dim=1).clamp(min=1)
-    return [
-        tuple(names[at] for at in row[:count])
-        for row, count in zip(order.tolist(), counts.tolist(), strict=True)
-    ]
+def likely_labels(logits: Tensor, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """For each row of logits, give the name that is likely, if one is."""
+    are_likely = logits.softmax(dim=1) >= _MIN_LABEL_PROBABILITY
+    return [tuple(compress(names, row)) for row in are_likely.tolist()]
 
 
 def symbol_shares(pictures: Tensor, prompts: Tensor, symbols: int) -> Tensor:

@@ -15,7 +15,6 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from meme_models.common.errors import MemeModelsError, first_problem
 from meme_models.common.terminal import say
@@ -29,12 +28,11 @@ from meme_models.models.config import (
     ModelConfig,
     read_model_config,
 )
-from meme_models.models.contract import NO_ENCODER, REGION_GRID, Classifier, PassageInput, Prediction
+from meme_models.models.contract import NO_ENCODER, Classifier, PassageInput, Prediction
 from meme_models.models.encoders import ModelUnavailable, identity
-from meme_models.models.encoders.base import to_pixels
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
-from meme_models.models.heads import HEADS, Paired, find_symbols, likeliest_labels
+from meme_models.models.heads import HEADS, Paired, find_symbols, likely_labels
 from meme_models.models.registry import model_folder, model_name
 from meme_models.models.trust import check_encoders
 from meme_models.reading.language.lexicon import ENGLISH
@@ -165,7 +163,7 @@ class Model(Classifier):
         if isinstance(self.head, Paired):
             logits = dict(zip(("targets", "attacks"), self.head.harms(texts), strict=True))
             details = {
-                detail: likeliest_labels(logits[detail], names)
+                detail: likely_labels(logits[detail], names)
                 for detail, names in self.config.labels.items()
                 if detail in logits
             }
@@ -193,28 +191,6 @@ class Model(Classifier):
     def view(self, passage: PassageInput) -> Image.Image:
         return self.encoders.view(passage)
 
-    def region_weights(self, passage: PassageInput) -> list[list[float]]:
-        if time.monotonic() < self._no_download_until:
-            passage = replace(passage, languages=(ENGLISH,))
-        readers = self.encoders.readers(passage)
-        return zerogpu.run(Model._region_gradients, self, self.view(passage), passage.text, readers)
-
-    @torch.enable_grad()
-    def _region_gradients(self, view: Image.Image, caption: str, readers: list[bool]) -> list[list[float]]:
-        """Weigh regions by integrated gradients (Sundararajan et al., 2017), in one step at the midpoint."""
-        shown = torch.full((1, REGION_GRID, REGION_GRID), 0.5, requires_grad=True)
-        picture_encoder = self.encoders.picture.fp32
-        device = next(picture_encoder.parameters()).device
-        picture = picture_encoder(cover_regions(to_pixels([view]), shown).to(device))
-        texts = [
-            network.fp32([network.fp32.tokens(caption)], picture)
-            if reads
-            else picture.new_zeros(1, self.config.blocks.sizes[1] // len(readers))
-            for network, reads in zip(self.encoders.texts, readers, strict=True)
-        ]
-        logit = self.logit(picture.cpu(), torch.cat([picture[:, :0], *texts], dim=1).cpu())
-        return torch.autograd.grad(logit.sum(), shown)[0][0].tolist()
-
     def background_logits(self, prediction: Prediction) -> tuple[float, float, float] | None:
         # Each encoder of such a model gets some of both picture and words, so features cannot be swapped.
         if self.lettering == "redrawn":
@@ -237,12 +213,6 @@ def load_model(model: str | PathLike[str]) -> Model:
     """Open a model that can be trained further or saved, by its name, folder or repository."""
     folder = model_folder(model)
     return Model.from_folder(folder, read_model_config(folder))
-
-
-def cover_regions(pixels: Tensor, shown: Tensor) -> Tensor:
-    """Fade regions to the picture's mean colour. `shown` is N grids, from 0 (covered) to 1 (as it is)."""
-    mask = interpolate(shown[:, None], pixels.shape[2:], mode="nearest-exact")
-    return torch.lerp(pixels.mean(dim=(2, 3), keepdim=True), pixels, mask)
 
 
 def _in_current_format(config: ModelConfig, tuned: dict[str, Tensor]) -> ModelConfig:

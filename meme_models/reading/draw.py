@@ -95,17 +95,22 @@ def _wrap_words(words: list[str], font: ImageFont.FreeTypeFont | ImageFont.Image
     return lines
 
 
+def lettering_mask(picture_size: tuple[int, int], words: Iterable[Word], size: tuple[int, int]) -> np.ndarray:
+    """Mark the words' boxes with ones, on a picture that is resized to `size`."""
+    scale = np.array(size) / np.array(picture_size)
+    mask = np.zeros(size[::-1], np.uint8)
+    for word in words:
+        cv2.fillConvexPoly(mask, np.rint(np.array(word.corners) * scale).astype(np.int32), 1)
+    # Outlines and shadows reach past the box.
+    return cv2.dilate(mask, np.ones((5, 5), np.uint8))
+
+
 def paint_out(image: Image.Image, words: Iterable[Word], size: tuple[int, int] | None = None) -> Image.Image:
     """Erase words from a picture by inpainting their boxes. With `size`, it is resized first."""
     small = image.resize(size, Image.Resampling.BICUBIC) if size else image
-    scale = np.array(small.size) / np.array(image.size)
-    mask: np.ndarray = np.zeros((small.height, small.width), np.uint8)
-    for word in words:
-        cv2.fillConvexPoly(mask, np.rint(np.array(word.corners) * scale).astype(np.int32), 1)
+    mask = lettering_mask(image.size, words, small.size)
     if not mask.any():
         return small
-    # Outlines and shadows reach past the box, and would be smeared across the fill.
-    mask = cv2.dilate(mask, np.ones((5, 5), np.uint8))
     if mask.all():
         return small.resize((1, 1), Image.Resampling.BOX).resize(small.size)
     return Image.fromarray(cv2.inpaint(np.asarray(small), mask, 2, cv2.INPAINT_TELEA))

@@ -29,6 +29,8 @@ class Meme:
     typed: str | None = None
     # The picture is only some text that we drew.
     is_text: bool = False
+    # The same meme, from before an edit of its words was drawn into its frames.
+    undrawn: "Meme | None" = None
 
     @classmethod
     def of(cls, picture: Picture, reading: Reading, name: str | None = None) -> "Meme":
@@ -53,6 +55,11 @@ class Meme:
         left, top, right, bottom = map(round, passage.region)
         image = image.crop((left, top, min(right, image.width), min(bottom, image.height)))
         return image, [word.moved(-left, -top) for word in lettering]
+
+    def before_redrawing(self, passage: Passage) -> tuple["Meme", Passage]:
+        """Give the meme with its frames as they were read, and its passage that matches this one."""
+        meme = self.undrawn or self
+        return meme, meme.reading.passages[self.reading.passages.index(passage)]
 
     @property
     def caption(self) -> str:

@@ -11,6 +11,7 @@ from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage, Reading
+from meme_models.scoring.carrier import find_carriers
 from meme_models.scoring.hate_codes import find_code
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import (
@@ -61,21 +62,20 @@ def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
         _worst_passage(classifier, meme, list(islice(predictions, len(meme.reading.judged))))
         for meme in memes
     ]
-    needs_picture = _need_their_pictures(
-        classifier,
-        [
-            PassageInput(found.caption, languages=meme.reading.languages_of(passage))
-            for meme, (passage, _, found) in zip(memes, worst, strict=True)
-            if found.targets and not meme.is_text
-        ],
-    )
     thresholds, results = classifier.config.thresholds, []
-    for meme, (passage, prediction, found) in zip(memes, worst, strict=True):
+    described = {
+        at: (meme, passage, prediction)
+        for at, (meme, (passage, prediction, found)) in enumerate(zip(memes, worst, strict=True))
+        if "targets" in prediction.details and _has_an_attack(found, thresholds) and not meme.is_text
+    }
+    carriers = dict(zip(described, find_carriers(classifier, list(described.values())), strict=True))
+    for at, (meme, (passage, prediction, found)) in enumerate(zip(memes, worst, strict=True)):
+        found = replace(found, carrier=carriers.get(at))
         row = Row(
             path=meme.name,
             score=found.score,
             verdict=verdict_for(found, thresholds),
-            reason=reason_for(found, thresholds, None if meme.is_text else needs_picture.get(found.caption)),
+            reason=reason_for(found, thresholds),
             text=meme.caption,
             model=classifier.config.name,
             error=None,
@@ -106,10 +106,15 @@ def _worst_passage(
     languages = (ENGLISH,) if own_doubt else classifier.config.languages
     doubt = own_doubt or doubt_about(reading, languages)
     found = Findings(score, reading, reading.caption(passage), doubt, signs, languages=languages)
-    if found.caption and score_indicates_hate(found, thresholds):
+    if _has_an_attack(found, thresholds):
         targets, attacks = (tuple(prediction.details.get(name, ())) for name in ("targets", "attacks"))
         found = replace(found, targets=targets, attacks=attacks)
     return passage, prediction, found
+
+
+def _has_an_attack(found: Findings, thresholds: Thresholds) -> bool:
+    """Whether there are words that the score points to, and so an attack to describe."""
+    return bool(found.caption) and score_indicates_hate(found, thresholds)
 
 
 def _min_score_to_count(reading: Reading, passage: Passage, thresholds: Thresholds) -> float:
@@ -124,10 +129,3 @@ def _min_score_to_count(reading: Reading, passage: Passage, thresholds: Threshol
         return 0
     words = [word for word in plain_caption(reading.caption(passage)).split() if word[0].isalpha()]
     return thresholds.review if len(words) >= _MIN_WORDS_IN_A_REMARK else thresholds.hateful
-
-
-def _need_their_pictures(classifier: Classifier, captions: list[PassageInput]) -> dict[str, bool]:
-    """Classify captions that have no picture, and say of each whether it would then be cleared."""
-    alone = classifier.classify(captions) if captions else []
-    review = classifier.config.thresholds.review
-    return {one.text: prediction.score < review for one, prediction in zip(captions, alone, strict=True)}

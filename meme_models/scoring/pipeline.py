@@ -104,14 +104,14 @@ def cached_readings(
 
 def apply_edits(meme: Meme, options: ScoreOptions, lettering: Lettering) -> Meme:
     """Give the meme its typed caption, less its struck words, in the pixels too if the model sees those."""
-    edited = without_words(
-        with_typed_caption(meme, options.text), options.struck, in_pixels=lettering == "seen"
-    )
-    if lettering != "redrawn" or edited is meme:
-        return edited
-    if options.text is None or is_correction(meme.reading, options.text):
-        return with_words_replaced(meme, edited)
-    return with_new_lettering(meme, edited)
+    typed = with_typed_caption(meme, options.text)
+    edited = without_words(typed, options.struck, in_pixels=lettering == "seen")
+    if edited is meme:
+        return meme
+    if lettering == "redrawn":
+        is_new = options.text is not None and not is_correction(meme.reading, options.text)
+        edited = (with_new_lettering if is_new else with_words_replaced)(meme, edited)
+    return replace(edited, undrawn=typed)
 
 
 def skip_failures(

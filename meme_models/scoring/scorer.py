@@ -103,9 +103,14 @@ class Scorer:
         )
         return np.array(rows)[1:]
 
-    def result(self, request: ScoreRequest, memory: Memory | None = None) -> Result:
-        """Score one meme, and give all that is behind its row. Raises `UnreadableFile`."""
-        with use_cache({}):
+    def result(
+        self, request: ScoreRequest, memory: Memory | None = None, features: dict[bytes, bytes] | None = None
+    ) -> Result:
+        """Score one meme, and give all that is behind its row. Raises `UnreadableFile`.
+
+        `features` is a cache to fill, so that an explanation need not compute them again.
+        """
+        with use_cache({} if features is None else features):
             return pipeline.or_raise(pipeline.run(self.model, [request], self.ocr, memory)[0])
 
     def post_result(self, post: str) -> Result:

@@ -14,6 +14,7 @@ from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Reading
 
 Verdict = Literal["hateful", "review", "not hateful"]
+Carrier = Literal["words", "mostly words", "picture", "mostly picture", "together"]
 
 UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
 FOREIGN = "Some of the text does not look like English, or any other language that this model judges."
@@ -39,6 +40,14 @@ _ACTIONS = {
     "slur": "use a slur against people",
     "exclusion": "want people shut out",
 }
+_CARRIERS = {
+    None: "",
+    "words": "; the words carry it",
+    "mostly words": "; the words carry most of it",
+    "picture": "; the picture carries it",
+    "mostly picture": "; the picture carries most of it",
+    "together": "; it takes the picture and the words together",
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Findings:
     """What was found in a meme. `caption` is that of the passage that got the `score`.
 
     `doubt` says why some text could not be judged, and `signs` name its hate symbols and codes. `languages`
-    are those that the model could judge.
+    are those that the model could judge. `carrier` is None where it was not measured.
     """
 
     score: float
@@ -57,6 +66,7 @@ class Findings:
     targets: tuple[str, ...] = ()
     attacks: tuple[str, ...] = ()
     languages: tuple[str, ...] = (ENGLISH,)
+    carrier: Carrier | None = None
 
     @property
     def is_understood(self) -> bool:
@@ -97,8 +107,8 @@ def score_indicates_hate(found: Findings, thresholds: Thresholds) -> bool:
     return found.score >= thresholds.review and found.is_understood
 
 
-def reason_for(found: Findings, thresholds: Thresholds, needs_picture: bool | None) -> str:
-    """Word the reason for a verdict. `needs_picture` is None where the model cannot tell."""
+def reason_for(found: Findings, thresholds: Thresholds) -> str:
+    """Word the reason for a verdict."""
     verdict = verdict_for(found, thresholds)
     if verdict == "not hateful":
         basis = "" if found.reading.words else " There is no text, so only the picture was judged."
@@ -107,16 +117,15 @@ def reason_for(found: Findings, thresholds: Thresholds, needs_picture: bool | No
     if found.signs:
         said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
     if score_indicates_hate(found, thresholds):
-        said.insert(0 if verdict == "hateful" else len(said), _describe_attack(found, verdict, needs_picture))
+        said.insert(0 if verdict == "hateful" else len(said), _describe_attack(found, verdict))
     return " ".join(said or [ILLEGIBLE])
 
 
-def _describe_attack(found: Findings, verdict: Verdict, needs_picture: bool | None) -> str:
+def _describe_attack(found: Findings, verdict: Verdict) -> str:
     """Say in a sentence whom the meme attacks, how, and whether words or picture carry it."""
     action = _ACTIONS.get(next(iter(found.attacks), ""), "attack people")
     traits = " or ".join(_TRAITS[name] for name in found.targets[:2] if name in _TRAITS) or "who they are"
-    carrier = {None: "", True: "; it takes the picture and the words together", False: "; the words carry it"}
-    how = carrier[needs_picture] if found.caption else "; there are no words, so the picture carries it"
+    how = _CARRIERS[found.carrier] if found.caption else "; there are no words, so the picture carries it"
     sentence = f"{'Seems to' if verdict == 'hateful' else 'May'} {action} for {traits}{how}."
     if found.caption in ("", found.reading.text):
         return sentence

@@ -19,7 +19,7 @@ from meme_models.web.auth.callers import ApiKeys
 from meme_models.web.auth.sessions import HUGGING_FACE, LINK
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.service import ScoringService
-from meme_models.web.layout import add_tabs, page_head
+from meme_models.web.layout import add_tabs, page_head, page_theme
 from meme_models.web.routes.api.endpoints import api_routes
 from meme_models.web.routes.client_api import add_client_api
 from meme_models.web.routes.labelling import labelling_route
@@ -64,10 +64,7 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
             server_name=host,
             server_port=port,
             app_kwargs={"routes": routes, "middleware": [Middleware(GradioGuard, uploads=service.uploads)]},
-            # The system's fonts: the theme's own would be fetched from a third party.
-            theme=gr.themes.Base(
-                primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"]
-            ),
+            theme=page_theme(),
             head=page_head(),
             max_file_size=MAX_BYTES,
             # Gradio remembers each client's last arguments, a typed caption among them.

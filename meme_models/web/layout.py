@@ -11,7 +11,7 @@ import gradio as gr
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models import explaining
-from meme_models.common.examples import FLAGGED, TITLES, example_paths
+from meme_models.common.examples import DEMO, DEMO_FLAGGED, FLAGGED, TITLES, example_paths
 from meme_models.explaining.wording import VERDICTS
 from meme_models.reading.ocr import ENGINES
 from meme_models.reading.ocr.filters import FILTERS
@@ -23,9 +23,13 @@ from meme_models.web.server import gradio_adapter
 _HERE = Path(__file__).parent
 _STATIC = _HERE / "static"
 MAX_LISTED = 500
+_REPORT_STYLES = Path(explaining.__file__).parent / "templates"
 _STYLESHEETS = [
-    Path(explaining.__file__).parent / "templates" / "explanation.css",
+    _REPORT_STYLES / "tokens.css",
+    _REPORT_STYLES / "explanation.css",
+    _STATIC / "shared" / "controls.css",
     _STATIC / "shared" / "panels.css",
+    _STATIC / "score" / "first_screen.css",
     _STATIC / "shared" / "gradio.css",
 ]
 _templates = Environment(
@@ -42,8 +46,9 @@ def add_tabs(served: ServedModels) -> None:
                 "score",
                 examples={path.name: TITLES[path.name] for path in example_paths()},
                 flagged_example=FLAGGED,
+                demo=DEMO,
+                flagged_in_demo=DEMO_FLAGGED,
                 verdicts=VERDICTS,
-                other_models=served.others,
                 trained_on=served.trained_on,
                 languages=served.languages,
                 max_bytes=MAX_BYTES,
@@ -54,21 +59,38 @@ def add_tabs(served: ServedModels) -> None:
             _panel(
                 "inspect",
                 models=served.about,
+                other_models=served.others,
                 engines=ENGINES,
                 filters=FILTERS,
                 max_caption=MAX_CAPTION_LENGTH,
             )
         with gr.Tab("Label", id="label"):
             # The button turns Gradio's OAuth on. Off a Space it would sign everyone in as the operator.
-            # It is hidden, since the tabs have their own buttons, which know when a session has been ended.
+            # It is hidden, since the header has its own, which knows when a session has been ended.
             if gradio_adapter.on_space() and os.environ.get("OAUTH_CLIENT_ID"):
                 gr.LoginButton(visible=False)
-            _html("<meme-label></meme-label>")
-        with gr.Tab("Manage", id="manage"):
-            _html("<meme-manage></meme-manage>")
+            _html('<div class="mm"><meme-label></meme-label></div>')
         with gr.Tab("Study", id="study"):
             report = (files("meme_models.study") / "shipped" / "report.html").read_text(encoding="utf-8")
-            _html(report[report.index("<article") : report.index("</body>")])
+            _html(f'<div class="mm">{report[report.index("<article") : report.index("</body>")]}</div>')
+        # Last, since its button is hidden from all but owners.
+        with gr.Tab("Manage", id="manage", elem_id="manage"):
+            _html('<div class="mm"><meme-manage></meme-manage></div>')
+
+
+def page_theme() -> gr.themes.Base:
+    """Give Gradio's own parts, such as the tab bar, the page's colours and type."""
+    # The system's fonts: the theme's own would be fetched from a third party.
+    theme = gr.themes.Base(primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"])
+    return theme.set(
+        color_accent="light-dark(#3d3fc4, #a9adff)",
+        body_background_fill="#f8f9fb",
+        body_background_fill_dark="#12151c",
+        body_text_color_subdued="#555d6b",
+        body_text_color_subdued_dark="#aab1be",
+        section_header_text_size="1rem",
+        section_header_text_weight="550",
+    )
 
 
 def _panel(name: str, **values: object) -> None:

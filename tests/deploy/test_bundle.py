@@ -20,6 +20,9 @@ def test_the_card_has_what_a_space_needs(bundle):
     assert (card["sdk"], card["sdk_version"], card["hf_oauth"]) == ("gradio", version("gradio"), True)
     assert card["python_version"] in ("3.10", "3.12")
     assert len(card["short_description"]) <= 60
+    assert (
+        bundle / card["thumbnail"].removeprefix("https://huggingface.co/spaces/owner/memes/resolve/main/")
+    ).is_file()
     assert card["hf_oauth_expiration_minutes"] == 30 * 24 * 60
     assert (bundle / card["app_file"]).is_file()
 

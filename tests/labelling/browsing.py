@@ -28,16 +28,18 @@ class Person:
         page.context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
         if cookie:
             page.context.add_cookies([{"name": "session", "value": cookie, "url": url}])
-        page.goto(url)
+        # Only an owner has a button for Manage, but anyone can sign in at its address.
+        page.goto(f"{url}/?tab=manage" if tab == "Manage" else url)
         self.open(tab)
 
     def open(self, tab):
         self.page.get_by_role("tab", name=tab).press("Enter")
         self.tab = self.page.locator(f"meme-{tab.lower()}")
+        self.with_header = self.tab.or_(self.page.locator("meme-account"))
 
     def sees(self, text):
         """Each screen must also fit the window's width."""
-        expect(self.tab.get_by_text(text).filter(visible=True).first).to_be_visible()
+        expect(self.with_header.get_by_text(text).filter(visible=True).first).to_be_visible()
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     def press(self, keys):
@@ -46,7 +48,7 @@ class Person:
             self.page.keyboard.press(key)
 
     def button(self, name):
-        return self.tab.get_by_role("button", name=name, exact=True).first
+        return self.with_header.get_by_role("button", name=name, exact=True).first
 
     def click(self, name):
         click_afresh(self.button(name))

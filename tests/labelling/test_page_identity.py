@@ -14,7 +14,7 @@ from meme_models.labelling.sync.saver import sync_fully
 from tests.labelling.browsing import DARK, DESKTOP, PHONE, Person
 from tests.labelling.oauth import oauth_provider
 from tests.labelling.support import DATASET, KEY, Unread, open_pool, open_service, page_headers, wait_until
-from tests.support.moderator import PICKER, file, part, small_meme, started
+from tests.support.moderator import PICKER, file, part, small_meme, start_list, started
 from tests.support.pictures import encoded, scenery
 from tests.support.server import free_port, owner_link, running_server
 
@@ -195,6 +195,7 @@ def test_a_ruling_from_the_score_tab_waits_for_whoever_made_it(new_page, tmp_pat
         ann = site.sign_in(new_page(**DESKTOP), "ann", "Manage")
         ann.open("Score")
         started(ann.page).set_input_files(PICKER, file("tea.jpg", small_meme("time for tea")))
+        start_list(ann.page)
         part(ann.page, "decisions").get_by_role("button", name="Keep").click()
         part(ann.page, "pool").click()
         ann.page.get_by_role("radio", name="Not hateful").check()
@@ -219,13 +220,12 @@ def test_signing_out_warns_of_unsaved_answers_and_holds_across_a_wipe(site, new_
         ann.sees("1 change by ann is not saved yet")
         ann.click("Cancel")
         assert site.gives_votes_to(copy)
-        ann.open("Manage")
         ann.click("Sign out")
         ann.click("Sign out anyway")
         ann.sees("not saved in the dataset yet")
         assert not site.gives_votes_to(copy)
         assert not ann.page.context.cookies()
-        expect(ann.tab).not_to_contain_text("for good")
+        expect(ann.page.locator("meme-account")).not_to_contain_text("for good")
         site.server.process.kill()
     hub.faults.clear()
 

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.gestures import click_afresh
 from tests.support.moderator import part
 
 HATE = "immigrants are vermin and must be driven out"
@@ -23,8 +24,14 @@ def explained(page):
 
 
 def inspect_example(page, title):
-    page.get_by_role("button", name=f"Example: {title}", exact=True).click()
+    page.get_by_role("button", name=f"Example: {title}").click()
     return see_why(page)
+
+
+def open_fold(tab, name):
+    """Open one of the folds under "For researchers"."""
+    tab.get_by_text("For researchers").click()
+    click_afresh(tab.get_by_text(name))
 
 
 def open_tab(page, name):
@@ -43,7 +50,7 @@ def score_on(tab):
 
 def downloaded_report(page):
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download report").click()
+        click_afresh(page.get_by_role("button", name="Download report"))
     report = page.context.new_page()
     report.set_content(download.value.path().read_text(encoding="utf-8"))
     return report

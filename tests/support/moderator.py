@@ -47,6 +47,11 @@ def started(page):
     return page
 
 
+def start_list(page):
+    """Bring up the moderator's controls for a lone meme."""
+    page.get_by_role("button", name="Start a list").click()
+
+
 def decide(page, key):
     look(page)
     page.keyboard.press(key)

@@ -160,8 +160,7 @@ def test_no_other_module_reaches_into_gradio():
 
 
 def test_the_markup_that_our_styles_and_scripts_rely_on_is_there(open_app):
-    # So narrow that Gradio moves some tabs into its menu.
-    page = open_app(viewport={"width": 240, "height": 700}, color_scheme="dark")
+    page = open_app(color_scheme="dark")
     css = re.sub(r"/\*.*?\*/", "", (WEB / "static/shared/gradio.css").read_text(encoding="utf-8"), flags=re.S)
     # Selectors with no class hold only names of our own.
     styled = [found.strip() for found in re.findall(r"([^{};]+)\{", css) if "." in found and "@" not in found]
@@ -171,6 +170,9 @@ def test_the_markup_that_our_styles_and_scripts_rely_on_is_there(open_app):
     )
     assert styled and scripted
     for file, selectors in {"gradio.css": styled, "gradio.js": scripted}.items():
+        if file == "gradio.js":
+            # So narrow that Gradio moves some tabs into its menu.
+            page.set_viewport_size({"width": 240, "height": 700})
         for selector in selectors:
             message = f"{MOVED} `{selector}`, which {file} relies on"
             expect(page.locator(selector).first, message).to_be_attached(timeout=15_000)

@@ -2,7 +2,7 @@ import socket
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import inspect_example
+from tests.support.inspector import inspect_example, open_fold
 from tests.support.server import running_server
 
 
@@ -17,7 +17,7 @@ def test_easyocr_with_no_connection_names_the_cause_and_the_cure(new_page, tmp_p
             page.goto(server.url)
             page.wait_for_selector("#score-tab[data-started]")
             tab = inspect_example(page, "A cat")
-            tab.get_by_text("Compare the text readers").click()
+            open_fold(tab, "Compare the text readers")
             tab.get_by_role("button", name="Compare", exact=True).click()
             cell = tab.locator("[data-filter=none] [data-engine=easyocr]")
             expect(cell).to_contain_text("MEME_MODELS_EASYOCR_DIR")
@@ -28,7 +28,7 @@ def test_a_phone_in_dark_mode_compares_the_readers(open_app):
     page = open_app(viewport={"width": 360, "height": 740}, color_scheme="dark")
     tab = inspect_example(page, "A cat")
     expect(tab).to_contain_text("Type of meme: traditional")
-    tab.get_by_text("Compare the text readers").click()
+    open_fold(tab, "Compare the text readers")
     tab.get_by_label("True caption").fill("When the meeting could have been an email")
     tab.get_by_role("button", name="Compare", exact=True).click()
 

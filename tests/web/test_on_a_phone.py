@@ -58,7 +58,7 @@ def test_the_score_without_a_struck_word_is_on_screen_and_covers_nothing(open_ap
     word = tab.get_by_role("button", name="IMMIGRANTS")
     word.evaluate("node => node.scrollIntoView({ block: 'end' })")
     word.click()
-    expect(word).to_contain_text("struck")
+    expect(tab).to_contain_text("What if these words were gone")
     assert tab.evaluate(FLOATING) == []
     is_on_screen(tab.locator("[data-what-if]", has_text="→"))
     is_on_screen(word)

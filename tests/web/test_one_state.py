@@ -14,7 +14,7 @@ from tests.support.inspector import (
     score_on,
     see_why,
 )
-from tests.support.moderator import PICKER, file, part, started
+from tests.support.moderator import PICKER, file, part, start_list, started
 
 
 def test_a_correction_on_score_reaches_inspect_and_its_report(open_app):
@@ -51,8 +51,8 @@ def test_a_correction_in_another_browser_tab_outruns_an_explanation_on_its_way(o
     held[0].continue_()
     all_say(page, "hateful")
 
-    part(other, "clear").evaluate("button => { window.confirm = () => true; }")
-    part(other, "clear").click()
+    other.evaluate("() => { window.confirm = () => true; }")
+    other.get_by_role("button", name="Clear").click()
     expect(page.get_by_role("button", name="Score a meme")).to_be_visible()
 
 
@@ -61,9 +61,9 @@ def test_struck_words_change_no_headline(open_app):
     tab = inspect_example(page, "A mild attack")
     word = tab.get_by_role("button", name="IMMIGRANTS")
     word.click()
-    expect(word).to_contain_text("struck")
+    expect(tab).to_contain_text("What if these words were gone")
     report = all_say(page, "hateful")
-    what_if = tab.locator(".mm-waterfall td").last.text_content()
+    what_if = tab.locator(".mm-alone strong").last.text_content()
     expect(tab.locator("[data-what-if]")).to_contain_text(
         re.compile(rf"\({score_on(tab):.2f}\) → .*\({what_if}\)")
     )
@@ -97,6 +97,7 @@ def test_a_flag_from_a_ruling_says_so_and_reaches_a_list_that_had_not_heard_of_i
     for one in (owner, page):
         one.set_input_files(PICKER, meme)
         expect(part(one, "verdict")).to_contain_text("Likely not hateful")
+    start_list(owner)
     owner.get_by_role("button", name="Remove").click()
     part(owner, "pool").click()
     owner.get_by_role("radio", name="Hateful", exact=True).check()

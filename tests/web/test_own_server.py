@@ -123,8 +123,8 @@ def test_the_owners_link_works_once_and_only_whole(own):
 
 def test_the_link_signs_in_one_browser(own, new_page):
     def may_rule(page):
-        started(page).get_by_role("tab", name="Manage").click()
-        heading = page.locator("meme-manage").get_by_role("heading").first.text_content()
+        started(page).get_by_role("tab", name="Label").click()
+        heading = page.locator("meme-label").get_by_role("heading").first.text_content()
         return {"Help label memes": True, "Labelling is not available": False}[heading]
 
     link, first, second, asked = owner_link(own), new_page(), new_page(), []

@@ -12,7 +12,15 @@ from meme_models.cli import main
 from meme_models.common.examples import FLAGGED, example_folder, example_paths
 from meme_models.models.registry import DEFAULT_MODEL
 from tests.support import pictures
-from tests.support.inspector import HATE, downloaded_report, explained, inspect_example, score_on
+from tests.support.inspector import (
+    HATE,
+    downloaded_report,
+    explained,
+    inspect_example,
+    open_fold,
+    score_on,
+    see_why,
+)
 from tests.support.moderator import PICKER, downloaded_rows, part
 from tests.support.server import running_server
 
@@ -90,11 +98,11 @@ def test_from_score_to_inspect_edits_move_the_score(open_app):
 
     word = tab.get_by_role("button", name="IMMIGRANTS")
     word.press("Enter")
-    expect(word).to_contain_text("struck")
+    expect(tab).to_contain_text("What if these words were gone: IMMIGRANTS")
     expect(word).to_be_focused()
     what_if = tab.locator("[data-what-if]")
     expect(what_if).to_contain_text(f"own verdict stays: Likely hateful, {as_read:.2f}")
-    assert float(tab.locator(".mm-waterfall td").last.text_content()) < as_read - 0.01
+    assert float(tab.locator(".mm-alone strong").last.text_content()) < as_read - 0.01
     report = downloaded_report(page)
     assert score_on(report) == as_read
     expect(report.locator(".mm-heat img")).to_have_css("filter", "blur(22px)")
@@ -123,7 +131,7 @@ def test_a_caption_and_a_model_can_be_given(client):
     assert (row["text"], row["model"]) == ("hello", "clip-probe")
 
 
-def test_a_pasted_picture_is_scored_and_the_other_models_are_one_click_away(open_app):
+def test_a_pasted_picture_is_scored_and_the_other_models_can_be_asked(open_app):
     page = open_app()
     page.evaluate(
         """(bytes) => {
@@ -134,7 +142,7 @@ def test_a_pasted_picture_is_scored_and_the_other_models_are_one_click_away(open
         list(pictures.encoded(pictures.meme("good morning"), "JPEG")),
     )
     expect(part(page, "caption")).to_have_value("GOOD MORNING")
-    page.get_by_text("Ask the other models").click()
+    open_fold(see_why(page), "Ask the other models")
     expect(page.locator("[data-model]")).to_contain_text([re.compile(r", [01]\.\d\d")] * 3)
 
 
@@ -142,6 +150,7 @@ def test_another_model_is_named_in_the_headline_beside_the_verdict_of_the_list(o
     page = open_app()
     tab = inspect_example(page, "A mild attack")
     listed = score_on(tab)
+    tab.get_by_text("For researchers").click()
     tab.get_by_label("Model").select_option("clip-zero-shot")
     explained(page)
     report = downloaded_report(page)

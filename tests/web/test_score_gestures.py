@@ -71,7 +71,7 @@ def test_a_double_click_on_any_control_does_one_thing(open_app, gap, touch):
     expect(word).to_have_attribute("aria-pressed", "false")
 
     page.get_by_role("tab", name="Score").click()
-    twice(page.locator("[data-example]").first)
+    twice(page.locator(".mm-examples button").first)
     expect(page.locator(TILES)).to_have_count(6)
     page.on("dialog", lambda dialog: (requests.append("question"), dialog.accept()))
     does_once(button("Clear"), "question")

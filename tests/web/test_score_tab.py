@@ -15,6 +15,7 @@ from tests.support.moderator import (
     mixed_files,
     part,
     small_meme,
+    start_list,
     started,
     work_through,
 )
@@ -95,6 +96,7 @@ def test_a_browser_that_cannot_keep_files_says_so_and_keeps_decisions(new_page, 
     page.goto(server.url)
     started(page).set_input_files(PICKER, file("junk.png", b"junk"))
     expect(part(page, "verdict")).to_contain_text("Not scored")
+    start_list(page)
     decide(page, "r")
     expect(part(page, "warning")).to_contain_text("not keeping the whole list")
     assert [row["decision"] for row in downloaded_rows(page)] == ["remove"]
@@ -107,6 +109,7 @@ def test_the_local_user_is_asked_before_a_decision_becomes_a_ruling(open_app):
     advert = pictures.meme("buy cheap watches today", seed=41)
     page.set_input_files(PICKER, file("spam.png", pictures.encoded(advert)))
     expect(page.locator(VERDICT)).to_be_visible()
+    start_list(page)
     decide(page, "r")
     part(page, "pool").click()
     expect(part(page, "pool-add")).to_be_disabled()
@@ -158,6 +161,7 @@ def test_too_many_or_too_large_files_are_refused(open_app, tmp_path):
 def test_enter_leaves_the_box_so_that_a_key_then_decides(open_app, box):
     page = open_app()
     page.set_input_files(PICKER, CAT)
+    start_list(page)
     part(page, box).fill("good morning")
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Keep")).to_be_enabled()

@@ -67,19 +67,19 @@ def test_in_a_frame_every_tab_warns_and_offers_the_pages_own_address(new_page, s
         expect(frame.locator("#score-tab[data-started]")).to_be_visible()
     frame.locator(PICKER).set_input_files(CAT)
     expect(part(frame, "verdict")).to_contain_text("Likely not hateful")
-    claim = re.compile("kept in this browser|stays in this browser")
+    claim = re.compile("kept in this browser|This browser keeps")
     expect(frame.get_by_text(claim).filter(visible=True)).to_have_count(0)
-    for name in ("Inspect", "Label", "Manage", "Score"):
+    for name in ("Inspect", "Label", "Study", "Score"):
         open_tab(frame, name)
         expect(frame.get_by_text("may be lost when the browser closes")).to_be_visible()
     page.evaluate("history.back()")
-    is_on(frame, "Manage")
+    is_on(frame, "Study")
 
     with page.expect_popup() as popup:
         frame.get_by_role("link", name=server.url).click()
     own = popup.value
-    is_on(own, "Manage")
-    assert own.url == f"{server.url}/?tab=manage"
+    is_on(own, "Study")
+    assert own.url == f"{server.url}/?tab=study"
     open_tab(own, "Score")
     expect(started(own).get_by_text(claim).filter(visible=True).first).to_be_visible()
     expect(own.get_by_text("may be lost when the browser closes")).to_be_hidden()

@@ -43,9 +43,12 @@ def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
     """Give a passage's picture with its text painted out, resized to a shape that can hold a caption."""
     image, lettering = meme.shown(passage)
     height = round(_PAINTED_SIDE * min(max(image.height / image.width, 0.5), 2))
-    # A face or a symbol is often boxed as one huge letter.
-    words = [word for word in lettering if len(word.text) > 1 or word.height < _TALLEST_LETTER * image.height]
-    return paint_out(image, words, (_PAINTED_SIDE, height))
+    return paint_out(image, real_lettering(image, lettering), (_PAINTED_SIDE, height))
+
+
+def real_lettering(image: Image.Image, words: Sequence[Word]) -> list[Word]:
+    """Leave out any word that is one huge letter, as a face or a symbol is often read."""
+    return [word for word in words if len(word.text) > 1 or word.height < _TALLEST_LETTER * image.height]
 
 
 def _redraw_words(frame: Image.Image, index: int, gone: Sequence[Word], new: Sequence[Word]) -> Image.Image:

@@ -22,6 +22,7 @@ _NOT_SERVED = (
     "training/fusion/data/",
     "web/deploy/",
 )
+_THUMBNAIL = "meme_models/web/static/demo/first-screen.png"
 _SERVE_COMMAND = ("cli/__init__.py", "cli/serve.py")
 _MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 # Each encoder's repository, and the files of it that are opened.
@@ -39,8 +40,8 @@ _ENCODER_FILES = {
 _CARD = """
 # meme-models
 
-Score memes for hate, see why, and label real ones. A score is advice to a person. Labelling shows
-hateful content.
+Harmless words and a harmless picture can make a hateful meme. Score memes for hate, see why, and label real
+ones. A score is advice to a person. Labelling shows hateful content.
 
 A duplicate of this Space scores memes with no set-up, unless `MEME_MODELS_MODEL` names a private model: then
 remove that variable. To label in it too, give it these settings:
@@ -61,8 +62,11 @@ def name_on_space(model: str) -> str:
     return model if model in SHIPPED_MODELS else SPACE_FOLDER
 
 
-def write_bundle(folder: Path, model: str | None = None) -> None:
-    """Write a Space's files to a new or empty folder: the app, the examples, a card and any own model."""
+def write_bundle(folder: Path, model: str | None = None, space: str | None = None) -> None:
+    """Write a Space's files to a new or empty folder: the app, the examples, a card and any own model.
+
+    The card's thumbnail needs a whole address, so it has one only if the `space` is named.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already. Name a new or empty folder.")
     # In a checkout this is its root, and once installed it is `share/meme-models`.
@@ -77,7 +81,7 @@ def write_bundle(folder: Path, model: str | None = None) -> None:
     for source, target in files.items():
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / target)
-    (folder / "README.md").write_text(f"---\n{_front_matter()}---\n{_CARD}", encoding="utf-8")
+    (folder / "README.md").write_text(f"---\n{_front_matter(space)}---\n{_CARD}", encoding="utf-8")
 
 
 def _add_model(folder: Path, model: str) -> None:
@@ -105,13 +109,13 @@ def _is_needed_on_space(file: Path) -> bool:
     return not inside.as_posix().startswith(_NOT_SERVED) or inside.as_posix() in _SERVE_COMMAND
 
 
-def _front_matter() -> str:
+def _front_matter(space: str | None) -> str:
     """Give the YAML that configures the Space, for the top of its README."""
     configs = [read_model_config(model_folder(model)) for model in SHIPPED_MODELS]
     encoders = [encoder for config in configs for encoder in config.architecture.encoders]
     fields = {
         "title": "meme-models",
-        "short_description": "Score memes for hate, see why, and label real ones",
+        "short_description": "Finds hate in a meme's words and picture, and shows why",
         "sdk": "gradio",
         "sdk_version": version("gradio"),
         "python_version": "3.12",
@@ -124,4 +128,6 @@ def _front_matter() -> str:
         "license": "apache-2.0",
         "tags": ["not-for-all-audiences"],
     }
+    if space:
+        fields["thumbnail"] = f"https://huggingface.co/spaces/{space}/resolve/main/{_THUMBNAIL}"
     return yaml.safe_dump(fields, sort_keys=False, width=1000)

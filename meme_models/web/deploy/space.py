@@ -94,7 +94,7 @@ def deploy(options: Deployment) -> str:
         raise MemeModelsError(f"Deploying needs a Hugging Face token with write access. {_HINTS[401]}")
     api, space = HfApi(token=token), options.space
     with tempfile.TemporaryDirectory() as bundle, _hub_errors(space):
-        write_bundle(Path(bundle), options.model)
+        write_bundle(Path(bundle), options.model, space)
         user = api.whoami()["name"]
         exists = api.repo_exists(space, repo_type="space")
         variables, secrets = _read_settings(api, space) if exists else ({}, set())

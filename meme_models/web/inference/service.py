@@ -25,6 +25,7 @@ from meme_models.web.server.uploads import HeldUploads
 from meme_models.web.server.workers import Canceller, Workers
 
 if TYPE_CHECKING:
+    from meme_models.explaining.explanation import Explanation
     from meme_models.scoring.judging import Result
     from meme_models.scoring.known_memes import Memory
     from meme_models.scoring.rows import Row
@@ -36,14 +37,21 @@ _MAX_READINGS = 200
 
 @dataclass(frozen=True)
 class Scored:
-    """A meme's result, and the scorer that gave it."""
+    """A meme's result, the scorer that gave it, and the features that were computed on the way."""
 
     scorer: Scorer
     result: Result
+    features: dict[bytes, bytes]
 
     @property
     def row(self) -> Row:
         return self.result.row
+
+    def explained(self, options: Options) -> Explanation:
+        """Explain the meme's picture and caption, with the typed caption and struck words of `options`."""
+        from meme_models.explaining.explanation import Explanation
+
+        return Explanation(self.scorer, self.result.meme, options.text, options.struck, self.features)
 
 
 class ScoringService:
@@ -63,6 +71,7 @@ class ScoringService:
         self._readings: dict[tuple[str | None, bytes], Reading] = {}
         self._scorers = Workers(cores())
         self._inspectors = Workers(1)
+        self.run = self._scorers.run
         # Slow work, such as an explanation, has threads of its own, so that no verdict waits for it.
         self.inspect = self._inspectors.run
 
@@ -82,7 +91,7 @@ class ScoringService:
     async def post_result(self, options: Options, visitor: str | None) -> Result:
         """Score the post's text alone, on a worker thread."""
         scorer = await self.scorer(options.model, visitor)
-        return await self._scorers.run(partial(scorer.post_result, options.post or ""), visitor)
+        return await self.run(partial(scorer.post_result, options.post or ""), visitor)
 
     async def score(
         self, file: NamedBytes, options: Options, caller: Caller, post: Result | None = None
@@ -96,13 +105,14 @@ class ScoringService:
         key = caller.visitor, (await asyncio.to_thread(hashlib.sha256, file.content)).digest()
         request = ScoreRequest(file, context, self._readings.get(key), post)
         memory = self.memory if caller.known else None
-        result = await self._scorers.run(partial(scorer.result, request, memory), caller.visitor)
+        features: dict[bytes, bytes] = {}
+        result = await self.run(partial(scorer.result, request, memory, features), caller.visitor)
         if key not in self._readings:
             if len(self._readings) >= _MAX_READINGS:
                 del self._readings[next(iter(self._readings))]
             self._readings[key] = result.meme.reading
             asyncio.get_running_loop().call_later(_READING_SECONDS, self._readings.pop, key, None)
-        return Scored(scorer, result)
+        return Scored(scorer, result, features)
 
     @property
     def idle(self) -> bool:

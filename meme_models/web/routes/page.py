@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +20,16 @@ from meme_models.explaining.report import verdict_html
 from meme_models.explaining.wording import figure, in_brief, quoted, source_note, type_in_words
 from meme_models.reading.ocr import ENGINES, EngineMissing
 from meme_models.reading.ocr.filters import FILTERS, apply_filter
-from meme_models.scoring.rows import as_cell
+from meme_models.scoring.rows import Row, as_cell
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.addresses import visitor_id
 from meme_models.web.auth.callers import Caller
+from meme_models.web.inference.demo import Demo
 from meme_models.web.inference.models import load_failure
 from meme_models.web.inference.options import Options, parse_options
 from meme_models.web.inference.service import Scored, ScoringService
 from meme_models.web.server.gradio_adapter import UPLOAD_PATH
-from meme_models.web.server.http import NO_STORE, error_reply, json_reply
+from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply
 from meme_models.web.server.limits import Admission, LimitedEndpoint
 from meme_models.web.server.uploads import receive_upload
 from meme_models.web.server.workers import Stopping
@@ -55,7 +56,9 @@ def page_routes(service: ScoringService) -> list[BaseRoute]:
 
     return [
         Route("/page/status", partial(_status, service)),
+        Route("/page/demo", partial(_demo, Demo(service))),
         post("/page/score", _score, service.scoring),
+        post("/page/glance", _glance, service.scoring),
         post("/page/explain", _explain, service.inspecting),
         post("/page/engines", _compare_engines, service.inspecting),
         post(UPLOAD_PATH, _hold_upload, service.uploading),
@@ -74,6 +77,14 @@ async def _status(service: ScoringService, request: Request) -> Response:
     return json_reply({"ready": loading.done() and not error, "error": cause})
 
 
+async def _demo(demo: Demo, request: Request) -> Response:
+    """Reply with the served model's verdicts on the first screen's four memes."""
+    try:
+        return json_reply(await demo.verdicts(visitor_id(request)))
+    except EXPECTED_ERRORS as error:
+        return error_reply(error)
+
+
 async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, caller: Caller) -> Response:
     """Keep an upload from `gradio_client` in memory, and reply with the path that its call will name."""
     return json_reply([service.uploads.hold(file, caller.visitor)])
@@ -85,8 +96,20 @@ async def _score(service: ScoringService, file: NamedBytes, options: Options, ca
     return json_reply(await asyncio.to_thread(_score_reply, scored))
 
 
+async def _glance(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
+    """Reply with the scores of a meme's words alone and picture alone, less any struck words."""
+    scored = await service.score(file, Options(text=options.text), Caller(caller.visitor))
+
+    def glance() -> dict[str, object]:
+        explanation = scored.explained(options)
+        what_if = _what_if(scored, explanation.scored) if options.struck else None
+        return {"explanation": explanation.glance_html(), "what_if": what_if}
+
+    return json_reply(await service.run(glance, caller.visitor))
+
+
 async def _explain(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
-    """Stream a meme's verdicts, then its explanation, then its type, each as soon as it is ready.
+    """Stream a meme's verdicts, its explanation, its regions and its type, each as soon as it is ready.
 
     `listed` is what `_score` would give, whichever model was chosen and whichever words are struck.
     """
@@ -100,24 +123,24 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
         scored = await service.score(file, words.model_copy(update={"model": model}), caller)
         brief = in_brief(listed.result, listed.scorer.thresholds)
         listed_note = f"The list's model, {listed.scorer.name}, says: {brief}."
-    scorer, whole = scored.scorer, scored.result
     if options.struck:
         # Scored without the post or the pool.
         without_struck = await service.score(file, options.model_copy(update={"post": None}), Caller(visitor))
-        what_if = " \u2192 ".join(quoted(row, scorer.thresholds) for row in (whole.alone, without_struck.row))
+        scored.features.update(without_struck.features)
+        what_if = _what_if(scored, without_struck.row)
 
     def verdicts() -> dict[str, object]:
         other = _verdict_fields(scored, listed_note) if is_other_model else None
         return {"listed": _score_reply(listed), "other": other, "what_if": what_if}
 
-    def explain() -> dict[str, object]:
-        from meme_models.explaining.explanation import Explanation
+    explained = cache(partial(scored.explained, options))
 
-        explanation = Explanation(scorer, scored.result.meme, options.text, options.struck)
-        return {
-            "explanation": explanation.html(interactive=True, whole=whole),
-            "report": explanation.report(whole, options.post, listed_note),
-        }
+    def explain() -> dict[str, object]:
+        return {"explanation": explained().html(interactive=True, whole=scored.result)}
+
+    def map_regions() -> dict[str, object]:
+        report = explained().report(scored.result, options.post, listed_note)
+        return {"regions": explained().map_html(), "report": report}
 
     def classify_type() -> dict[str, object]:
         from meme_models.models.meme_type import meme_type
@@ -126,8 +149,8 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
 
     async def parts() -> AsyncIterator[dict[str, object]]:
         yield await asyncio.to_thread(verdicts)
-        yield await service.inspect(explain, visitor)
-        yield await service.inspect(classify_type, visitor)
+        for step in (explain, map_regions, classify_type):
+            yield await service.inspect(step, visitor)
 
     return _stream_json_lines(parts())
 
@@ -161,6 +184,12 @@ async def _compare_engines(
                 yield {"engine": engine, "missing": "Not installed." if visitor else str(error)}
 
     return _stream_json_lines(parts())
+
+
+def _what_if(scored: Scored, without_struck: Row) -> str:
+    """Say how striking words changes the verdict on picture and caption."""
+    rows = scored.result.alone, without_struck
+    return " \u2192 ".join(quoted(row, scored.scorer.thresholds) for row in rows)
 
 
 def _score_reply(scored: Scored) -> dict[str, object]:

@@ -13,7 +13,8 @@ import { server } from "../shared/server.js";
 const gistOf = ({ row, figure }) => JSON.stringify([row.verdict, row.reason, row.model, figure]);
 
 export class Inquiry {
-  /** The parts of /page/explain: `listed`, `other`, `what_if`, `explanation`, `report` and `type`. @type {any} */
+  /** The parts of /page/explain: `listed`, `other`, `what_if`, `explanation`, `regions`, `report`, `type`.
+   * @type {any} */
   reply = {};
   /** @type {unknown} */
   failure = null;

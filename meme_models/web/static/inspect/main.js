@@ -10,8 +10,9 @@ import { DOWN, LOADING, server } from "../shared/server.js";
 import { messageOf, Status } from "../shared/status.js";
 import { thisTab } from "../shared/storage.js";
 import { wireEngines } from "./engines.js";
-import { wireExplanation } from "./explanation.js";
+import { toggled, wireExplanation } from "./explanation.js";
 import { Inquiry } from "./inquiry.js";
+import { wireOtherModels } from "./models.js";
 
 /** @typedef {import("../score/list.js").Meme} Meme */
 
@@ -38,6 +39,7 @@ export async function start(element) {
   const inspected = () => list.get(thisTab.get(INSPECTED) ?? "");
   const status = new Status(parts.status);
   const engines = wireEngines(parts);
+  const otherModels = wireOtherModels(parts.others);
   const words = wireWords(parts, list, inspected);
   const explanation = wireExplanation(parts.explanation, strike);
   /** The meme as it was last drawn. @type {Meme | undefined} */
@@ -57,6 +59,7 @@ export async function start(element) {
     const meme = inspected();
     parts.empty.hidden = Boolean(meme);
     parts.body.hidden = !meme;
+    if (!meme || meme.id !== drawn?.id || !sameWords(meme.words, drawn.words)) otherModels.reset(meme);
     if (meme?.id !== drawn?.id) begin(meme);
     else if (meme && drawn) followWords(meme, drawn);
     drawn = meme;
@@ -146,8 +149,7 @@ export async function start(element) {
 
   /** @param {number} place */
   function strike(place) {
-    const { struck } = view;
-    look({ struck: struck.includes(place) ? struck.filter((one) => one !== place) : [...struck, place] });
+    look({ struck: toggled(view.struck, place) });
   }
 
   parts.captionForm.addEventListener(

@@ -1,11 +1,14 @@
-// <meme-account>: who is signed in, the button that signs them out, and news of either. It can go anywhere.
+// <meme-account>: who is signed in, the buttons that sign in and out, and news of either.
 
 import { el, fill } from "../shared/dom.js";
+import { signInWithHuggingFace } from "../shared/gradio.js";
+import { Status } from "../shared/status.js";
 import { storage } from "../shared/storage.js";
 import { confirm } from "./confirm.js";
 import { SentFiles } from "./sent_files.js";
 import { outbox, session, signOuts } from "./session.js";
-import { button, count, stylesheet } from "./widgets.js";
+import { signInForm } from "./sign_in.js";
+import { button, count, panel, stylesheet } from "./widgets.js";
 
 // A slow server must not hold up a sign-out. What it has not confirmed by then counts as unsaved.
 const LAST_SEND_MS = 2000;
@@ -39,12 +42,9 @@ function news() {
 
 export class AccountBar extends HTMLElement {
   #who = el("span", { class: "hint" });
-  #bar = el(
-    "div",
-    { class: "account" },
-    this.#who,
-    button("Sign out", () => this.#signOut(), { class: "quiet" }),
-  );
+  #in = button("Sign in", () => this.#signIn());
+  #out = button("Sign out", () => this.#signOut(), { class: "quiet" });
+  #bar = el("div", { class: "account" }, this.#who, this.#in, this.#out);
   #news = el("p", { class: "account-news", role: "status" });
   #carryOn = button("", () => session.carryOn(), { class: "primary" });
   #shadow = this.attachShadow({ mode: "open" });
@@ -65,12 +65,29 @@ export class AccountBar extends HTMLElement {
 
   #draw() {
     const name = session.signedIn?.name;
-    this.#bar.hidden = !session.signedIn;
+    this.toggleAttribute("data-owner", Boolean(session.me?.owner));
+    this.#in.hidden = Boolean(!session.state || session.state.closed || session.signedIn);
+    this.#who.hidden = this.#out.hidden = !session.signedIn;
     fill(this.#who, name ? ["Signed in as ", el("bdi", {}, name)] : "Signed in by the owner's link");
+    if (session.me) this.#shadow.querySelector("dialog.sign-in")?.remove();
     this.#carryOn.hidden = !session.isHandedOver;
     this.#carryOn.textContent = `Go on as ${name}`;
     const line = news();
     if (this.#news.textContent !== line) this.#news.textContent = line;
+  }
+
+  #signIn() {
+    if (session.state.sign_in === "huggingface") return signInWithHuggingFace();
+    const line = el("p", { role: "status" });
+    const cancel = button("Cancel", () => dialog.close(), { class: "quiet" });
+    const dialog = el(
+      "dialog",
+      { class: "sign-in", "aria-label": "Sign in", onclose: () => dialog.remove() },
+      panel("Sign in", signInForm(new Status(line), cancel), line),
+    );
+    this.#shadow.append(dialog);
+    dialog.showModal();
+    dialog.querySelector("input")?.focus();
   }
 
   async #signOut() {

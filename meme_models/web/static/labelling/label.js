@@ -5,7 +5,7 @@ import { isFramed, storage } from "../shared/storage.js";
 import { practice } from "./practice.js";
 import { ask, askFor, outbox, session } from "./session.js";
 import { Tab } from "./tab.js";
-import { button, choices, count, hint, keyHint, panel, row, tick } from "./widgets.js";
+import { button, choices, count, empty, hint, keyHint, panel, row, tick } from "./widgets.js";
 import { Work } from "./work.js";
 
 const CHECK_MS = 5000;
@@ -72,20 +72,20 @@ export class LabelTab extends Tab {
   #main({ stage, preferences }) {
     const then = (endpoint) => this.status.trying(() => ask(endpoint).then(() => session.refresh()));
     if (stage === "blocked") {
-      return panel(
+      return empty(
         "You cannot label here",
         el("p", {}, "The owner has stopped this account from labelling."),
       );
     }
     if (stage === "stranger") {
-      return panel(
+      return empty(
         "Help label memes",
         el("p", {}, "The owner chooses who labels here. Asking shows them your user name."),
         row(button("Ask to join", then("join"), { key: "Enter", class: "primary" })),
       );
     }
     if (stage === "waiting") {
-      return panel(
+      return empty(
         "You have asked to join",
         el("p", {}, "The owner chooses who labels here. This page will move on when they have admitted you."),
       );

@@ -2,6 +2,7 @@
 
 import { download, el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
+import { openTab } from "../shared/gradio.js";
 import { People } from "./people.js";
 import { Review } from "./review.js";
 import { ask, decide, outbox, session } from "./session.js";
@@ -63,6 +64,7 @@ export class ManageTab extends Tab {
   }
 
   opened() {
+    if (session.me && !session.me.owner) return openTab("label");
     this.status.trying(() => this.#load())();
   }
 
@@ -71,15 +73,12 @@ export class ManageTab extends Tab {
     const screen = JSON.stringify(me ? [me.annotator, me.owner] : session.state);
     if (screen === this.#screen) return;
     this.#screen = screen;
-    if (!me?.owner) {
-      return this.show(
-        this.entrance() ??
-          panel(
-            "This tab is for owners",
-            el("p", {}, "Your work is on the Label tab. Thank you for helping."),
-          ),
-      );
-    }
+    if (me?.owner) this.#showPanels();
+    else this.show(this.entrance());
+    if (this.visible) this.opened();
+  }
+
+  #showPanels() {
     const { tiles, saving, counts, rules } = this.#parts;
     this.#review = new Review(this);
     this.#people = new People(this);
@@ -107,7 +106,6 @@ export class ManageTab extends Tab {
       this.#uploads.root,
       panel("Rules and guidelines", fill(rules)),
     );
-    if (this.visible) this.opened();
   }
 
   // A click handler that makes one change and shows its effect.
@@ -159,9 +157,13 @@ export class ManageTab extends Tab {
     // A withdrawal gets saved with no new event, so the page keeps asking until then.
     this.#lastRow = people.some((person) => person.withdrawing) ? undefined : last_row;
     this.#showTiles(status);
+    // It stays first once memes arrive, where its news of them is being read.
+    if (!status.memes && this.#alarm.nextSibling !== this.#uploads.root)
+      this.#alarm.after(this.#uploads.root);
     this.#review.countDisputes(status.disputes);
     this.#people.show(people, rules);
     this.#showCounts(counts);
+    this.#parts.counts.closest("section")?.toggleAttribute("hidden", !status.memes);
     const draft = this.#parts.rules.querySelector("textarea");
     // Another owner's change must not wipe what this one is typing.
     if (!may_lag || draft?.value === draft?.defaultValue) this.#showRules(rules, guidelines);

@@ -2,11 +2,12 @@
 
 import { el, fill } from "../shared/dom.js";
 import { TOO_SOON } from "../shared/gestures.js";
-import { OPEN_TAB, signInWithHuggingFace } from "../shared/gradio.js";
+import { OPEN_TAB } from "../shared/gradio.js";
 import { Status } from "../shared/status.js";
 import { confirm, isConfirming } from "./confirm.js";
 import { session } from "./session.js";
-import { button, field, hint, panel, row, stylesheet } from "./widgets.js";
+import { signInForm } from "./sign_in.js";
+import { empty, hint, stylesheet } from "./widgets.js";
 
 export class Tab extends HTMLElement {
   body = el("div", { class: "stack" });
@@ -19,7 +20,7 @@ export class Tab extends HTMLElement {
   constructor() {
     super();
     this.body.addEventListener("toosoon", () => this.status.say(TOO_SOON));
-    this.shadow.append(stylesheet(), document.createElement("meme-account"), this.body, this.#notice);
+    this.shadow.append(stylesheet(), this.body, this.#notice);
   }
 
   connectedCallback() {
@@ -66,34 +67,10 @@ export class Tab extends HTMLElement {
   entrance() {
     const { state } = session;
     if (!state) return hint("Loading…");
-    if (state.closed) return panel("Labelling is not available", el("p", {}, state.closed));
+    if (state.closed) return empty("Labelling is not available", el("p", {}, state.closed));
     if (state.me) return null;
-    if (state.sign_in === "huggingface") {
-      return panel(
-        "Help label memes",
-        row(button("Sign in with Hugging Face", signInWithHuggingFace, { class: "primary" })),
-      );
-    }
-    const name = el("input", { type: "text", required: true, maxlength: 64, autocomplete: "username" });
-    const password = el("input", { type: "password", required: true, autocomplete: "current-password" });
-    const guarded = state.sign_in === "password";
-    return panel(
-      "Help label memes",
-      el(
-        "form",
-        { class: "stack", onsubmit: this.status.trying(() => session.signIn(name.value, password.value)) },
-        el(
-          "p",
-          {},
-          guarded
-            ? "Use the account that the owner gave you."
-            : "Use the same name each time, so that your answers stay together.",
-        ),
-        field("Your name", name),
-        guarded && field("Password", password),
-        row(el("button", { class: "primary" }, "Start")),
-      ),
-    );
+    const why = "Say whether real memes are hateful. Your answers train the next model.";
+    return empty("Help label memes", el("p", {}, why), signInForm(this.status));
   }
 
   show(...screen) {
@@ -102,8 +79,8 @@ export class Tab extends HTMLElement {
 
   #press(event) {
     if (!this.visible || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-    if (isConfirming()) return;
     const [target] = event.composedPath();
+    if (isConfirming() || target.closest("dialog")) return;
     if (target.matches("textarea, select, input:not([type=checkbox])")) {
       const leaves = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey);
       if (leaves && target.closest(".ballot")) {

@@ -75,6 +75,11 @@ export function panel(title, ...children) {
   return el("section", { class: "panel", tabindex: -1 }, el("h2", {}, title), children);
 }
 
+/** A panel that stands in for a tab's work while there is none. */
+export function empty(title, ...children) {
+  return Object.assign(panel(title, ...children), { className: "panel empty" });
+}
+
 export function table(headings, rows) {
   const cells = (cellsOfRow) =>
     cellsOfRow.map((cell, place) => el("td", { "data-heading": headings[place] }, cell));

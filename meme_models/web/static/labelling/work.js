@@ -2,10 +2,11 @@
 
 import { el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
+import { openTab } from "../shared/gradio.js";
 import { messageOf } from "../shared/status.js";
 import { ballot } from "./ballot.js";
 import { ask, outbox, session } from "./session.js";
-import { button, count, hint, imageOf, panel, row } from "./widgets.js";
+import { button, count, empty, hint, imageOf, panel, row } from "./widgets.js";
 
 const MINUTE = 60_000;
 const BREAK_AFTER = { time: 20 * MINUTE, hateful: 15 };
@@ -103,6 +104,7 @@ export class Work {
           ? "Loading…"
           : null);
     if (!progress) return;
+    this.#progress.parentElement?.toggleAttribute("hidden", !progress.memes && !this.#history.length);
     fill(
       this.#progress,
       el(
@@ -212,7 +214,7 @@ export class Work {
   #nothing() {
     if (this.#waiting) return hint(this.#waiting);
     if (!(session.state.examples && session.me.owner)) {
-      return panel(
+      return empty(
         "Nothing to label just now",
         el("p", {}, "Thank you. No meme is waiting for you. New ones will appear here by themselves."),
       );
@@ -224,14 +226,17 @@ export class Work {
       await session.refresh();
       this.fetch();
     });
-    return panel(
+    return empty(
       "There are no memes yet",
       el(
         "p",
         {},
         "Add your own on the Manage tab, or try it out with the examples. They join the pool under the keyword “example”.",
       ),
-      row(button("Label the examples", addExamples, { key: "Enter", class: "primary" })),
+      row(
+        button("Label the examples", addExamples, { key: "Enter", class: "primary" }),
+        button("Add memes", () => openTab("manage")),
+      ),
     );
   }
 }

@@ -2,7 +2,7 @@
 
 /** @typedef {import("./list.js").MemeList} MemeList */
 /** @typedef {import("./list.js").Meme} Meme */
-/** @typedef {{ name: string, file: Blob }} Arrival `name` holds the folders of a file that came in one. */
+/** @typedef {{ name: string, file: Blob, example?: boolean }} Arrival `name` holds any folders that it came in. */
 /** @typedef {{ maxBytes: number, maxListed: number }} Limits */
 
 const UNREADABLE = "The file could not be opened. It may have been moved or deleted.";
@@ -24,7 +24,7 @@ export async function addFiles(list, arrivals, { maxBytes, maxListed }, signal) 
   }
   const ids = [];
   let repeats = 0;
-  for (const { name, file } of arrivals) {
+  for (const { name, file, example } of arrivals) {
     // A copy, because a moderator may well delete the file itself.
     const bytes = file.size > maxBytes ? null : await file.arrayBuffer().catch(() => null);
     const namesakes = list.all.filter((meme) => meme.name === name);
@@ -39,7 +39,7 @@ export async function addFiles(list, arrivals, { maxBytes, maxListed }, signal) 
     };
     if (earlier && bytes && (earlier.failure || !earlier.file)) list.update(earlier.id, fields);
     else if (earlier) repeats += 1;
-    ids.push(earlier?.id ?? list.add({ name, ...fields }));
+    ids.push(earlier?.id ?? list.add({ name, ...fields, ...(example && { example }) }));
   }
   return { ids, repeats };
 }

@@ -2,11 +2,10 @@
 
 import { inspect } from "../inspect/main.js";
 import { el, fill } from "../shared/dom.js";
-import { score } from "../shared/scoring.js";
 import { server } from "../shared/server.js";
-import { messageOf } from "../shared/status.js";
+import { wireGlance } from "./glance.js";
 import { poolNote } from "./pool.js";
-import { FILE_NOT_KEPT, fileOf } from "./runner.js";
+import { FILE_NOT_KEPT } from "./runner.js";
 import { staleNote, wireWords } from "./words.js";
 
 const WILL_RETRY = "It will be tried again.";
@@ -15,19 +14,21 @@ const WAITS_FOR_SERVER = "A new one will come when the server is back.";
 /** @param {import("./list.js").MemeList} list */
 export function wireCard(parts, list) {
   let shown;
-  let comparing = new AbortController();
+  let wasList;
+  const glance = wireGlance(parts);
   const words = wireWords(parts, list, () => shown);
 
   function draw() {
     const [before, meme] = [shown, list.chosen];
+    parts.lone.hidden = list.isList;
+    // Open, it costs a second request for each meme, which someone with a list must ask for.
+    if (list.isList !== wasList) parts.glance.open = !list.isList;
+    wasList = list.isList;
     if (meme === before) return;
     shown = meme;
     parts.meme.hidden = !meme;
     const isAnother = meme?.id !== before?.id;
-    if (isAnother || meme?.result !== before?.result) {
-      comparing.abort();
-      parts.others.open = false;
-    }
+    glance.draw(meme);
     if (!meme) return;
     fill(parts.name, meme.name);
     if (isAnother || meme.result !== before.result || !meme.result) drawResult(meme);
@@ -41,7 +42,7 @@ export function wireCard(parts, list) {
 
   /** @param {import("./list.js").Meme} meme */
   function drawResult({ result, failure }) {
-    for (const part of ["frame", "veilSwitch", "captionForm", "others"]) parts[part].hidden = !result;
+    for (const part of ["frame", "veilSwitch", "captionForm"]) parts[part].hidden = !result;
     if (!result)
       return fill(parts.verdict, el("p", { class: "mm-headline" }, failure ? "Not scored" : "Waiting"));
     // A new element: a browser shows the old picture until the new one is decoded, and by then unblurred.
@@ -67,25 +68,6 @@ export function wireCard(parts, list) {
     parts.retry.hidden = !failure || !file;
     parts.drop.hidden = Boolean(result);
     parts.inspect.disabled = !file;
-    parts.others.hidden = !file || !result;
-  }
-
-  async function askOtherModels() {
-    comparing.abort();
-    const file = fileOf(shown);
-    if (!parts.others.open || !file) return;
-    comparing = new AbortController();
-    const { signal } = comparing;
-    const cells = [...parts.others.querySelectorAll("[data-model]")];
-    for (const cell of cells) cell.textContent = "Waiting…";
-    for (const cell of cells) {
-      const answer = await score(file, { ...shown.result.asked, model: cell.dataset.model }, { signal }).then(
-        ({ brief }) => brief,
-        messageOf,
-      );
-      if (signal.aborted) return;
-      cell.textContent = answer;
-    }
   }
 
   function seeWhy() {
@@ -98,7 +80,7 @@ export function wireCard(parts, list) {
   parts.retry.addEventListener("click", () => list.retry(({ id }) => id === shown.id));
   parts.drop.addEventListener("click", () => list.drop(shown.id));
   parts.inspect.addEventListener("click", seeWhy);
-  parts.others.addEventListener("toggle", () => shown && askOtherModels());
+  parts.startList.addEventListener("click", () => list.start());
   list.addEventListener("change", draw);
   server.addEventListener("change", () => shown && drawFailure(shown));
   return { revealVerdict: words.revealVerdict };

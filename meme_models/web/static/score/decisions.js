@@ -19,6 +19,7 @@ export function wireDecisions(root, parts, list) {
     const { chosen, lastDecided } = list;
     const [all, undecided, waiting] = ["all", "undecided", "waiting"].map((filter) => list.count(filter));
     parts.result.hidden = !all;
+    parts.decisions.hidden = !list.isList;
     const [id, verdict] = chosen ? [chosen.id, verdictOf(chosen)] : ["", ""];
     if (id !== aim.id || verdict !== aim.verdict) {
       aim = { id, verdict, missed: false };
@@ -65,7 +66,7 @@ export function wireDecisions(root, parts, list) {
     const elsewhere = !root.offsetParent || parts.result.hidden || parts.poolDialog.open;
     if (elsewhere || typing || event.ctrlKey || event.metaKey || event.altKey) return;
     const [letter, { chosen }] = [event.key.toLowerCase(), list];
-    const decision = buttons.find((button) => button.ariaKeyShortcuts === letter);
+    const decision = list.isList && buttons.find((button) => button.ariaKeyShortcuts === letter);
     if (event.key in MOVE_KEYS && !event.target.matches?.(TAB)) list.move(MOVE_KEYS[event.key]);
     else if (event.repeat) return;
     else if (decision) decision.click();

@@ -64,10 +64,10 @@ export function wireIntake(root, picker, take, complain) {
   for (const button of root.querySelectorAll("[data-example]")) {
     const name = button.dataset.example;
     button.addEventListener("click", () =>
-      request(`page/examples/${name}`)
+      request(button.dataset.from + name)
         .then(contentOf)
         .then(
-          (content) => take([{ name, file: content }]),
+          (content) => take([{ name, file: content, example: true }]),
           () => complain("The example could not be fetched. Check the connection."),
         ),
     );

@@ -18,6 +18,8 @@
  * @property {{ message: string, refused: boolean } | null} [failure] If not `refused`, the file is not at fault.
  * @property {{ choice: string, at: number }[]} decisions The last one stands.
  * @property {boolean} [blurred]
+ * @property {boolean} [example] It came from one of the page's buttons.
+ * @property {boolean} [listed] It keeps the list's controls on show, even if it is alone.
  * @property {import("./rulings.js").Ruling | null} [ruling]
  *
  * @typedef {{ id?: string, fields?: Partial<Meme> }} Change With no fields it drops the meme, and with no id all.
@@ -82,6 +84,11 @@ export class MemeList extends EventTarget {
     return this.get(this.#chosen ?? "");
   }
 
+  /** Whether a moderator's controls are called for, which they are not for one meme that is only looked at. */
+  get isList() {
+    return this.#memes.size > 1 || [...this.#memes.values()].some((meme) => meme.listed || decisionOf(meme));
+  }
+
   get filter() {
     return this.#filter;
   }
@@ -126,7 +133,7 @@ export class MemeList extends EventTarget {
     this.#settle();
   }
 
-  /** @param {Pick<Meme, "name" | "size" | "file" | "failure">} arrival */
+  /** @param {Pick<Meme, "name" | "size" | "file" | "failure" | "example">} arrival */
   add(arrival) {
     const added = this.#tick();
     const id = `${added}-${Math.random().toString(36).slice(2)}`;
@@ -142,6 +149,18 @@ export class MemeList extends EventTarget {
   /** @param {string} id */
   drop(id) {
     this.#make({ id });
+  }
+
+  /** Makes a list of a lone meme. */
+  start() {
+    for (const id of this.#memes.keys()) this.update(id, { listed: true });
+  }
+
+  /** Drops a lone example that holds nobody's work, so that trying another starts no list. */
+  dropLoneExample() {
+    const [meme] = this.#memes.values();
+    if (meme?.example && !this.isList && !meme.draft && !meme.words.text && !meme.words.post)
+      this.drop(meme.id);
   }
 
   clear() {
@@ -241,7 +260,7 @@ export class MemeList extends EventTarget {
     const decisions = meme.decisions.slice(0, -1);
     if (!passes({ ...meme, decisions }, this.#filter)) this.#filter = "all";
     this.choose(meme.id);
-    this.update(meme.id, { decisions });
+    this.update(meme.id, { decisions, listed: true });
   }
 
   #next() {

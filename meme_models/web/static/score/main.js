@@ -10,6 +10,7 @@ import { addFiles } from "./arrivals.js";
 import { wireCard } from "./card.js";
 import { csvOf } from "./csv.js";
 import { wireDecisions } from "./decisions.js";
+import { wireDemo } from "./demo.js";
 import { wireIntake } from "./intake.js";
 import { decisionOf, isWaiting, MemeList } from "./list.js";
 import { wirePool } from "./pool.js";
@@ -46,7 +47,7 @@ export async function start(element) {
     else if (server.error && (waiting || !list.all.some((meme) => meme.result))) status.fail(server.error);
     else if (server.loading) status.working(LOADING);
     else if (waiting) status.working(`Scoring: ${waiting} to go${paced}…`);
-    else status.say(all && shelf.lasts && !isFramed ? KEPT : all ? "All scored." : "");
+    else status.say(!list.isList ? "" : shelf.lasts && !isFramed ? KEPT : "All scored.");
     warning.fail([server.down && DOWN, !shelf.lasts && NOT_KEPT].filter(Boolean).join(" "));
     if (shelf.lingers) notice.fail(NOT_DELETED);
   }
@@ -64,6 +65,7 @@ export async function start(element) {
       const arrivals = await coming;
       if (!arrivals.length) throw new Error("There is no file in that folder.");
       notice.say();
+      list.dropLoneExample();
       if (arrivals.length > 1) list.follow();
       else list.showOnly("all");
       const { ids, repeats } = await addFiles(list, arrivals, limits, signal);
@@ -108,13 +110,15 @@ export async function start(element) {
     (file, words, signal) => score(file, words, { signal, onBusy }),
     (id) => shelf.claim(id),
   );
+  // These come first: they move what is below them, which the card then scrolls to.
+  list.addEventListener("change", () => root.classList.toggle("mm-listing", list.isList));
+  for (const source of [list, shelf, server]) source.addEventListener("change", showProgress);
   const { bringIntoView } = wireDecisions(root, parts, list);
   const { revealVerdict } = wireCard(parts, list);
   wireTiles(parts, list);
   wirePool(parts, list, runner);
   parts.download.addEventListener("click", downloadCsv);
-  parts.clear.addEventListener("click", clear);
-  for (const source of [list, shelf, server]) source.addEventListener("change", showProgress);
+  for (const button of [parts.clear, parts.clearLone]) button.addEventListener("click", clear);
   addEventListener("beforeunload", (event) => (shelf.atRisk || taking.batches) && event.preventDefault());
   addEventListener("pagehide", () => thisTab.set(ON_SHOW, list.chosen?.id ?? ""));
   const retry = () => list.retry((meme) => !meme.failure?.refused);
@@ -129,6 +133,7 @@ export async function start(element) {
   wireIntake(root, parts.files, take, (message) => notice.fail(message));
   await taking.turn;
   inspectFrom(list);
+  wireDemo(parts.demo);
   if (list.chosen) bringIntoView();
   root.dataset.started = true;
 }

@@ -40,7 +40,7 @@ export function wireTiles(parts, list) {
   }
 
   function draw() {
-    parts.queue.hidden = !list.count("all");
+    parts.queue.hidden = !list.isList;
     parts.retryAll.hidden = !list.all.some((meme) => meme.failure && meme.file);
     for (const [filter, button] of filters) {
       fill(button.querySelector("b"), list.count(filter));
