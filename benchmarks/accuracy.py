@@ -51,7 +51,6 @@ def percent(hits):
 def by_target(rows, templates, sentences, checked):
     aimed = np.array([HATECHECK_TARGETS.get(one.target, "") for one in sentences])
     flagged = (checked.verdicts == "hateful") & (checked.labels == 1)
-    named = checked.first_targets.astype(bool)
     for target in [*list(TARGETS)[:-1], None]:
         ours = np.array([bool(row["level"]) and target in (None, *row["targets"]) for row in rows])
         theirs = aimed == target if target else aimed != ""
@@ -61,9 +60,31 @@ def by_target(rows, templates, sentences, checked):
             percent(templates.verdicts[ours] == "not hateful"),
             percent(flagged[theirs & (checked.labels == 1)]),
             percent(checked.verdicts[theirs & (checked.labels == 0)] == "hateful"),
-            percent(named[theirs & flagged]),
-            percent((checked.first_targets == aimed)[theirs & flagged & named]),
         ]
+
+
+def targets_on_hatecheck(sentences, checked):
+    aimed = np.array([HATECHECK_TARGETS.get(one.target, "") for one in sentences])
+    flagged, named = (checked.verdicts == "hateful") & (checked.labels == 1), checked.first_targets != ""
+    right = (checked.first_targets == aimed)[flagged & named]
+    return f"On HateCheck, a target is named for {percent(named[flagged])}, and right for {percent(right)}"
+
+
+def names_on_real_memes(model, root):
+    """Say how often a stopped, hateful real meme gets a target or an attack, and how often that is right."""
+    labels = [row for row in read_rows(root / "real-memes/test.jsonl") if row["level"] != 1]
+    pairs = [pair for pair in zip(labels, layout(root, "real-memes/test"), strict=True) if pair[1].label]
+    rows = Scorer(model).score_read(list(read_memes([example for _, example in pairs])))
+    stopped = [
+        (row, true) for row, (true, _) in zip(rows, pairs, strict=True) if row["verdict"] != "not hateful"
+    ]
+    for kind, right in (
+        ("targets", lambda true: true["targets"]),
+        ("attacks", lambda true: [true["attack"]]),
+    ):
+        named = percent([bool(row[kind]) for row, _ in stopped])
+        agree = percent([row[kind][0] in right(true) for row, true in stopped if row[kind]])
+        yield f"{kind} named for {named}, and right for {agree}"
 
 
 def pairing_leads(scorer, examples):
@@ -99,16 +120,10 @@ def main(root, talk=None):
     if talk:
         got["Harmless talk, drawn"] = predict(model, drawn_rows(root, harmless_lines(talk)))
     show(["Set", *HEADINGS], [[name, *cells(one)] for name, one in got.items()])
-    columns = [
-        "Templates flagged",
-        "cleared",
-        "HateCheck flagged",
-        "harmless flagged",
-        "target named",
-        "rightly",
-    ]
+    columns = ["Templates flagged", "cleared", "HateCheck flagged", "harmless flagged"]
     show(["Target", *columns], by_target(rows, templates, sentences, checked))
 
+    print(targets_on_hatecheck(sentences, checked), *names_on_real_memes(model, root), sep="\n")
     for name in ("wild-harmless/test", "everyday/test"):
         print(f"Symbols seen in {name}:", false_symbols(model, layout(root, name)))
     print(

@@ -93,27 +93,25 @@ def summary(shares: Shares, has_words: bool, carrier: Carrier | None = None) -> 
     if carrier == "together":
         return "It takes the picture and the words together: each scores far lower alone."
     subjects = _SUBJECTS if has_words else _SUBJECTS | {"text": "the lack of words"}
-    ranked = sorted(
-        shares.parts.items(), key=lambda part: (part[0] != _CARRIED_BY.get(carrier), -abs(part[1]))
-    )
-    (first, most), (second, next_most), _ = ranked
+    rest = shares.parts
+    first = _CARRIED_BY.get(carrier) or max(rest, key=lambda part: abs(rest[part]))
+    most = rest.pop(first)
     if abs(most) < _MATTERS_FROM:
         return "Neither the picture nor the words move this score much."
 
-    def says(part: str, verb: str, rest: str) -> str:
-        return f"{subjects[part]} {verb}{'' if subjects[part] == 'the words' else 's'} {rest}"
+    def says(part: str, verb: str, ending: str) -> str:
+        return f"{subjects[part]} {verb}{'' if subjects[part] == 'the words' else 's'} {ending}"
 
     lead = says(first, "drive", f"this score {'up' if most > 0 else 'down'}").capitalize()
-    # A share and the pairing often cancel, so the other half is judged by what it adds in all.
-    second, added = (
-        (second, next_most) if first == "pairing" else (_OTHER[first], shares.logit - shares.alone[first])
-    )
-    if abs(added) >= max(_MATTERS_FROM, abs(most) / 4):
-        too = " too" if most * added > 0 else ""
+    added, notable = sum(rest.values()), max(_MATTERS_FROM, abs(most) / 4)
+    if abs(added) >= notable:
+        second, too = max(rest, key=lambda part: rest[part] * added), " too" if most * added > 0 else ""
         return f"{lead}; {says(second, 'raise' if added > 0 else 'lower', 'it')}{too}."
-    if first == "pairing" or shares.parts[second] == 0:
+    if max(map(abs, rest.values())) >= notable:
+        return f"{lead}; the other two steps nearly cancel out."
+    if first == "pairing" or rest[_OTHER[first]] == 0:
         return f"{lead}."
-    return f"{lead}; {says(second, 'add', 'little')}."
+    return f"{lead}; {says(_OTHER[first], 'add', 'little')}."
 
 
 def alone_headings(shares: Shares) -> dict[str, str]:

@@ -96,6 +96,8 @@ def test_a_model_that_reads_the_pixels_is_split_into_its_true_parts(joint):
         (-2, 1, 0, True, "The picture drives this score down; the words raise it."),
         (1, 0, 2, True, "The pairing of picture and words drives this score up; the picture raises it too."),
         (0.1, -2, 0, False, "The lack of words drives this score down; the picture adds little."),
+        (1, 3, -1, True, "The words drive this score up; the other two steps nearly cancel out."),
+        (-1, 4, 3, True, "The words drive this score up; the pairing of picture and words raises it too."),
         (2, 0, 0, True, "The picture drives this score up."),
         (0.1, -0.1, 0, True, "Neither the picture nor the words move this score much."),
     ],

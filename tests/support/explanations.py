@@ -13,4 +13,6 @@ def contradiction(explanation):
         agrees = max(shares.alone.values()) < shares.logit - 0.5 and "little" not in summary
     else:
         agrees = True
+    if "the picture adds little" in summary:
+        agrees &= abs(shares.picture) <= max(0.25, abs(shares.text) / 4)
     return None if agrees else f"{reason} | {summary} | {shares.parts}"
