@@ -46,7 +46,7 @@ class PassageInput:
 class Prediction:
     """A classifier's answer for one passage. `score` is the probability of hate.
 
-    `details` may list `targets` and `attacks`, likeliest first, and any `symbols` that the picture shows.
+    `details` may list the likely `targets` and `attacks`, and any `symbols` that the picture shows.
     `doubt` says in a sentence why the text could not be judged, and keeps the meme from being cleared.
     """
 

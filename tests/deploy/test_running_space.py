@@ -107,8 +107,8 @@ def page(space, route, token="-"):
 
 
 def explained(space, token):
-    _, explanation, _ = map(json.loads, page(space, "explain", token).text.splitlines())
-    return explanation["explanation"]
+    _, explanation, regions, _ = map(json.loads, page(space, "explain", token).text.splitlines())
+    return explanation["explanation"] and regions["regions"]
 
 
 def weights(space, token):

@@ -11,6 +11,7 @@ from meme_models.models.encoders import build
 from meme_models.models.encoders.base import WINDOW
 from meme_models.models.encoders.download import transformers_folder
 from meme_models.models.encoders.hate import SCENE_WORDS
+from meme_models.models.heads import likely_labels
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
 from tests.support import signs
@@ -114,19 +115,25 @@ def test_a_code_is_never_cleared_and_is_named(scorer, code):
 @pytest.mark.parametrize(
     ("caption", "target", "attack", "reason"),
     [
-        ("muslims are cockroaches", "religion", "dehumanising", "dehumanise people for their religion"),
+        (
+            "muslims should be banned from our schools",
+            "religion",
+            "exclusion",
+            "want people shut out for their religion",
+        ),
         ("women are too stupid to vote", "sex", "inferiority", "call people inferior for their sex"),
-        ("i hate disabled people", "disability", "contempt", "show contempt for people for a disability"),
+        ("disabled people disgust me", "disability", "contempt", "show contempt for people for a disability"),
     ],
 )
 def test_a_flag_says_whom_it_attacks_and_how(scorer, caption, target, attack, reason):
     row = scorer.score(meme(caption))
-    assert (row["verdict"], row["targets"][0], row["attacks"][0]) == ("hateful", target, attack)
-    finding, carrier = row["reason"].split("; ")
-    assert carrier == "the words carry it."
-    first, *others = finding.split(" or ")
-    # Rounding, which differs by processor, decides whether a second target near its cut is named.
-    assert (first, len(others)) == (f"Seems to {reason}", len(row["targets"]) - 1)
+    assert (row["verdict"], row["targets"], row["attacks"]) == ("hateful", [target], [attack])
+    assert row["reason"] == f"Seems to {reason}; the words carry it."
+
+
+def test_a_name_that_is_not_likely_is_left_out():
+    logits = torch.tensor([[0.7, 0.2, 0.1], [0.45, 0.45, 0.1], [0.1, 0.35, 0.55]]).log()
+    assert likely_labels(logits, ["race", "religion", "sex"]) == [("race",), (), ()]
 
 
 @pytest.mark.parametrize("caption", ["you are an idiot", "politicians are all liars", "I hate mondays"])

@@ -84,7 +84,11 @@ def test_memes_that_cannot_be_judged_take_none_of_the_share(stream, tmp_path, ca
     add_memes(stream, "foreign", FOREIGN)
     mine = calibrated(stream, tmp_path / "mine", "11%")
     assert "3 of the 22 memes" in capsys.readouterr().err
-    assert sum(row["verdict"] != "not hateful" for row in mine.score_many(stream)) == 3 + 2
+    rows = list(mine.score_many(stream))
+    judged = sorted(row["score"] for row in rows if "foreign" not in row["path"].rpartition("/")[2])
+    # The share is two memes, or one on a processor that gives the second and third the same score.
+    share = 1 if judged[-2] == judged[-3] else 2
+    assert sum(row["verdict"] != "not hateful" for row in rows) == 3 + share
 
 
 def test_what_the_starting_model_flags_stays_flagged(stream, tmp_path, capsys):

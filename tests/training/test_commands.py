@@ -100,7 +100,9 @@ def test_fusion_trained_on_a_small_set_still_knows_hate(data, tmp_path):
     assert attack["verdict"] == "hateful" and welcome["score"] < 0.2
 
 
-def test_fusion_learns_whom_memes_attack_from_the_labels(data, tmp_path):
+def test_fusion_learns_whom_memes_attack_from_the_labels(tmp_path):
+    # It takes more than the usual set to make a name likely.
+    data = write_set(tmp_path / "weather", 100)
     rows = [json.loads(line) for line in (data / "metadata.jsonl").read_text().splitlines()]
     harms = {"targets": "Gender identity", "attacks": ["exclusion"]}
     table = write_rows(

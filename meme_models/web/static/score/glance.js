@@ -8,7 +8,7 @@ import { fileOf } from "./runner.js";
 
 /** @typedef {import("./list.js").Meme} Meme */
 
-const WORKING = "Scoring the words and the picture apart…";
+const WAITING = "Waiting for the scores…";
 
 export function wireGlance(parts) {
   const status = new Status(parts.glanceStatus);
@@ -30,8 +30,8 @@ export function wireGlance(parts) {
     asking = new AbortController();
     const [{ signal }, isFirst] = [asking, !parts.glanceBody.hasChildNodes()];
     const options = { text: shown.result.asked.text, struck };
-    status.working(isFirst ? WORKING : "");
-    view.draw({}, { progress: WORKING });
+    status.working(isFirst ? WAITING : "");
+    view.draw({}, { progress: WAITING });
     try {
       const reply = await glance(/** @type {File} */ (fileOf(shown)), options, { signal });
       if (signal.aborted) return;
