@@ -106,6 +106,17 @@ def test_words_are_struck_on_the_result_and_the_verdict_stays(open_app):
     expect(glance.get_by_role("button", pressed=False)).to_have_text(["a", "dog"])
 
 
+def test_a_what_if_never_quotes_a_verdict_that_the_post_has_replaced(open_app):
+    page = open_app()
+    page.set_input_files(PICKER, file("one.jpg", small_meme("good morning")))
+    glance = part(page, "glance")
+    glance.get_by_role("button", name="GOOD").click()
+    expect(glance).to_contain_text("own verdict stays: Likely not hateful")
+    correct(page.locator("#score-tab"), "Post", HATE)
+    expect(part(page, "verdict").locator(".mm-verdict")).to_have_attribute("data-verdict", "hateful")
+    assert "own verdict stays: Likely not hateful" not in glance.text_content()
+
+
 def test_a_list_asks_for_no_glance_until_it_is_opened(open_app):
     page, asked = open_app(), []
     page.on("request", lambda request: request.url.endswith("/glance") and asked.append(request))

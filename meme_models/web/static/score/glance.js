@@ -10,6 +10,9 @@ import { fileOf } from "./runner.js";
 
 const WAITING = "Waiting for the scores…";
 
+/** All that the fold depends on. It quotes the verdict, which a post or a ruling can change. @param {Meme} [meme] */
+const gistOf = (meme) => JSON.stringify([meme?.id, meme?.result.asked.text, meme?.result.brief]);
+
 export function wireGlance(parts) {
   const status = new Status(parts.glanceStatus);
   const view = wireExplanation(parts.glanceBody, (place) => {
@@ -49,7 +52,7 @@ export function wireGlance(parts) {
     const before = shown;
     shown = meme?.file && meme.result ? meme : undefined;
     parts.glance.hidden = !shown;
-    if (shown?.id === before?.id && shown?.result.asked.text === before?.result.asked.text) return;
+    if (gistOf(shown) === gistOf(before)) return;
     struck = [];
     view.clear();
     ask();
