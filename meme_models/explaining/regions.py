@@ -6,7 +6,7 @@ The caption stays as it is, so the lettering's effect is that of its look alone.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -35,6 +35,7 @@ _SCENE = {
 _MIN_PIXELS = _CELL**2
 # In logits, and in standard errors. Shifting a picture by a pixel moves `fusion`'s logit by about 0.07.
 _MIN_EFFECT, _MIN_ERRORS = 0.25, 2
+# A pixel that differs by this much, of 255, is part of a redrawn caption.
 _REDRAWN_FROM = 48
 
 
@@ -59,15 +60,12 @@ def measure_regions(classifier: Classifier, result: Result) -> list[Region]:
     pixels, masks = _square(classifier.view(passage) or passage.image), region_masks(result)
     lettering = masks.get(LETTERING, np.zeros((_SIDE, _SIDE), bool))
     covered = [
-        Image.fromarray(one[shift])
+        PassageInput(passage.text, Image.fromarray(one[shift]), languages=passage.languages)
         for cover, shift in zip(_COVERS, _SHIFTS, strict=True)
         for one in (pixels, *(cover(pixels, mask, lettering) for mask in masks.values()))
     ]
-    bare = PassageInput(passage.text, languages=passage.languages)
     with zerogpu.allow_one_call():
-        logits = np.reshape(
-            logits_of(classifier, [replace(bare, image=one) for one in covered]), (len(_COVERS), -1)
-        )
+        logits = np.reshape(logits_of(classifier, covered), (len(_COVERS), -1))
     effects = above_noise(logits[:, :1] - logits[:, 1:])
     regions = [
         Region(name, masks[name], effect) for name, effect in zip(masks, effects, strict=True) if effect

@@ -62,11 +62,8 @@ def name_on_space(model: str) -> str:
     return model if model in SHIPPED_MODELS else SPACE_FOLDER
 
 
-def write_bundle(folder: Path, model: str | None = None, space: str | None = None) -> None:
-    """Write a Space's files to a new or empty folder: the app, the examples, a card and any own model.
-
-    The card's thumbnail needs a whole address, so it has one only if the `space` is named.
-    """
+def write_bundle(folder: Path, model: str | None, space: str) -> None:
+    """Write a Space's files to a new or empty folder: the app, the examples, a card and any own model."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already. Name a new or empty folder.")
     # In a checkout this is its root, and once installed it is `share/meme-models`.
@@ -109,13 +106,14 @@ def _is_needed_on_space(file: Path) -> bool:
     return not inside.as_posix().startswith(_NOT_SERVED) or inside.as_posix() in _SERVE_COMMAND
 
 
-def _front_matter(space: str | None) -> str:
+def _front_matter(space: str) -> str:
     """Give the YAML that configures the Space, for the top of its README."""
     configs = [read_model_config(model_folder(model)) for model in SHIPPED_MODELS]
     encoders = [encoder for config in configs for encoder in config.architecture.encoders]
     fields = {
         "title": "meme-models",
         "short_description": "Finds hate in a meme's words and picture, and shows why",
+        "thumbnail": f"https://huggingface.co/spaces/{space}/resolve/main/{_THUMBNAIL}",
         "sdk": "gradio",
         "sdk_version": version("gradio"),
         "python_version": "3.12",
@@ -128,6 +126,4 @@ def _front_matter(space: str | None) -> str:
         "license": "apache-2.0",
         "tags": ["not-for-all-audiences"],
     }
-    if space:
-        fields["thumbnail"] = f"https://huggingface.co/spaces/{space}/resolve/main/{_THUMBNAIL}"
     return yaml.safe_dump(fields, sort_keys=False, width=1000)

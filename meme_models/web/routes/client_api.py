@@ -71,13 +71,8 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
             options = make_options(text=text, model=model)
             await service.charge(service.inspecting, caller, [options])
             scored = await service.score(file, options, caller)
-
-            def explained() -> AnyRow:
-                from meme_models.explaining.explanation import Explanation
-
-                return Explanation(scored.scorer, scored.result.meme, options.text).row()
-
-            return {**await service.inspect(explained, caller.visitor), **scored.row}
+            explained = await service.inspect(lambda: scored.explained(options).row(), caller.visitor)
+            return {**explained, **scored.row}
 
         def failed(why: str) -> AnyRow:
             from meme_models.explaining.explanation import failed_explain_row

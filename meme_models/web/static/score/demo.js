@@ -35,5 +35,5 @@ export function wireDemo(root) {
 
   server.addEventListener("change", ask);
   // While it is out of sight, the server is spared the work.
-  new ResizeObserver(() => server.check().then(ask)).observe(root);
+  new ResizeObserver(() => isAsked || server.check().then(ask)).observe(root);
 }
