@@ -102,13 +102,14 @@ def test_a_withdrawal_is_not_called_done_until_no_wipe_can_undo_it(new_page, hub
         expect(ann.tab.get_by_text("Your withdrawal is not final yet")).to_be_in_viewport(timeout=30_000)
         ann.page.goto("about:blank")
 
+    # A withdrawal that is saved before the Label tab is drawn leaves it nothing to tell of.
+    hub.fail("/commit/", 503, times=10_000)
     with running() as server:
-        assert vote.id in text_ever_in(hub.repo(DATASET))
-        # A withdrawal that is saved before the Label tab is drawn leaves it nothing to tell of.
-        ann.page.route("**/api/answers", lambda route: route.abort())
         ann = Person(ann.page, server.url, "Label")
+        ann.sees("pending until the dataset can be reached again")
         ann.sees("Your withdrawal is not final yet")
-        ann.page.unroute("**/api/answers")
+        assert vote.id in text_ever_in(hub.repo(DATASET))
+        hub.faults.clear()
         ann.sees("Your answers are erased")
         assert vote.id not in text_ever_in(hub.repo(DATASET))
         ann.sees("Content warning")
