@@ -1,13 +1,22 @@
-"""PDQ, the perceptual hash that finds resized and recompressed copies of a picture."""
+"""PDQ, Meta's perceptual hash, which finds resized and recompressed copies of a picture.
+
+Sums are taken in fp32 and in the reference's order. On a plain picture the bits are rounding error, and
+hashes that the reference made are stored in pools, tombstones and digests.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
-import pdqhash
 from PIL import Image
 
 MATCH_DISTANCE = 31
 MIN_QUALITY = 50
+
+_SIDE, _GRID = 512, 64
+_SAMPLED = slice(_SIDE // _GRID // 2, None, _SIDE // _GRID)
+_WAVES = np.cos(np.pi / 2 / _GRID * np.arange(1, 17)[:, None] * np.arange(1, 2 * _GRID, 2))
+_DCT = (np.float32(np.sqrt(2 / _GRID)) * _WAVES).astype(np.float32)
+_WINDOW_SIZES = np.array([3, *[4] * (_SIDE - 3), 3, 2], np.float32)
 
 
 def picture_hash(image: Image.Image) -> tuple[str, int]:
@@ -15,8 +24,13 @@ def picture_hash(image: Image.Image) -> tuple[str, int]:
 
     It is taken at one size. PDQ's filter depends on the size, which alone puts 1 copy in 20 past a match.
     """
-    bits, quality = pdqhash.compute(np.asarray(_resize_to_square(image)))
-    return np.packbits(bits.astype(np.uint8)).tobytes().hex(), int(quality)
+    red, green, blue = map(np.asarray, _resize_to_square(image).split())
+    luma = (red * 0.299 + green * 0.587 + blue * 0.114).astype(np.float32)
+    grid = _blur_rows(_blur_rows(_blur_rows(_blur_rows(luma).T).T)[:, _SAMPLED].T).T[_SAMPLED]
+    steps = sum(int(abs(np.diff(grid, axis=axis) * 100 / 255).astype(int).sum()) for axis in (0, 1))
+    frequencies = _product(_product(_DCT, grid), _DCT.T).ravel()
+    bits = frequencies > np.sort(frequencies)[len(frequencies) // 2 - 1]
+    return np.packbits(bits[::-1]).tobytes().hex(), min(100, steps // 90)
 
 
 def turned_hashes(image: Image.Image) -> list[str]:
@@ -26,7 +40,21 @@ def turned_hashes(image: Image.Image) -> list[str]:
 
 
 def _resize_to_square(image: Image.Image) -> Image.Image:
-    return image.resize((512, 512), Image.Resampling.BICUBIC).convert("RGB")
+    return image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC).convert("RGB")
+
+
+def _blur_rows(rows: np.ndarray) -> np.ndarray:
+    """Average each value with the one before and the two after, by a running sum."""
+    terms = np.empty((len(rows), 2 * _SIDE - 2), np.float32)
+    terms[:, :4], terms[:, 4:-2:2] = rows[:, :4], rows[:, 4:]
+    terms[:, 5:-2:2], terms[:, -2:] = -rows[:, :-4], -rows[:, -4:-2]
+    sums = terms.cumsum(axis=1)
+    return np.hstack([sums[:, 2:3], sums[:, 3:-2:2], sums[:, -2:]]) / _WINDOW_SIZES
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Multiply two matrices, adding the terms one after another."""
+    return (left[:, :, None] * right).cumsum(axis=1)[:, -1]
 
 
 def distance(one: str, other: str) -> int:
