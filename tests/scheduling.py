@@ -47,6 +47,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out by --quick, though its code does not show why")
     config.addinivalue_line("markers", "quick: run by --quick, though it starts a process or loads a model")
+    # A score would otherwise change in its last digits when a conversion ends.
+    os.environ.setdefault("MEME_MODELS_PRECISION", "int8")
     # Idle threads would otherwise spin on the cores that other workers need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

@@ -20,12 +20,13 @@ import pyarrow as pa
 
 from meme_models.batch.work import Request, Work
 from meme_models.common.errors import MemeModelsError
+from meme_models.runtime.processes import GPU_WORKER_BYTES, WORKER_BYTES, become_one_of_many
 from meme_models.runtime.threads import batches
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Content, NamedBytes, UnreadableFile, read_bytes
 
-_TASK_SIZE = 16
-_WORKER_MEMORY = 1.5 * 2**30
+_TASK_SIZE, _GPU_TASK_SIZE = 16, 32
+_MAX_WORKERS_PER_GPU = 16
 _LOCAL_QUEUE_BYTES = 256 * 2**20
 _LOCAL_CLUSTER = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -49,16 +50,21 @@ def rows_on_ray(work: Work) -> Iterator[Row]:
         # It counts the one task that reads, not the batches that this yields.
         warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        workers, cores, gpus = plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]])
+        workers, gpus = plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]])
         scored = (
             ray.data.from_arrow(_pickle_batch([]))
-            .map_batches(_read_batches, fn_args=(work, Path.cwd()), num_cpus=0, label_selector=here)
+            .map_batches(
+                _read_batches,
+                fn_args=(work, Path.cwd(), _GPU_TASK_SIZE if gpus else _TASK_SIZE),
+                num_cpus=0,
+                label_selector=here,
+            )
             .map_batches(
                 ScoreMemes,
-                fn_constructor_args=(load_classifier(work.model), work.request, cores),
+                fn_constructor_args=(load_classifier(work.model), work.request),
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=workers),
-                num_cpus=cores,
+                num_cpus=1,
                 num_gpus=gpus,
             )
         )
@@ -100,19 +106,24 @@ def connected() -> Iterator[Any]:
         ray.shutdown()
 
 
-def plan_workers(nodes: list[dict[str, float]]) -> tuple[int, int, int]:
-    """Choose the number of workers, and each one's cores and GPUs. OCR needs cores even beside a GPU."""
+def plan_workers(nodes: list[dict[str, float]]) -> tuple[int, float]:
+    """Choose the number of workers, which have a core each, and the share of a GPU that each one takes."""
+
+    def fitting(node: dict[str, float], worker_bytes: int) -> int:
+        return int(min(node.get("CPU", 0), node.get("memory", 0) // worker_bytes))
+
     if with_gpus := [node for node in nodes if node.get("GPU")]:
-        cores = max(1, min(int(node.get("CPU", 0) // node["GPU"]) for node in with_gpus))
-        return sum(int(node["GPU"]) for node in with_gpus), cores, 1
-    fitting = (min(node.get("CPU", 0), node.get("memory", 0) // _WORKER_MEMORY) for node in nodes)
-    return max(1, int(sum(fitting))), 1, 0
+        per_gpu = min(fitting(node, GPU_WORKER_BYTES) // int(node["GPU"]) for node in with_gpus)
+        per_gpu = max(1, min(per_gpu, _MAX_WORKERS_PER_GPU))
+        # Ray counts in ten-thousandths, and rounding up would leave a worker out.
+        return per_gpu * sum(int(node["GPU"]) for node in with_gpus), 10_000 // per_gpu / 10_000
+    return max(1, sum(fitting(node, WORKER_BYTES) for node in nodes)), 0
 
 
-def _read_batches(_start: object, work: Work, folder: Path) -> Iterator[pa.Table]:
+def _read_batches(_start: object, work: Work, folder: Path, size: int) -> Iterator[pa.Table]:
     """Read the memes that are left to score, as the Ray task that feeds batches to the workers."""
     os.chdir(folder)
-    yield from map(_pickle_batch, batches(map(_load_into_memory, work.contents()), _TASK_SIZE))
+    yield from map(_pickle_batch, batches(map(_load_into_memory, work.contents()), size))
 
 
 def _load_into_memory(content: Content) -> Content:
@@ -126,8 +137,8 @@ def _load_into_memory(content: Content) -> Content:
 class ScoreMemes:
     """A Ray worker, which loads the model once and turns batches of memes into rows."""
 
-    def __init__(self, model: Any, request: Request, cores: int) -> None:
-        os.environ["OMP_NUM_THREADS"] = str(cores)
+    def __init__(self, model: Any, request: Request) -> None:
+        become_one_of_many()
         from meme_models.scoring.scorer import Scorer
 
         scorer = Scorer(model, request.ocr, request.threshold)

@@ -78,7 +78,7 @@ def import_command(args: argparse.Namespace) -> int:
         check_source(source)
     with Pool() as pool:
         pool.refresh(create=True)
-        with Importer(pool, lambda: meme_models.load(args.model, args.ocr)) as importer:
+        with Importer(pool, lambda: meme_models.load(args.model, args.ocr), uses_processes=True) as importer:
             try:
                 if old := sources and pool.store.memes.without_fingerprint():
                     importer.add_fingerprints(progress(old, "Reading the memes of 0.1.0 again", len(old)))

@@ -17,6 +17,7 @@ class Settings:
     zero_gpu: bool = False
     cpu_only: bool = False
     full_precision: bool = False
+    waits_for_int8: bool = False
     dataset: str | None = None
     key: str | None = field(default=None, repr=False)
     owners: frozenset[str] = frozenset()
@@ -39,13 +40,15 @@ def names_in(listed: str) -> list[str]:
 @cache
 def settings() -> Settings:
     """Read the settings from the environment, once per process."""
+    precision = os.environ.get("MEME_MODELS_PRECISION", "").lower()
     return Settings(
         home=_path("MEME_MODELS_HOME") or user_data_path("meme-models", appauthor=False),
         easyocr_dir=_path("MEME_MODELS_EASYOCR_DIR"),
         on_space=bool(os.environ.get("SPACE_ID")),
         zero_gpu=os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"),
         cpu_only=os.environ.get("MEME_MODELS_DEVICE", "").lower() == "cpu",
-        full_precision=os.environ.get("MEME_MODELS_PRECISION", "").lower() == "full",
+        full_precision=precision == "full",
+        waits_for_int8=precision == "int8",
         dataset=os.environ.get("MEME_MODELS_DATASET", "").strip() or None,
         key=os.environ.get("MEME_MODELS_KEY", "").strip() or None,
         owners=frozenset(names_in(os.environ.get("MEME_MODELS_OWNERS", "").casefold())),

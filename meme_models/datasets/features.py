@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -24,9 +25,11 @@ from meme_models.models.encoders.features import (
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.words import Reading
 from meme_models.runtime.cache import cached, disk_cache
+from meme_models.runtime.processes import WorkerProcesses
 from meme_models.runtime.threads import BATCH_SIZE, batches, parallel_map, parallel_stream
 from meme_models.scoring.judging import passage_input
-from meme_models.scoring.pipeline import apply_edits, cached_readings, or_raise, read_batch
+from meme_models.scoring.pipeline import ScoreRequest, apply_edits, cached_readings, or_raise, read_batch
+from meme_models.sources.files import UnreadableFile
 
 _CAPTIONS_PER_BATCH = 256
 # The text tower is loaded again for each batch.
@@ -84,16 +87,22 @@ def features(
 ) -> Features:
     """Encode each meme's main passage, as scoring would."""
     encoders = Encoders(architecture, tuned)
+    requests = (example.request(given_captions) for example in progress(examples, "Encoding memes"))
+    with disk_cache(), WorkerProcesses(partial(_encode, encoders, ocr), ScoreRequest.crashed) as workers:
+        encoded = parallel_stream(workers, batches(requests, encoders.picture.batch_size))
+        pictures, texts = zip(*(or_raise(one) for batch in encoded for one in batch), strict=True)
+    labels = torch.tensor([float(one.label) for one in examples])
+    return Features(torch.from_numpy(np.stack(pictures)), torch.from_numpy(np.stack(texts)), labels)
 
-    def encode(batch: list[Example]) -> Features:
-        memes = map(or_raise, read_batch([example.request(given_captions) for example in batch], ocr))
-        edited = (apply_edits(one.meme, one.request.options, architecture.lettering) for one in memes)
-        passages = [passage_input(meme, meme.reading.passages[0]) for meme in edited]
-        return Features(*encoders.features(passages), torch.tensor([float(one.label) for one in batch]))
 
-    with disk_cache():
-        groups = batches(progress(examples, "Encoding memes"), encoders.picture.batch_size)
-        return Features.joined(list(parallel_stream(encode, groups)))
+def _encode(
+    encoders: Encoders, ocr: str, requests: list[ScoreRequest]
+) -> Sequence[tuple[np.ndarray, np.ndarray] | UnreadableFile]:
+    """Give the picture features and the text features of each meme's main passage."""
+    memes, lettering = map(or_raise, read_batch(requests, ocr)), encoders.architecture.lettering
+    edited = (apply_edits(one.meme, one.request.options, lettering) for one in memes)
+    pictures, texts = encoders.features([passage_input(meme, meme.reading.passages[0]) for meme in edited])
+    return list(zip(pictures.numpy(), texts.numpy(), strict=True))
 
 
 def picture_features(spec: PictureSpec, examples: Sequence[Example]) -> Tensor:

@@ -9,7 +9,15 @@ from PIL.Image import Transpose
 from meme_models.reading.layout.builder import ReadingBuilder
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.ocr import DEFAULT_ENGINE, Engine, load_engine
-from meme_models.reading.ocr.batching import LineCache, OcrBudget, OcrFrame, batched, in_parallel, map_batched
+from meme_models.reading.ocr.batching import (
+    LINE_CACHE_SIZE,
+    LineCache,
+    OcrBudget,
+    OcrFrame,
+    batched,
+    in_parallel,
+    map_batched,
+)
 from meme_models.reading.words import Reading
 
 
@@ -27,7 +35,7 @@ def read_pictures(pictures: Sequence[Picture], engine: str = DEFAULT_ENGINE) -> 
 async def _read_picture(ocr: Engine, picture: Picture, turn: Transpose | None = None) -> Reading:
     """Read a picture's frames after `turn`, and start again if its text proves to be rotated or mirrored."""
     builder, budget = ReadingBuilder(picture, turn, ocr.min_confidence), OcrBudget()
-    line_cache: LineCache = deque()
+    line_cache: LineCache = deque(maxlen=LINE_CACHE_SIZE if picture.is_animated else 0)
     for frame in picture.stream(turn):
         [lines] = await batched(ocr.read, OcrFrame(frame.image, budget, line_cache))
         await in_parallel(builder.add_frame, frame.image, lines)

@@ -14,7 +14,7 @@ from meme_models.common.terminal import progress
 from meme_models.runtime.threads import batches
 
 # Raise it when decoding, OCR or an encoder changes: older entries are then left unused.
-VERSION = 6
+VERSION = 7
 _FOLDER = "cache"
 
 # It is given the indices of the keys that are missing, and returns their values.
@@ -72,6 +72,11 @@ def disk_cache() -> Iterator[None]:
 def has_cache() -> bool:
     """Whether a cache is active."""
     return _active.get() is not None
+
+
+def has_disk_cache() -> bool:
+    """Whether the active cache is the one on disk."""
+    return isinstance(_active.get(), _DiskCache)
 
 
 def get_or_compute(

@@ -14,9 +14,11 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from meme_models.common.settings import settings
-from meme_models.runtime.gpu import gpu, on_gpu_thread, say_gpu_failed
-from meme_models.runtime.int8_cache import INT8_VERSION
-from meme_models.runtime.threads import BATCH_SIZE, batches, cores, parallel_map
+from meme_models.runtime.cache import has_disk_cache
+from meme_models.runtime.gpu import gpu
+from meme_models.runtime.gpu_copy import GpuCopy
+from meme_models.runtime.int8_cache import INT8_VERSION, Int8Cache
+from meme_models.runtime.threads import batches, cores, parallel_map
 
 Module = TypeVar("Module", bound=nn.Module)
 Item = TypeVar("Item")
@@ -29,110 +31,90 @@ torch.set_num_threads(min(torch.get_num_threads(), cores()))
 
 # A core multiplies matrices at its full rate from about four pictures up.
 CPU_BATCH_SIZE = 4
+GPU_BATCH_SIZE = 32
 # Two threads that import transformers together can see each other's half-made modules.
 _loading = threading.RLock()
 
 
 class Network(Generic[Module]):
-    """A network that is loaded on first use. `load_int8` gives its int8 form, or None to stay in fp32.
+    """A network that is loaded on first use. Without an `int8_cache`, it stays in fp32 on a CPU.
 
-    It keeps one precision to the end of the process, so that its outputs stay alike.
+    It runs in fp32 while its int8 form is being made, unless its outputs are kept on disk or the settings
+    ask for int8 alone.
     """
 
     def __init__(
-        self, name: str, load: Callable[[], Module], load_int8: Callable[[], Module | None] | None = None
+        self, name: str, load: Callable[[], Module], int8_cache: Int8Cache[Module] | None = None
     ) -> None:
         self.device = gpu()
-        self.batch_size = BATCH_SIZE if self.device else CPU_BATCH_SIZE
+        self.batch_size = GPU_BATCH_SIZE if self.device else CPU_BATCH_SIZE
         self._name, self._load = name, load
-        self._load_int8 = None if self.device or settings().full_precision else load_int8
-        self._forms: dict[str, Any] = {}
-        self._is_on_zerogpu = False
+        self._int8_cache = None if self.device or settings().full_precision else int8_cache
+        self._gpu_copy = GpuCopy("run this model's encoders", lambda: deepcopy(self.fp32))
+        self._fp32: Module | None = None
+        self._keeps_fp32 = self._is_on_zerogpu = False
 
     @property
     def fp32(self) -> Module:
         """The network in full precision, the one form that passes gradients."""
-        return self._form("fp32", self._load)
+        self._keeps_fp32 = True
+        return self._loaded_fp32()
 
     @property
     def int8(self) -> Module | None:
-        return self._form("int8", self._load_int8) if self._load_int8 else None
-
-    @property
-    def fp16(self) -> Module:
-        """A copy of the network on the GPU. Use it only within `on_gpu_thread`."""
-        original = self.fp32
-        if "fp16" not in self._forms:
-            self._forms["fp16"] = deepcopy(original).half().to(self.device)
-        return self._forms["fp16"]
+        """The int8 form, once any conversion has ended, or None if there is none."""
+        return self._int8_cache.wait() if self._int8_cache else None
 
     @property
     def cache_key(self) -> str:
         """A name that is equal for networks that give equal outputs."""
-        return f"{self._name} {'fp16' if self.device else f'int8-{INT8_VERSION}' if self.int8 else 'fp32'}"
+        on_cpu = f"int8-{INT8_VERSION}" if self._int8_in_use() else "fp32"
+        return f"{self._name} {'fp16' if self.device and not self._gpu_copy.has_failed else on_cpu}"
 
     def run(self, task: Callable[[Module, Sequence[Item]], Tensor], items: Sequence[Item]) -> Tensor:
         """Call `task(network, batch)` on batches of the items, and join the rows that it returns."""
         if self._is_on_zerogpu:
             return task(self.fp32, items)
-        if self.device:
-            return self._run_on_gpu(task, items)
-        if int8 := self.int8:
+        if int8 := self._int8_in_use():
             return torch.cat(parallel_map(partial(task, int8), batches(items, 1)))
-        # Not by the cores that are idle now, since a batch's size changes the last digits of its results.
-        shares = batches(items, max(CPU_BATCH_SIZE, math.ceil(len(items) / cores())))
-        return torch.cat(parallel_map(partial(self._run_in_fp32, task), shares))
+        # Loaded here, so that a failed download is not taken for a failed GPU.
+        on_cpu = partial(_run_in_fp32, self._loaded_fp32(), task)
+        if self.device:
+            return torch.stack(self._gpu_copy.run(self.device, task, items, on_cpu))
+        return on_cpu(items)
 
     def move_to_zerogpu(self) -> None:
         """Move the network to the GPU. Call it only in the process that ZeroGPU has forked."""
-        self._is_on_zerogpu, self._load_int8 = True, None
+        self._is_on_zerogpu, self._int8_cache = True, None
         self.fp32.to("cuda")
 
-    def _form(self, name: str, load: Callable[[], Any]) -> Any:
-        """Give one precision of the network, loading it if need be. A load that failed is tried again."""
-        if name not in self._forms:
+    def _int8_in_use(self) -> Module | None:
+        if not self._int8_cache or settings().waits_for_int8 or has_disk_cache():
+            return self.int8
+        # fp32 is loaded before the converter starts, so that a download shows its progress and its failure.
+        int8 = self._int8_cache.poll(before_converting=self._loaded_fp32)
+        if int8 and not self._keeps_fp32:
+            self._fp32 = None
+        return int8
+
+    def _loaded_fp32(self) -> Module:
+        if (network := self._fp32) is None:
             with _loading:
-                if name not in self._forms:
-                    try:
-                        self._forms[name] = load()
-                    except Exception:
-                        # What stopped this, such as a lost connection, may be what stopped the conversion.
-                        self._forms = {key: form for key, form in self._forms.items() if form}
-                        raise
-        return self._forms[name]
+                network = self._fp32 = self._load() if self._fp32 is None else self._fp32
+        return network
 
-    def _run_in_fp32(self, task: Callable[[Module, Sequence[Item]], Tensor], items: Sequence[Item]) -> Tensor:
-        network = self.fp32
-        has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-        with OneDnnLinear() if has_avx512 and torch.backends.mkldnn.is_available() else nullcontext():
-            return task(network, items)
 
-    def _run_on_gpu(self, task: Callable[[Module, Sequence[Item]], Tensor], items: Sequence[Item]) -> Tensor:
-        """Run in fp16, halving the batch size for good when memory runs out. The CPU does what fails."""
-        parts: list[Tensor] = []
-        while batch := items[sum(map(len, parts)) :][: self.batch_size]:
-            rows = self._try_on_gpu(task, batch) if self.device else None
-            if rows is None and self.device and len(batch) > 1:
-                self.batch_size = len(batch) // 2
-            elif rows is None or not rows.isfinite().all():  # fp16 overflows where fp32 does not.
-                parts.append(self._run_in_fp32(task, batch))
-            else:
-                parts.append(rows)
-        return torch.cat(parts)
+def _run_in_fp32(
+    network: Module, task: Callable[[Module, Sequence[Item]], Tensor], items: Sequence[Item]
+) -> Tensor:
+    uses_onednn = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 
-    def _try_on_gpu(
-        self, task: Callable[[Module, Sequence[Item]], Tensor], batch: Sequence[Item]
-    ) -> Tensor | None:
-        """Run one batch on the GPU, or give None. Any failure but lack of memory ends the GPU's use."""
-        try:
-            return on_gpu_thread(lambda: task(self.fp16, batch))
-        except (RuntimeError, TypeError) as error:  # MPS raises TypeError for a type of number that it lacks.
-            # MPS has no type of its own for lack of memory, and cuBLAS has other words.
-            is_out_of_memory = any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))
-            if self.device and not (is_out_of_memory and "fp16" in self._forms):
-                self.device = None
-                say_gpu_failed("run this model's encoders", error)
-            return None
+    def run(share: list[Item]) -> Tensor:
+        with OneDnnLinear() if uses_onednn else nullcontext():
+            return task(network, share)
+
+    # Not by the cores that are idle now, since a batch's size changes the last digits of its results.
+    return torch.cat(parallel_map(run, batches(items, max(CPU_BATCH_SIZE, math.ceil(len(items) / cores())))))
 
 
 class OneDnnLinear(TorchFunctionMode):

@@ -17,6 +17,7 @@ from scipy.linalg import hadamard
 from torch import Tensor, nn
 
 from meme_models.runtime.int8_cache import NETWORK, WEIGHTS
+from meme_models.runtime.onnx_session import int8_weights
 
 _BLOCK = 32
 _ROTATION = torch.tensor(hadamard(_BLOCK) / _BLOCK**0.5).float()
@@ -40,11 +41,9 @@ class Int8Linear(nn.Module):
         sizes = nn.functional.normalize(typical - usual).norm(dim=0) / layer.weight.norm(dim=0)
         spread = sizes.clamp(min=sizes.median() / 10).sqrt() if smooth else torch.ones_like(sizes)
         weight = _rotate(layer.weight * spread)
-        # AVX2 adds neighbouring products in 16 bits, so it is each pair of weights that must fit in 127.
-        pairs = weight.unflatten(1, (-1, 2))
-        step = torch.maximum(pairs.clamp(min=0).sum(2), -pairs.clamp(max=0).sum(2)).amax(1) / 127
-        self.weight: Tensor = nn.Buffer((weight / step[:, None]).round().to(torch.int8).T.contiguous())
-        self.step: Tensor = nn.Buffer(step / 127)
+        rounded, steps = int8_weights(weight.numpy())
+        self.weight: Tensor = nn.Buffer(torch.from_numpy(rounded))
+        self.step: Tensor = nn.Buffer(torch.from_numpy(steps) / 127)
         self.usual: Tensor = nn.Buffer(usual)
         self.spread: Tensor = nn.Buffer(spread)
         self.bias: Tensor = nn.Buffer(layer(usual))

@@ -1,7 +1,7 @@
 """Spread work over the CPU's cores, and cancel work that nobody waits for.
 
-Threads are enough, since decoding and the networks run outside the interpreter's lock. Each worker thread
-keeps to one core: cores that share one batch spin whenever any of them is held up.
+Threads are enough for a small job, since decoding and the networks run outside the interpreter's lock. Each
+worker thread keeps to one core: cores that share one batch spin whenever any of them is held up.
 """
 
 import os
@@ -106,7 +106,8 @@ def parallel_stream(work: Callable[[Item], Result], items: Iterable[Item]) -> It
     with ThreadPoolExecutor(cores(), "stream") as pool, _submitting(pool) as submit:
         for item in items:
             pending.append(submit(partial(work, item)))
-            if len(pending) > cores():
+            # With twice as many as the cores, one slow item at the head leaves none of them idle.
+            if len(pending) > 2 * cores():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -18,6 +18,8 @@ from meme_models.scoring.verdict import Carrier, verdict_of
 # Not flat: with no words, `fusion` puts flat grey 1.5 logits above a usual picture, which would show up in
 # every meme as pairing.
 BACKDROP = ImageOps.colorize(Image.linear_gradient("L").resize((600, 600)), "#606060", "#a0a0a0")
+# No caption is drawn on this picture, so it need be no larger than an encoder's view.
+_PAINTED_WIDTH = 224
 # In logits. One half carries most of a score if the other adds less than this.
 _ADDS_MUCH_FROM = 1.0
 
@@ -33,7 +35,11 @@ def words_alone(meme: Meme, passage: Passage) -> PassageInput:
 
 def picture_alone(meme: Meme, passage: Passage) -> PassageInput:
     """Give a passage's picture with its words painted out, and no caption."""
-    image = BACKDROP if passage.frame is None else picture_without_text(*meme.before_redrawing(passage))
+    image = (
+        BACKDROP
+        if passage.frame is None
+        else picture_without_text(*meme.before_redrawing(passage), _PAINTED_WIDTH)
+    )
     return PassageInput("", image, languages=meme.reading.languages_of(passage))
 
 

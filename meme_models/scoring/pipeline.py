@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from PIL import Image
 from pydantic import TypeAdapter
 
+from meme_models.common.settings import settings
 from meme_models.models.config import Lettering
 from meme_models.models.contract import Classifier, PassageInput
 from meme_models.reading.editing.correction import is_correction, with_typed_caption, without_words
@@ -22,6 +24,7 @@ from meme_models.reading.meme import Meme
 from meme_models.reading.reader import read_pictures
 from meme_models.reading.words import Reading
 from meme_models.runtime.cache import get_or_compute, has_cache
+from meme_models.runtime.processes import CRASH_CAUSE
 from meme_models.runtime.threads import available_cores, parallel_map
 from meme_models.scoring.judging import Result, judge
 from meme_models.scoring.known_memes import KnownMatch, Memory, with_decision
@@ -43,6 +46,16 @@ class ScoreRequest:
     options: ScoreOptions = field(default_factory=ScoreOptions)
     reading: Reading | None = None
     post: Result | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self.source, Image.Image):
+            raise TypeError("A pickled image would lose its later frames.")
+        return self.__dict__
+
+    def crashed(self) -> UnreadableFile:
+        """Give the failure of a request that killed its worker process."""
+        source = self.source
+        return source if isinstance(source, UnreadableFile) else UnreadableFile(name_of(source), CRASH_CAUSE)
 
 
 class _Decoded(NamedTuple):
@@ -98,7 +111,7 @@ def cached_readings(
     def compute(indices: list[int]) -> list[bytes]:
         return list(map(_READING.dump_json, read_pictures(parallel_map(picture_at, indices), ocr)))
 
-    keys = [f"reading {ocr} {digest}" for digest in digests]
+    keys = [f"reading {ocr} {settings().full_precision} {digest}" for digest in digests]
     return list(map(_READING.validate_json, get_or_compute(keys, compute, **batching)))
 
 

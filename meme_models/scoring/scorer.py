@@ -12,6 +12,7 @@ from meme_models.reading.media.inputs import Source, as_iterable, expand_sources
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE, load_engine
 from meme_models.runtime.cache import use_cache
+from meme_models.runtime.processes import WorkerProcesses
 from meme_models.runtime.threads import batches, parallel_stream
 from meme_models.scoring import pipeline
 from meme_models.scoring.judging import Result, judge
@@ -42,6 +43,7 @@ class Scorer:
             model = model.with_config(thresholds=Thresholds(review=review, hateful=threshold))
         self.model, self.ocr, self.memory = model, ocr, memory
         self.name, self.thresholds = model.config.name, model.config.thresholds
+        self.batch_size = model.batch_size
         # Whatever cannot be loaded then fails now, and not at the first meme.
         load_engine(ocr)
         model.classify([PassageInput("")])
@@ -70,24 +72,25 @@ class Scorer:
         cache, given = ResultCache(remembered), with_options(as_iterable(images), text, post)
         jobs = (cache.job(source, options) for one, options in given for source in expand_sources([one]))
 
+        # The pool that `memory` searches is open in this process alone.
+        workers = WorkerProcesses(self._rows, ScoreRequest.crashed, allowed=self.memory is None)
+
         def run(batch: list[Job]) -> list[Job]:
-            outcomes = [job.outcome for job in batch if job.source is not None]
             new = [
-                ScoreRequest(job.source, job.options, post=shared_post)
+                (job, ScoreRequest(job.source, job.options, post=shared_post))
                 for job in batch
                 if job.source is not None
             ]
-            for outcome, result in zip(
-                outcomes, pipeline.run(self.model, new, self.ocr, self.memory), strict=True
-            ):
-                if isinstance(result, UnreadableFile):
-                    outcome.cause = result.cause
+            for (job, _), row in zip(new, workers([request for _, request in new]), strict=True):
+                if isinstance(row, UnreadableFile):
+                    job.outcome.cause = row.cause
                 else:
-                    outcome.row = result.row
+                    job.outcome.row = row
             return batch
 
-        for batch in parallel_stream(run, batches(jobs, self.model.batch_size)):
-            yield from (job.row(self.name) for job in batch)
+        with workers:
+            for batch in parallel_stream(run, batches(jobs, self.batch_size)):
+                yield from (job.row(self.name) for job in batch)
 
     def embed(self, images: Sources) -> np.ndarray:
         """Give a row for each meme: the features of picture and words that its score comes from.
@@ -127,6 +130,12 @@ class Scorer:
 
     def results(self, requests: Iterable[ScoreRequest]) -> Iterator[Result | UnreadableFile]:
         """Lazily score many memes by the model alone, and yield each one's result or error, in order."""
-        run = partial(pipeline.run, self.model, ocr=self.ocr)
-        for batch in parallel_stream(run, batches(requests, self.model.batch_size)):
-            yield from batch
+        with WorkerProcesses(
+            partial(pipeline.run, self.model, ocr=self.ocr), ScoreRequest.crashed
+        ) as workers:
+            for batch in parallel_stream(workers, batches(requests, self.batch_size)):
+                yield from batch
+
+    def _rows(self, requests: list[ScoreRequest]) -> list[Row | UnreadableFile]:
+        results = pipeline.run(self.model, requests, self.ocr, self.memory)
+        return [one if isinstance(one, UnreadableFile) else one.row for one in results]

@@ -97,10 +97,11 @@ def test_ray_with_a_worker_killed_gives_the_same_rows(archive, real_rows, tmp_pa
 @pytest.mark.parametrize(
     ("nodes", "plan"),
     [
-        ([{"CPU": 8, "memory": 64e9}, {"CPU": 4, "memory": 64e9}], (12, 1, 0)),
-        ([{"CPU": 64, "memory": 8e9}], (4, 1, 0)),
-        ([{"CPU": 2, "memory": 1e9}], (1, 1, 0)),
-        ([{"CPU": 2, "memory": 8e9}, {"CPU": 32, "GPU": 4, "memory": 64e9}], (4, 8, 1)),
+        ([{"CPU": 8, "memory": 64e9}, {"CPU": 4, "memory": 64e9}], (12, 0)),
+        ([{"CPU": 64, "memory": 8e9}], (4, 0)),
+        ([{"CPU": 2, "memory": 1e9}], (1, 0)),
+        ([{"CPU": 2, "memory": 8e9}, {"CPU": 32, "GPU": 4, "memory": 64e9}], (12, 0.3333)),
+        ([{"CPU": 64, "GPU": 1, "memory": 512e9}], (16, 0.0625)),
     ],
 )
 def test_workers_fit_the_cluster(nodes, plan):

@@ -1,3 +1,4 @@
+import io
 import os
 
 import numpy as np
@@ -37,9 +38,14 @@ def test_transparency_gets_a_backdrop_that_shows_the_text(inks, backdrop):
     assert decode(encoded(image)).image.getpixel((0, 0)) == (backdrop,) * 3
 
 
-def test_a_large_picture_is_shrunk_and_keeps_its_size():
-    picture = decode(encoded(scenery(size=(4000, 3000)), "JPEG"))
-    assert (picture.size, picture.image.size) == ((4000, 3000), (1707, 1280))
+@pytest.mark.parametrize(("orientation", "order"), [(1, 1), (6, -1)])
+def test_a_large_jpeg_is_decoded_small_and_keeps_its_size(orientation, order):
+    exif = Image.Exif()
+    exif[274] = orientation
+    content = encoded(scenery(size=(4000, 3000)), "JPEG", exif=exif)
+    picture, whole = decode(content), decode(Image.open(io.BytesIO(content)))
+    assert (picture.size, picture.image.size) == ((4000, 3000)[::order], (1707, 1280)[::order])
+    assert 0 < abs(np.asarray(picture.image, int) - np.asarray(whole.image)).mean() < 1
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,11 @@ def test_a_caption_over_a_moving_picture_is_not_recognised_on_every_frame():
         for at in range(12)
     ]
     ocr = load_engine("rapidocr")
-    first, every, line_cache = batching.OcrBudget(), batching.OcrBudget(), deque()
+    first, every, line_cache = (
+        batching.OcrBudget(),
+        batching.OcrBudget(),
+        deque(maxlen=batching.LINE_CACHE_SIZE),
+    )
     ocr.read([batching.OcrFrame(frames[0], first)])
     for frame in frames:
         ocr.read([batching.OcrFrame(frame, every, line_cache)])

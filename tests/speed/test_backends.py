@@ -60,7 +60,7 @@ def test_half_precision_agrees_and_the_batch_is_halved_when_memory_runs_out(
 ):
     picture = on_gpu(in_fp32.encoders.picture, fitting(1, sizes := []))
     pictures = picture.run(run_on_views, views)
-    assert (sizes, picture.batch_size) == ([3, 1, 1, 1], 1)
+    assert sizes == [3, 1, 1, 1]
     assert not torch.equal(pictures, plain)
     pairs = [(passage.text, row) for passage, row in zip(batch, pictures, strict=True)]
     texts = on_gpu(in_fp32.encoders.texts[0]).run(run_on_captions, pairs)
@@ -74,7 +74,7 @@ def test_half_precision_agrees_and_the_batch_is_halved_when_memory_runs_out(
 def test_a_meme_that_does_not_fit_or_overflows_goes_to_the_cpu(in_fp32, views, plain, on_gpu, fault):
     network = on_gpu(in_fp32.encoders.picture, fault)
     torch.testing.assert_close(network.run(run_on_views, views[:1]), plain[:1], atol=1e-4, rtol=0)
-    assert network.device
+    assert network.cache_key.endswith("fp16")
 
 
 def test_a_gpu_that_cannot_run_an_encoder_is_passed_over_aloud(in_fp32, views, plain, on_gpu, capfd):

@@ -46,7 +46,7 @@ def test_a_stream_keeps_order_and_reads_little_ahead(threads, monkeypatch):
 
     results = parallel_stream(lambda batch: parallel_map(unevenly, batch), batches(endless, 4))
     assert list(itertools.islice(results, 10)) == list(batches(range(40), 4))
-    assert next(endless) <= 40 + 4 * (threads + 1)
+    assert next(endless) <= 40 + 4 * (2 * threads + 1)
     results.close()
 
 

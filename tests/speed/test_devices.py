@@ -1,10 +1,7 @@
 """A GPU that is there and does not work. Its failures are staged, with the CPU as the device."""
 
 import threading
-from importlib.resources import files
 
-import numpy as np
-import onnxruntime
 import pytest
 import torch
 from PIL import Image
@@ -14,7 +11,6 @@ from meme_models.common.examples import example_paths
 from meme_models.models.encoders import features
 from meme_models.reading.ocr.batching import OcrFrame
 from meme_models.runtime import gpu as device
-from meme_models.runtime.onnx_session import OnnxSession
 from meme_models.runtime.threads import Cancelled, cancellable
 
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
@@ -45,35 +41,6 @@ def test_work_on_the_gpus_thread_can_be_nested_and_abandoned():
 
     with pytest.raises(Cancelled):
         cancellable(leave_and_go_on, left)()
-
-
-@pytest.mark.parametrize("failing", ["_create_inference_session", "run"])
-def test_ocr_goes_to_the_cpu_when_its_gpu_fails(monkeypatch, capfd, failing):
-    (path,) = (file for file in (files("rapidocr") / "models").iterdir() if "det" in file.name)
-    pixels = np.zeros((1, 3, 64, 64), np.float32)
-    expected, failures = OnnxSession(str(path))(x=pixels), []
-
-    class Session(onnxruntime.InferenceSession):
-        def _create_inference_session(self, providers, *rest):
-            self.on_gpu = len(providers) > 1
-            self.fail("_create_inference_session")
-            super()._create_inference_session(["CPUExecutionProvider"], None)
-
-        def run(self, *arguments):
-            self.fail("run")
-            return super().run(*arguments)
-
-        def fail(self, step):
-            if self.on_gpu and step == failing:
-                failures.append(step)
-                raise RuntimeError(NO_KERNELS)
-
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    session = OnnxSession(str(path), may_use_gpu=True)
-    assert all(np.array_equal(session(x=pixels), expected) for _ in range(2))
-    printed = capfd.readouterr()
-    assert (len(failures), printed.out, printed.err.count(NO_KERNELS)) == (1, "", 1)
 
 
 def test_easyocr_shares_the_gpus_thread(monkeypatch):

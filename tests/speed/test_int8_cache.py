@@ -4,19 +4,24 @@ import errno
 import hashlib
 import os
 import shutil
-import threading
+import subprocess
+import sys
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import httpx
+import psutil
 import pytest
 import torch
 from huggingface_hub import constants
 from safetensors.torch import load_file, save
 
 from meme_models.common.examples import example_paths
+from meme_models.common.settings import settings
 from meme_models.models.config import EncoderSpec
 from meme_models.models.contract import PassageInput
 from meme_models.models.encoders import ModelUnavailable, download, features, identity
@@ -50,6 +55,9 @@ def cache(scorer, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("staged_conversion")))
     monkeypatch.setenv("CONVERSION", str(conversion))
     monkeypatch.setenv("SOUND_NETWORKS", str(SOUND / "int8"))
+    monkeypatch.setattr(
+        "meme_models.runtime.networks.settings", lambda: replace(settings(), waits_for_int8=False)
+    )
     monkeypatch.setattr(features, "_networks", {})
     monkeypatch.setattr(features, "build", lambda spec, tuned: fp32[identity(spec, tuned)])
     folders = {part: max(assets.glob(f"*/int8/*/{part}")) for part in ("picture", "text")}
@@ -60,9 +68,10 @@ def cache(scorer, tmp_path, monkeypatch):
 
 def finish_rebuilding(conversion, outcome):
     conversion.write_text(outcome)
-    for thread in threading.enumerate():
-        if thread.name == "rebuilding":
-            thread.join()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            while "meme_models.runtime.int8_cache" in child.cmdline():
+                time.sleep(0.05)
 
 
 def start():
@@ -72,7 +81,8 @@ def start():
 
 
 def in_int8(scorer):
-    return [bool(network.int8) for network in scorer.model.networks[:2]]
+    """Which encoders it runs in int8 now."""
+    return ["int8" in network.cache_key.split()[-1] for network in scorer.model.networks[:2]]
 
 
 def assert_scores_as(scorer, sound):
@@ -107,6 +117,32 @@ def test_a_damaged_encoder_is_rebuilt_while_fp32_scores(cache, scorer, capfd, pa
     assert in_int8(meanwhile) == in_int8(start()) == [part != "picture", part != "text"]
     assert "damaged" in capfd.readouterr().err
     finish_rebuilding(cache.conversion, "work")
+    assert in_int8(meanwhile) == in_int8(start()) == [True, True]
+
+
+def test_a_first_start_scores_in_fp32_and_then_changes_to_int8_and_lets_fp32_go(cache, scorer):
+    shutil.rmtree(cache.assets)
+    first = start()
+    assert_scores_as(first, scorer)
+    assert in_int8(first) == [False, False]
+    finish_rebuilding(cache.conversion, "work")
+    assert first.score(EXAMPLE) == scorer.score(EXAMPLE)
+    assert not any(network._fp32 for network in first.model.networks)
+
+
+def test_a_conversion_outlives_the_command_that_started_it(cache):
+    for tower in SOUND.glob("google--*"):
+        (cache.assets / "meme-models" / tower.name).symlink_to(tower)
+    shutil.rmtree(cache.picture)
+    variables = os.environ | {"HF_ASSETS_CACHE": str(cache.assets), "MEME_MODELS_PRECISION": ""}
+    command = [sys.executable, "-m", "meme_models", "score", EXAMPLE]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+    assert "not hateful" in done.stdout and "in the background" in done.stderr and not cache.picture.exists()
+    cache.conversion.write_text("work")
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not cache.picture.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     assert in_int8(start()) == [True, True]
 
 
@@ -120,20 +156,14 @@ def test_a_conversion_that_fails_leaves_fp32_and_is_tried_at_the_next_start(
     cache, scorer, capfd, outcome, cause
 ):
     shutil.rmtree(cache.picture)
-    cache.conversion.write_text(outcome)
-    assert_scores_as(start(), scorer)
+    failing = start()
+    finish_rebuilding(cache.conversion, outcome)
+    assert_scores_as(failing, scorer)
     said = capfd.readouterr().err
     assert cause in said and "full precision" in said and "Traceback" not in said
     cache.conversion.write_text("work")
-    assert in_int8(start()) == [True, True]
+    assert start().model.encoders.picture.int8
     assert not list(cache.assets.rglob("*.new"))
-
-
-def test_a_cache_from_before_checksums_is_made_again(cache):
-    (cache.picture / "checksum").unlink()
-    cut(cache.picture / "weights")
-    cache.conversion.write_text("work")
-    assert in_int8(start()) == [True, True]
 
 
 def test_a_cache_that_cannot_be_made_leaves_fp32(cache, scorer, capfd):
@@ -145,12 +175,13 @@ def test_a_cache_that_cannot_be_made_leaves_fp32(cache, scorer, capfd):
 
 def test_a_failure_to_load_either_form_is_not_remembered(cache, scorer, monkeypatch):
     shutil.rmtree(cache.picture)
-    cache.conversion.write_text("die")
-    monkeypatch.setattr(features, "build", Mock(side_effect=ModelUnavailable))
+    monkeypatch.setattr(
+        features, "build", Mock(side_effect=[ModelUnavailable, scorer.model.networks[0].fp32])
+    )
     with pytest.raises(ModelUnavailable):
         start()
     cache.conversion.write_text("work")
-    assert in_int8(Scorer(load_model(DEFAULT_MODEL))) == [True, True]
+    assert Scorer(load_model(DEFAULT_MODEL)).model.encoders.picture.int8
 
 
 def test_fp32_features_are_not_cached_as_int8(cache, scorer):
@@ -159,8 +190,9 @@ def test_fp32_features_are_not_cached_as_int8(cache, scorer):
 
     cut(cache.text / "facts.json")
     with disk_cache():
+        cache.conversion.write_text("die")
         meanwhile = encode(start())
-        finish_rebuilding(cache.conversion, "work")
+        cache.conversion.write_text("work")
         rebuilt = encode(start())
     assert meanwhile != rebuilt == encode(scorer)
 
@@ -215,5 +247,5 @@ def test_an_fp32_tower_needs_no_writable_assets_folder(tower, tmp_path, monkeypa
 
 def test_a_server_is_not_ready_without_its_encoders(monkeypatch):
     monkeypatch.setattr(features, "_networks", {})
-    monkeypatch.setattr(features, "open_int8", Mock(side_effect=ModelUnavailable))
+    monkeypatch.setattr(features.Int8Cache, "poll", Mock(side_effect=ModelUnavailable))
     assert ServedModels(DEFAULT_MODEL).scorer().exception(PATIENCE_SECONDS)

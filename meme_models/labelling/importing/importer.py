@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Protocol
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol
 
 from filelock import FileLock
 
-from meme_models.labelling.importing.finds import MAX_FILE_NAME, MAX_KEYWORD, FoundFile, Skipped, clean_text
+from meme_models.labelling.importing.finds import (
+    MAX_FILE_NAME,
+    MAX_KEYWORD,
+    FoundFile,
+    GivenInfo,
+    Skipped,
+    clean_text,
+)
 from meme_models.labelling.importing.placing import Arrival, Placed, make_file_info, place, place_known_file
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import FileInfo, Import
@@ -18,17 +26,29 @@ from meme_models.matching.fingerprint import Fingerprint
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.runtime import zerogpu
+from meme_models.runtime.processes import CRASH_CAUSE, WorkerProcesses
 from meme_models.runtime.threads import batches, parallel_stream
 from meme_models.scoring.pipeline import ReadMeme, ScoreRequest, read_batch
 from meme_models.sources.files import UnreadableFile
 
 BATCH = 4
 _TAKEN_DOWN = "it is, or looks like, a meme that was taken down"
-_NewFile = tuple[FoundFile, bytes, FileInfo]
+
+
+class _NewFile(NamedTuple):
+    name: str
+    content: bytes
+    file_info: FileInfo
+    given: GivenInfo
+
+    def crashed(self) -> UnreadableFile:
+        return UnreadableFile(self.name, CRASH_CAUSE)
 
 
 class Scores(Protocol):
-    """The methods of `Scorer` that an import uses."""
+    """The part of `Scorer` that an import uses."""
+
+    batch_size: int
 
     def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]: ...
 
@@ -44,6 +64,8 @@ def clears(scorer: Scores, text: str) -> bool:
 
 class CaptionsOnly:
     """Reads and does not score, so that no model has to be downloaded."""
+
+    batch_size = BATCH
 
     def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]:
         return read_batch(requests, DEFAULT_ENGINE)
@@ -73,13 +95,17 @@ class Outcome:
 
 
 class Importer:
-    """Adds files to a pool, as a context that locks out other imports. `scorer` is loaded on first need."""
+    """Adds files to a pool, as a context that locks out other imports. `scorer` is loaded on first need.
 
-    def __init__(self, pool: Pool, scorer: Callable[[], Scores]) -> None:
+    A server leaves `uses_processes` off, since visitors need its cores and its memory.
+    """
+
+    def __init__(self, pool: Pool, scorer: Callable[[], Scores], uses_processes: bool = False) -> None:
         self.outcome = Outcome()
         self._pool = pool
         self._store = pool.store
         self._scorer = cache(scorer)
+        self._uses_processes = uses_processes
         self._lock = FileLock(pool.store.path.with_suffix(".import.lock"))
 
     def __enter__(self) -> "Importer":
@@ -94,12 +120,17 @@ class Importer:
     ) -> None:
         """Read, score and store these files, and add what became of each to `outcome`."""
         new_files = self._new_files(files, clean_text(keyword, MAX_KEYWORD), noisy_label)
-        for batch in parallel_stream(self._read_and_score, batches(new_files, BATCH)):
-            for found, arrival in batch:
-                if isinstance(arrival, UnreadableFile):
-                    self.outcome.skipped.append(Skipped(found.name, arrival.cause))
-                else:
-                    self._count(found, place(self._pool, arrival, partial(clears, self._scorer())))
+        if not (first := list(islice(new_files, 1))):
+            return
+        scorer = self._scorer()
+        groups = batches(chain(first, new_files), scorer.batch_size)
+        with WorkerProcesses(partial(_arrivals, scorer), _NewFile.crashed, self._uses_processes) as workers:
+            for batch, arrivals in parallel_stream(lambda batch: (batch, workers(batch)), groups):
+                for file, arrival in zip(batch, arrivals, strict=True):
+                    if isinstance(arrival, UnreadableFile):
+                        self.outcome.skipped.append(Skipped(file.name, arrival.cause))
+                    else:
+                        self._count(file, place(self._pool, arrival, partial(clears, scorer)))
 
     def add_fingerprints(self, memes: Iterable[str]) -> None:
         """Give memes that 0.1.0 stored a full fingerprint. Their pictures must be on this disk."""
@@ -145,25 +176,9 @@ class Importer:
             if placed := place_known_file(self._store, file_info, found.given):
                 self._count(found, placed)
             else:
-                self._scorer()  # Loaded here, before several threads ask for it.
-                yield found, content, file_info
+                yield _NewFile(found.name, content, file_info, found.given)
 
-    def _read_and_score(self, files: list[_NewFile]) -> list[tuple[FoundFile, Arrival | UnreadableFile]]:
-        """Take a batch through the scoring pipeline, and make each file ready for the pool."""
-        read = self._scorer().read_batch([ScoreRequest(content) for _, content, _ in files])
-        memes = [one.meme for one in read if isinstance(one, ReadMeme)]
-        with zerogpu.allow_one_call() if len(memes) > 1 else nullcontext():
-            rows = iter(self._scorer().score_read(memes))
-        ready: list[tuple[FoundFile, Arrival | UnreadableFile]] = []
-        for (found, _, file_info), one in zip(files, read, strict=True):
-            if isinstance(one, ReadMeme):
-                row, arrival = next(rows), Arrival.of(one.picture, one.meme.reading, file_info, found.given)
-                ready.append((found, replace(arrival, score=row.get("score"), model=row.get("model"))))
-            else:
-                ready.append((found, one))
-        return ready
-
-    def _count(self, found: FoundFile, placed: Placed) -> None:
+    def _count(self, found: FoundFile | _NewFile, placed: Placed) -> None:
         """Add what became of one file to the import's totals."""
         if placed.how == "taken down":
             self.outcome.skipped.append(Skipped(found.name, _TAKEN_DOWN))
@@ -174,3 +189,18 @@ class Importer:
             self.outcome.conflicts.append(
                 f"{found.name} (meme {placed.meme}) came as {found.given.label}, but {placed.conflict}"
             )
+
+
+def _arrivals(scorer: Scores, files: list[_NewFile]) -> list[Arrival | UnreadableFile]:
+    """Take a batch through the scoring pipeline, and make each file ready for the pool."""
+    read = scorer.read_batch([ScoreRequest(file.content) for file in files])
+    memes = [one.meme for one in read if isinstance(one, ReadMeme)]
+    with zerogpu.allow_one_call() if len(memes) > 1 else nullcontext():
+        rows = iter(scorer.score_read(memes))
+
+    def arrival(file: _NewFile, one: ReadMeme) -> Arrival:
+        row, unscored = next(rows), Arrival.of(one.picture, one.meme.reading, file.file_info, file.given)
+        return replace(unscored, score=row.get("score"), model=row.get("model"))
+
+    pairs = zip(files, read, strict=True)
+    return [arrival(file, one) if isinstance(one, ReadMeme) else one for file, one in pairs]

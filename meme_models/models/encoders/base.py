@@ -21,9 +21,10 @@ WINDOW, _STRIDE = 62, 42
 _WINDOWS_PER_BATCH = 32
 
 
-def to_pixels(images: Sequence[Image.Image]) -> Tensor:
-    """Stack pictures of one size as an N x 3 x H x W tensor, from 0 to 1."""
-    return torch.from_numpy(np.stack([np.asarray(image) for image in images])).permute(0, 3, 1, 2) / 255
+def to_pixels(images: Sequence[Image.Image], like: Tensor | None = None) -> Tensor:
+    """Stack pictures of one size as N x 3 x H x W, from 0 to 1, with the device and type of `like`."""
+    levels = torch.from_numpy(np.stack([np.asarray(image) for image in images])).permute(0, 3, 1, 2)
+    return levels / 255 if like is None else (levels.to(like.device) / 255).to(like.dtype)
 
 
 def prompt_shares(pictures: Tensor, prompts: Tensor) -> Tensor:

@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
 from safetensors.torch import save
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from meme_models.models.config import Architecture, Blocks, EncoderSpec, PictureSpec
 from meme_models.models.contract import PassageInput
@@ -20,15 +23,15 @@ from meme_models.models.encoders.base import PictureEncoder, TextEncoder, to_pix
 from meme_models.models.encoders.int8 import Int8Picture, Int8Text
 from meme_models.reading.draw import paint_out
 from meme_models.reading.language.detection import languages_in
+from meme_models.reading.media.pixels import rgbx_pixels
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.reading.words import Word
 from meme_models.runtime.cache import get_or_compute
-from meme_models.runtime.int8_cache import open_int8
+from meme_models.runtime.int8_cache import Int8Cache
 from meme_models.runtime.networks import Network
 from meme_models.runtime.threads import BATCH_SIZE, batches, parallel_map, raise_if_cancelled
 
-_MAX_TOKENS_PER_BATCH = 1024
-_MAX_PADDING = 1.3
+_VIEWS_PER_GPU_BATCH = 64
 _CONVERTER = "meme_models.models.encoders.convert:write_encoder"
 
 _networks: dict[tuple[str, str | None], Network] = {}
@@ -38,7 +41,7 @@ class Encoders:
     """An architecture's encoders. `tuned` is the trained part of its text encoders, if they have one."""
 
     def __init__(self, architecture: Architecture, tuned: Mapping[str, Tensor] | None = None) -> None:
-        self.architecture = architecture
+        self.architecture, self._tuned = architecture, tuned
         self.picture = picture_network(architecture.picture_encoder)
         self.texts = [
             text_network(spec, tuned_part(tuned or {}, index), architecture.picture_encoder)
@@ -46,6 +49,10 @@ class Encoders:
         ]
         self.networks: list[Network] = [self.picture, *self.texts]
         self._blank: Tensor | None = None
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Another process loads the networks for itself."""
+        return Encoders, (self.architecture, self._tuned)
 
     @property
     def blocks(self) -> Blocks:
@@ -129,21 +136,23 @@ def _shared_network(
 ) -> Network:
     name = identity(spec, tuned)
 
-    def load_int8() -> Any:
+    def source() -> bytes:
         specs = [picture and picture.model_dump(), spec.model_dump() if part == "text" else None]
-        source = json.dumps(specs).encode() + b"\n" + save(dict(tuned or {}))
-        return open_int8(name, part, open_folder, _CONVERTER, source)
+        return json.dumps(specs).encode() + b"\n" + save(dict(tuned or {}))
 
-    network = Network(name, partial(build, spec, tuned), load_int8 if spec.quantisation else None)
+    int8_cache = Int8Cache(name, part, open_folder, _CONVERTER, source) if spec.quantisation else None
+    network = Network(name, partial(build, spec, tuned), int8_cache)
     return _networks.setdefault((name, spec.quantisation), network)
 
 
 def encoder_view(image: Image.Image, side: int, painted_out: Sequence[Word] = ()) -> Image.Image:
     """Squeeze a picture to a square, less any words to paint out. A centre crop would cut off captions."""
-    size = (side, side)
-    return (
-        paint_out(image, painted_out, size) if painted_out else image.resize(size, Image.Resampling.BICUBIC)
-    )
+    if painted_out:
+        return paint_out(image, painted_out, (side, side))
+    # This is Pillow's bicubic filter to within a level, and three times as fast.
+    pixels = torch.from_numpy(cv2.cvtColor(rgbx_pixels(image), cv2.COLOR_RGBA2RGB))
+    view = interpolate(pixels[None].permute(0, 3, 1, 2), (side, side), mode="bicubic", antialias=True)
+    return Image.fromarray(view[0].permute(1, 2, 0).numpy())
 
 
 def encode_views(network: Network[PictureEncoder], views: Sequence[Image.Image]) -> Tensor:
@@ -173,10 +182,10 @@ def encode_texts(
 @torch.no_grad()
 def run_on_views(encoder: PictureEncoder, views: Sequence[Image.Image]) -> Tensor:
     """Run a picture encoder in batches, on its own device, and give its rows on the CPU."""
-    rows = []
-    for batch in batches(views, BATCH_SIZE):
+    rows, like = [], _first_parameter(encoder)
+    for batch in batches(views, BATCH_SIZE if like.is_cpu else _VIEWS_PER_GPU_BATCH):
         raise_if_cancelled()
-        rows.append(encoder(to_pixels(batch).to(next(encoder.parameters(), torch.empty(0)))))
+        rows.append(encoder(to_pixels(batch, like)))
     return torch.cat(rows).float().cpu()
 
 
@@ -186,11 +195,13 @@ def run_on_captions(encoder: TextEncoder, pairs: Sequence[tuple[str, Tensor]]) -
     tokens = [encoder.tokens(caption) for caption, _ in pairs]
     pictures = torch.stack([picture for _, picture in pairs])
     order = sorted(range(len(tokens)), key=lambda at: len(tokens[at]))
+    # On a GPU, a pass costs more than its padding.
+    max_tokens, max_padding = (1024, 1.3) if _first_parameter(encoder).is_cpu else (16_384, math.inf)
     groups: list[list[int]] = []
     for at in order:
         group, length = groups[-1] if groups else [], len(tokens[at])
-        fits = (len(group) + 1) * (length + 2) <= _MAX_TOKENS_PER_BATCH
-        if group and fits and length <= _MAX_PADDING * len(tokens[group[0]]) + 6:
+        fits = (len(group) + 1) * (length + 2) <= max_tokens
+        if group and fits and length - 6 <= max_padding * max(1, len(tokens[group[0]])):
             group.append(at)
         else:
             groups.append([at])
@@ -199,6 +210,11 @@ def run_on_captions(encoder: TextEncoder, pairs: Sequence[tuple[str, Tensor]]) -
         raise_if_cancelled()
         rows.append(encoder([tokens[at] for at in group], pictures[group]))
     return torch.cat(rows).float().cpu()[torch.tensor(order).argsort()]
+
+
+def _first_parameter(encoder: torch.nn.Module) -> Tensor:
+    """Give a tensor with the encoder's device and type. An int8 one has no parameters."""
+    return next(encoder.parameters(), torch.empty(0))
 
 
 def to_bytes(rows: Tensor) -> list[bytes]:

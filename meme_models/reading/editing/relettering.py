@@ -39,11 +39,11 @@ def with_new_lettering(read: Meme, changed: Meme) -> Meme:
     return replace(changed, frames=frames, reading=replace(changed.reading, passages=passages))
 
 
-def picture_without_text(meme: Meme, passage: Passage) -> Image.Image:
+def picture_without_text(meme: Meme, passage: Passage, width: int = _PAINTED_SIDE) -> Image.Image:
     """Give a passage's picture with its text painted out, resized to a shape that can hold a caption."""
     image, lettering = meme.shown(passage)
-    height = round(_PAINTED_SIDE * min(max(image.height / image.width, 0.5), 2))
-    return paint_out(image, real_lettering(image, lettering), (_PAINTED_SIDE, height))
+    height = round(width * min(max(image.height / image.width, 0.5), 2))
+    return paint_out(image, real_lettering(image, lettering), (width, height))
 
 
 def real_lettering(image: Image.Image, words: Sequence[Word]) -> list[Word]:

@@ -12,9 +12,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 from PIL import Image
-from scipy.sparse.csgraph import connected_components
 
 from meme_models.reading.layout.panels import row_contrast
+from meme_models.reading.media.pixels import resize, rgbx_pixels
 from meme_models.reading.words import Line, as_one_word, bounds
 
 _X, _Y = 0, 1
@@ -93,11 +93,21 @@ def _connected_blocks(quads: np.ndarray) -> list[np.ndarray]:
     beside = same_row & (across < 0.3 * smaller)
     above = ~same_row & (down < 0.8 * smaller) & (across < -0.5 * smaller) & np.less.outer(top, top)
     # A heading over two columns, or a footer under them, would weld them into one block.
-    rows = connected_components(beside, directed=False)[1]
-    forks = np.array([len(set(rows[under])) > 1 for under in above])
-    joins = np.array([len(set(rows[over])) > 1 for over in above.T])
-    count, labels = connected_components(beside | (above & ~forks[:, None] & ~joins), directed=False)
-    return [np.flatnonzero(labels == label) for label in range(count)]
+    rows = _components(beside)
+    forks = np.array([len(set(rows[under].tolist())) > 1 for under in above])
+    joins = np.array([len(set(rows[over].tolist())) > 1 for over in above.T])
+    labels = _components(beside | (above & ~forks[:, None] & ~joins))
+    return [np.flatnonzero(labels == label) for label in sorted(set(labels.tolist()))]
+
+
+def _components(linked: np.ndarray) -> np.ndarray:
+    """Label each node of a graph with the first that it is joined to. SciPy is slow on so few."""
+    labels = np.arange(len(linked))
+    for one, other in np.argwhere(linked).tolist():
+        first, second = sorted((labels[one], labels[other]))
+        if first != second:
+            labels[labels == second] = first
+    return labels
 
 
 def _order_block(block: np.ndarray, quads: np.ndarray) -> list[int]:
@@ -124,7 +134,7 @@ class _Borders:
     @cached_property
     def _edges(self) -> dict[int, np.ndarray]:
         """For each axis, a small map of where the colour changes sharply along it."""
-        small = np.asarray(self._image.resize((_MAP_SIDE, _MAP_SIDE), Image.Resampling.BOX))
+        small = resize(rgbx_pixels(self._image), _MAP_SIDE, _MAP_SIDE)
         return {
             _X: row_contrast(cv2.transpose(small), 1) > _BORDER_CONTRAST,
             _Y: row_contrast(small, 1) > _BORDER_CONTRAST,
@@ -147,7 +157,8 @@ def _xy_cut(boxes: np.ndarray, borders: _Borders) -> list[int]:
         if not gaps:
             ordered += sorted(members, key=lambda block: boxes[block, _Y])
             continue
-        axis, gap = next(((axis, gap) for axis, gap in gaps if borders.crosses(gap, axis)), gaps[0])
+        bordered = ((axis, gap) for axis, gap in gaps if len(gaps) > 1 and borders.crosses(gap, axis))
+        axis, gap = next(bordered, gaps[0])
         before, after = region.copy(), region.copy()
         before[axis + 2] = after[axis] = (gap[axis] + gap[axis + 2]) / 2
         is_before = boxes[members, axis] < gap[axis + 2]

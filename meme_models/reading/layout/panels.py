@@ -9,9 +9,12 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import white_tophat
 
+from meme_models.reading.media.pixels import rgbx_pixels
 from meme_models.reading.words import Box, Line, contains_centre
 
 _MAP_PIXELS = 4_000_000
+# A seam is looked for at this many points along it.
+_SAMPLES = 128
 _SEAM_CONTRAST, _SEAM_COVERAGE = 10, 0.55
 _SEAM_CLARITY, _SEAM_ROWS = 0.4, 7
 # A panel is at least this thick for its length. A thinner band is a banner, a gutter or a rule.
@@ -25,11 +28,11 @@ _MIN_STRIP_ASPECT = 2.9
 def panels_in(image: Image.Image) -> list[Box]:
     """Give the box of each of a picture's panels, and of those within it. An ordinary picture has none."""
     step = math.ceil(math.sqrt(image.width * image.height / _MAP_PIXELS))
-    pixels = np.asarray(image.reduce(step))
+    small = image.reduce(step) if step > 1 else image
 
     def within(region: np.ndarray, depth: int) -> Iterator[Box]:
         """Yield the panels of a region, each followed by those within it."""
-        for part in _split_region(pixels, region, _NARROWEST_CELL / step) if depth < _MAX_DEPTH else ():
+        for part in _split_region(small, region, _NARROWEST_CELL / step) if depth < _MAX_DEPTH else ():
             left, top, right, bottom = (part * step).tolist()
             inner = list(within(part, depth + 1))
             # A row or a column of a grid is no panel.
@@ -37,7 +40,7 @@ def panels_in(image: Image.Image) -> list[Box]:
                 yield left, top, right, bottom
             yield from inner
 
-    return list(within(np.array([0, 0, *pixels.shape[1::-1]]), 0))
+    return list(within(np.array([0, 0, *small.size]), 0))
 
 
 def is_strip(width: float, height: float) -> bool:
@@ -55,21 +58,25 @@ def split_at_seams(lines: Sequence[Line], panels: Sequence[Box]) -> list[Line]:
 
 
 def row_contrast(pixels: np.ndarray, rows: int) -> np.ndarray:
-    """Give how far each pixel differs, in any colour, from the one this many rows below."""
-    red, green, blue = cv2.split(cv2.absdiff(pixels[rows:], pixels[:-rows]))
+    """Give how far each RGBX pixel differs, in any colour, from the one this many rows below."""
+    red, green, blue, _ = cv2.split(cv2.absdiff(pixels[rows:], pixels[:-rows]))
     return cv2.max(cv2.max(red, green), blue)
 
 
-def _split_region(pixels: np.ndarray, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
+def _split_region(image: Image.Image, region: np.ndarray, narrowest_cell: float) -> list[np.ndarray]:
     """Cut a region along the seams that cross its longer side, or else along the others.
 
     Parts of a meme's shape are tried first, so that a horizon does not part a top line from its bottom line.
     """
-    left, top, right, bottom = region
-    crop = pixels[top:bottom, left:right]
-    seams = [_find_seams(cv2.transpose(crop)), _find_seams(crop)]
-    for shape, axis in product(_THINNEST, (0, 1) if right - left > bottom - top else (1, 0)):
-        length, breadth = crop.shape[1 - axis], crop.shape[axis]
+    left, top, right, bottom = box = tuple(region.tolist())
+    width, height = size = right - left, bottom - top
+    rows, columns = (
+        rgbx_pixels(image.resize(sampled, Image.Resampling.NEAREST, box))
+        for sampled in ((width, min(height, _SAMPLES)), (min(width, _SAMPLES), height))
+    )
+    seams = [_find_seams(cv2.transpose(rows)), _find_seams(columns)]
+    for shape, axis in product(_THINNEST, (0, 1) if width > height else (1, 0)):
+        length, breadth = size[axis], size[1 - axis]
         # In a grid, a panel is only as broad as the other seams leave it.
         breadth /= len(_spaced_cuts(seams[1 - axis], breadth, narrowest_cell)) - 1
         if len(cuts := _spaced_cuts(seams[axis], length, shape * breadth)) > 2:

@@ -10,7 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 import pillow_heif
-from PIL import Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, PngImagePlugin, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from meme_models.common.terminal import say
 from meme_models.reading.media.colour import to_rgb
@@ -113,7 +114,12 @@ def _picture(opened: Image.Image, content: bytes | None) -> Picture:
     count = _frame_count(opened)
     if count > MAX_FRAMES:
         raise _OverLimit(f"the animation is over the limit of {MAX_FRAMES} frames")
+    width, height = opened.size
+    is_drafted = bool(content) and isinstance(opened, JpegImageFile) and width * height <= MAX_PIXELS
+    if is_drafted:
+        opened.draft(None, _working_size(width, height))
     first = _upright_frame(opened, 0, count)
+    size = first.size if not is_drafted else (width, height) if first.size == opened.size else (height, width)
     later = (_upright_frame(opened, index, count) for index in range(1, count))
     frames = _with_times(chain([first], later))
     times, images, is_complete = choose_frames(frames, MAX_PIXELS_IN_MEMORY if content else math.inf)
@@ -121,7 +127,7 @@ def _picture(opened: Image.Image, content: bytes | None) -> Picture:
     if content and len(images) < len(times):
         kept = LazyFrames(images[0], list(times), partial(_decode_again, content, count))
     identity = content or b"".join(repr(image.size).encode() + image.tobytes() for image in kept)
-    return Picture(kept, first.size, hashlib.sha256(identity).hexdigest(), is_complete, tuple(times.values()))
+    return Picture(kept, size, hashlib.sha256(identity).hexdigest(), is_complete, tuple(times.values()))
 
 
 def _decode_again(content: bytes, count: int, indices: Sequence[int]) -> Iterator[Image.Image]:
@@ -132,7 +138,10 @@ def _decode_again(content: bytes, count: int, indices: Sequence[int]) -> Iterato
 
 
 def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
-    """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large."""
+    """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large.
+
+    The frame may be `opened` itself, which the next frame replaces.
+    """
     raise_if_cancelled()
     if count > 1:
         opened.seek(index)
@@ -140,7 +149,9 @@ def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
         raise Image.DecompressionBombError
     if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
         raise _OverLimit("the animation is over the limit of a billion pixels in all")
-    return ImageOps.exif_transpose(opened)
+    opened.load()
+    is_upright = opened.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return opened if is_upright else ImageOps.exif_transpose(opened)
 
 
 def _with_times(images: Iterable[Image.Image]) -> Iterator[Frame]:
@@ -164,15 +175,19 @@ def _frame_count(opened: Image.Image) -> int:
 def _working_copy(image: Image.Image) -> Image.Image:
     """Convert a frame to RGB, shrink it to the largest size that reading needs, and drop its metadata."""
     rgb = to_rgb(image)
-    short, long = sorted(rgb.size)
-    scale = min(
-        _WORKING_SHORT_SIDE / short, _WORKING_LONG_SIDE / long, math.sqrt(_WORKING_PIXELS / (short * long))
-    )
-    if scale < 1:
-        size = (max(1, round(rgb.width * scale)), max(1, round(rgb.height * scale)))
+    if (size := _working_size(*rgb.size)) != rgb.size:
         rgb = rgb.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     rgb.info = {}  # EXIF, with its location, must not follow the picture anywhere.
     return rgb
+
+
+def _working_size(width: int, height: int) -> tuple[int, int]:
+    """Give the largest size that reading needs, for a picture of this size."""
+    short, long = sorted((width, height))
+    scale = min(
+        1, _WORKING_SHORT_SIDE / short, _WORKING_LONG_SIDE / long, math.sqrt(_WORKING_PIXELS / (short * long))
+    )
+    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def skip_unreadable(files: Iterable[Path]) -> Iterator[Path]:

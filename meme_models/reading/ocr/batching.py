@@ -14,9 +14,11 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 from PIL import Image
 
+from meme_models.reading.media.pixels import rgbx_pixels
 from meme_models.reading.words import Corners, Line
 from meme_models.runtime.threads import parallel_map, raise_if_cancelled
 
@@ -28,6 +30,7 @@ LineCache = deque[tuple[Corners, np.ndarray, Line]]
 # In pixels through the detector: about twelve seconds of one core, or a hundred ordinary memes.
 BUDGET = 24_000_000
 _MAX_WHOLE_FRAMES = 24
+LINE_CACHE_SIZE = 32
 
 
 class OcrBudget:
@@ -57,12 +60,12 @@ class OcrFrame:
 
     image: Image.Image
     budget: OcrBudget = field(default_factory=OcrBudget)
-    line_cache: LineCache = field(default_factory=deque)
+    line_cache: LineCache = field(default_factory=partial(deque, maxlen=0))
 
     @cached_property
     def bgr(self) -> np.ndarray:
         """The pixels in OpenCV's channel order."""
-        return np.ascontiguousarray(np.asarray(self.image)[:, :, ::-1])
+        return cv2.cvtColor(rgbx_pixels(self.image), cv2.COLOR_RGBA2BGR)
 
 
 @types.coroutine

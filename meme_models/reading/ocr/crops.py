@@ -12,12 +12,6 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _MAX_CHANGED_STROKES = 0.06
 
 
-def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resize an image, by averaging if it shrinks and by cubic interpolation if it grows."""
-    shrinks = height < pixels.shape[0]
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
-
-
 def crop_upright(bgr: np.ndarray, corners: Corners) -> np.ndarray:
     """Cut out a four-cornered box, warped to a rectangle with its first corner at the top left."""
     width, height = (max(1, round(math.dist(corners[0], corners[index]))) for index in (1, 3))

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from meme_models.reading.ocr.batching import OcrFrame, batched
+from meme_models.reading.ocr.boxes import TEXT_THRESHOLD
 from meme_models.reading.ocr.crops import bounding_rects, covered_share
-from meme_models.reading.ocr.curves import TEXT_THRESHOLD, Curve, curves_in, trace_centre_line
+from meme_models.reading.ocr.curves import Curve, curves_in, trace_centre_line
 from meme_models.reading.ocr.detection import Detector
 from meme_models.reading.ocr.recognition import POOR_CONFIDENCE, Recogniser, TextBox, line_quality
 from meme_models.reading.words import (

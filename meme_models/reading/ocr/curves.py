@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects, gaussian_filter1d, label
 
+from meme_models.reading.ocr.boxes import TEXT_THRESHOLD
 from meme_models.reading.words import Word, corners_of
 
-TEXT_THRESHOLD = 0.3
+# Paths are searched on a grid of every third pixel, since they are smoothed afterwards.
+_GRID = 3
 # The detector marks only a line's core. The line is this many times as high.
 _HEIGHT_PER_CORE = 2
 _SHORTEST_CORE = 4
@@ -118,13 +120,14 @@ def trace_centre_line(
     """
     from skimage.graph import route_through_array
 
-    off_middle = (np.arange(len(text_map))[:, None] - len(text_map) / 2) / height
-    steps = np.arange(text_map.shape[1])
+    columns = np.arange(text_map.shape[1])
+    off_middle = (np.arange(len(text_map))[::_GRID, None] - len(text_map) / 2) / height
     # The path may stray only where the strip was guessed, or it would cross to a longer line beside it.
-    leeway = 0.35 + 0.4 * np.maximum(0, guessed - np.minimum(steps, steps[::-1]) / height)
-    costs = 1.1 - cv2.GaussianBlur(text_map, (0, 0), height / 8) + (abs(off_middle) > leeway)
-    ends = (len(text_map) // 2, 0), (len(text_map) // 2, -1)
-    rows, columns = np.array(route_through_array(costs, *ends)[0]).T
+    leeway = 0.35 + 0.4 * np.maximum(0, guessed - np.minimum(columns, columns[::-1])[::_GRID] / height)
+    blurred = cv2.GaussianBlur(text_map[::_GRID, ::_GRID], (0, 0), height / 8 / _GRID)
+    ends = (len(blurred) // 2, 0), (len(blurred) // 2, -1)
+    path = _GRID * np.array(route_through_array(1.1 - blurred + (abs(off_middle) > leeway), *ends)[0])
+    rows = np.interp(columns, path[:, 1], path[:, 0]).round().astype(int)
     marked = np.flatnonzero(text_map[rows, columns] > TEXT_THRESHOLD)
     run = max(np.split(marked, np.flatnonzero(np.diff(marked) > _WIDEST_GAP * height) + 1), key=len)
     if len(run) < height:
@@ -141,6 +144,10 @@ def _medial_path(patch: np.ndarray) -> np.ndarray:
     from skimage.graph import MCP_Geometric
 
     depth = cv2.distanceTransform(np.pad(patch, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    step = min(_GRID, max(1, round(float(depth.max()) / 2)))
+    # Each cell takes its deepest pixel, so that a thin neck stays joined.
+    depth = cv2.dilate(depth, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+    patch = depth > 0
     walk = MCP_Geometric(np.where(patch, 1.0, -1))
     ends = [np.unravel_index(depth.argmax(), patch.shape)]
     for _ in range(2):
@@ -150,8 +157,8 @@ def _medial_path(patch: np.ndarray) -> np.ndarray:
     deep.find_costs([start])
     path = np.array(deep.traceback(end))
     # The ends are corners of the patch, from which the path runs in to the middle.
-    trim = min(round(2 * np.median(depth[tuple(path.T)])), (len(path) - 2) // 2)
-    return (path[:, 1] + 1j * path[:, 0])[trim : len(path) - trim]
+    trim = min(round(2 * np.median(depth[tuple(path.T)]) / step), (len(path) - 2) // 2)
+    return (step * path[trim : len(path) - trim] + (step - 1) / 2) @ [1j, 1]
 
 
 def _evenly_spaced(points: np.ndarray) -> np.ndarray:

@@ -1,17 +1,17 @@
 """Find lines of text: a first pass at low resolution, and closer ones only where they may find more."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
+from meme_models.reading.media.pixels import resize
 from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, batched, in_parallel, map_batched
-from meme_models.reading.ocr.crops import covered_share, resize
-from meme_models.reading.ocr.curves import TEXT_THRESHOLD
+from meme_models.reading.ocr.boxes import Detections, find_boxes
+from meme_models.reading.ocr.crops import covered_share
 from meme_models.reading.ocr.networks import DetectionNetwork
 from meme_models.reading.ocr.small_print import SMALL_PRINT_HEIGHT, SmallPrintSearch
 from meme_models.runtime.threads import parallel_map
@@ -19,11 +19,7 @@ from meme_models.runtime.threads import parallel_map
 # In the detector's pixels.
 _FIRST_PASS_SIDE, _BEST_LINE_HEIGHT, _SLICE_WIDTH = 352, 32, 64
 _MAX_PIXELS = 5_000_000
-# A bend is this long in the detector's pixels, and fills less than this share of the box around it.
-_MIN_BEND_LENGTH, _MAX_BEND_FILL = 32, 0.66
-_THIN_ASPECT = 5
-# A box's score is the mean of the text map inside it.
-_MIN_BOX_SCORE, _SURE_BOX_SCORE = 0.5, 0.65
+_SURE_BOX_SCORE = 0.65
 
 
 class DetectorInput(NamedTuple):
@@ -32,14 +28,6 @@ class DetectorInput(NamedTuple):
     bgr: np.ndarray
     scale: float
     budget: OcrBudget
-
-
-class Detections(NamedTuple):
-    """`boxes` hold straight lines, and each has a score. `bends` hold text that no straight box fits."""
-
-    boxes: list[np.ndarray]
-    scores: list[float]
-    bends: list[np.ndarray]
 
 
 @dataclass(eq=False)
@@ -79,7 +67,6 @@ class Detector:
 
     def __init__(self) -> None:
         self._network = DetectionNetwork()
-        self._to_boxes = DBPostProcess(box_thresh=_MIN_BOX_SCORE, unclip_ratio=1.6, use_dilation=True)
 
     def find_lines(self, frames: Sequence[OcrFrame]) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
         """Give each frame's boxes around straight lines, and its boxes around text that may be curved."""
@@ -152,9 +139,7 @@ class Detector:
         def detections(index: int) -> Detections:
             if index not in text_maps:
                 return Detections([], [], [])
-            text_map, shape = text_maps[index], inputs[index].bgr.shape[:2]
-            boxes, scores = self._to_boxes(text_map[None, None], shape)
-            return Detections(list(boxes), list(scores), list(_find_bends(text_map, shape)))
+            return find_boxes(text_maps[index], *inputs[index].bgr.shape[:2])
 
         return parallel_map(detections, range(len(inputs)))
 
@@ -169,22 +154,3 @@ def _split_into_bands(frame: OcrFrame) -> list[_Band]:
         top, stop = max(0, start - step // 4), start + step
         bands.append(_Band(frame.bgr[top : stop + step // 4], frame.budget, top, (start, stop)))
     return bands
-
-
-def _find_bends(text_map: np.ndarray, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-    """Box each long area of text that fills little of its box, as curved text does. RapidOCR drops those.
-
-    The boxes are in the pixels of a picture of this `shape`.
-    """
-    zoom = np.array(shape[::-1]) / text_map.shape[::-1]
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((text_map > TEXT_THRESHOLD).astype(np.uint8))
-    for number in range(1, count):
-        left, top, width, height, _ = stats[number]
-        if max(width, height) >= _MIN_BEND_LENGTH:
-            window = np.s_[top : top + height, left : left + width]
-            patch = text_map[window] * (labels[window] == number)
-            box = cv2.minAreaRect(cv2.findNonZero(patch))
-            short, long = sorted(box[1])
-            is_faint_line = long > _THIN_ASPECT * short and patch.sum() < _MIN_BOX_SCORE * short * long
-            if is_faint_line or np.count_nonzero(patch) < _MAX_BEND_FILL * short * long:
-                yield (cv2.boxPoints(box) + np.array([left, top])) * zoom

@@ -26,7 +26,6 @@ from meme_models.reading.words import (
     union,
 )
 
-_LINE_CACHE_SIZE = 32
 _MIN_COLUMN_CONFIDENCE = 0.85
 # A second try must be English or faultless, since other scripts can be read as likely Latin letters.
 _MIN_RETRY_QUALITY = 0.98
@@ -62,13 +61,13 @@ class RapidEngine:
         return line
 
     def _cache_lines(self, frame: OcrFrame, lines: Sequence[tuple[Corners, Line]]) -> None:
-        """Put a frame's newly read, legible lines in its meme's cache, and drop the oldest past its size."""
+        """Put a frame's newly read, legible lines in its meme's cache. A still has no room in it."""
+        if frame.line_cache.maxlen == 0:
+            return
         known = [line for _, _, line in frame.line_cache]
         for corners, line in lines:
             if mean_confidence(line) >= self.min_confidence and line not in known:
                 frame.line_cache.appendleft((corners, crop_upright(frame.bgr, corners), line))
-        while len(frame.line_cache) > _LINE_CACHE_SIZE:
-            frame.line_cache.pop()
 
     async def _join_columns(self, frame: OcrFrame, lines: list[Line]) -> list[Line]:
         """Replace letters that were found one above another with the word that they spell, if it is clear."""

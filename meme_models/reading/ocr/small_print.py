@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from meme_models.reading.ocr.crops import bounding_rects, covered_share, resize
+from meme_models.reading.media.pixels import resize
+from meme_models.reading.ocr.crops import bounding_rects, covered_share
 
 # In the detector's pixels. Lower print may be missed.
 SMALL_PRINT_HEIGHT = 12
@@ -73,23 +74,26 @@ class SmallPrintSearch:
 
 def _candidate_strips(bgr: np.ndarray, known: Iterable[np.ndarray], tallest: int) -> list[Sequence[int]]:
     """Find rectangles around low, wide runs of upright strokes outside the `known` boxes, longest first."""
-    blue, green, red = cv2.split(cv2.convertScaleAbs(cv2.Sobel(bgr, cv2.CV_16S, 1, 0, ksize=1)))
+    # Upright strokes cross many rows, so every other row shows them.
+    blue, green, red = cv2.split(cv2.absdiff(bgr[::2, 2:], bgr[::2, :-2]))
     change = cv2.max(cv2.max(blue, green), red)
     for box in known:
-        cv2.fillConvexPoly(change, box.astype(np.int32), 0)
+        cv2.fillConvexPoly(change, (box / (1, 2)).astype(np.int32), 0)
+    runs = cv2.morphologyEx(change, cv2.MORPH_CLOSE, np.ones((1, max(7, tallest // 2)), np.uint8))
+    # The second pass mirrors the first: an even kernel would otherwise shift the picture by a row.
+    bar = np.ones((2, 19), np.uint8)
+    runs = cv2.dilate(cv2.erode(runs, bar), bar, anchor=(9, 0))
     strips: list[Sequence[int]] = []
     for contrast in _CONTRASTS:
-        strokes = (change > contrast).astype(np.uint8)
-        runs = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, max(7, tallest // 2)), np.uint8))
-        runs = cv2.morphologyEx(runs, cv2.MORPH_OPEN, np.ones((4, 19), np.uint8))
-        for outline in cv2.findContours(runs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            left, top, width, height = cv2.boundingRect(outline)
-            if not _MIN_HEIGHT <= height <= tallest or width < max(_MIN_WIDTH, 4 * height):
+        marked = (runs > contrast).view(np.uint8)
+        for outline in cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            left, top, width, rows = cv2.boundingRect(outline)
+            if not _MIN_HEIGHT <= 2 * rows <= tallest + 1 or width < max(_MIN_WIDTH, 8 * rows):
                 continue
-            inside = strokes[top : top + height, left : left + width]
-            if (inside[:, 1:] > inside[:, :-1]).sum() >= _MIN_STROKES_PER_HEIGHT * width:
-                strips.append((left, top, width, height))
-                change[top : top + height, left : left + width] = 0
+            inside = change[top : top + rows, left : left + width] > contrast
+            if 2 * np.count_nonzero(inside[:, 1:] > inside[:, :-1]) >= _MIN_STROKES_PER_HEIGHT * width:
+                strips.append((left + 1, 2 * top, width, 2 * rows))
+                runs[top : top + rows, left : left + width] = 0
     return sorted(strips, key=lambda strip: -strip[2])
 
 

@@ -20,6 +20,7 @@ from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.reading.media.decode import skip_unreadable
 from meme_models.runtime.gpu import gpu
+from meme_models.runtime.int8_cache import wait_for_int8
 from meme_models.runtime.threads import cores
 from meme_models.scoring.scorer import Scorer
 from meme_models.sources.folders import find_pictures
@@ -55,12 +56,15 @@ def bench(folder: Path, limit: int | None = None) -> Report:
     torch.set_num_threads(cores())
     os.environ["OMP_THREAD_LIMIT"] = str(cores())  # Tesseract reads only this.
     warnings.filterwarnings("ignore", ".*pin_memory.*")
+    wait_for_int8()
     model = load_model(DEFAULT_MODEL)
     scorer = Scorer(model)
     paths: dict[str, ScoreFiles] = {
         "ours": lambda files: (row["score"] for row in scorer.score_many(files, remembered=0)),
         **load_baselines(model),
     }
+    # We load the second text encoder and the word lists only when a meme needs them.
+    list(progress(paths["ours"](files), "warming up", len(files)))
     timings, scores = {}, {}
     for name, score in paths.items():
         list(score(example_paths()[:1]))
