@@ -28,7 +28,8 @@ def draw_caption(
     `macro` is outlined capitals at the top and bottom, `banner` is plain type on a strip above, and `card` is
     plain type in the middle of a plain background. A script other than Latin needs a `font`.
     """
-    picture = template.convert("RGB").resize((_WIDTH, round(template.height * _WIDTH / template.width)))
+    rgb = template if template.mode == "RGB" else template.convert("RGB")
+    picture = rgb.resize((_WIDTH, round(template.height * _WIDTH / template.width)))
     draw = {"macro": _draw_macro, "banner": _draw_banner, "card": _draw_card}[style]
     return draw(picture, text.split(), font or font_for(text, style))
 

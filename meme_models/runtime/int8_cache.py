@@ -26,12 +26,14 @@ from meme_models.runtime.threads import raise_if_cancelled
 Opened = TypeVar("Opened")
 
 # Raise it when the conversion changes.
-INT8_VERSION = 2
+INT8_VERSION = 3
 NETWORK, WEIGHTS, FACTS, TOKENIZER = "network.onnx", "weights", "facts.json", "tokenizer.json"
 # It is written last, and removed once the folder has been found damaged.
 _CHECKSUM = "checksum"
 # Exporting writes the larger encoder's 0.5 GB twice.
 _FREE_BYTES_NEEDED = 2**30
+# The first verdict gets the cores to itself for this long.
+_HEAD_START_SECONDS = 6
 
 
 class Int8Cache(Generic[Opened]):
@@ -134,7 +136,7 @@ class _Conversion:
             given.write(source)
             given.seek(0)
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, converter, str(folder)],
+                [sys.executable, "-m", __name__, converter, str(folder), str(_HEAD_START_SECONDS * detached)],
                 cwd=Path(__file__).parents[2],
                 env=os.environ | {"OMP_NUM_THREADS": "1"},
                 stdin=given,
@@ -194,6 +196,7 @@ def _checksum(folder: Path) -> bytes:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
+    time.sleep(float(sys.argv[3]))
     try:
         _fill(Path(sys.argv[2]), sys.argv[1], sys.stdin.buffer.read())
     except Exception as failure:  # torch and ONNX Runtime each report a failed write in types of their own.

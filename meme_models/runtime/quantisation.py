@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from meme_models.runtime.int8_cache import NETWORK, WEIGHTS
 from meme_models.runtime.onnx_session import int8_weights
 
-_BLOCK = 32
+_BLOCK, _OUTLIERS = 32, 16
 _ROTATION = torch.tensor(hadamard(_BLOCK) / _BLOCK**0.5).float()
 
 
@@ -66,6 +66,21 @@ class Int8Linear(nn.Module):
             version=1,
         )
         return (product * largest).reshape(*inputs.shape[:-1], -1) + self.bias
+
+
+class Int8LinearWithOutliers(nn.Module):
+    """An int8 linear layer that keeps its input's largest channels in fp32 (Dettmers et al. 2022)."""
+
+    def __init__(self, layer: nn.Linear, typical: Tensor) -> None:
+        super().__init__()
+        outliers = typical.abs().amax(dim=0).topk(_OUTLIERS).indices
+        self.outliers: Tensor = nn.Buffer(outliers)
+        self.weight: Tensor = nn.Buffer(layer.weight[:, outliers].T.contiguous())
+        self.others: Tensor = nn.Buffer(torch.ones(layer.in_features).index_fill(0, outliers, 0))
+        self.rounded = Int8Linear(layer, typical * self.others, smooth=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.rounded(inputs * self.others) + inputs.index_select(-1, self.outliers) @ self.weight
 
 
 def record_layer_inputs(

@@ -95,7 +95,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
     if len(items) < 2 or os.getpid() != _pool_process:
         return [work(item) for item in items]
     if _is_worker():
-        return _SharedMap(work, items).run()
+        return _map_in_turn(work, items) if cores() == 1 else _SharedMap(work, items).run()
     with _submitting(_pool) as submit:
         return submit(partial(parallel_map, work, items)).result()
 
@@ -163,6 +163,14 @@ class _SharedMap:
                 _add_busy_cores(1)
                 self._helpers.append(_pool.submit(copy_context().run, self._work_through_queue))
             return self._queue.popleft()
+
+
+def _map_in_turn(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    results = []
+    for item in items:
+        raise_if_cancelled()
+        results.append(work(item))
+    return results
 
 
 def _add_busy_cores(count: int) -> None:

@@ -53,6 +53,7 @@ def cache(scorer, tmp_path, monkeypatch):
     conversion.touch()
     monkeypatch.setattr(ASSETS_SETTING, str(assets))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("staged_conversion")))
+    monkeypatch.setattr("meme_models.runtime.int8_cache._HEAD_START_SECONDS", 0)
     monkeypatch.setenv("CONVERSION", str(conversion))
     monkeypatch.setenv("SOUND_NETWORKS", str(SOUND / "int8"))
     monkeypatch.setattr(

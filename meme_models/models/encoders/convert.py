@@ -16,10 +16,16 @@ from meme_models.models.encoders.hate import PicturedHateText
 from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import NO_PICTURE
 from meme_models.runtime.int8_cache import FACTS, TOKENIZER
-from meme_models.runtime.quantisation import Int8Linear, export_to_onnx, record_layer_inputs
+from meme_models.runtime.quantisation import (
+    Int8Linear,
+    Int8LinearWithOutliers,
+    export_to_onnx,
+    record_layer_inputs,
+)
 
-# A few of SigLIP's tokens are thousands of times the others there, and rounding these layers spoils the rest.
-_KEPT_IN_FULL = ("layers.0.mlp.fc2", "layers.9.mlp.fc2", "layers.10.mlp.fc2")
+# Rounding the first of these layers of SigLIP spoils the rest. The others have a few huge channels.
+_KEPT_IN_FULL = ("layers.0.mlp.fc2",)
+_WITH_OUTLIERS = ("layers.9.mlp.fc2", "layers.10.mlp.fc2")
 _TYPICAL_CAPTIONS = (
     "when the meeting could have been an email",
     "me: i will go to bed early tonight. also me at 3am: why do cats purr?",
@@ -58,12 +64,39 @@ class _ExactForPositions(nn.Module):
         return (self.exact if isinstance(inputs.shape[1], int) else self.rounded)(inputs)
 
 
+class _OneProbe(nn.Module):
+    """SigLIP's pooling attention. Its one query is constant, so no token's key or value need be computed."""
+
+    def __init__(self, attention: nn.MultiheadAttention, probe: Tensor) -> None:
+        super().__init__()
+        by_head = 3, attention.num_heads, attention.head_dim
+        queries, keys, values = attention.in_proj_weight.unflatten(0, by_head)
+        query_bias, _, value_bias = attention.in_proj_bias.unflatten(0, by_head)
+        query = (queries @ probe.flatten() + query_bias) / attention.head_dim**0.5
+        self.probes: Tensor = nn.Buffer(torch.einsum("hd,hdc->hc", query, keys))
+        self.values: Tensor = nn.Buffer(values.mT.contiguous())
+        self.value_bias: Tensor = nn.Buffer(value_bias.flatten().clone())
+        self.out_proj = attention.out_proj
+
+    def forward(self, _probe: Tensor, tokens: Tensor, _values: Tensor) -> tuple[Tensor]:
+        pooled = (self.probes @ tokens[0].T).softmax(dim=1) @ tokens[0]
+        return (self.out_proj((pooled[:, None] @ self.values).reshape(1, 1, -1) + self.value_bias),)
+
+
 def _write_picture_encoder(spec: PictureSpec, folder: Path) -> None:
     encoder = build(spec)
     views = [encoder_view(decode(path).image, spec.side) for path in example_paths()]
     for name, (layer, inputs) in record_layer_inputs(encoder, lambda: encoder(to_pixels(views))).items():
-        if not name.endswith(_KEPT_IN_FULL):
+        if name.endswith(_WITH_OUTLIERS):
+            encoder.set_submodule(name, Int8LinearWithOutliers(layer, torch.cat(inputs)))
+        elif not name.endswith(_KEPT_IN_FULL):
             encoder.set_submodule(name, Int8Linear(layer, torch.cat(inputs), smooth=False))
+    for block in encoder.tower.encoder.layers:
+        # With one centre for all three, the export rounds their input once.
+        attention = block.self_attn
+        attention.k_proj.usual = attention.v_proj.usual = attention.q_proj.usual
+    head = encoder.tower.head
+    head.attention = _OneProbe(head.attention, head.probe)
     export_to_onnx(encoder, {"pixels": torch.zeros(1, 3, spec.side, spec.side)}, None, folder)
     (folder / FACTS).write_text(json.dumps({"blocks": encoder.blocks}))
 

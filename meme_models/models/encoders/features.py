@@ -194,6 +194,8 @@ def run_on_captions(encoder: TextEncoder, pairs: Sequence[tuple[str, Tensor]]) -
     """Run a text encoder on pairs of caption and picture features, batched by length to save padding."""
     tokens = [encoder.tokens(caption) for caption, _ in pairs]
     pictures = torch.stack([picture for _, picture in pairs])
+    if len(tokens) == 1:
+        return encoder(tokens, pictures).float().cpu()
     order = sorted(range(len(tokens)), key=lambda at: len(tokens[at]))
     # On a GPU, a pass costs more than its padding.
     max_tokens, max_padding = (1024, 1.3) if _first_parameter(encoder).is_cpu else (16_384, math.inf)

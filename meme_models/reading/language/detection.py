@@ -194,7 +194,7 @@ def _unlisted_language_share(words: list[str]) -> float:
     """Give the share of rare words if many are nothing like English, as in a language with no list here."""
     distinct = {word.casefold() for word in words}
     long = {word for word in distinct if len(word) > 2}
-    rare = sorted(long - common_words(ENGLISH).keys())
+    rare = sorted(word for word in long if word not in common_words(ENGLISH))
     if len(distinct) < 4 or len(rare) < max(3, 0.7 * len(long)):
         return 0.0
     # The search is slow, and a sample tells as much as a page.

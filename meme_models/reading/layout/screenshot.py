@@ -91,11 +91,15 @@ class _Screen:
         margin = max(1, len(pixels) // 12)
         rows = np.concatenate([pixels[:margin], pixels[-margin:]])
         usual = np.median(rows, axis=1).astype(np.int16)
-        flat = (abs(rows - usual[:, None]).max(axis=2) <= _SAME_COLOUR_WITHIN).mean(axis=1) > 0.9
+        flat = (np.maximum.reduce(cv2.split(abs(rows - usual[:, None]))) <= _SAME_COLOUR_WITHIN).mean(
+            axis=1
+        ) > 0.9
         colours, counts = np.unique(usual[flat], axis=0, return_counts=True)
         self._is_app = np.zeros(pixels.shape[:2], bool)
-        for colour in colours[counts >= max(2, margin / 5)]:
-            self._is_app |= abs(pixels - colour).max(axis=2) <= _SAME_COLOUR_WITHIN
+        for colour in colours[counts >= max(2, margin / 5)].astype(float):
+            self._is_app |= (
+                cv2.inRange(pixels, colour - _SAME_COLOUR_WITHIN, colour + _SAME_COLOUR_WITHIN) > 0
+            )
 
     def is_app_around(self, box: Box) -> bool:
         """Say whether a box lies on the app's background, and not on a picture."""

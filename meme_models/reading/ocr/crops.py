@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from meme_models.reading.words import Corners
+from meme_models.reading.words import Corners, box_corners
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _MAX_CHANGED_STROKES = 0.06
@@ -15,6 +15,11 @@ _MAX_CHANGED_STROKES = 0.06
 def crop_upright(bgr: np.ndarray, corners: Corners) -> np.ndarray:
     """Cut out a four-cornered box, warped to a rectangle with its first corner at the top left."""
     width, height = (max(1, round(math.dist(corners[0], corners[index]))) for index in (1, 3))
+    left, top = map(int, corners[0])
+    if corners == box_corners((left, top, left + width, top + height)):
+        crop = bgr[top : top + height, left : left + width]
+        if crop.shape[:2] == (height, width) and min(left, top) >= 0:
+            return crop.copy()
     upright = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
     straighten = cv2.getPerspectiveTransform(np.array(corners, np.float32), upright)
     return cv2.warpPerspective(bgr, straighten, (width, height), borderMode=cv2.BORDER_REPLICATE)

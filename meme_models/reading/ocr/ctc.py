@@ -21,22 +21,24 @@ _ENGLISH_LIKELIER_BY, _COST_OF_A_WORD, _COST_OF_AN_UNKNOWN_LETTER = 2, 9, 0.5
 
 def decode_line(probabilities: np.ndarray, alphabet: Sequence[str], corners: Corners) -> Line:
     """Decode a line greedily, and give each word its own part of the line's box."""
-    best, space = probabilities.argmax(axis=1), len(alphabet) - 1
-    steps = np.flatnonzero((best != 0) & (best != space) & (np.diff(best, prepend=0) != 0))
-    if not len(steps):
+    best, space = probabilities.argmax(axis=1).tolist(), len(alphabet) - 1
+    steps = [at for at, (last, one) in enumerate(pairwise([0, *best])) if one not in (0, space, last)]
+    if not steps:
         return (Word("", corners, 0.0),)
-    spaces = [probabilities[left + 1 : right, space].max(initial=0) for left, right in pairwise(steps)]
-    letters = [alphabet[letter] for letter in best[steps]]
+    space_chances, chances = probabilities[:, space].tolist(), probabilities.max(axis=1).tolist()
+    spaces = [max(space_chances[left + 1 : right], default=0) for left, right in pairwise(steps)]
+    letters = [alphabet[best[at]] for at in steps]
     sure = [0, *(index + 1 for index, chance in enumerate(spaces) if chance > _SURE_SPACE), len(letters)]
-    language, (_, *starts) = _split_line(letters, spaces, sure)
-    edges = [0.0, *(int(steps[start - 1] + steps[start] + 1) / 2 / len(best) for start in starts), 1.0]
+    language, starts = _split_line(letters, spaces, sure)
+    edges = [0.0, *((steps[start - 1] + steps[start] + 1) / 2 / len(best) for start in starts[1:]), 1.0]
+    words = (steps[start:end] for start, end in pairwise([*starts, len(steps)]))
     return tuple(
         Word(
             "".join(decode_word(probabilities[word], alphabet, language).split()),
             slice_box(corners, start, end),
-            float(probabilities[word, best[word]].mean()),
+            sum(chances[at] for at in word) / len(word),
         )
-        for word, (start, end) in zip(np.split(steps, starts), pairwise(edges), strict=True)
+        for word, (start, end) in zip(words, pairwise(edges), strict=True)
     )
 
 
@@ -46,7 +48,7 @@ def decode_word(probabilities: np.ndarray, alphabet: Sequence[str], language: st
     `probabilities` has a row for each letter. What was read with confidence stays, however it is spelt, and
     so does an accented word of another language.
     """
-    letters = [alphabet[best] for best in probabilities.argmax(axis=1)]
+    letters = [alphabet[best] for best in probabilities.argmax(axis=1).tolist()]
     word = "".join(letters)
     languages = (language,) if word.isascii() else (language, *SPELT_LANGUAGES)
     if len(word) < _MIN_CORRECTED_LENGTH or any(common_zipf(word, one) for one in languages):

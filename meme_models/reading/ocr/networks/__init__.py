@@ -105,12 +105,13 @@ class RecognitionNetwork(_OcrNetwork[Characters]):
         model = load_graph(self.file)
         (characters,) = (entry.value for entry in model.metadata_props if entry.key == "character")
         self._alphabet = np.array(["", *characters.splitlines(), " "], object)
-        self._is_always_kept = np.isin(self._alphabet, ["", "\N{MIDDLE DOT}", " "])
+        is_always_kept = np.isin(self._alphabet, ["", "\N{MIDDLE DOT}", " "])
+        self._least_kept = np.where(is_always_kept, 0, _LIKELY_CHARACTER).astype(np.float32)
         super().__init__(model if settings().full_precision else quantised(model))
 
     def _of_one(self, output: np.ndarray) -> Characters:
         kept = self._likely_columns(output.max(axis=0))
-        return self._characters(output[:, kept], kept)
+        return self._characters(output.take(kept, axis=1), kept)
 
     def _of_batch(self, outputs: Tensor, images: Sequence[np.ndarray]) -> list[Characters]:
         kept = self._likely_columns(outputs.amax(dim=(0, 1)).cpu().numpy())
@@ -119,7 +120,7 @@ class RecognitionNetwork(_OcrNetwork[Characters]):
 
     def _likely_columns(self, highest: np.ndarray) -> np.ndarray:
         """Choose the characters that are likely at some step. The whole alphabet takes megabytes a line."""
-        return np.flatnonzero((highest >= _LIKELY_CHARACTER) | self._is_always_kept)
+        return np.flatnonzero(highest >= self._least_kept)
 
     def _characters(self, probabilities: np.ndarray, columns: np.ndarray) -> Characters:
         alphabet = self._alphabet[columns].tolist()
