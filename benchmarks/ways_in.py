@@ -19,6 +19,7 @@ from unittest.mock import patch
 
 import httpx
 import psutil
+from huggingface_hub import constants
 from PIL import Image
 
 import meme_models
@@ -42,11 +43,14 @@ def mean_seconds(work, files):
     return statistics.mean(seconds(work, file) for file in files)
 
 
-def process(*arguments):
+def process(*arguments, **variables):
     """Its seconds, and its peak memory in GB."""
     start = time.perf_counter()
     child = subprocess.Popen(
-        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | variables,
     )
     _, child.returncode, usage = os.wait4(child.pid, 0)
     assert child.returncode == 0
@@ -64,6 +68,36 @@ def cold(files):
         f"Cold command: {took:.1f} s, {statistics.median(ratios):.2f} times `import torch`, {memory:.2f} GB"
     )
     print("The slowest: {:.1f} s, {:.2f} GB".format(*max(runs)), flush=True)
+
+
+def first_verdict(files):
+    """Time a cold command that has the downloads and nothing converted. Its conversions are stopped."""
+    runs = []
+    for file in files:
+        with tempfile.TemporaryDirectory() as assets:
+            Path(assets, "meme-models").mkdir()
+            for tower in Path(constants.HF_ASSETS_CACHE, "meme-models").glob("*--*"):
+                Path(assets, "meme-models", tower.name).symlink_to(tower)
+            torch = process("-c", "import torch")[0]
+            took, memory = process("-m", "meme_models", "score", file, HF_ASSETS_CACHE=assets)
+            runs.append((took, took / torch, memory))
+            for other in psutil.process_iter(["cmdline"]):
+                if any(assets in word for word in other.info["cmdline"] or ()):
+                    other.kill()
+    medians = map(statistics.median, zip(*runs, strict=True))
+    print("First verdict: {:.1f} s, {:.2f} times `import torch`, {:.2f} GB".format(*medians), flush=True)
+
+
+def commands(folder):
+    """Time each command on a labelled folder, with an empty cache and pool."""
+    rows, count = [], len(list(find_pictures([folder])))
+    for name, output in (("score", "rows.jsonl"), ("import", None), ("evaluate", None), ("train", "model")):
+        with tempfile.TemporaryDirectory() as home:
+            options = ["--output", Path(home, output)] if output else []
+            options += ["--save-anyway"] * (name == "train")
+            took, memory = process("-m", "meme_models", name, folder, *options, MEME_MODELS_HOME=home)
+        rows.append([name, f"{took:.1f}", f"{count / took:.1f}", f"{memory:.2f}"])
+    print_table([f"{count} memes", "Seconds", "Memes a second", "GB"], rows)
 
 
 def warm(scorer, files):
@@ -146,8 +180,11 @@ def large_inputs(scorer, http, files, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    warm_up, *memes = random.Random(1).sample(list(find_pictures([parser.parse_args().folder])), 37)
+    source = parser.parse_args().folder
+    warm_up, *memes = random.Random(1).sample(list(find_pictures([source])), 37)
     cold(memes[:5])
+    first_verdict(memes[:3])
+    commands(source)
     loaded = meme_models.load()
     meme_models.explain(warm_up, scorer=loaded).report()
     warm(loaded, memes[:32])

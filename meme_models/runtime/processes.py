@@ -30,6 +30,8 @@ Output = TypeVar("Output")
 CRASH_CAUSE = "it crashed the process that read it, twice, perhaps for lack of memory"
 # Starting a worker takes about three seconds of its core.
 SECONDS_BEFORE_STARTING = 10
+# Where the networks run on the CPU, threads are as fast up to this many cores, and need far less memory.
+MAX_CORES_FOR_THREADS = 4
 # Beside a GPU, a worker also holds the encoders in fp32, and CUDA's libraries.
 WORKER_BYTES, GPU_WORKER_BYTES, WORKER_BYTES_ON_THE_GPU = 3 * 2**29, 4 * 2**30, 3 * 2**30
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -186,5 +188,5 @@ def _workers_that_fit() -> int:
 
         fitting = min(free // GPU_WORKER_BYTES, torch.cuda.mem_get_info()[0] // WORKER_BYTES_ON_THE_GPU)
     else:
-        fitting = 0 if device else free // WORKER_BYTES
+        fitting = 0 if device or cores() <= MAX_CORES_FOR_THREADS else free // WORKER_BYTES
     return max(0, min(cores(), fitting - 1))

@@ -1,6 +1,7 @@
 """The scorer that `meme_models.load()` returns: the pipeline, for one meme or a stream of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -45,8 +46,12 @@ class Scorer:
         self.name, self.thresholds = model.config.name, model.config.thresholds
         self.batch_size = model.batch_size
         # Whatever cannot be loaded then fails now, and not at the first meme.
-        load_engine(ocr)
-        model.classify([PassageInput("")])
+        if ocr != DEFAULT_ENGINE:  # It may be missing, which must be said before any download.
+            load_engine(ocr)
+        with ThreadPoolExecutor(1) as beside:
+            engine = beside.submit(load_engine, ocr)
+            model.classify([PassageInput("")])
+            engine.result()
 
     def score(self, image: Source, text: str | None = None, post: str | None = None) -> Row:
         """Score a path, bytes, a binary file, a PIL image, an array or a `datasets` image.

@@ -45,6 +45,7 @@ def answers(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setattr(processes, "SECONDS_BEFORE_STARTING", 0)
     monkeypatch.setattr(processes, "WORKER_BYTES", 1)
+    monkeypatch.setattr(processes, "MAX_CORES_FOR_THREADS", 1)
     monkeypatch.setattr(processes._Worker, "ask", recorded)
     yield pids
     assert not any(map(psutil.pid_exists, pids))
@@ -69,8 +70,9 @@ def test_a_large_job_moves_to_a_process_for_each_core_and_keeps_its_order(answer
     assert len(set(answers)) == 2 and len(answers) > 15
 
 
-def test_a_small_job_starts_no_process(answers, monkeypatch):
-    monkeypatch.setattr(processes, "SECONDS_BEFORE_STARTING", 10)
+@pytest.mark.parametrize("limit", ["SECONDS_BEFORE_STARTING", "MAX_CORES_FOR_THREADS"])
+def test_a_small_job_or_a_small_machine_starts_no_process(answers, monkeypatch, limit):
+    monkeypatch.setattr(processes, limit, 10)
     assert run(negated) == negated(range(60)) and not answers
 
 
@@ -149,7 +151,8 @@ from meme_models.common.examples import example_paths
 from meme_models.runtime import processes
 
 print("once", flush=True)
-os.environ["OMP_NUM_THREADS"], processes.SECONDS_BEFORE_STARTING, processes.WORKER_BYTES = "2", 0, 1
+os.environ["OMP_NUM_THREADS"] = "2"
+processes.SECONDS_BEFORE_STARTING, processes.MAX_CORES_FOR_THREADS, processes.WORKER_BYTES = 0, 1, 1
 try:
     for row in meme_models.load(sys.argv[1]).score_many(itertools.cycle(example_paths()), remembered=0):
         print(row["verdict"], flush=True)

@@ -19,7 +19,7 @@ _LONGEST_WORD = 20
 _MIN_ZIPF_BY_LENGTH = {1: 6.5, 2: 5.0, 3: 3.0}
 _COST_OF_A_WORD = 9
 _COST_OF_AN_UNKNOWN_WORD, _COST_OF_AN_UNKNOWN_LETTER = 8, 1.5
-_UNACCENTED = str.maketrans({"\u0131": "i", "ł": "l", "đ": "d", "ø": "o", "æ": "ae", "œ": "oe"})
+_UNACCENTED = {"\u0131": "i", "ł": "l", "đ": "d", "ø": "o", "æ": "ae", "œ": "oe"}
 
 
 def common_zipf(word: str, language: str = ENGLISH) -> float | None:
@@ -69,7 +69,9 @@ def unaccent(text: str) -> str:
     """Strip accents and other non-ASCII letters."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKD", text.translate(_UNACCENTED)).encode("ascii", "ignore").decode()
+    for letter, plain in _UNACCENTED.items():  # On a whole word list, `translate` takes ten times as long.
+        text = text.replace(letter, plain)
+    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
 
 
 def words_by_frequency(

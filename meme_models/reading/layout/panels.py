@@ -7,7 +7,6 @@ from itertools import groupby, pairwise, product
 import cv2
 import numpy as np
 from PIL import Image
-from scipy.ndimage import white_tophat
 
 from meme_models.reading.media.pixels import rgbx_pixels
 from meme_models.reading.words import Box, Line, contains_centre
@@ -101,6 +100,6 @@ def _find_seams(pixels: np.ndarray) -> list[int]:
         return []
     coverage = np.count_nonzero(row_contrast(pixels, 2) > _SEAM_CONTRAST, axis=1) / pixels.shape[1]
     # Lettering and textures change on many rows running, and a seam on a few.
-    clarity = white_tophat(coverage, _SEAM_ROWS)
+    clarity = cv2.morphologyEx(coverage[None], cv2.MORPH_TOPHAT, np.ones((1, _SEAM_ROWS), np.uint8))[0]
     rows = np.flatnonzero((coverage > _SEAM_COVERAGE) & (clarity > _SEAM_CLARITY))
     return (rows[np.argsort(-(clarity + coverage)[rows], kind="stable")] + 1).tolist()

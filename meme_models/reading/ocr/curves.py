@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import find_objects, gaussian_filter1d, label
+import scipy
 
 from meme_models.reading.ocr.boxes import TEXT_THRESHOLD
 from meme_models.reading.words import Word, corners_of
@@ -34,7 +34,7 @@ class Curve:
         # Mirroring about each end keeps the smoothing from pulling it in.
         margin = round(4 * sigma) + 1
         padded = np.pad(even, margin, mode="reflect", reflect_type="odd")
-        return cls(_evenly_spaced(gaussian_filter1d(padded, sigma)[margin:-margin]), height)
+        return cls(_evenly_spaced(scipy.ndimage.gaussian_filter1d(padded, sigma)[margin:-margin]), height)
 
     @property
     def length(self) -> int:
@@ -59,7 +59,7 @@ class Curve:
     def split_at_sharp_turns(self) -> list["Curve"]:
         """Split where the curve turns too sharply for one line, as where two lines touch."""
         turning = abs(np.gradient(self._headings)) * self.height
-        runs = find_objects(label(turning < _SHARPEST_TURN)[0])
+        runs = scipy.ndimage.find_objects(scipy.ndimage.label(turning < _SHARPEST_TURN)[0])
         pieces = (self.points[run] for (run,) in runs if run.stop - run.start > self.height)
         return [
             replace(self, points=piece if piece[0].real < piece[-1].real else piece[::-1]) for piece in pieces
@@ -97,9 +97,9 @@ class Curve:
 
 def curves_in(marked: np.ndarray) -> list[Curve]:
     """Trace the centre line of each long patch of a mask."""
-    labels, _ = label(marked)
+    labels, _ = scipy.ndimage.label(marked)
     curves = []
-    for number, (rows, columns) in enumerate(find_objects(labels), 1):
+    for number, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), 1):
         patch = labels[rows, columns] == number
         if max(patch.shape) < 4 * _SHORTEST_CORE:
             continue
@@ -135,7 +135,7 @@ def trace_centre_line(
     near = abs(np.arange(len(text_map))[:, None] - rows[run]) < 0.45 * height
     core = (text_map[:, columns[run]] > TEXT_THRESHOLD) & near
     middles = np.arange(len(text_map)) @ core / core.sum(axis=0)
-    middles = gaussian_filter1d(middles, height / 8, mode="nearest")
+    middles = scipy.ndimage.gaussian_filter1d(middles, height / 8, mode="nearest")
     return columns[run], middles, _HEIGHT_PER_CORE * (np.median(core.sum(axis=0)) + 1)
 
 
