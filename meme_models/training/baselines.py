@@ -54,7 +54,9 @@ def fit_probe(task: Task) -> Fitted:
     """Fit a logistic regression on the picture's features, with its penalty chosen by cross-validation."""
 
     def fit(strength: float, memes: Features) -> nn.Module:
-        probe = LogisticRegression(C=strength, max_iter=1000).fit(memes.picture.numpy(), memes.labels.numpy())
+        # This equals `C=strength`, a name that scikit-learn drops in 1.14.
+        weights = [strength] * len(memes)
+        probe = LogisticRegression(max_iter=1000).fit(memes.picture.numpy(), memes.labels.numpy(), weights)
         return _linear_head(probe.coef_[0], probe.intercept_[0])
 
     return best_of(cross_validated(partial(fit, strength), task) for strength in _PROBE_STRENGTHS)

@@ -86,7 +86,7 @@ def test_logistic_regression_equals_scikit_learns():
     rng = np.random.default_rng(0)
     columns, weights = rng.normal(2, 1, (200, 5)), rng.uniform(0.2, 2, 200)
     labels = (columns[:, 0] + rng.normal(size=200) > 2).astype(float)
-    expected = LogisticRegression(C=0.25, tol=1e-8).fit(columns, labels, weights)
+    expected = LogisticRegression(tol=1e-8).fit(columns, labels, 0.25 * weights)
     columns, labels, weights = (torch.tensor(one).float() for one in (columns, labels, weights))
     layer = fit_logistic(columns, labels, torch.full([5], 0.5), weights)
     assert layer.weight.numpy() == pytest.approx(expected.coef_, abs=0.01)
