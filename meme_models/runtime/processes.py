@@ -72,7 +72,12 @@ class WorkerProcesses(Generic[Item, Output]):
 
     def __call__(self, items: list[Item], is_a_retry: bool = False) -> Sequence[Output]:
         """Give an output for each item. If a worker dies, each of its items is tried again alone."""
-        if not (items and self._trial and (batch := _pickled(items)) and (worker := self._borrow())):
+        batch = _pickled(items) if items and self._trial else None
+        worker = self._borrow() if batch else None
+        while is_a_retry and self._trial and not worker:  # Here, the item could kill the whole job.
+            time.sleep(0.05)
+            worker = self._borrow()
+        if not (batch and worker):
             return self._work_here(items)
         try:
             outputs = worker.ask(batch)

@@ -128,6 +128,7 @@ def test_a_first_start_scores_in_fp32_and_then_changes_to_int8_and_lets_fp32_go(
     assert in_int8(first) == [False, False]
     finish_rebuilding(cache.conversion, "work")
     assert first.score(EXAMPLE) == scorer.score(EXAMPLE)
+    assert first.score_post("those people again") == scorer.score_post("those people again")
     assert not any(network._fp32 for network in first.model.networks)
 
 

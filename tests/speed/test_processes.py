@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from functools import partial
 from pathlib import Path
@@ -85,6 +86,15 @@ def test_no_process_is_started_without_the_memory_for_it(answers, monkeypatch, t
 def test_an_item_that_kills_its_worker_costs_only_itself(answers):
     outputs = run(partial(negated, dies_on=(40, 50)))
     assert outputs == [str(number) if number in (40, 50) else -number for number in range(60)]
+
+
+def test_an_item_that_killed_a_worker_is_not_tried_here_when_workers_are_few(answers, monkeypatch):
+    monkeypatch.setattr(processes, "_workers_that_fit", lambda: 1)
+    with WorkerProcesses(partial(negated, dies_on=[7], parent=os.getpid()), str) as workers:
+        workers([1])
+        busy = workers._borrow()
+        threading.Timer(0.5, workers._idle.append, [busy]).start()
+        assert (workers([7]), workers([7], is_a_retry=True)) == ([-7], ["7"])
 
 
 def test_a_worker_that_is_killed_once_costs_nothing(answers, tmp_path):

@@ -48,7 +48,7 @@ class Encoders:
             for index, spec in enumerate(architecture.text_encoders)
         ]
         self.networks: list[Network] = [self.picture, *self.texts]
-        self._blank: Tensor | None = None
+        self._blanks: dict[str, Tensor] = {}
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process loads the networks for itself."""
@@ -70,13 +70,13 @@ class Encoders:
 
     def picture_features(self, passages: Sequence[PassageInput]) -> Tensor:
         """Encode each passage's picture. The features of having no picture are kept between calls."""
-        if self._blank is None:
-            self._blank = encode_views(self.picture, [self.view(PassageInput(""))])[0]
+        if (form := self.picture.cache_key) not in self._blanks:
+            self._blanks[form] = encode_views(self.picture, [self.view(PassageInput(""))])[0]
         # Passages often share one large picture, which need be resized only once.
         distinct = {id(passage.image): passage for passage in passages if passage.image}
         views = parallel_map(self.view, distinct.values())
         rows = dict(zip(distinct, encode_views(self.picture, views), strict=True)) if views else {}
-        return torch.stack([rows.get(id(passage.image), self._blank) for passage in passages])
+        return torch.stack([rows.get(id(passage.image), self._blanks[form]) for passage in passages])
 
     def readers(self, passage: PassageInput) -> list[bool]:
         """Say which text encoders get a passage: those for its languages, and the others if any is left."""
