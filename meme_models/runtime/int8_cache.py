@@ -82,6 +82,11 @@ class Int8Cache(Generic[Opened]):
                     )
         return self._opened
 
+    def forget_failure(self) -> None:
+        """Let the next call convert again, if the last conversion failed."""
+        if self._is_settled and not self._opened:
+            self._conversion, self._is_settled = None, False
+
     def _advance(self, before_converting: Callable[[], object] | None) -> bool:
         """Open the network or start its conversion, and say whether it is open. Raises `OSError`."""
         if self._conversion and not self._conversion.has_ended():

@@ -100,7 +100,13 @@ class Network(Generic[Module]):
     def _loaded_fp32(self) -> Module:
         if (network := self._fp32) is None:
             with _loading:
-                network = self._fp32 = self._load() if self._fp32 is None else self._fp32
+                try:
+                    network = self._fp32 = self._load() if self._fp32 is None else self._fp32
+                except Exception:
+                    # What stopped this, such as a lost connection, may be what stopped the conversion.
+                    if self._int8_cache:
+                        self._int8_cache.forget_failure()
+                    raise
         return network
 
 

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from pydantic import TypeAdapter
 
 import meme_models
 from meme_models.common.errors import MemeModelsError
 from meme_models.models.meme_type import meme_type
 from meme_models.models.model import load_model
 from meme_models.models.registry import SHIPPED_FOLDER, SHIPPED_MODELS
+from meme_models.reading.words import Reading
+from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.training.recipe import RECIPES, read_recipe
 from tests.support.pictures import meme, write
 from tests.support.rows import near
@@ -36,7 +39,12 @@ def test_a_stored_model_gives_the_score_that_it_gave_when_stored(name):
 def test_a_fusion_of_format_1_scores_as_it_did():
     scorer = meme_models.load(FORMAT_1 / "fusion")
     row = meme_models.explain(EXAMPLE, scorer=scorer).row()
-    assert (row["score"], row["targets"]) == (pytest.approx(0.1274, abs=2e-4), [])
+    assert (row["score"], row["targets"]) == (near(0.1274, 0.01), [])
+    # It sees the picture with the words painted out, so its last digits need the boxes that were read then.
+    reading = TypeAdapter(Reading).validate_json((FORMAT_1 / "reading.json").read_bytes())
+    assert scorer.result(ScoreRequest(EXAMPLE, reading=reading)).row["score"] == pytest.approx(
+        0.1274, abs=2e-4
+    )
 
 
 def test_a_fusion_of_format_2_scores_as_it_did_and_judges_english_only():

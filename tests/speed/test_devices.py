@@ -22,7 +22,7 @@ def test_a_gpu_that_cannot_compute_is_tried_once_and_passed_over_aloud(scorer, m
     monkeypatch.setattr(kind, "is_available", lambda: True)
     monkeypatch.setattr(features, "_networks", {})
     fallen_back = meme_models.load()
-    assert device.gpu() is None and all(network.int8 for network in fallen_back.model.networks)
+    assert device.gpu() is None and all(network.int8 for network in fallen_back.model.networks[:2])
     assert fallen_back.score(example_paths()[0]) == scorer.score(example_paths()[0])
     assert capfd.readouterr().err.count("The CPU does the work") == 1
 

@@ -52,6 +52,12 @@ def answers(monkeypatch):
     assert not any(map(psutil.pid_exists, pids))
 
 
+@pytest.fixture
+def one_worker(monkeypatch):
+    """Each worker that loads the real model takes a gigabyte."""
+    monkeypatch.setattr(processes, "_workers_that_fit", lambda: 1)
+
+
 def negated(numbers, dies_on=(), once=None, parent=None):
     time.sleep(0.01)
     if os.getpid() != parent and set(numbers) & set(dies_on) and not (once and once.exists()):
@@ -88,8 +94,7 @@ def test_an_item_that_kills_its_worker_costs_only_itself(answers):
     assert outputs == [str(number) if number in (40, 50) else -number for number in range(60)]
 
 
-def test_an_item_that_killed_a_worker_is_not_tried_here_when_workers_are_few(answers, monkeypatch):
-    monkeypatch.setattr(processes, "_workers_that_fit", lambda: 1)
+def test_an_item_that_killed_a_worker_is_not_tried_here_when_workers_are_few(answers, one_worker):
     with WorkerProcesses(partial(negated, dies_on=[7], parent=os.getpid()), str) as workers:
         workers([1])
         busy = workers._borrow()
@@ -116,7 +121,7 @@ def test_an_error_in_a_worker_is_raised_as_itself(answers):
     assert answers
 
 
-def test_rows_and_results_are_the_same_from_processes(scorer, answers):
+def test_rows_and_results_are_the_same_from_processes(scorer, answers, one_worker):
     slides = animated([meme("good morning"), meme("good night")])
     files = [*example_paths(), *(encoded(meme(word)) for word in WORDS), b"junk", slides, Path("gone.png")]
     rows = list(scorer.score_many(files, post="lovely weather"))
@@ -134,7 +139,7 @@ def test_an_open_animation_keeps_its_frames(keywords, answers, tmp_path):
     assert answers and "night" in last["text"].lower()
 
 
-def test_training_features_from_processes_fill_the_cache_on_disk(scorer, answers, monkeypatch):
+def test_training_features_from_processes_fill_the_cache_on_disk(scorer, answers, one_worker, monkeypatch):
     examples = [Example(word, partial(encoded, meme(f"{word} again")), 0) for word in WORDS * 2]
     encode = partial(features, scorer.model.config.architecture, examples, scorer.model.tuned)
     first = encode()

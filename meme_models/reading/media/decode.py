@@ -138,10 +138,7 @@ def _decode_again(content: bytes, count: int, indices: Sequence[int]) -> Iterato
 
 
 def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
-    """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large.
-
-    The frame may be `opened` itself, which the next frame replaces.
-    """
+    """Decode one of an image's `count` frames and apply its EXIF rotation. Refuse it if it is too large."""
     raise_if_cancelled()
     if count > 1:
         opened.seek(index)
@@ -149,9 +146,9 @@ def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
         raise Image.DecompressionBombError
     if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
         raise _OverLimit("the animation is over the limit of a billion pixels in all")
-    opened.load()
-    is_upright = opened.getexif().get(ExifTags.Base.Orientation, 1) == 1
-    return opened if is_upright else ImageOps.exif_transpose(opened)
+    if isinstance(opened, JpegImageFile) and opened.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+        return opened  # Other formats are copied, since converting an open GIF can spoil its next frame.
+    return ImageOps.exif_transpose(opened)
 
 
 def _with_times(images: Iterable[Image.Image]) -> Iterator[Frame]:
