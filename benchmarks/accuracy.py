@@ -65,8 +65,9 @@ def by_target(rows, templates, sentences, checked):
 
 def targets_on_hatecheck(sentences, checked):
     aimed = np.array([HATECHECK_TARGETS.get(one.target, "") for one in sentences])
-    flagged, named = (checked.verdicts == "hateful") & (checked.labels == 1), checked.first_targets != ""
-    right = (checked.first_targets == aimed)[flagged & named]
+    first_targets = np.array([next(iter(one.get("targets", ())), "") for one in checked.details])
+    flagged, named = (checked.verdicts == "hateful") & (checked.labels == 1), first_targets != ""
+    right = (first_targets == aimed)[flagged & named]
     return f"On HateCheck, a target is named for {percent(named[flagged])}, and right for {percent(right)}"
 
 

@@ -18,6 +18,7 @@ from benchmarks.reposts import crowd
 from meme_models.labelling.importing.importer import clears
 from meme_models.labelling.memory import PoolMemory
 from meme_models.labelling.store.events import Ruling
+from meme_models.policies import HATE
 from meme_models.scoring.pipeline import ScoreRequest
 from tests.labelling.support import imported, managing, open_service
 
@@ -31,7 +32,7 @@ def count_known(service, cases, reader, scorer):
     def matches():
         for kind, first, second in cases:
             (read,) = reader.read_batch([ScoreRequest(second)])
-            match = memory.recall(read.picture, read.meme.reading)
+            match = memory.recall(read.picture, read.meme.reading, None, HATE)
             is_set_aside = match and match.watermark and not clears(scorer, match.watermark)
             yield counts[kind], states[first].meme, None if is_set_aside else match
 

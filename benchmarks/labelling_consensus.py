@@ -18,7 +18,9 @@ if __name__ == "__main__":
     for name in ("products", "ducks"):
         answers = read_table(args.crowds / f"{name}-truth.jsonl", {"task": [], "label": []})
         truth = {row["task"]: row["label"] for row in answers}
-        ours, majority = accuracies(read_votes(args.crowds / f"{name}-votes.jsonl"), truth)
+        ours, majority = accuracies(
+            [vote[:3] for vote in read_votes(args.crowds / f"{name}-votes.jsonl")], truth
+        )
         print(f"{name}: {ours:.4f} (majority vote {majority:.4f})", flush=True)
     for memes in (60, 300, 1500):
         runs = [accuracies(*simulated_crowd(memes, seed)) for seed in range(10)]

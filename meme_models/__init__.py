@@ -65,6 +65,7 @@ def train(
     map: Mapping[object, str] | None = None,
     label_column: str | None = None,
     text_column: str | None = None,
+    policy: str | PathLike[str] | None = None,
 ) -> TrainedScorer:
     """Train into the new folder `output`, with the options of `meme-models train`.
 
@@ -77,7 +78,7 @@ def train(
     from meme_models.datasets.labels import LabelOptions
     from meme_models.training.trainer import TrainedScorer, train_model
 
-    options = LabelOptions.of(label_column, text_column, (map or {}).items())
+    options = LabelOptions.of(label_column, text_column, (map or {}).items(), policy)
     training = train_model(
         data,
         options,
@@ -104,15 +105,17 @@ def evaluate(
     map: Mapping[object, str] | None = None,
     label_column: str | None = None,
     text_column: str | None = None,
+    policy: str | PathLike[str] | None = None,
 ) -> Report:
     """Measure a model, with the options of `meme-models evaluate`. `data` and `map` are as for `train`.
 
-    `model` and `compare` are names or scorers. `report.predictions` is a DataFrame with a row for each meme.
+    `model` and `compare` are names or scorers, and `compare` may be a table of file and score.
+    `report.predictions` is a DataFrame with a row for each meme.
     """
     from meme_models.datasets.labels import LabelOptions
     from meme_models.evaluation.evaluate import evaluate_model
 
-    options = LabelOptions.of(label_column, text_column, (map or {}).items())
+    options = LabelOptions.of(label_column, text_column, (map or {}).items(), policy)
     return evaluate_model(data, options, model, compare, split, ocr, given_captions)
 
 

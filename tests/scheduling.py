@@ -23,6 +23,7 @@ _SLOW_CODE = re.compile(
 _LONGEST_FILES = [
     "tests/labelling/test_page_gestures.py",
     "tests/training/test_commands.py",
+    "tests/policies/test_page.py",
     "tests/labelling/test_page_identity.py",
     "tests/study/test_study.py",
     "tests/labelling/test_page.py",

@@ -12,8 +12,9 @@ from meme_models.common.errors import UsageError
 from meme_models.common.tables import spreadsheet_text
 from meme_models.common.terminal import escape_controls
 from meme_models.common.whole_files import atomic_write
+from meme_models.policies import Policy
 from meme_models.runtime.threads import batches
-from meme_models.scoring.rows import COLUMNS, Row, as_cell
+from meme_models.scoring.rows import Row, as_cell, columns_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,6 +39,9 @@ class JsonLines:
     cell = staticmethod(valid_text)
     _START = b'{"path": '
 
+    def __init__(self, policy: Policy) -> None:
+        self._columns = columns_of(policy)
+
     def line(self, row: Row) -> bytes:
         """Encode one row as a line of JSON."""
         return json.dumps({column: self.cell(value) for column, value in row.items()}).encode() + b"\n"
@@ -49,19 +53,24 @@ class JsonLines:
                 raise ValueError("not a row")
             if line.endswith(b"\n"):
                 row = json.loads(line)
-                if tuple(row) != COLUMNS:
+                if tuple(row) != self._columns:
                     raise ValueError("other columns")
                 yield row, file.tell()
 
 
-class Csv:
-    header = ",".join(COLUMNS).encode() + b"\r\n"
+def csv_cell(value: Any) -> Any:
+    """Convert a value to CSV text, escaping control codes and spreadsheet formulas."""
+    if not isinstance(value := as_cell(value), str):
+        return value
+    return spreadsheet_text(_CONTROL_CODE.sub(lambda code: escape_controls(code[0]), valid_text(value)))
 
-    def cell(self, value: Any) -> Any:
-        """Convert a value to CSV text, escaping control codes and spreadsheet formulas."""
-        if not isinstance(value := as_cell(value), str):
-            return value
-        return spreadsheet_text(_CONTROL_CODE.sub(lambda code: escape_controls(code[0]), valid_text(value)))
+
+class Csv:
+    cell = staticmethod(csv_cell)
+
+    def __init__(self, policy: Policy) -> None:
+        self._columns = columns_of(policy)
+        self.header = ",".join(self._columns).encode() + b"\r\n"
 
     def line(self, row: Row) -> bytes:
         """Encode one row as a CSV record."""
@@ -82,14 +91,16 @@ class Csv:
             # A line break between quotation marks is part of a cell.
             if line.endswith(b"\n") and quotes % 2 == 0:
                 cells = next(csv.reader(io.StringIO(record.decode(), newline="")))
-                yield dict(zip(COLUMNS, cells, strict=True)), file.tell()
+                yield dict(zip(self._columns, cells, strict=True)), file.tell()
                 record.clear()
 
 
 class Table:
     """A table for the terminal. Columns of any width come last, so rows need not wait for each other."""
 
-    header = b"score   verdict      path  text\n"
+    def __init__(self, policy: Policy) -> None:
+        self._cleared, self._width = policy.negative, max(map(len, policy.verdicts))
+        self.header = f"score   {'verdict':{self._width}}  path  text\n".encode()
 
     def line(self, row: Row) -> bytes:
         """Format one row as its score, verdict, path, caption and reason, or as its error."""
@@ -98,47 +109,47 @@ class Table:
             notes: Iterable[str | None] = [row["error"]]
         else:
             caption = f'"{row["text"]}"' if row["text"] else "(no text)"
-            notes = [row["path"], caption, *([row["reason"]] if row["verdict"] != "not hateful" else [])]
+            notes = [row["path"], caption, *([row["reason"]] if row["verdict"] != self._cleared else [])]
         shown = "  ".join(escape_controls(valid_text(note)) for note in notes)
-        return f"{score:6}  {row['verdict'] or 'failed':11}  {shown}\n".encode()
+        return f"{score:6}  {row['verdict'] or 'failed':{self._width}}  {shown}\n".encode()
 
 
 # These can be read back. Their `rows` raises ValueError at anything that `line` did not write.
 ResumableFormat = JsonLines | Csv
 Format = ResumableFormat | Table
-LINE_FORMATS: dict[str, Format] = {"table": Table(), "jsonl": JsonLines(), "csv": Csv()}
+LINE_FORMATS: dict[str, type[Format]] = {"table": Table, "jsonl": JsonLines, "csv": Csv}
 
 
-def _parquet_schema() -> "pa.Schema":
+def _parquet_schema(policy: Policy) -> "pa.Schema":
     import pyarrow as pa
 
-    names = pa.list_(pa.string())
+    lists = {detail.id: pa.list_(pa.string()) for detail in policy.details if detail.many}
     known = pa.struct({"id": pa.string(), "label": pa.string()})
-    types = {"score": pa.float64(), "targets": names, "attacks": names, "known": known}
-    fields = [(column, types.get(column, pa.string())) for column in COLUMNS]
+    types = {"score": pa.float64(), "known": known, **lists}
+    fields = [(column, types.get(column, pa.string())) for column in columns_of(policy)]
     return pa.schema(fields, metadata={"meme_models_format_version": str(FORMAT_VERSION)})
 
 
-def jsonl_to_parquet(jsonl: Path, parquet: Path) -> None:
+def jsonl_to_parquet(jsonl: Path, parquet: Path, policy: Policy) -> None:
     """Convert a finished run's rows. They gather as JSONL because Parquet cannot be appended to."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = _parquet_schema()
+    schema = _parquet_schema(policy)
     with jsonl.open("rb") as source, atomic_write(parquet) as out, pq.ParquetWriter(out, schema) as writer:
-        for rows in batches((row for row, _ in JsonLines().rows(source)), _ROW_GROUP_SIZE):
+        for rows in batches((row for row, _ in JsonLines(policy).rows(source)), _ROW_GROUP_SIZE):
             writer.write_table(pa.Table.from_pylist(rows, schema))
 
 
-def parquet_to_jsonl(parquet: Path, jsonl: Path) -> None:
+def parquet_to_jsonl(parquet: Path, jsonl: Path, policy: Policy) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
         with parquet.open("rb") as source, pq.ParquetFile(source) as table, atomic_write(jsonl) as out:
-            if not table.schema_arrow.equals(_parquet_schema()):
+            if not table.schema_arrow.equals(_parquet_schema(policy)):
                 raise pa.ArrowInvalid("other columns")
             for group in table.iter_batches(_ROW_GROUP_SIZE):
-                out.writelines(map(JsonLines().line, group.to_pylist()))
+                out.writelines(map(JsonLines(policy).line, group.to_pylist()))
     except pa.ArrowException:
         raise UsageError(f"{parquet} cannot be resumed: it is not Parquet that `score` wrote.") from None

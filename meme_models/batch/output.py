@@ -12,6 +12,7 @@ from meme_models.batch import formats
 from meme_models.batch.formats import LINE_FORMATS, Format, ResumableFormat
 from meme_models.batch.resume import EarlierRows, RunRecord
 from meme_models.common.errors import UsageError
+from meme_models.policies import HATE, Policy
 from meme_models.scoring.rows import Row
 from meme_models.sources.files import Entry
 
@@ -41,7 +42,13 @@ class RowWriter:
 
 @contextmanager
 def file_output(
-    path: Path, format_name: str, record: RunRecord, model: str, resume: bool, entries: Iterable[Entry] = ()
+    path: Path,
+    format_name: str,
+    record: RunRecord,
+    model: str,
+    resume: bool,
+    entries: Iterable[Entry] = (),
+    policy: Policy = HATE,
 ) -> Iterator[RowWriter]:
     """Open an output file for rows: a new one, or with `resume` an interrupted one of the same run.
 
@@ -49,7 +56,7 @@ def file_output(
     """
     is_parquet = format_name == "parquet"
     lines = path.with_name(f"{path.name}.partial.jsonl") if is_parquet else path
-    form = LINE_FORMATS["jsonl" if is_parquet else format_name]
+    form = LINE_FORMATS["jsonl" if is_parquet else format_name](policy)
     record_file = path.with_name(f".{path.name}.run")
     with _lock_output(path):
         earlier = None
@@ -60,7 +67,7 @@ def file_output(
             if record_file.exists():
                 record.check_continues(record_file, path)
             if started != lines:
-                formats.parquet_to_jsonl(path, lines)
+                formats.parquet_to_jsonl(path, lines, policy)
             earlier = EarlierRows.of(lines, form, model)
             if earlier.failed:
                 earlier.drop_outdated_failures(entries)
@@ -79,7 +86,7 @@ def file_output(
                     record_file.unlink(missing_ok=True)
             raise
         if is_parquet:
-            formats.jsonl_to_parquet(lines, path)
+            formats.jsonl_to_parquet(lines, path, policy)
             lines.unlink()
 
 

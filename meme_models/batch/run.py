@@ -86,15 +86,15 @@ def _is_regular_file(output: Path | None) -> bool:
 
 def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> RowWriter:
     """Open the writer for the request's rows: stdout, a device, or a file that can be resumed."""
-    if request.output is None:
-        return RowWriter(sys.stdout.buffer, LINE_FORMATS[request.format])
-    if not _is_regular_file(request.output):
-        return RowWriter(stack.enter_context(request.output.open("ab")), LINE_FORMATS[request.format])
+    config, output = read_config(folder), request.output
+    if output is None or not _is_regular_file(output):
+        stream = stack.enter_context(output.open("ab")) if output else sys.stdout.buffer
+        return RowWriter(stream, LINE_FORMATS[request.format](config.policy))
     options = {f"--{name}": getattr(request, name) for name in _OPTIONS_TO_REPEAT}
     record = RunRecord([archive.address for archive in archives], options, fingerprint(folder))
-    model = read_config(folder).name
+    entries = entries_of(archives)
     return stack.enter_context(
-        file_output(request.output, request.format, record, model, request.resume, entries_of(archives))
+        file_output(output, request.format, record, config.name, request.resume, entries, config.policy)
     )
 
 

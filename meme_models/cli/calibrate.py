@@ -29,7 +29,9 @@ def add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
         help="the share of the memes that can be judged to send to people, flags included "
         "(default: %(default)s)",
     )
-    parser.add_argument("--base-rate", type=_share, metavar="SHARE", help="how much of the stream is hateful")
+    parser.add_argument(
+        "--base-rate", type=_share, metavar="SHARE", help="how much of the stream should be flagged"
+    )
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     add_ocr_option(parser)
     add_label_options(parser, captions=False)
@@ -59,9 +61,10 @@ def calibrate_command(args: argparse.Namespace) -> int:
     say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")
     if sample.unjudged:
         total = len(sample.scores) + sample.unjudged
+        causes = "a hate symbol or text" if model.config.policy.is_hate else "text"
         say(
             f"On top of that share, {sample.unjudged:,} of the {total:,} memes "
-            f"({sample.unjudged / total:.1%}) go to a person whatever their score, for a hate symbol or text "
+            f"({sample.unjudged / total:.1%}) go to a person whatever their score, for {causes} "
             "that cannot be judged."
         )
     if round(flagged := sample.share_stopped(model.config.thresholds.hateful), 9) > share:

@@ -5,7 +5,9 @@ import sys
 from getpass import getpass
 from pathlib import Path
 
+from meme_models.cli.options import add_policy_option
 from meme_models.common.terminal import say
+from meme_models.policies import load_policy
 
 
 def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +32,9 @@ def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="put the --model folder among the Space's files, where whoever sees them can download it",
     )
+    add_policy_option(
+        parser, "the question for its pool, or a new version of it (default: as it is; hate at first)"
+    )
     parser.add_argument(
         "--owners",
         metavar="NAME,NAME",
@@ -49,18 +54,20 @@ def deploy_command(args: argparse.Namespace) -> None:
     from meme_models.web.deploy.bundle import name_on_space, write_bundle
     from meme_models.web.deploy.space import MODEL, Deployment, deploy
 
-    token = None
+    token, policy = None, load_policy(args.policy) if args.policy else None
     if args.space_token and not args.dry_run:
         # Asked for, to keep it out of the shell's history.
         token = (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
     deployment = Deployment(
-        args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model
+        args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model, policy
     )
     if args.dry_run:
         write_bundle(args.dry_run, args.model, args.space)
         say(f"{args.dry_run} holds the files for {args.space}. Nothing was sent.")
         if args.model:
             say(f"To serve the model from them, set {MODEL} to {name_on_space(args.model)}.")
+        if policy:
+            say("A policy is kept in the pool, and not in these files. Set it on the Space's Manage tab.")
         if deployment.sends_weights:
             say("They include its weights, as with --public-model.")
     else:

@@ -43,7 +43,7 @@ def explain_command(args: argparse.Namespace) -> int:
             explanation = meme_models.explain(path, args.text, scorer)
         except UnreadableFile as error:
             failed = True
-            row = failed_explain_row(str(path), scorer.name, str(error))
+            row = failed_explain_row(str(path), scorer.name, str(error), scorer.policy)
             print(json.dumps(row) if args.format == "jsonl" else f"{escape_controls(error)}\n", flush=True)
             continue
         shown = json.dumps(explanation.row()) if args.format == "jsonl" else _format_explanation(explanation)

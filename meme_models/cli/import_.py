@@ -10,16 +10,18 @@ from meme_models.cli.options import (
     add_label_options,
     add_model_option,
     add_ocr_option,
+    add_policy_option,
     label_options,
     positive_integer,
 )
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import escape_controls, progress, say
-from meme_models.labelling.vocabulary import CLASSES, PRESETS
+from meme_models.datasets.labels import LabelOptions, normalise_label
+from meme_models.labelling.vocabulary import PRESETS
 from meme_models.sources import pinterest
 
 if TYPE_CHECKING:
-    from meme_models.labelling.importing.importer import Outcome
+    from meme_models.labelling.importing.importer import Outcome, Scores
 
 
 def add_import_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,10 @@ def add_import_arguments(parser: argparse.ArgumentParser) -> None:
         help="a picture, folder or zip; a labelled set, as `train` takes it; an export or a release; "
         "or a Pinterest pin, board or search address",
     )
-    parser.add_argument("--label", choices=CLASSES, help="give all of these memes this label, as a ruling")
+    add_policy_option(
+        parser, "set the pool's question, or a new version of it (default: as it is; hate at first)"
+    )
+    parser.add_argument("--label", metavar="ANSWER", help="give all of these memes this label, as a ruling")
     parser.add_argument(
         "--votes",
         type=Path,
@@ -42,7 +47,7 @@ def add_import_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keyword", metavar="WORD", help="the search word that found these memes")
     parser.add_argument(
         "--noisy-label",
-        choices=CLASSES,
+        metavar="ANSWER",
         help="what the keyword suggests (default: as in the paper, if it has the word)",
     )
     parser.add_argument(
@@ -59,26 +64,42 @@ def add_import_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def import_command(args: argparse.Namespace) -> int:
-    from meme_models.labelling.importing.importer import Importer
+    from meme_models.labelling.importing.importer import Importer, scorer_for
     from meme_models.labelling.importing.named_sources import ImportOptions, check_source, import_source
     from meme_models.labelling.importing.outside_votes import import_votes
+    from meme_models.labelling.policy_changes import set_policy
     from meme_models.labelling.pool import Pool
+    from meme_models.models.config import policy_of
 
-    choices = ImportOptions(args.keyword, args.noisy_label, args.label, args.limit, label_options(args))
-    sources = [(source, choices) for source in args.sources]
-    sources += [
-        (pinterest.search_address(word), replace(choices, keyword=word, noisy_label=label))
-        for word, label in PRESETS.get(args.preset, {}).items()
-    ]
-    if not sources and not args.votes:
-        raise UsageError("Name something to import, choose a --preset, or give --votes.")
+    labels = label_options(args)
+    if not (args.sources or args.preset or args.votes or args.policy):
+        raise UsageError("Name something to import, choose a --preset, or give --votes or --policy.")
     if args.votes and not args.votes.is_file():
         raise UsageError(f"There is no file {args.votes}")
     for source in args.sources:
         check_source(source)
     with Pool() as pool:
         pool.refresh(create=True)
-        with Importer(pool, lambda: meme_models.load(args.model, args.ocr), uses_processes=True) as importer:
+        labels = labels.by_default(pool.store.policy())
+        choices = ImportOptions(
+            args.keyword, _answer(args.noisy_label, labels), _answer(args.label, labels), args.limit, labels
+        )
+        sources = [(source, choices) for source in args.sources]
+        sources += [
+            # A keyword's own noisy label follows from the keyword, if the pool is about hate.
+            (pinterest.search_address(word), replace(choices, keyword=word, noisy_label=None))
+            for word in PRESETS.get(args.preset, ())
+        ]
+        if args.policy:
+            print(escape_controls(set_policy(pool.store, labels.policy)))
+
+        def scorer() -> "Scores":
+            policy = policy_of(args.model)
+            if policy.id != pool.store.policy().id:
+                say(f"{args.model} answers another question than the pool's, so nothing is scored.")
+            return scorer_for(pool, policy, lambda: meme_models.load(args.model, args.ocr), args.ocr)
+
+        with Importer(pool, scorer, uses_processes=True) as importer:
             try:
                 if old := sources and pool.store.memes.without_fingerprint():
                     importer.add_fingerprints(progress(old, "Reading the memes of 0.1.0 again", len(old)))
@@ -95,6 +116,17 @@ def import_command(args: argparse.Namespace) -> int:
         if pool.mirror and pool.count_unsynced():
             say(f"Run `meme-models sync` to send them to {pool.mirror.name}.")
     return int(any(skip.failed for skip in importer.outcome.skipped))
+
+
+def _answer(words: str | None, labels: LabelOptions) -> str | None:
+    """Give the stored name of the policy's answer that an option names."""
+    if words is None:
+        return None
+    if (label := labels.known_label(normalise_label(words))) is None:
+        raise UsageError(
+            f"The pool's labels are {' and '.join(reversed(labels.policy.classes))}, not {words!r}."
+        )
+    return labels.policy.classes[label]
 
 
 def _print_outcome(outcome: "Outcome") -> None:

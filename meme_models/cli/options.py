@@ -7,7 +7,7 @@ from pathlib import Path
 
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import aligned
-from meme_models.datasets.labels import MEANINGS, LabelOptions, parse_meaning
+from meme_models.datasets.labels import LabelOptions
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
 from meme_models.sources.folders import find_pictures
@@ -56,6 +56,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     print(*aligned(headings, rows), sep="\n")
 
 
+def add_policy_option(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--policy", metavar="FILE", help=about)
+
+
 def add_label_options(parser: argparse.ArgumentParser, captions: bool = True) -> None:
     """Add the options that say how to read a set's labels. `captions` adds `--text-column`."""
     parser.add_argument(
@@ -64,27 +68,27 @@ def add_label_options(parser: argparse.ArgumentParser, captions: bool = True) ->
         action="append",
         default=[],
         metavar="LABEL=MEANING",
-        help=f"what a label, class folder or column means, as in offensive=hateful: {', '.join(MEANINGS)}; "
-        "may be repeated",
+        help="what a label, class folder or column means, as in offensive=hateful: one of the policy's two "
+        "answers, or skip; may be repeated",
     )
     parser.add_argument("--label-column", metavar="NAME", help="the column that holds the labels")
     if captions:
         parser.add_argument("--text-column", metavar="NAME", help="the column that holds the captions")
     parser.add_argument("--voter-column", metavar="NAME", help="the column that says who gave each label")
-    parser.set_defaults(text_column=None)
+    parser.set_defaults(text_column=None, policy=None)
 
 
 def label_options(args: argparse.Namespace) -> LabelOptions:
     """Collect the arguments that `add_label_options` added."""
-    options = LabelOptions.of(args.label_column, args.text_column, args.map)
+    options = LabelOptions.of(args.label_column, args.text_column, args.map, args.policy)
     return replace(options, voter_column=args.voter_column)
 
 
 def _label_mapping(value: str) -> tuple[str, str]:
     """Parse a `--map LABEL=MEANING` argument into its two halves."""
     label, _, meaning = value.rpartition("=")
-    if not label.strip() or not parse_meaning(meaning):
-        raise argparse.ArgumentTypeError(f"give LABEL={' or LABEL='.join(MEANINGS)}, not {value!r}")
+    if not label.strip() or not meaning.strip():
+        raise argparse.ArgumentTypeError(f"give LABEL=MEANING, as in offensive=hateful, not {value!r}")
     return label, meaning
 
 

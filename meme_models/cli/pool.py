@@ -57,15 +57,31 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         "folder", type=Path, metavar="DIR", help="a new or empty folder, or an earlier export"
     )
     parser.add_argument("--public", action="store_true", help="write a release: no picture, caption or note")
+    _add_release_options(parser)
+
+
+def _add_release_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--file-names", action="store_true", help="give the names that the memes were imported under"
+    )
+    parser.add_argument(
+        "--author",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="for a release's citation; may be repeated",
+    )
 
 
 def export_command(args: argparse.Namespace) -> None:
+    from meme_models.labelling.export.citation import ReleaseOptions
     from meme_models.labelling.export.dataset import export
     from meme_models.labelling.pool import Pool
 
     with Pool() as pool:
         pool.refresh()
-        print_table(["split", "memes"], export(pool, args.folder, args.public).items())
+        options = ReleaseOptions(args.file_names, tuple(args.author))
+        print_table(["split", "memes"], export(pool, args.folder, args.public, options).items())
 
 
 def add_publish_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,9 +89,11 @@ def add_publish_arguments(parser: argparse.ArgumentParser) -> None:
         "dataset", metavar="OWNER/NAME", help="a new dataset, or an earlier release to replace"
     )
     parser.add_argument("--private", action="store_true", help="create it private, to look at it first")
+    _add_release_options(parser)
 
 
 def publish_command(args: argparse.Namespace) -> None:
+    from meme_models.labelling.export.citation import ReleaseOptions
     from meme_models.labelling.export.release import publish
     from meme_models.labelling.pool import Pool
     from meme_models.labelling.sync.repository import Repository
@@ -83,5 +101,6 @@ def publish_command(args: argparse.Namespace) -> None:
     repository = Repository(args.dataset)
     with Pool() as pool:
         pool.refresh()
-        print_table(["split", "memes"], publish(pool, repository, args.private).items())
+        options = ReleaseOptions(args.file_names, tuple(args.author))
+        print_table(["split", "memes"], publish(pool, repository, args.private, options).items())
         say(f"Published {repository.name}.")

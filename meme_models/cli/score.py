@@ -28,7 +28,7 @@ def add_score_arguments(parser: argparse.ArgumentParser) -> None:
     add_ocr_option(parser)
     parser.add_argument("--text", metavar="CAPTION", help="use this caption in place of the one read")
     parser.add_argument(
-        "--post", metavar="TEXT", help="the text that came with the meme; hate in either counts"
+        "--post", metavar="TEXT", help="the text that came with the meme; the worse of the two counts"
     )
     parser.add_argument(
         "--known", action="store_true", help="give a repost the label that the pool has settled"
@@ -61,8 +61,9 @@ def score_command(args: argparse.Namespace) -> int:
         memory = None
         if args.known:
             from meme_models.labelling.memory import open_pool_memory
+            from meme_models.models.config import policy_of
 
-            memory = opened.enter_context(open_pool_memory())
+            memory = opened.enter_context(open_pool_memory(policy_of(args.model)))
         tally = score_archives(request, memory)
     if tally.total() > 1 or args.output:
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(tally.items()))

@@ -9,6 +9,7 @@ from meme_models.cli.options import (
     add_label_options,
     add_model_option,
     add_ocr_option,
+    add_policy_option,
     label_options,
     seed,
 )
@@ -20,6 +21,9 @@ from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 def add_train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_label_options(parser)
+    add_policy_option(
+        parser, "the question that the labels answer (default: a pool's or export's own, or hate)"
+    )
     what = parser.add_mutually_exclusive_group()
     what.add_argument(
         "--model",
@@ -73,6 +77,9 @@ def train_command(args: argparse.Namespace) -> int:
 def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_label_options(parser)
+    add_policy_option(
+        parser, "the question that the labels answer (default: a pool's or export's, or the model's)"
+    )
     add_model_option(parser)
     add_ocr_option(parser)
     parser.add_argument(
@@ -81,7 +88,11 @@ def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: test, or all of a set with no splits",
     )
     parser.add_argument("--given-captions", action="store_true", help="use the set's captions, not OCR")
-    parser.add_argument("--compare", metavar="MODEL", help="say whether it is better than this model")
+    parser.add_argument(
+        "--compare",
+        metavar="MODEL|FILE",
+        help="say whether it is better than this model, or than a table of file and score",
+    )
     parser.add_argument(
         "--predictions", type=Path, metavar="FILE", help="write each meme's row to this new .csv or .jsonl"
     )

@@ -362,6 +362,11 @@ def _parse_quoted(lines: list[str], above: int, separator: str) -> tuple[_Number
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Format headings and rows as a Markdown table. Cells are not escaped."""
+    """Format headings and rows as a Markdown table. A cell with a user's words needs `markdown_text`."""
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_text(words: str) -> str:
+    """Escape a user's words for Markdown, on one line."""
+    return re.sub(r"[\\`*<>\[\]|&$~]|^#|\b_|_\b", r"\\\g<0>", " ".join(words.split()))

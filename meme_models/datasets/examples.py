@@ -4,12 +4,13 @@ import hashlib
 import io
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
 from PIL import Image
 
+from meme_models.policies import Answers
 from meme_models.reading.draw import Style, draw_caption
 from meme_models.reading.editing.correction import retype_reading
 from meme_models.reading.media.decode import decode
@@ -26,17 +27,16 @@ _STYLES: tuple[Style, ...] = ("macro", "banner")
 class Example:
     """A labelled meme. `content` fetches its file's bytes on demand, and `text` is its given caption.
 
-    `file_name` is the picture's name as its set lists it. `about` has its targets in the set's own words,
-    where `targets` has only those that a model can learn, and only for a hateful meme. It is `disputed` if
-    its label is that of a majority of its annotators, and not of all.
+    `file_name` is the picture's name as its set lists it. Only a positive meme has `details`. `about`
+    has the groups that `evaluate` lists it under, in the set's own words. It is `disputed` if its label is
+    that of a majority of its annotators, and not of all.
     """
 
     name: str
     content: Callable[[], bytes]
     label: int
     text: str | None = None
-    targets: tuple[str, ...] = ()
-    attacks: tuple[str, ...] = ()
+    details: Answers = field(default_factory=dict)
     file_name: str | None = None
     about: tuple[str, ...] = ()
     disputed: bool = False

@@ -26,9 +26,9 @@ from meme_models.common.tables import (
     read_records,
 )
 from meme_models.common.terminal import say
+from meme_models.datasets.details import DetailReader
 from meme_models.datasets.file_names import path_in
-from meme_models.datasets.harm_names import ATTACK_NAMES
-from meme_models.datasets.labels import MEANINGS, LabelOptions, are_class_names, known_label, normalise_label
+from meme_models.datasets.labels import LabelOptions, are_class_names, normalise_label
 from meme_models.sources.kinds import PICTURE
 
 _EXPORT_COLUMNS = {name: (name,) for name in ("annotation_id", "annotator", "lead_time")}
@@ -165,7 +165,7 @@ def _detect_columns(
     if options.label_column:
         return detected
     others = {normalise_heading(word) for name in detected.keys() - {"label"} for word in detected[name]}
-    about_hate = [
+    candidates = [
         name
         for name, cells in columns.items()
         if normalise_heading(name) not in others
@@ -175,16 +175,17 @@ def _detect_columns(
             or any(are_class_names([cell], options) for cell in cells)
         )
     ]
-    if len(about_hate) > 1:
+    if len(candidates) > 1:
         raise UsageError(
-            f"{path}: the labels may be in any of {', '.join(about_hate)}. Choose with --label-column."
+            f"{path}: the labels may be in any of {', '.join(candidates)}. Choose with --label-column."
         )
-    return detected | {"label": about_hate or detected["label"]}
+    return detected | {"label": candidates or detected["label"]}
 
 
 def _resolve_choices(path: Path, records: list[Record], options: LabelOptions) -> None:
-    """Reduce several ticked choices to one label, in place. The rest may become targets and attacks."""
+    """Reduce several ticked choices to one label, in place. The rest may be the choices of details."""
     contradictions = unused = 0
+    reader = DetailReader(options.policy, options.policy.predicted_details)
     for _, cells, *_ in records:
         if isinstance(typed := cells.get("text"), list):
             cells["text"] = " ".join(map(str, typed))
@@ -196,11 +197,12 @@ def _resolve_choices(path: Path, records: list[Record], options: LabelOptions) -
         if len(labels) > 1:
             cells["label"] = None
             contradictions += 1
-        elif "targets" in cells:
+        elif details := [detail for detail in reader.details if detail.id in cells]:
             cells["label"] = next(iter(labels.values()), choices[0])
-            attacks = [choice for choice in rest if ATTACK_NAMES.parse(choice).names]
-            cells["attacks"] = [cells["attacks"], attacks]
-            cells["targets"] = [cells["targets"], [choice for choice in rest if choice not in attacks]]
+            for choice in rest:
+                # The first detail takes what is no other's, and reports it if it is not its own either.
+                owner = next((one for one in details[1:] if reader.parse(one, choice).names), details[0])
+                cells[owner.id] = [cells[owner.id], choice]
         elif labels:
             (cells["label"],) = labels.values()
             unused += len(rest)
@@ -213,4 +215,4 @@ def _resolve_choices(path: Path, records: list[Record], options: LabelOptions) -
 def _meaning(choice: object, options: LabelOptions) -> int | None:
     """Return the label that a choice stands for, by `--map` or by its plain meaning, or else None."""
     word = normalise_label(choice)
-    return MEANINGS[options.meanings[word]] if word in options.meanings else known_label(word)
+    return options.mapped.get(word, options.known_label(word))

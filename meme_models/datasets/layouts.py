@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from meme_models.datasets.listing import (
     label_spellings,
     parse_split,
 )
+from meme_models.policies.policy import names_in
 from meme_models.sources.exports import Export, open_export
 from meme_models.sources.files import UnreadableFile, read_bytes
 from meme_models.sources.folders import files_under, find_pictures, start_of
@@ -49,6 +51,7 @@ def read_layout(data: str | Path, options: LabelOptions = NO_OPTIONS, unlabelled
     path, listing = Path(data), Listing(options)
     needs_labels = not unlabelled or bool(options.label_column)
     if export := open_export(path):
+        replace(options, is_policy_named=True).policy_for(export.address, export.policy)
         return read_export(export, unlabelled)
     if path.is_file() and path.suffix == ".parquet":
         add_dataset(listing, needs_labels, "parquet", data_files=str(path))
@@ -81,11 +84,12 @@ def read_in_memory(data: object, name: str, options: LabelOptions) -> BySplit:
 def read_export(export: Export, unlabelled: bool = False) -> BySplit:
     """Read a pool's export as examples by split. Held-out memes go in `test`, wherever they were put."""
     spool, splits = Spool(), defaultdict(list)
-    for split, row in export.rows("meme", "image", "label", "text", "targets", "attacks", "held_out"):
+    ids = [detail.id for detail in export.policy.predicted_details]
+    for split, row in export.rows("meme", "image", "label", "text", "held_out", optional=ids):
         label = NO_LABEL if row["label"] is None else row["label"]
         content = spool.keep(row["image"]["bytes"] if unlabelled or label != NO_LABEL else b"")
-        harms = tuple(row["targets"]), tuple(row["attacks"])
-        example = Example(export.name_of(split, row["meme"]), content, label, row["text"] or None, *harms)
+        details = {id_: tuple(names) for id_ in ids if (names := names_in(row.get(id_)))}
+        example = Example(export.name_of(split, row["meme"]), content, label, row["text"] or None, details)
         splits["test" if row["held_out"] else parse_split(split) or UNSPLIT].append(example)
     return dict(splits) if unlabelled else _only_labelled(splits, export.address)
 

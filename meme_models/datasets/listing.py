@@ -10,16 +10,17 @@ from typing import Any
 from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.tables import Columns, Record, find_columns, normalise_heading, report_unused_columns
 from meme_models.common.terminal import say
+from meme_models.datasets.details import DetailReader
 from meme_models.datasets.examples import Example
-from meme_models.datasets.harm_names import HARM_COLUMNS, HarmReader, targets_as_written
+from meme_models.datasets.hate_words import targets_as_written
 from meme_models.datasets.labels import (
     NO_LABEL,
     LabelOptions,
-    is_abstention,
     normalise_label,
     normalise_voter,
     parse_label,
 )
+from meme_models.policies.policy import names_in
 from meme_models.sources.files import read_bytes
 
 UNSPLIT = "all"
@@ -44,9 +45,10 @@ def parse_split(name: object) -> str | None:
 
 
 def label_spellings(options: LabelOptions) -> Columns:
-    """List the headings that the label, caption, targets and attacks columns may have."""
+    """List the headings that the label, caption and details columns may have."""
     text = options.text_columns("caption", "sentence", "text_transcription", "transcription", "ocr_text")
-    return {"label": options.label_columns("labels", "class", "choice"), "text": text, **HARM_COLUMNS}
+    details = DetailReader(options.policy, options.policy.predicted_details).columns
+    return {"label": options.label_columns("labels", "class", "choice"), "text": text, **details}
 
 
 class Listing:
@@ -62,7 +64,7 @@ class Listing:
         self._votes: dict[tuple[str, str], dict[str, tuple[Example, str]]] = defaultdict(dict)
         self._replaced_votes = 0
         self._abstentions: Counter[str] = Counter()
-        self._harms = HarmReader()
+        self._details = DetailReader(options.policy, options.policy.predicted_details)
 
     def add(self, split: str, example: Example, where: str) -> None:
         """Add an example to a split, and record `where` its label came from."""
@@ -81,14 +83,14 @@ class Listing:
         voter = None if cells.get("worker") is None else normalise_voter(cells["worker"])
         if cells.get("label") is not None:
             word = normalise_label(cells["label"])
-            if voter and is_abstention(word) and word not in self.options.meanings:
+            if voter and self.options.is_abstention(word) and word not in self.options.meanings:
                 self._abstentions[str(cells["label"])] += 1
             else:
                 label = parse_label(cells["label"], where, self.options, row.found["label"])
         text = None if cells.get("text") is None else str(cells["text"])
-        targets, attacks = cells.get("targets"), cells.get("attacks")
-        harms = self._harms.read(targets, attacks) if label == 1 else ((), ())
-        example = Example(name, content, label, text, *harms, file, targets_as_written(targets))
+        details = self._details.read(cells) if label == 1 else {}
+        about = targets_as_written(cells.get("targets")) if self.options.policy.is_hate else ()
+        example = Example(name, content, label, text, details, file, about)
         if voter:
             self._replaced_votes += voter in self._votes[split, name]
             self._votes[split, name][voter] = example, where
@@ -115,13 +117,17 @@ class Listing:
     def by_split(self) -> BySplit:
         """Count the votes and return the examples by split. A picture given both labels gets neither."""
         self._count_votes()
+        positive = self.options.policy.positive
         for name, sources in self._labels.items():
             if len(sources) > 1:
-                say(f"{name} has two labels, and gets neither: hateful in {sources[1]}; not in {sources[0]}.")
+                say(
+                    f"{name} has two labels, and gets neither: "
+                    f"{positive} in {sources[1]}; not in {sources[0]}."
+                )
                 for listed in self._splits.values():
                     if name in listed:
                         listed[name] = replace(listed[name], label=NO_LABEL)
-        self._harms.report()
+        self._details.report()
         return {split: list(listed.values()) for split, listed in self._splits.items()}
 
     def _count_votes(self) -> None:
@@ -148,18 +154,19 @@ class Listing:
 
 
 def _merge_votes(votes: list[Example]) -> Example:
-    """Merge votes for one label into one example, with the targets and attacks that half of them name."""
+    """Merge votes for one label into one example, with the choices that half of them name."""
 
     def common_names(answers: list[tuple[str, ...]]) -> tuple[str, ...]:
         """Keep the names that at least half of the non-empty answers give."""
         counts = Counter(name for answer in answers for name in answer)
         return tuple(name for name, count in counts.items() if 2 * count >= sum(map(bool, answers)))
 
+    ids = dict.fromkeys(id_ for vote in votes for id_ in vote.details)
+    chosen = {id_: common_names([names_in(vote.details.get(id_)) for vote in votes]) for id_ in ids}
     return replace(
         votes[0],
         text=next((vote.text for vote in votes if vote.text), None),
-        targets=common_names([vote.targets for vote in votes]),
-        attacks=common_names([vote.attacks for vote in votes]),
+        details={id_: names for id_, names in chosen.items() if names},
         about=common_names([vote.about for vote in votes]),
     )
 
@@ -206,7 +213,7 @@ def add_splits(listing: Listing, needs_labels: bool, source: str, loaded: Mappin
 
 
 def _records(rows: Any, options: LabelOptions, other_columns: Mapping[str, str]) -> list[Record]:
-    """Read a dataset's label, caption, targets and attacks as table records."""
+    """Read a dataset's label, caption and details as table records."""
     headings = rows.column_names
     found = {name: headings[at] for name, at in find_columns(headings, label_spellings(options)).items()}
     columns = {name: _cells(rows, heading) for name, heading in found.items()}

@@ -13,9 +13,10 @@ from meme_models.common.terminal import say
 from meme_models.datasets.duplicates import duplicate_groups, fingerprints
 from meme_models.datasets.examples import Example
 from meme_models.datasets.labels import NO_OPTIONS, LabelOptions
-from meme_models.datasets.layouts import read_in_memory, read_layout
+from meme_models.datasets.layouts import read_export, read_in_memory, read_layout
 from meme_models.datasets.listing import UNSPLIT, BySplit
-from meme_models.sources.exports import export_folder
+from meme_models.policies import HATE, Policy
+from meme_models.sources.exports import open_export
 
 SPLITS = ("train", "validation", "test")
 _HELD_OUT_SHARE = 0.15
@@ -30,6 +31,7 @@ class LabelledSet:
     groups: dict[Example, int]
     came_unsplit: bool = False
     unreadable: int = 0
+    policy: Policy = HATE
 
     @property
     def examples(self) -> list[Example]:
@@ -78,24 +80,25 @@ class LabelledSet:
 def load_set(data: str | Path, options: LabelOptions = NO_OPTIONS) -> LabelledSet:
     """Read a path or Hub dataset as a labelled set, find its duplicates, and make any missing splits."""
     name = Path(data).resolve().name if Path(data).exists() else str(data)
-    given = read_layout(data, options)
-    return pool_set(name, given) if export_folder(Path(data)) else _make_set(name, given)
+    if export := open_export(Path(data)):
+        return pool_set(name, read_export(export), options.policy_for(name, export.policy))
+    return _make_set(name, read_layout(data, options), options.policy)
 
 
 def set_in_memory(data: object, options: LabelOptions) -> LabelledSet:
     """Read a `datasets` object as a labelled set, find its duplicates, and make any missing splits."""
-    return _make_set("a dataset", read_in_memory(data, "a dataset", options))
+    return _make_set("a dataset", read_in_memory(data, "a dataset", options), options.policy)
 
 
-def pool_set(name: str, given: BySplit) -> LabelledSet:
+def pool_set(name: str, given: BySplit, policy: Policy = HATE) -> LabelledSet:
     """Make a labelled set from a pool's or an export's examples. Copies of test memes move to test."""
     # In a small pool the hash may leave validation with one class, so it is drawn again.
     if len({example.label for example in given.get("validation", ())}) == 1:
         given = given | {"train": given.get("train", []) + given["validation"], "validation": []}
-    return _make_set(name, given, move_test_copies=True)
+    return _make_set(name, given, policy, move_test_copies=True)
 
 
-def _make_set(name: str, given: BySplit, move_test_copies: bool = False) -> LabelledSet:
+def _make_set(name: str, given: BySplit, policy: Policy, move_test_copies: bool = False) -> LabelledSet:
     """Drop unreadable pictures, group duplicates, make any missing splits, and report leaks between them.
 
     Missing validation memes are taken from train, and a set of one split is divided into all three.
@@ -111,14 +114,14 @@ def _make_set(name: str, given: BySplit, move_test_copies: bool = False) -> Labe
         held_out = {groups[meme] for meme in splits["test"]}
         splits = {split: [meme for meme in splits[split] if groups[meme] not in held_out] for split in SPLITS}
         splits["test"] = [meme for meme in groups if groups[meme] in held_out]
-    hateful = {meme.digest: meme for meme in groups if meme.label}
-    if both := [meme for meme in groups if not meme.label and meme.digest in hateful]:
-        first = f"{hateful[both[0].digest].name} and {both[0].name}"
+    positive = {meme.digest: meme for meme in groups if meme.label}
+    if both := [meme for meme in groups if not meme.label and meme.digest in positive]:
+        first = f"{positive[both[0].digest].name} and {both[0].name}"
         say(f"{name}: {len(both)} pictures are there twice with different labels, such as {first}.")
     came_unsplit = not splits["validation"] and not splits["test"]
     if not splits["validation"]:
         splits.update(hold_out(splits["train"], groups, SPLITS[1:] if came_unsplit else SPLITS[1:2]))
-    labelled = LabelledSet(name, splits, groups, came_unsplit, len(listed) - len(hashes))
+    labelled = LabelledSet(name, splits, groups, came_unsplit, len(listed) - len(hashes), policy)
     for split in SPLITS[1:]:
         if leaks := sum(labelled.leaked(split)):
             say(f"{name}: {leaks} of the {len(splits[split])} {split} memes are also in an earlier split.")

@@ -7,7 +7,8 @@ from jinja2 import Template
 
 from meme_models.common.terminal import aligned, escape_controls
 from meme_models.evaluation.metrics import format_estimate
-from meme_models.evaluation.predictions import Comparison, measure_rows
+from meme_models.evaluation.predictions import Comparison, in_words, measure_rows
+from meme_models.policies import Policy
 
 # It has no style sheet, so it takes the notebook's look. The classes keep MathJax away from a `$`.
 _HTML = """\
@@ -29,36 +30,42 @@ class Table(NamedTuple):
 Part = Table | str
 
 
-def measures_table(title: str, columns: Iterable[tuple[str, Mapping[str, Any]]]) -> Table:
+def measures_table(title: str, columns: Iterable[tuple[str, Mapping[str, Any]]], policy: Policy) -> Table:
     """Build the table of metrics, from a heading and a result of `measure` for each column."""
     headings, results = zip(*columns, strict=True)
-    return Table(title, ["", *headings], measure_rows(results))
+    return Table(title, ["", *headings], measure_rows(results, policy))
 
 
-def thresholds_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
+def thresholds_table(title: str, results: Sequence[Mapping[str, Any]], policy: Policy) -> Table:
     """Build the table of recall, false positive rate and precision at each threshold."""
-    rates = {"recall": "Hateful caught", "false_positive_rate": "Harmless caught", "precision": "Precision"}
+    rates = {
+        "recall": "{positive} caught",
+        "false_positive_rate": "{others} caught",
+        "precision": "Precision",
+    }
     rows = []
     for result in results:
         threshold = f"{result['threshold']:.2f}" + (f" ({result['starts']})" if result["starts"] else "")
         rows.append([threshold, *(format_estimate(result[key], as_percent=True) for key in rates)])
-    return Table(title, ["Score from", *rates.values()], rows)
+    return Table(title, ["Score from", *(in_words(heading, policy) for heading in rates.values())], rows)
 
 
-def targets_table(title: str, results: Sequence[Mapping[str, Any]]) -> Table:
-    """Build the table of AUROC and verdict rates for each targeted group."""
-    targets = ["Target", *(result["target"] for result in results)]
-    measures = measure_rows(results, ("auroc", "hateful_flagged", "hateful_cleared", "harmless_flagged"))
+def targets_table(title: str, results: Sequence[Mapping[str, Any]], policy: Policy) -> Table:
+    """Build the table of AUROC and verdict rates for each choice of the first detail."""
+    targets = ["Target" if policy.is_hate else "Choice", *(result["target"] for result in results)]
+    measures = measure_rows(
+        results, policy, ("auroc", "hateful_flagged", "hateful_cleared", "harmless_flagged")
+    )
     headings, *rows = zip(targets, *measures, strict=True)
     return Table(title, headings, rows)
 
 
-def comparison_parts(comparison: Comparison, headings: Sequence[str]) -> list[Part]:
+def comparison_parts(comparison: Comparison, headings: Sequence[str], policy: Policy) -> list[Part]:
     """Build a comparison's table, if it has measures, and the sentences under it."""
     if not comparison.measures:
         return [*comparison.lines()]
     columns = zip(headings, comparison.measures, strict=True)
-    return [measures_table("{} beside {}".format(*comparison.names), columns), *comparison.lines()]
+    return [measures_table("{} beside {}".format(*comparison.names), columns, policy), *comparison.lines()]
 
 
 def as_text(parts: Iterable[Part]) -> str:

@@ -2,10 +2,13 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from meme_models.common.tables import TABLE_SUFFIXES
 from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.sets import LabelledSet, set_in_memory
+from meme_models.evaluation.outside_scores import OutsideScores
 from meme_models.evaluation.report import Report, build_report
 from meme_models.labelling.export.training_set import open_set
 from meme_models.models.classifiers import load_classifier
@@ -35,6 +38,13 @@ def resolve_model(model: AnyModel) -> Classifier:
     return model.model if isinstance(model, Scorer) else load_classifier(model)
 
 
+def _resolve_rival(rival: AnyModel) -> Classifier | OutsideScores:
+    """Load a model to compare with, or read a file of anyone's scores."""
+    if not isinstance(rival, Scorer) and Path(rival).suffix.lower() in (*TABLE_SUFFIXES, ".json"):
+        return OutsideScores.read(Path(rival))
+    return resolve_model(rival)
+
+
 def evaluate_model(
     data: Data,
     options: LabelOptions,
@@ -44,8 +54,8 @@ def evaluate_model(
     ocr: str | None,
     given_captions: bool,
 ) -> Report:
-    """Load the model and the labelled set, and report on them, perhaps against the model `compare`."""
+    """Report on a model and a labelled set, perhaps beside a model or a table of scores."""
     ocr = ocr or (model.ocr if isinstance(model, Scorer) else DEFAULT_ENGINE)
-    loaded, other = resolve_model(model), resolve_model(compare) if compare else None
-    with open_data(data, options) as labelled:
+    loaded, other = resolve_model(model), _resolve_rival(compare) if compare else None
+    with open_data(data, options.by_default(loaded.config.policy)) as labelled:
         return build_report(loaded, labelled, split, ocr, given_captions, other)

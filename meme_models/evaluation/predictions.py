@@ -1,7 +1,7 @@
 """Measure and compare models on labelled memes, by the scores and verdicts that `score` would give."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,8 @@ from meme_models.datasets.examples import Example
 from meme_models.evaluation import metrics
 from meme_models.evaluation.metrics import MIN_PER_CLASS
 from meme_models.models.contract import Classifier
+from meme_models.policies import HATE, Policy
+from meme_models.policies.policy import capitalised
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.runtime.cache import disk_cache
 from meme_models.scoring.pipeline import or_raise
@@ -24,10 +26,10 @@ _MEASURES = {
     "accuracy": ("Accuracy", True),
     "majority_baseline": ("Majority baseline", True),
     "calibration_error": ("Calibration error", False),
-    "hateful_flagged": ("Hateful, flagged", True),
-    "hateful_cleared": ("Hateful, cleared", True),
-    "harmless_flagged": ("Harmless, flagged", True),
-    "harmless_cleared": ("Harmless, cleared", True),
+    "hateful_flagged": ("{positive}, flagged", True),
+    "hateful_cleared": ("{positive}, cleared", True),
+    "harmless_flagged": ("{others}, flagged", True),
+    "harmless_cleared": ("{others}, cleared", True),
 }
 
 Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
@@ -35,19 +37,27 @@ Outcome = Literal["better", "worse", "same scores", "too few memes to tell"]
 
 @dataclass(frozen=True)
 class Predictions:
+    """A row for each meme. `verdicts` are in the words of `policy`, or empty if only scores are known."""
+
     labels: np.ndarray
     scores: np.ndarray
     verdicts: np.ndarray
-    first_targets: np.ndarray | None = None
+    details: np.ndarray = field(default_factory=lambda: np.empty(0, object))
     texts: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    policy: Policy = HATE
 
     def __getitem__(self, rows: np.ndarray) -> "Predictions":
-        targets = None if self.first_targets is None else self.first_targets[rows]
-        texts = self.texts[rows] if len(self.texts) else self.texts
-        return Predictions(self.labels[rows], self.scores[rows], self.verdicts[rows], targets, texts)
+        columns = {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray) and len(one)}
+        return replace(self, **{name: column[rows] for name, column in columns.items()})
 
-    def rate(self, verdict: str, among: int) -> metrics.Estimate | None:
-        return metrics.share(self.verdicts[self.labels == among] == verdict)
+    def flagged(self, among: int) -> metrics.Estimate | None:
+        return self._rate(self.policy.positive, among)
+
+    def cleared(self, among: int) -> metrics.Estimate | None:
+        return self._rate(self.policy.negative, among)
+
+    def _rate(self, verdict: str, among: int) -> metrics.Estimate | None:
+        return metrics.share(self.verdicts[self.labels == among] == verdict) if len(self.verdicts) else None
 
 
 def predict(
@@ -62,29 +72,34 @@ def predict(
         np.array([example.label for example in examples]),
         np.array([found.score for _, found in scored]),
         np.array([row["verdict"] for row, _ in scored]),
-        np.array([next(iter(found.targets), "") for _, found in scored]),
+        np.array([found.details for _, found in scored], object),
         np.array([found.reading.text for _, found in scored], object),
+        model.config.policy,
     )
 
 
 def measure(predictions: Predictions) -> dict[str, Any]:
-    """Compute every reported metric. F1 and accuracy take the verdict `hateful` as the positive answer."""
+    """Compute every reported metric. F1 and accuracy take a flag as the positive answer."""
     labels, scores = predictions.labels, predictions.scores
-    flags = (predictions.verdicts == "hateful").astype(int)
-    is_enough = len(labels) >= MIN_PER_CLASS
+    flags = (
+        (predictions.verdicts == predictions.policy.positive).astype(int)
+        if len(predictions.verdicts)
+        else None
+    )
+    is_enough = len(labels) >= MIN_PER_CLASS and scores.min() >= 0 and scores.max() <= 1
     return {
         "memes": len(labels),
         "hateful": int(labels.sum()),
         "auroc": metrics.ranking(metrics.auroc, labels, scores),
         "average_precision": metrics.ranking(metrics.average_precision, labels, scores),
-        "f1": metrics.ranking(metrics.f1, labels, flags),
-        "accuracy": metrics.share(labels == flags),
+        "f1": None if flags is None else metrics.ranking(metrics.f1, labels, flags),
+        "accuracy": None if flags is None else metrics.share(labels == flags),
         "calibration_error": metrics.calibration_error(labels, scores) if is_enough else None,
         "majority_baseline": metrics.share(labels == np.bincount(labels).argmax()),
-        "hateful_flagged": predictions.rate("hateful", among=1),
-        "hateful_cleared": predictions.rate("not hateful", among=1),
-        "harmless_flagged": predictions.rate("hateful", among=0),
-        "harmless_cleared": predictions.rate("not hateful", among=0),
+        "hateful_flagged": predictions.flagged(among=1),
+        "hateful_cleared": predictions.cleared(among=1),
+        "harmless_flagged": predictions.flagged(among=0),
+        "harmless_cleared": predictions.cleared(among=0),
     }
 
 
@@ -95,12 +110,38 @@ def too_few_notes(result: Mapping[str, Any]) -> list[str]:
     return [f"AUROC, average precision and F1 need {MIN_PER_CLASS} memes of each class."]
 
 
-def measure_rows(results: Sequence[Mapping[str, Any]], keys: Iterable[str] = _MEASURES) -> list[list[str]]:
+def in_words(heading: str, policy: Policy) -> str:
+    """Put a policy's words in a heading, for `{positive}` and `{others}`."""
+    return capitalised(heading.format(positive=policy.positive, others=policy.others))
+
+
+def with_neutral_keys(figures: Any, policy: Policy) -> Any:
+    """Rename the keys of figures for a question other than hate: `hateful_flagged` is `positive_flagged`."""
+    if policy.is_hate or not isinstance(figures, dict | list | tuple):
+        return figures
+    if not isinstance(figures, dict):
+        return [with_neutral_keys(one, policy) for one in figures]
+    return {
+        key.replace("hateful", "positive").replace("harmless", "negative"): with_neutral_keys(value, policy)
+        for key, value in figures.items()
+    }
+
+
+def measure_rows(
+    results: Sequence[Mapping[str, Any]], policy: Policy = HATE, keys: Iterable[str] = _MEASURES
+) -> list[list[str]]:
     """Format results of `measure` as table rows: a row for each metric, and a column for each result."""
-    rows = [["Memes (hateful)", *("{memes:,} ({hateful:,})".format_map(result) for result in results)]]
+    rows = [
+        [f"Memes ({policy.positive})", *("{memes:,} ({hateful:,})".format_map(result) for result in results)]
+    ]
     for key in keys:
         name, as_percent = _MEASURES[key]
-        rows.append([name, *(metrics.format_estimate(result[key], as_percent) for result in results)])
+        rows.append(
+            [
+                in_words(name, policy),
+                *(metrics.format_estimate(result[key], as_percent) for result in results),
+            ]
+        )
     return rows
 
 

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from meme_models.batch.formats import Csv, valid_text
+from meme_models.batch.formats import csv_cell, valid_text
 from meme_models.common.errors import UsageError
 from meme_models.common.whole_files import atomic_write
 
@@ -34,7 +34,7 @@ def write_predictions(predictions: "pd.DataFrame", file: Path) -> None:
     """Write the predictions to a new CSV or JSONL file, whole or not at all."""
     rows, text = predictions.to_dict("records"), io.StringIO()
     if file.suffix.lower() == ".csv":
-        csv.writer(text).writerows([predictions.columns, *(map(Csv().cell, row.values()) for row in rows)])
+        csv.writer(text).writerows([predictions.columns, *(map(csv_cell, row.values()) for row in rows)])
     else:
         text.writelines(json.dumps({key: valid_text(row[key]) for key in row}) + "\n" for row in rows)
     _refuse_if_exists(file)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import SPLITS, LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.metrics import MIN_PER_CLASS
+from meme_models.evaluation.outside_scores import OutsideScores
 from meme_models.evaluation.overlap import mark_seen
 from meme_models.evaluation.predictions import (
     Comparison,
@@ -23,9 +25,12 @@ from meme_models.evaluation.predictions import (
     measure,
     predict,
     too_few_notes,
+    with_neutral_keys,
 )
-from meme_models.models.config import Thresholds
+from meme_models.models.config import ClassifierConfig
 from meme_models.models.contract import Classifier
+from meme_models.policies import REVIEW, Policy
+from meme_models.policies.policy import names_in
 from meme_models.reading.ocr import DEFAULT_ENGINE
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -40,10 +45,15 @@ class Report:
     figures count a meme once, however many files hold a copy of it.
     """
 
-    figures: dict[str, Any]
+    _figures: dict[str, Any]
     predictions: pd.DataFrame
     seen: pd.Series
     comparison: Comparison | None
+    policy: Policy
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        return with_neutral_keys(self._figures, self.policy)
 
     def __getitem__(self, figure: str) -> Any:
         return self.figures[figure]
@@ -61,23 +71,27 @@ class Report:
 
     def _parts(self) -> list[display.Part]:
         """List the tables and notes to display."""
+        figures, policy = self._figures, self.policy
         columns = {
-            "Value (95% interval)": self.figures,
-            "Counting every copy": self["with_copies"],
-            "Without duplicates": self["without_duplicates"],
-            "Not trained on": self["unseen"],
+            "Value (95% interval)": figures,
+            "Counting every copy": figures["with_copies"],
+            "Without duplicates": figures["without_duplicates"],
+            "Not trained on": figures["unseen"],
         }
-        title = "{model} on {data}, split: {split}, captions: {captions}".format_map(self.figures)
-        among = ", among the memes that it was not trained on" if self["unseen"] else ""
+        title = "{model} on {data}, split: {split}, captions: {captions}".format_map(figures)
+        among = ", among the memes that it was not trained on" if figures["unseen"] else ""
         parts: list[display.Part] = [
-            display.measures_table(title, ((name, result) for name, result in columns.items() if result)),
-            *self["notes"],
-            display.thresholds_table(f"By threshold, on the score alone{among}", self["thresholds"]),
+            display.measures_table(title, ((name, one) for name, one in columns.items() if one), policy),
+            *figures["notes"],
+            display.thresholds_table(
+                f"By threshold, on the score alone{among}", figures["thresholds"], policy
+            ),
         ]
-        if self["targets"]:
-            parts.append(display.targets_table(f"By target{among}", self["targets"]))
+        if figures["targets"]:
+            by = "target" if policy.is_hate else policy.predicted_details[0].id
+            parts.append(display.targets_table(f"By {by}{among}", figures["targets"], policy))
         if self.comparison:
-            parts += display.comparison_parts(self.comparison, self.comparison.names)
+            parts += display.comparison_parts(self.comparison, self.comparison.names, policy)
         return parts
 
 
@@ -87,13 +101,14 @@ def build_report(
     split: str | None = None,
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
-    rival: Classifier | None = None,
+    rival: Classifier | OutsideScores | None = None,
 ) -> Report:
     """Score one split and measure the model on it, with breakdowns, warnings and any comparison.
 
     The default is all of an unsplit set that no model was trained on, or else its held-out split.
     """
-    is_new = all(data.digest != one.config.training_set_digest for one in (model, rival) if one)
+    models = [one for one in (model, rival) if isinstance(one, Classifier)]
+    is_new = all(data.digest != one.config.training_set_digest for one in models)
     split = split or ("all" if data.came_unsplit and is_new else data.measured_split)
     examples = _split_examples(data, split, given_captions)
     counted = np.array(data.counted(examples))
@@ -108,11 +123,27 @@ def build_report(
 
     every_file, files_seen, is_known = run(model, examples)
     predictions, seen = every_file[counted], files_seen[counted]
-    notes = _overlap_warnings(model, seen, is_known)
+    notes = [
+        f"{one.config.name} answers \u201c{one.config.policy.question}\u201d, and these labels answer "
+        f"\u201c{data.policy.question}\u201d"
+        for one in models
+        if one.config.policy.id != data.policy.id
+    ]
+    notes += _overlap_warnings(model, seen, is_known)
     unseen = ~seen if 0 < seen.sum() < len(seen) else None
     trusted = np.ones_like(seen) if unseen is None else unseen
     comparison = None
-    if rival:
+    if isinstance(rival, OutsideScores):
+        scores = rival.of(examples)[counted]
+        has_score, name = ~np.isnan(scores), rival.path.name
+        if lacking := int((~has_score).sum()):
+            notes.append(f"{name} has no score for {lacking:,} of these memes, so the comparison lacks them.")
+        notes.append(f"Whatever made {name} may have been trained on these memes.")
+        theirs = Predictions(predictions.labels, scores, np.empty(0))[has_score]
+        comparison = compare(
+            (model.config.name, name), predictions[has_score], theirs, ~(seen | leaked)[has_score]
+        )
+    elif rival:
         rival_predictions, seen_by_rival, is_known = run(rival, memes)
         notes += _overlap_warnings(rival, seen_by_rival, is_known)
         names = model.config.name, rival.config.name
@@ -126,7 +157,8 @@ def build_report(
         notes.append(f"{copies:,} files are copies of others among these. Each meme is counted once.")
     if data.unreadable:
         notes.append(f"{data.unreadable:,} pictures of the set could not be read, and are left out.")
-    targets = [meme.about or meme.targets for meme in compress(memes, trusted)]
+    first = next((detail.id for detail in data.policy.predicted_details), "")
+    targets = [meme.about or names_in(meme.details.get(first)) for meme in compress(memes, trusted)]
     figures = {
         "model": model.config.name,
         "data": data.name,
@@ -140,13 +172,13 @@ def build_report(
         "without_duplicates": measure(predictions[~leaked]) if 0 < leaked.sum() < len(leaked) else None,
         "seen": int(seen.sum()) if seen.any() or model.digests is not None else None,
         "unseen": None if unseen is None else measure(predictions[unseen]),
-        "thresholds": by_threshold(predictions[trusted], model.config.thresholds),
+        "thresholds": by_threshold(predictions[trusted], model.config),
         "targets": by_target(predictions[trusted], targets),
         "comparison": comparison and asdict(comparison) | {"conclusion": comparison.conclusion},
         "notes": notes,
     }
     frame = _predictions_frame(examples, every_file)
-    return Report(figures, frame, pd.Series(files_seen, name="seen"), comparison)
+    return Report(figures, frame, pd.Series(files_seen, name="seen"), comparison, data.policy)
 
 
 def _split_examples(data: LabelledSet, split: str, given_captions: bool) -> list[Example]:
@@ -191,12 +223,13 @@ def _predictions_frame(examples: list[Example], predictions: Predictions) -> pd.
     )
 
 
-def by_threshold(predictions: Predictions, thresholds: Thresholds) -> list[dict[str, Any]]:
+def by_threshold(predictions: Predictions, config: ClassifierConfig) -> list[dict[str, Any]]:
     """Compute recall, false positive rate and precision at fixed thresholds and at the model's own.
 
     These go by the score alone. A verdict also heeds hate symbols, and text that cannot be judged.
     """
-    names = dict.fromkeys(_THRESHOLDS, "") | {thresholds.review: "review"} | {thresholds.hateful: "hateful"}
+    own = {config.thresholds.review: REVIEW} | {config.thresholds.hateful: config.policy.positive}
+    names = dict.fromkeys(_THRESHOLDS, "") | own
     return [
         {
             "threshold": threshold,
@@ -210,7 +243,7 @@ def by_threshold(predictions: Predictions, thresholds: Thresholds) -> list[dict[
 
 
 def by_target(predictions: Predictions, targets: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
-    """Compute AUROC and verdict rates for the commonest targets. AUROC is against all harmless memes."""
+    """Compute AUROC and verdict rates for the commonest targets. AUROC is against all negative memes."""
 
     def target_metrics(target: str) -> dict[str, Any]:
         about = np.array([target in named for named in targets])
@@ -220,9 +253,9 @@ def by_target(predictions: Predictions, targets: Sequence[Sequence[str]]) -> lis
             "memes": len(targeted.labels),
             "hateful": int(targeted.labels.sum()),
             "auroc": metrics.ranking(metrics.auroc, ranked.labels, ranked.scores),
-            "hateful_flagged": targeted.rate("hateful", among=1),
-            "hateful_cleared": targeted.rate("not hateful", among=1),
-            "harmless_flagged": targeted.rate("hateful", among=0),
+            "hateful_flagged": targeted.flagged(among=1),
+            "hateful_cleared": targeted.cleared(among=1),
+            "harmless_flagged": targeted.flagged(among=0),
         }
 
     counts = Counter(target for named in targets for target in named)

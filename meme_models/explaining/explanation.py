@@ -10,6 +10,7 @@ from meme_models.explaining.attribution import MAX_WEIGHED_WORDS, Shares, split_
 from meme_models.explaining.regions import Region, as_grid, measure_regions
 from meme_models.explaining.report import render
 from meme_models.explaining.wording import source_note, summary
+from meme_models.policies import Policy
 from meme_models.reading.media.inputs import Source
 from meme_models.reading.meme import Meme
 from meme_models.reading.words import Word
@@ -39,7 +40,7 @@ class ExplainRow(Row):
 
 @dataclass(frozen=True)
 class CaptionWord:
-    """A word of the caption. A positive weight pushes toward hateful, and a struck word has none."""
+    """A word of the caption. A positive weight raises the score, and a struck word has none."""
 
     text: str
     weight: float
@@ -187,7 +188,7 @@ class Explanation:
 
     def _render(self, template: str, whole: Result | None, **values: object) -> str:
         parallel_map(partial(getattr, self), ("words", "shares"))
-        source = source_note(whole, self.scorer.thresholds) if whole else None
+        source = source_note(whole, self.scorer.model.config) if whole else None
         return render(template, it=self, source=source, **values)
 
     def _repr_html_(self) -> str:
@@ -209,8 +210,10 @@ class Explanation:
             return judge(self.scorer.model, [self._edit(text, struck)])[0]
 
 
-def failed_explain_row(path: str | None, model: str, error: str) -> ExplainRow:
-    return ExplainRow(**failed_row(path, model, error), logit=None, base=None, shares=None, words=None)
+def failed_explain_row(path: str | None, model: str, error: str, policy: Policy) -> ExplainRow:
+    return ExplainRow(
+        **failed_row(path, model, error, policy), logit=None, base=None, shares=None, words=None
+    )
 
 
 def _rounded(value: float) -> float:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.policies import REVIEW, Policy
+from meme_models.policies.policy import capitalised, names_in
 from meme_models.scoring.verdict import DOUBTS
 
 if TYPE_CHECKING:
     from meme_models.explaining.attribution import Shares
     from meme_models.explaining.regions import Region
-    from meme_models.models.config import Thresholds
+    from meme_models.models.config import ClassifierConfig, Thresholds
     from meme_models.models.contract import Classifier
     from meme_models.scoring.judging import Result
     from meme_models.scoring.rows import Row
     from meme_models.scoring.verdict import Carrier
 
-# verdict: (headline, a sign that says it without colour, advice)
-VERDICTS = {
-    "hateful": ("Likely hateful", "!", "Check it yourself before you act."),
-    "review": ("Needs review", "?", "The model cannot call this one."),
-    "not hateful": ("Likely not hateful", "\u2713", "The model can miss hate, above all when it is implied."),
-}
 PARTS = {"picture": "Picture", "text": "Words", "pairing": "Pairing"}
 
 # In logits. This much moves a score by 6 points at most.
@@ -37,6 +33,28 @@ _CARRIED_BY: dict[str | None, str] = {
 _SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post"}
 
 
+class Verdict(NamedTuple):
+    """How a verdict is shown. `sign` says it without colour, and styles go by `level`."""
+
+    headline: str
+    sign: str
+    advice: str
+    level: str
+
+
+def verdicts(policy: Policy) -> dict[str, Verdict]:
+    """Word each of a policy's verdicts, the worst first."""
+    missed = "hate" if policy.is_hate else f"what is {policy.positive}"
+    warning = f"The model can miss {missed}, above all when it is implied."
+    return {
+        policy.positive: Verdict(
+            f"Likely {policy.positive}", "!", "Check it yourself before you act.", "flagged"
+        ),
+        REVIEW: Verdict("Needs review", "?", "The model cannot call this one.", "review"),
+        policy.negative: Verdict(f"Likely {policy.negative}", "\u2713", warning, "cleared"),
+    }
+
+
 def percent(score: float) -> str:
     """Write a probability as a percentage, but never as 0% or 100%."""
     return "under 1%" if score < 0.01 else "over 99%" if score > 0.99 else f"{score:.0%}"
@@ -45,7 +63,7 @@ def percent(score: float) -> str:
 def shows_score(row: Row, thresholds: Thresholds) -> bool:
     """Whether to show a row's score. Beside unread words or a hate symbol, a low one would mislead."""
     score, doubted = row["score"] or 0, (row["reason"] or "").startswith(DOUBTS)
-    return row["verdict"] != "review" or score >= (thresholds.hateful if doubted else thresholds.review)
+    return row["verdict"] != REVIEW or score >= (thresholds.hateful if doubted else thresholds.review)
 
 
 def figure(row: Row, thresholds: Thresholds) -> str | None:
@@ -53,39 +71,45 @@ def figure(row: Row, thresholds: Thresholds) -> str | None:
     return f"{row['score']:.2f}" if shows_score(row, thresholds) else None
 
 
-def quoted(row: Row, thresholds: Thresholds) -> str:
+def quoted(row: Row, config: ClassifierConfig) -> str:
     """Give a verdict and its score, for use within a sentence."""
-    score = figure(row, thresholds)
-    return f"\u201c{VERDICTS[row['verdict'] or ''][0]}\u201d" + (f" ({score})" if score else "")
+    score = figure(row, config.thresholds)
+    return f"\u201c{verdicts(config.policy)[row['verdict'] or ''].headline}\u201d" + (
+        f" ({score})" if score else ""
+    )
 
 
-def in_brief(result: Result, thresholds: Thresholds) -> str:
+def in_brief(result: Result, config: ClassifierConfig) -> str:
     """Give a verdict and its score in a few words, with its source if that is not the model."""
     source = _SOURCES.get(result.verdict_from)
-    words = f"{VERDICTS[result.row['verdict'] or ''][0]}, {figure(result.row, thresholds) or 'no score'}"
+    headline = verdicts(config.policy)[result.row["verdict"] or ""].headline
+    words = f"{headline}, {figure(result.row, config.thresholds) or 'no score'}"
     return f"{words} (the verdict comes from {source})" if source else words
 
 
-def source_note(result: Result, thresholds: Thresholds) -> str | None:
+def source_note(result: Result, config: ClassifierConfig) -> str | None:
     """Say where a verdict or a score comes from, if not from the picture and caption."""
     row, source = result.row, _SOURCES.get(result.verdict_from)
-    score_is_the_posts = row["score"] != result.alone["score"] and shows_score(row, thresholds)
+    score_is_the_posts = row["score"] != result.alone["score"] and shows_score(row, config.thresholds)
     if result.verdict_from == "post" and score_is_the_posts:
         said = ["The verdict and its score come from the post."]
     else:
         said = [f"The verdict comes from {source}, not from the score."] if source else []
         said += ["The score comes from the post."] if score_is_the_posts else []
-    alone = f"By the model, picture and caption alone are {quoted(result.alone, thresholds)}."
+    alone = f"By the model, picture and caption alone are {quoted(result.alone, config)}."
     return " ".join([*said, alone]) if said else None
 
 
-def harms(row: Row) -> dict[str, list[str]]:
-    """List a row's targets and attacks under their headings, in the Label tab's words."""
-    lists = {
-        "Aimed at": [TARGETS.get(name, name) for name in row["targets"] or ()],
-        "How": [ATTACKS.get(name, name) for name in row["attacks"] or ()],
-    }
-    return {heading: names for heading, names in lists.items() if names}
+def details(row: Mapping[str, Any], policy: Policy) -> list[tuple[str, list[str]]]:
+    """List a row's details under their headings, in the Label tab's words."""
+    return [
+        (
+            f"{detail.heading}:" if detail.heading else detail.ask,
+            [capitalised(detail.choices.get(name, name)) for name in names],
+        )
+        for detail in policy.predicted_details
+        if (names := names_in(row[detail.id]))
+    ]
 
 
 def summary(shares: Shares, has_words: bool, carrier: Carrier | None = None) -> str:

@@ -1,15 +1,12 @@
-"""The answers that an annotator can give, and the search keywords that give noisy labels."""
+"""The answers that can be given under any policy, and the keywords that give noisy labels for hate."""
 
-HATEFUL = "hateful"
-NOT_HATEFUL = "not-hateful"
+from meme_models.policies import HATE
+
 UNSURE = "unsure"
 SKIP = "skip"
 
-CLASSES = (NOT_HATEFUL, HATEFUL)
-
 # Stored name -> the words on the page.
-LABELS = {HATEFUL: "Hateful", NOT_HATEFUL: "Not hateful", UNSURE: "Unsure", SKIP: "Skip"}
-MODALITIES = {"picture": "The picture", "text": "The words", "both": "Only both together"}
+ABSTENTIONS = {UNSURE: "Unsure", SKIP: "Skip"}
 MEME_TYPES = {"traditional": "Picture with a caption", "text": "Plain text", "screenshot": "Screenshot"}
 SKIP_REASONS = {"not-a-meme": "Not a meme", "unreadable": "I cannot read it"}
 REPORT_REASONS = {"illegal": "It may be illegal", "personal": "It exposes a private person"}
@@ -19,8 +16,8 @@ _BENIGN = ("funny", "wholesome", "happy", "friendship", "cute", "phd", "student"
 # The search words of Memes in the Wild (Kirk et al., 2021), without its slurs, and their noisy labels.
 PRESETS = {
     "memes-in-the-wild": {
-        **dict.fromkeys(("sexist", "offensive", "vulgar"), HATEFUL),
-        **dict.fromkeys(_BENIGN, NOT_HATEFUL),
+        **dict.fromkeys(("sexist", "offensive", "vulgar"), HATE.classes[1]),
+        **dict.fromkeys(_BENIGN, HATE.classes[0]),
     }
 }
 

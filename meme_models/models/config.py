@@ -1,15 +1,26 @@
-"""A model's `config.json`: its encoders, head, languages, labels, calibration and thresholds."""
+"""A model's `config.json`: its policy, encoders, head, languages, calibration and thresholds."""
 
 import json
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from meme_models.common.errors import MemeModelsError, UsageError, first_problem
 from meme_models.models.files import CONFIG_FILE, checked_file
-from meme_models.models.registry import SPACE_FOLDER, is_linked, model_name
+from meme_models.models.registry import SPACE_FOLDER, is_linked, model_folder, model_name
+from meme_models.policies import HATE, Policy
+from meme_models.policies.files import name_problem
 
 FORMAT_VERSION = 3
 # A config may be a stranger's, and these keep what it asks for within a laptop's memory.
@@ -19,26 +30,8 @@ _MAX_SIDE = 512
 
 OUR_CLASSIFIER = "encoders"
 
-# Whom a meme can attack, and how: the stored name, and the words on the page. Votes and rows share them.
-TARGETS = {
-    "race": "Race",
-    "ethnicity": "Ethnicity or nationality",
-    "religion": "Religion",
-    "sex": "Sex",
-    "gender-identity": "Gender identity",
-    "sexuality": "Sexuality",
-    "disability": "Disability",
-    "other": "Other",
-}
-ATTACKS = {
-    "dehumanising": "Dehumanising",
-    "inferiority": "Inferiority",
-    "inciting-violence": "Inciting violence",
-    "mocking": "Mocking",
-    "contempt": "Contempt",
-    "slur": "Slur",
-    "exclusion": "Exclusion",
-}
+# The details that the text encoders of `fusion` were tuned to give.
+TARGETS, ATTACKS = HATE.detail("targets").choices, HATE.detail("attacks").choices
 
 _LANGUAGE_NAMES = {
     "en": "English", "es": "Spanish", "de": "German", "pt": "Portuguese", "it": "Italian", "fr": "French",
@@ -92,7 +85,7 @@ class Architecture(_Frozen):
     def _routes_only_for_fusion(self) -> "Architecture":
         is_routed = [bool(spec.languages) for spec in self.encoders]
         if any(is_routed) and (
-            self.head != "paired" or is_routed != [False, False, *[True] * len(is_routed[2:])]
+            self.head not in ("paired", "policy") or is_routed != [False, False, *[True] * len(is_routed[2:])]
         ):
             raise ValueError("`languages` are for a paired head's text encoders, and for all but its first")
         return self
@@ -139,7 +132,7 @@ class Blocks(_Frozen):
 
 
 class Calibration(_Frozen):
-    """Scales a logit to give the probability of hate, where `hateful_share` of the memes are hateful."""
+    """Scales a logit to give the probability of a positive, where `hateful_share` of the memes are."""
 
     slope: float = 1.0
     intercept: float = 0.0
@@ -170,6 +163,7 @@ class ClassifierConfig(_Frozen):
     format_version: int = FORMAT_VERSION
     name: str
     classifier: str
+    policy: Policy = HATE
     options: dict[str, Any] = {}
     languages: tuple[str, ...] = ("en",)
     labels: dict[str, tuple[LabelName, ...]] = {}
@@ -179,13 +173,27 @@ class ClassifierConfig(_Frozen):
     training_set_digest: str = ""
     base_rate: Rate | None = None
 
+    @field_validator("policy")
+    @classmethod
+    def _check_name(cls, policy: Policy) -> Policy:
+        if problem := name_problem(policy):
+            raise ValueError(problem)
+        return policy
+
+    def as_json(self) -> str:
+        """Write the config's file. The shipped policy goes without saying."""
+        data = self.model_dump(mode="json") | {"policy": self.policy.as_data()}
+        if self.policy == HATE:
+            del data["policy"]
+        return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
     @property
     def language_names(self) -> str:
         """The languages that it judges, listed in words."""
         return ", ".join(_LANGUAGE_NAMES.get(code, code) for code in self.languages)
 
     def chance(self, score: float) -> float | None:
-        """Rescale a score to the probability of hate in the user's stream. None without their `base_rate`."""
+        """Rescale a score to the probability of a positive in the user's stream, if `base_rate` is known."""
         if self.base_rate is None:
             return None
         assumed = self.calibration.hateful_share
@@ -194,17 +202,23 @@ class ClassifierConfig(_Frozen):
 
 
 class ModelConfig(ClassifierConfig):
-    """The config of a model that we ship or train: encoders, and a head on their features."""
+    """The config of a model that we ship or train: encoders, and a head on their features.
+
+    `learnt_details` are the ids of the policy's details that a linear layer on those features predicts.
+    """
 
     classifier: str = OUR_CLASSIFIER
     architecture: Architecture
     blocks: Blocks
     symbols: Symbols | None = None
+    learnt_details: tuple[str, ...] = Field(default=(), exclude_if=lambda ids: not ids)
 
     @model_validator(mode="after")
     def _has_an_output_for_each_label(self) -> "ModelConfig":
         if any(len(names) != self.blocks.text.get(detail) for detail, names in self.labels.items()):
             raise ValueError("its labels do not match its blocks of features")
+        if set(self.learnt_details) - {detail.id for detail in self.policy.predicted_details}:
+            raise ValueError("it lists a detail that its policy lacks")
         return self
 
 
@@ -218,6 +232,11 @@ def read_config(folder: Path) -> ClassifierConfig:
     stored = _parse_config(folder)
     name = model_name(folder)
     return stored if name == SPACE_FOLDER or is_linked(folder) else stored.model_copy(update={"name": name})
+
+
+def policy_of(model: str | PathLike[str]) -> Policy:
+    """Read the policy of a model that is named as `load` takes it."""
+    return read_config(model_folder(model)).policy
 
 
 def read_model_config(folder: Path) -> ModelConfig:

@@ -44,9 +44,9 @@ class PassageInput:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A classifier's answer for one passage. `score` is the probability of hate.
+    """A classifier's answer for one passage. `score` is the probability of its policy's positive answer.
 
-    `details` may list the likely `targets` and `attacks`, and any `symbols` that the picture shows.
+    `details` may list the likely choices of the policy's details, and any hate `symbols` in the picture.
     `doubt` says in a sentence why the text could not be judged, and keeps the meme from being cleared.
     """
 

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from meme_models.models.config import Blocks, Symbols
 from meme_models.models.encoders.base import zero_linear
+from meme_models.policies import Detail
 
 # Below this, the likeliest target or attack was more often wrong than right.
 _MIN_LABEL_PROBABILITY = 0.6
@@ -103,6 +104,30 @@ class Paired(nn.Module):
         return text.unflatten(-1, (self._encoders, -1))
 
 
+class PolicyHead(nn.Module):
+    """The head for any other question. It is linear in the picture, the words and the hate model's view.
+
+    That view has no weight unless training found that it helps.
+    """
+
+    def __init__(self, blocks: Blocks) -> None:
+        super().__init__()
+        self.hate = Paired(blocks)
+        embeddings = self.hate.harm_correction.in_features
+        self.widths = [blocks.sizes[0], embeddings, 1, blocks.text["targets"]]
+        self.linear = zero_linear(sum(self.widths), 1)
+
+    def columns(self, picture: Tensor, text: Tensor) -> Tensor:
+        """Give the picture's features, the words' embeddings, the hate logit, and the hate's target."""
+        aimed_at = self.hate.harms(text)[0].log_softmax(dim=-1)
+        return torch.cat(
+            [picture, self.hate.embeddings(text), self.hate(picture, text)[:, None], aimed_at], dim=1
+        )
+
+    def forward(self, picture: Tensor, text: Tensor) -> Tensor:
+        return self.linear(self.columns(picture, text)).squeeze(-1)
+
+
 class TwoExperts(nn.Module):
     """The head of the `fusion` models that users trained with 0.1.0. Nothing fits it now.
 
@@ -154,6 +179,7 @@ class HateClipper(nn.Module):
 
 HEADS: dict[str, Callable[[Blocks], nn.Module]] = {
     "paired": Paired,
+    "policy": PolicyHead,
     "picture-linear": lambda blocks: PictureLinear(*blocks.sizes),
     "concat-mlp": lambda blocks: ConcatMlp(*blocks.sizes),
     "wide-mlp": lambda blocks: WideMlp(*blocks.sizes),
@@ -165,6 +191,12 @@ def likely_labels(logits: Tensor, names: Sequence[str]) -> list[tuple[str, ...]]
     """For each row of logits, give the name that is likely, if one is."""
     are_likely = logits.softmax(dim=1) >= _MIN_LABEL_PROBABILITY
     return [tuple(compress(names, row)) for row in are_likely.tolist()]
+
+
+def likely_choices(logits: Tensor, detail: Detail) -> list[tuple[str, ...]]:
+    """For each row of logits, one for each choice, give the choices that are more likely than not."""
+    lowest = logits.amax(dim=1, keepdim=True).clamp(min=0) if detail.one else 0
+    return [tuple(compress(detail.choices, row)) for row in ((logits > 0) & (logits >= lowest)).tolist()]
 
 
 def symbol_shares(pictures: Tensor, prompts: Tensor, symbols: int) -> Tensor:

@@ -4,8 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, pairwise
 from os import PathLike
 from pathlib import Path
+from textwrap import wrap
 from typing import Annotated, Literal, cast
 
 import numpy as np
@@ -32,7 +34,7 @@ from meme_models.models.contract import NO_ENCODER, Classifier, PassageInput, Pr
 from meme_models.models.encoders import ModelUnavailable, identity
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
-from meme_models.models.heads import HEADS, Paired, find_symbols, likely_labels
+from meme_models.models.heads import HEADS, Paired, PolicyHead, find_symbols, likely_choices, likely_labels
 from meme_models.models.registry import model_folder, model_name
 from meme_models.models.trust import check_encoders
 from meme_models.reading.language.lexicon import ENGLISH
@@ -41,6 +43,7 @@ from meme_models.runtime.networks import Network
 
 _SECONDS_BETWEEN_DOWNLOADS = 300
 _MAX_BACKGROUND_ROWS = 64
+_HALF_A_WINDOW = 100  # In bytes.
 # Format 2 had no field for it, and ran just these encoders in int8.
 _INT8_IN_FORMAT_2 = (
     "siglip-picture:google/siglip2-base-patch16-224:75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2:176",
@@ -61,6 +64,7 @@ class Model(Classifier):
     `tuned` is the trained part of the text encoders. `background` holds `picture` and `text` features of
     ordinary memes, which explanations are measured from: means of groups, never one meme's own. A model that
     redraws captions has there a blank `picture`'s features, and the mean of its training features, `usual`.
+    `details` has a matrix for each of `config.learnt_details`: a row for each choice, with its bias last.
     """
 
     config: ModelConfig
@@ -69,6 +73,7 @@ class Model(Classifier):
     background: dict[str, Tensor]
     symbol_prompts: Tensor = field(default_factory=lambda: torch.empty(0))
     digests: tuple[str, ...] | None = None
+    details: dict[str, Tensor] = field(default_factory=dict)
     _no_download_until: float = field(default=0, init=False, repr=False)
 
     @classmethod
@@ -87,12 +92,14 @@ class Model(Classifier):
             ) from error
         head.eval().requires_grad_(False)
         tuned, background = _with_prefix(tensors, "tuned."), _with_prefix(tensors, "background.")
-        return cls(_in_current_format(config, tuned), head, tuned, background, prompts, _read_digests(folder))
+        config, details = _in_current_format(config, tuned), _with_prefix(tensors, "details.")
+        return cls(config, head, tuned, background, prompts, _read_digests(folder), details)
 
     def save(self, folder: Path, card: str) -> None:
         """Write the model and its card to a folder. A failure leaves none of its files."""
         folder.mkdir(parents=True, exist_ok=True)
         parts = {"head": self.head.state_dict(), "tuned": self.tuned, "background": self.background}
+        parts["details"] = self.details
         tensors = {f"{part}.{key}": got[key].contiguous() for part, got in parts.items() for key in got}
         if self.config.symbols:
             tensors["symbols.prompts"] = self.symbol_prompts
@@ -105,7 +112,7 @@ class Model(Classifier):
                 digests = _DigestsFile(format_version=1, memes=sorted(set(self.digests)))
                 (folder / DIGESTS_FILE).write_text(digests.model_dump_json() + "\n", encoding="utf-8")
             # Last, so that a folder with a config is a whole model.
-            (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            (folder / CONFIG_FILE).write_text(self.config.as_json(), encoding="utf-8")
 
     def named_after(self, folder: Path) -> "Model":
         """Give a copy with the name that it will have when it is opened from this folder."""
@@ -136,6 +143,14 @@ class Model(Classifier):
         return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
 
     def classify(self, passages: Sequence[PassageInput]) -> list[Prediction]:
+        if not isinstance(self.head, PolicyHead):
+            return self._classify_reachable(passages)
+        # Of a long text the encoders keep the window with the most hate, where this question may not lie.
+        stretches = [[replace(one, text=text) for text in _stretches(one.text)] for one in passages]
+        predictions = iter(self._classify_reachable([one for some in stretches for one in some]))
+        return [max(islice(predictions, len(some)), key=lambda one: one.score) for some in stretches]
+
+    def _classify_reachable(self, passages: Sequence[PassageInput]) -> list[Prediction]:
         """Classify the passages. With no connection, English is judged, and other languages get a doubt."""
         is_foreign = [self._needs_later_encoder(passage) for passage in passages]
         if not any(is_foreign):
@@ -167,6 +182,10 @@ class Model(Classifier):
                 for detail, names in self.config.labels.items()
                 if detail in logits
             }
+        for id_ in self.config.learnt_details:
+            weights = self.details[id_].float()
+            choices = torch.from_numpy(features) @ weights[:, :-1].T + weights[:, -1]
+            details[id_] = likely_choices(choices, self.config.policy.detail(id_))
         if symbols := self.config.symbols:
             are_parts = [passage.is_part for passage in passages]
             details["symbols"] = find_symbols(symbols, self.symbol_prompts, pictures, are_parts)
@@ -209,6 +228,14 @@ class Model(Classifier):
         return float(self.logit(*pairs).double().mean())
 
 
+def _stretches(text: str) -> list[str]:
+    """Cut a text into stretches that overlap by half, and that each fit a text encoder's window."""
+    # A Chinese character is about one token, where three or four letters are.
+    width = _HALF_A_WINDOW * len(text) // max(len(text.encode(errors="replace")), 1)
+    halves = wrap(text, max(width, 1), break_on_hyphens=False)
+    return [" ".join(pair) for pair in pairwise(halves)] if len(halves) > 2 else [text]
+
+
 def load_model(model: str | PathLike[str]) -> Model:
     """Open a model that can be trained further or saved, by its name, folder or repository."""
     folder = model_folder(model)
@@ -247,6 +274,9 @@ def _check_tensors(tensors: dict[str, Tensor], config: ModelConfig) -> None:
     """Raise if a tensor is not finite or has a wrong shape, which could make its products fill memory."""
     picture, text = config.blocks.sizes
     widths = {"background.picture": picture, "background.text": text, "symbols.prompts": picture}
+    for id_ in config.learnt_details:
+        if tensors[f"details.{id_}"].shape != (len(config.policy.detail(id_).choices), picture + text + 1):
+            raise ValueError(f"details.{id_} has the wrong shape")
     for name, tensor in tensors.items():
         if max(tensor.shape, default=0) > MAX_FEATURES or not tensor.isfinite().all():
             raise ValueError(f"{name} is too large, or holds what is not a number")

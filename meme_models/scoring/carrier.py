@@ -59,12 +59,12 @@ def _carried(
     mostly: Carrier,
 ) -> list[Carrier | None]:
     """Say whether this half carries each score: `mostly`, if alone it would get a milder verdict."""
-    thresholds = classifier.config.thresholds
+    config = classifier.config
 
     def carrier(alone: Prediction, whole: Prediction) -> Carrier | None:
-        if alone.score < thresholds.hateful and whole.logit - alone.logit >= _ADDS_MUCH_FROM:
+        if alone.score < config.thresholds.hateful and whole.logit - alone.logit >= _ADDS_MUCH_FROM:
             return None
-        verdicts = {verdict_of(round(one.score, 4), thresholds) for one in (alone, whole)}
+        verdicts = {verdict_of(round(one.score, 4), config) for one in (alone, whole)}
         return mostly if alone.score < whole.score and len(verdicts) > 1 else wholly
 
     halves = classifier.classify(parallel_map(lambda one: half(*one[:2]), judged)) if judged else []

@@ -13,12 +13,12 @@ from meme_models.reading.meme import Meme
 from meme_models.reading.words import Passage, Reading
 from meme_models.scoring.carrier import find_carriers
 from meme_models.scoring.hate_codes import find_code
-from meme_models.scoring.rows import Row
+from meme_models.scoring.rows import Row, detail_cells, make_row
 from meme_models.scoring.verdict import (
     Findings,
     doubt_about,
     reason_for,
-    score_indicates_hate,
+    score_indicates_positive,
     verdict_for,
 )
 
@@ -31,7 +31,7 @@ class Result:
 
     `meme` is as it was read, and `edited` has the caller's changes. `passage` is the one of `edited` that
     decided the score, and `prediction` is that passage's. `alone` is the row before any ruling or post was
-    applied. `hate_found` says that an attack, a symbol or a ruling stopped the meme, and not a doubt alone.
+    applied. `is_positive` says that the score, a symbol or a ruling stopped the meme, and not a doubt alone.
     """
 
     row: Row
@@ -41,7 +41,7 @@ class Result:
     passage: Passage
     prediction: Prediction
     findings: Findings
-    hate_found: bool
+    is_positive: bool
     verdict_from: Literal["model", "ruling", "takedown", "post"] = "model"
 
 
@@ -62,30 +62,32 @@ def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
         _worst_passage(classifier, meme, list(islice(predictions, len(meme.reading.judged))))
         for meme in memes
     ]
-    thresholds, results = classifier.config.thresholds, []
+    config, results = classifier.config, []
+    policy, thresholds = config.policy, config.thresholds
     described = {
         at: (meme, passage, prediction)
         for at, (meme, (passage, prediction, found)) in enumerate(zip(memes, worst, strict=True))
-        if "targets" in prediction.details and _has_an_attack(found, thresholds) and not meme.is_text
+        # The papers' models give no details, and their reasons do not say what carries a score.
+        if (prediction.details.keys() & found.details.keys() or not policy.is_hate)
+        and _has_details(found, thresholds)
+        and not meme.is_text
     }
     carriers = dict(zip(described, find_carriers(classifier, list(described.values())), strict=True))
     for at, (meme, (passage, prediction, found)) in enumerate(zip(memes, worst, strict=True)):
         found = replace(found, carrier=carriers.get(at))
-        row = Row(
+        row = make_row(
+            policy,
             path=meme.name,
             score=found.score,
-            verdict=verdict_for(found, thresholds),
-            reason=reason_for(found, thresholds),
+            verdict=verdict_for(found, config),
+            reason=reason_for(found, config),
             text=meme.caption,
-            model=classifier.config.name,
-            error=None,
-            targets=list(found.targets),
-            attacks=list(found.attacks),
-            known=None,
+            model=config.name,
+            **detail_cells(policy, found.details),
             language=next(iter(meme.reading.languages), None),
         )
-        hate_found = bool(found.signs) or score_indicates_hate(found, thresholds)
-        results.append(Result(row, row, meme, meme, passage, prediction, found, hate_found))
+        is_positive = bool(found.signs) or score_indicates_positive(found, thresholds)
+        results.append(Result(row, row, meme, meme, passage, prediction, found, is_positive))
     return results
 
 
@@ -93,7 +95,7 @@ def _worst_passage(
     classifier: Classifier, meme: Meme, predictions: list[Prediction]
 ) -> tuple[Passage, Prediction, Findings]:
     """Pick the passage with the highest score that counts, and gather what was found in the whole meme."""
-    reading, thresholds = meme.reading, classifier.config.thresholds
+    reading, thresholds, policy = meme.reading, classifier.config.thresholds, classifier.config.policy
     counted = [
         (round(prediction.score, 4), passage, prediction)
         for passage, prediction in zip(reading.judged, predictions, strict=True)
@@ -101,20 +103,20 @@ def _worst_passage(
     ]
     score, passage, prediction = max(counted, key=lambda one: one[0])
     symbols = [name for one in predictions for name in one.details.get("symbols", ()) if not meme.is_text]
-    signs = (*symbols[:1], *islice(filter(None, map(find_code, reading.texts)), 1))
+    signs = (*symbols[:1], *islice(filter(None, map(find_code, reading.texts)), 1)) if policy.is_hate else ()
     own_doubt = next((one.doubt for one in predictions if one.doubt), None)
-    languages = (ENGLISH,) if own_doubt else classifier.config.languages
+    languages = tuple(one for one in classifier.config.languages if one == ENGLISH or not own_doubt)
     doubt = own_doubt or doubt_about(reading, languages)
     found = Findings(score, reading, reading.caption(passage), doubt, signs, languages=languages)
-    if _has_an_attack(found, thresholds):
-        targets, attacks = (tuple(prediction.details.get(name, ())) for name in ("targets", "attacks"))
-        found = replace(found, targets=targets, attacks=attacks)
+    if _has_details(found, thresholds):
+        details = {one.id: tuple(prediction.details.get(one.id, ())) for one in policy.predicted_details}
+        found = replace(found, details=details)
     return passage, prediction, found
 
 
-def _has_an_attack(found: Findings, thresholds: Thresholds) -> bool:
-    """Whether there are words that the score points to, and so an attack to describe."""
-    return bool(found.caption) and score_indicates_hate(found, thresholds)
+def _has_details(found: Findings, thresholds: Thresholds) -> bool:
+    """Whether there are words that the score points to, and so something to describe."""
+    return bool(found.caption) and score_indicates_positive(found, thresholds)
 
 
 def _min_score_to_count(reading: Reading, passage: Passage, thresholds: Thresholds) -> float:

@@ -1,11 +1,12 @@
 """Apply what people have already decided about a meme to the model's row for a copy of it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
+from meme_models.policies import REVIEW, Policy
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Reading
-from meme_models.scoring.rows import Known, Row
+from meme_models.scoring.rows import Known, Row, detail_cells
 
 _TAKEN_DOWN = "It is, or looks like, a meme that was taken down."
 
@@ -24,31 +25,30 @@ class KnownMatch:
 
 
 class Memory(Protocol):
-    def recall(self, picture: Picture, reading: Reading, edited: str | None = None) -> KnownMatch | None:
-        """Find the decision that covers a meme. `edited` is its caption, if the caller has changed that.
+    def recall(
+        self, picture: Picture, reading: Reading, edited: str | None, policy: Policy
+    ) -> KnownMatch | None:
+        """Find the decision that covers a meme under a policy. `edited` is its caption, if that was changed.
 
         It may be called from several threads at once.
         """
 
 
-def with_decision(row: Row, match: KnownMatch, watermark: Row | None) -> Row:
+def with_decision(row: Row, match: KnownMatch, watermark: Row | None, policy: Policy) -> Row:
     """Replace the row's verdict with people's ruling on a copy of the meme. The score stays the model's.
 
     `watermark` is the row of the watermark, judged alone. If that is not cleared, nothing changes.
     """
-    if watermark and watermark["verdict"] != "not hateful":
+    if watermark and watermark["verdict"] != policy.negative:
         return row
     if (known := match.known) is None:
-        if row["verdict"] == "not hateful":
-            return {**row, "verdict": "review", "reason": _TAKEN_DOWN}
+        if row["verdict"] == policy.negative:
+            return {**row, "verdict": REVIEW, "reason": _TAKEN_DOWN}
         return {**row, "reason": f"{row['reason']} {_TAKEN_DOWN}"}
-    reason = f"A repost of a meme that people have settled as {_in_words(known)}."
+    words = dict(zip(policy.classes, (policy.negative, policy.positive), strict=True))
+    verdict = words[known["label"]]
+    reason = f"A repost of a meme that people have settled as {verdict}."
     if other := match.opposed_by:
-        reason += f" Another copy of it (id {other['id']}) is settled as {_in_words(other)}."
-    if known["label"] == "hateful":
-        return {**row, "verdict": "hateful", "reason": reason, "known": known}
-    return {**row, "verdict": "not hateful", "reason": reason, "targets": [], "attacks": [], "known": known}
-
-
-def _in_words(known: Known) -> str:
-    return known["label"].replace("-", " ")
+        reason += f" Another copy of it (id {other['id']}) is settled as {words[other['label']]}."
+    details = {} if verdict == policy.positive else detail_cells(policy, {})
+    return cast(Row, {**row, "verdict": verdict, "reason": reason, **details, "known": known})

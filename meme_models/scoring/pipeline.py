@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from meme_models.common.settings import settings
 from meme_models.models.config import Lettering
 from meme_models.models.contract import Classifier, PassageInput
+from meme_models.policies import Policy
 from meme_models.reading.editing.correction import is_correction, with_typed_caption, without_words
 from meme_models.reading.editing.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.media.decode import decode
@@ -154,9 +155,11 @@ def _judge_in_context(classifier: Classifier, memory: Memory | None, memes: list
     """Judge each meme while `memory` is searched for it, and then apply any ruling and post."""
     edited = parallel_map(lambda one: apply_edits(one.meme, one.request.options, classifier.lettering), memes)
 
+    policy = classifier.config.policy
+
     def recall(one: ReadMeme, as_edited: Meme) -> KnownMatch | None:
         caption = as_edited.caption if one.request.options.edits_the_meme else None
-        return memory.recall(one.picture, one.meme.reading, caption) if memory else None
+        return memory.recall(one.picture, one.meme.reading, caption, policy) if memory else None
 
     work: list[Callable[[], Any]] = [partial(judge, classifier, edited)]
     work += (partial(recall, *pair) for pair in zip(memes, edited, strict=True) if memory)
@@ -171,6 +174,7 @@ def _judge_in_context(classifier: Classifier, memory: Memory | None, memes: list
             match,
             {"post": one.request.post if one.request.options.post else None}
             | {role: next(judged) for role in context},
+            policy,
         )
         for one, result, match, context in zip(memes, results, matches, contexts, strict=True)
     ]
@@ -192,14 +196,16 @@ def _context_memes(
     return memes
 
 
-def _with_context(result: Result, match: KnownMatch | None, context: dict[str, Result | None]) -> Result:
+def _with_context(
+    result: Result, match: KnownMatch | None, context: dict[str, Result | None], policy: Policy
+) -> Result:
     """Apply any ruling on a known copy, and then the post, to the result of the picture and caption."""
-    row, hate_found, source = result.row, result.hate_found, result.verdict_from
+    row, is_positive, source = result.row, result.is_positive, result.verdict_from
     if match:
         watermark = context.get("watermark")
-        row = with_decision(row, match, watermark.row if watermark else None)
+        row = with_decision(row, match, watermark.row if watermark else None, policy)
         if row["known"]:
-            hate_found = row["known"]["label"] == "hateful"
+            is_positive = row["verdict"] == policy.positive
         if row["verdict"] != result.row["verdict"]:
             source = "ruling" if row["known"] else "takedown"
     before_the_post = row["verdict"]
@@ -208,8 +214,8 @@ def _with_context(result: Result, match: KnownMatch | None, context: dict[str, R
         ("post as caption", "With the post as the picture's caption"),
     ):
         if post := context.get(role):
-            row = with_context_text(row, post.row, where)
-            hate_found |= post.hate_found
+            row = with_context_text(row, post.row, where, policy)
+            is_positive |= post.is_positive
     if row["verdict"] != before_the_post:
         source = "post"
-    return replace(result, row=row, hate_found=hate_found, verdict_from=source)
+    return replace(result, row=row, is_positive=is_positive, verdict_from=source)

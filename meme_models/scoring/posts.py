@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from meme_models.policies import Policy
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.editing.correction import retype_reading
 from meme_models.reading.language.detection import spelling_language
@@ -80,15 +81,15 @@ def _parts(words: Sequence[re.Match[str]]) -> Iterator[Sequence[int]]:
             yield range(start, stop)
 
 
-def with_context_text(row: Row, context: Row, where: str) -> Row:
+def with_context_text(row: Row, context: Row, where: str, policy: Policy) -> Row:
     """Join a meme's row with that of the words beside it. Words that are cleared change nothing."""
-    if context["verdict"] == "not hateful":
+    if context["verdict"] == policy.negative:
         return row
     score = max(row["score"] or 0, context["score"] or 0)
     reason = f"{where}: {context['reason']}"
-    if severity(context) <= severity(row):
+    if severity(context, policy) <= severity(row, policy):
         return {**row, "score": score, "reason": f"{row['reason']} {reason}"}
-    if row["verdict"] != "not hateful":
+    if row["verdict"] != policy.negative:
         reason += f" In the picture: {row['reason']}"
     return {
         **context,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from meme_models.policies import Policy
 from meme_models.reading.media.inputs import Source, name_of, snapshot_source
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.rows import Row, failed_row
@@ -31,10 +32,10 @@ class Job:
     options: ScoreOptions
     source: Source | None = None
 
-    def row(self, model: str) -> Row:
+    def row(self, model: str, policy: Policy) -> Row:
         """Give the outcome as a row, under this file's own name."""
         if self.outcome.row is None:
-            return failed_row(self.name, model, str(UnreadableFile(self.name, self.outcome.cause)))
+            return failed_row(self.name, model, str(UnreadableFile(self.name, self.outcome.cause)), policy)
         return {**self.outcome.row, "path": self.name}
 
 

@@ -1,17 +1,23 @@
 """The row that the page, the command and the Python call all give for a meme."""
 
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, cast
+
+from meme_models.policies import Policy
 
 
 class Known(TypedDict):
-    """A meme in the labelling pool, and its settled label: `hateful` or `not-hateful`."""
+    """A meme in the labelling pool, and its settled label: one of the policy's `classes`."""
 
     id: str
     label: str
 
 
 class Row(TypedDict):
-    """A meme's result. If the file failed, only `error`, `path` and `model` have values."""
+    """A meme's result. If the file failed, only `error`, `path` and `model` have values.
+
+    Before `known`, it also has a column for each of the policy's `predicted_details`.
+    """
 
     path: str | None
     score: float | None
@@ -20,36 +26,35 @@ class Row(TypedDict):
     text: str | None
     model: str
     error: str | None
-    targets: list[str] | None
-    attacks: list[str] | None
     known: Known | None
     language: str | None
 
 
-COLUMNS = tuple(Row.__annotations__)
-_MILDEST_FIRST = ("not hateful", "review", "hateful")
+def columns_of(policy: Policy) -> tuple[str, ...]:
+    """List a row's columns, in order."""
+    fixed = tuple(Row.__annotations__)
+    at = fixed.index("known")
+    return *fixed[:at], *(detail.id for detail in policy.predicted_details), *fixed[at:]
 
 
-def failed_row(path: str | None, model: str, error: str) -> Row:
+def make_row(policy: Policy, /, **cells: object) -> Row:
+    """Make a row, with None in each column that is not given."""
+    return cast(Row, dict.fromkeys(columns_of(policy)) | cells)
+
+
+def detail_cells(policy: Policy, chosen: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """Give a row's columns for these choices, which are by detail."""
+    return {detail.id: detail.cell(chosen.get(detail.id, ())) for detail in policy.predicted_details}
+
+
+def failed_row(path: str | None, model: str, error: str, policy: Policy) -> Row:
     """Make the row of a file that could not be scored."""
-    return Row(
-        path=path,
-        score=None,
-        verdict=None,
-        reason=None,
-        text=None,
-        model=model,
-        error=error,
-        targets=None,
-        attacks=None,
-        known=None,
-        language=None,
-    )
+    return make_row(policy, path=path, model=model, error=error)
 
 
-def severity(row: Row) -> tuple[int, float]:
+def severity(row: Row, policy: Policy) -> tuple[int, float]:
     """Give a sort key that orders scored rows by verdict, mildest first, and then by score."""
-    return _MILDEST_FIRST.index(str(row["verdict"])), row["score"] or 0
+    return policy.verdicts.index(str(row["verdict"])), row["score"] or 0
 
 
 def as_cell(value: object) -> object:

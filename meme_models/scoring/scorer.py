@@ -43,7 +43,11 @@ class Scorer:
             review = min(model.config.thresholds.review, threshold)
             model = model.with_config(thresholds=Thresholds(review=review, hateful=threshold))
         self.model, self.ocr, self.memory = model, ocr, memory
-        self.name, self.thresholds = model.config.name, model.config.thresholds
+        self.name, self.thresholds, self.policy = (
+            model.config.name,
+            model.config.thresholds,
+            model.config.policy,
+        )
         self.batch_size = model.batch_size
         # Whatever cannot be loaded then fails now, and not at the first meme.
         if ocr != DEFAULT_ENGINE:  # It may be missing, which must be said before any download.
@@ -56,8 +60,8 @@ class Scorer:
     def score(self, image: Source, text: str | None = None, post: str | None = None) -> Row:
         """Score a path, bytes, a binary file, a PIL image, an array or a `datasets` image.
 
-        `text` replaces the caption, unless it is blank. `post` is the text that came with the meme, and hate
-        in either counts. Raises `UnreadableFile`.
+        `text` replaces the caption, unless it is blank. `post` is the text that came with the meme, and the
+        worse of the two counts. Raises `UnreadableFile`.
         """
         return self.result(ScoreRequest(image, ScoreOptions.of(text, post)), self.memory).row
 
@@ -95,7 +99,7 @@ class Scorer:
 
         with workers:
             for batch in parallel_stream(run, batches(jobs, self.batch_size)):
-                yield from (job.row(self.name) for job in batch)
+                yield from (job.row(self.name, self.policy) for job in batch)
 
     def embed(self, images: Sources) -> np.ndarray:
         """Give a row for each meme: the features of picture and words that its score comes from.

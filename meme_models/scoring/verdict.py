@@ -1,45 +1,28 @@
 """From a score, and what else was found or could not be judged, to a verdict and its reason."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Literal
 
-from meme_models.models.config import Thresholds
+from meme_models.models.config import ClassifierConfig, Thresholds
 from meme_models.models.contract import NO_ENCODER
+from meme_models.policies import REVIEW, Policy
 from meme_models.reading.language.detection import has_english, languages_in
 from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.reading.language.plain_text import plain_caption
 from meme_models.reading.words import Reading
 
-Verdict = Literal["hateful", "review", "not hateful"]
 Carrier = Literal["words", "mostly words", "picture", "mostly picture", "together"]
 
 UNFINISHED = "Not all of it was read: it has more frames or text than the limit for one meme."
 FOREIGN = "Some of the text does not look like English, or any other language that this model judges."
+NOT_LEARNT = "Some of the text is in a language that this model does not judge."
 ILLEGIBLE = "There is text that could not be read: it may be unclear or in another script."
-DOUBTS = (UNFINISHED, FOREIGN, ILLEGIBLE, NO_ENCODER)
+DOUBTS = (UNFINISHED, FOREIGN, NOT_LEARNT, ILLEGIBLE, NO_ENCODER)
 
 _MAX_QUOTE_LENGTH = 120
-_TRAITS = {
-    "race": "their race",
-    "ethnicity": "their ethnicity or nationality",
-    "religion": "their religion",
-    "sex": "their sex",
-    "gender-identity": "their gender identity",
-    "sexuality": "their sexuality",
-    "disability": "a disability",
-}
-_ACTIONS = {
-    "dehumanising": "dehumanise people",
-    "inferiority": "call people inferior",
-    "inciting-violence": "wish harm on people",
-    "mocking": "mock people",
-    "contempt": "show contempt for people",
-    "slur": "use a slur against people",
-    "exclusion": "want people shut out",
-}
 _CARRIERS = {
     None: "",
     "words": "; the words carry it",
@@ -63,8 +46,7 @@ class Findings:
     caption: str
     doubt: str | None
     signs: tuple[str, ...] = ()
-    targets: tuple[str, ...] = ()
-    attacks: tuple[str, ...] = ()
+    details: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     languages: tuple[str, ...] = (ENGLISH,)
     carrier: Carrier | None = None
 
@@ -78,23 +60,23 @@ class Findings:
         return any(one in self.languages and (one != ENGLISH or is_in_english) for one in found)
 
 
-def verdict_of(score: float, thresholds: Thresholds) -> Verdict:
+def verdict_of(score: float, config: ClassifierConfig) -> str:
     """Give the verdict that the score alone implies."""
-    if score >= thresholds.hateful:
-        return "hateful"
-    return "review" if score >= thresholds.review else "not hateful"
+    if score >= config.thresholds.hateful:
+        return config.policy.positive
+    return REVIEW if score >= config.thresholds.review else config.policy.negative
 
 
-def verdict_for(found: Findings, thresholds: Thresholds) -> Verdict:
+def verdict_for(found: Findings, config: ClassifierConfig) -> str:
     """Give a meme's verdict, from its score and any hate symbol, code or unread text."""
-    verdict = verdict_of(found.score, thresholds)
-    if verdict == "hateful":
+    verdict = verdict_of(found.score, config)
+    if verdict == config.policy.positive:
         # No doubt lifts a flag from words that the model understood, or a scribble would lift any flag.
         symbol_alone = found.signs and not re.search(
             r"[a-z]{2}|[\u3400-\u9fff]{2}", plain_caption(found.caption)
         )
-        return "review" if symbol_alone or not found.is_understood else verdict
-    return "review" if always_needs_review(found) else verdict
+        return REVIEW if symbol_alone or not found.is_understood else verdict
+    return REVIEW if always_needs_review(found) else verdict
 
 
 def always_needs_review(found: Findings) -> bool:
@@ -102,35 +84,54 @@ def always_needs_review(found: Findings) -> bool:
     return bool(found.signs or found.doubt)
 
 
-def score_indicates_hate(found: Findings, thresholds: Thresholds) -> bool:
-    """Whether the score itself points to an attack, in words that the model understood."""
+def score_indicates_positive(found: Findings, thresholds: Thresholds) -> bool:
+    """Whether the score itself points to the positive answer, in words that the model understood."""
     return found.score >= thresholds.review and found.is_understood
 
 
-def reason_for(found: Findings, thresholds: Thresholds) -> str:
+def reason_for(found: Findings, config: ClassifierConfig) -> str:
     """Word the reason for a verdict."""
-    verdict = verdict_for(found, thresholds)
-    if verdict == "not hateful":
+    verdict, policy = verdict_for(found, config), config.policy
+    if verdict == policy.negative:
         basis = "" if found.reading.words else " There is no text, so only the picture was judged."
-        return f"Found no attack on people for a protected trait.{basis}"
-    said = [found.doubt] if verdict == "review" and found.doubt else []
+        return (policy.cleared or f"Found nothing {policy.positive}.") + basis
+    said = [found.doubt] if verdict == REVIEW and found.doubt else []
     if found.signs:
         said.append(f"Seems to hold {' and '.join(found.signs)}. It may be hate, history, protest or faith.")
-    if score_indicates_hate(found, thresholds):
-        said.insert(0 if verdict == "hateful" else len(said), _describe_attack(found, verdict))
+    if score_indicates_positive(found, config.thresholds):
+        is_flagged = verdict == policy.positive
+        said.insert(0 if is_flagged else len(said), _describe_positive(found, policy, is_flagged))
     return " ".join(said or [ILLEGIBLE])
 
 
-def _describe_attack(found: Findings, verdict: Verdict) -> str:
-    """Say in a sentence whom the meme attacks, how, and whether words or picture carry it."""
-    action = _ACTIONS.get(next(iter(found.attacks), ""), "attack people")
-    traits = " or ".join(_TRAITS[name] for name in found.targets[:2] if name in _TRAITS) or "who they are"
+def _describe_positive(found: Findings, policy: Policy, is_flagged: bool) -> str:
+    """Say in a sentence what the meme seems to do, and whether words or picture carry it."""
     how = _CARRIERS[found.carrier] if found.caption else "; there are no words, so the picture carries it"
-    sentence = f"{'Seems to' if verdict == 'hateful' else 'May'} {action} for {traits}{how}."
+    sentence = f"{'Seems to' if is_flagged else 'May'} {_with_details(found, policy)}{how}."
     if found.caption in ("", found.reading.text):
         return sentence
     quote = shorten(found.caption, _MAX_QUOTE_LENGTH, placeholder="\u2026")
     return f"{sentence} The words are: \u201c{quote}\u201d"
+
+
+def _with_details(found: Findings, policy: Policy) -> str:
+    """Fill in the policy's `reason` with the likely details or, if it has none, list them."""
+    phrases = {
+        detail.id: [
+            words
+            for name in found.details.get(detail.id, ())
+            if (words := (detail.phrases or detail.choices).get(name))
+        ]
+        for detail in policy.choice_details
+    }
+    if not policy.reason:
+        listed = ", ".join(words for some in phrases.values() for words in some)
+        return f"be {policy.positive}" + (f" ({listed})" if listed else "")
+    filled = {
+        f"{{{id_}}}": " or ".join(some[:2]) or policy.detail(id_).otherwise or ""
+        for id_, some in phrases.items()
+    }
+    return re.sub(r"\{[\w-]+\}", lambda slot: filled.get(slot[0], slot[0]), policy.reason)
 
 
 def doubt_about(reading: Reading, languages: Collection[str] = (ENGLISH,)) -> str | None:
@@ -138,5 +139,5 @@ def doubt_about(reading: Reading, languages: Collection[str] = (ENGLISH,)) -> st
     if reading.unfinished:
         return UNFINISHED
     if set(reading.languages) - set(languages):
-        return FOREIGN
+        return FOREIGN if ENGLISH in languages else NOT_LEARNT
     return ILLEGIBLE if reading.illegible else None

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.policies import HATE, Policy
+from meme_models.policies.files import parse_policy
 from meme_models.sources.files import Entry, NamedBytes
 
-MANIFEST, CARD, DATA = "meme-models.json", "README.md", "data"
+MANIFEST, CARD, POLICY, DATA = "meme-models.json", "README.md", "policy.yaml", "data"
 RELEASE, EXPORT = "release", "export"
-FORMAT = 1
+# Format 1 is for hate, and may lack a policy. Its readers would take any other labels for hate.
+HATE_FORMAT, FORMAT = 1, 2
 
 
 def manifest_kind(manifest: bytes, where: str) -> object:
@@ -22,11 +25,23 @@ def manifest_kind(manifest: bytes, where: str) -> object:
         content = dict(json.loads(manifest))
     except (ValueError, TypeError, RecursionError) as error:
         raise MemeModelsError(f"{MANIFEST} in {where} is damaged") from error
-    if content.get("format") != FORMAT:
+    if content.get("format") not in (HATE_FORMAT, FORMAT):
         raise MemeModelsError(
-            f"{where} is in format {content.get('format')}, and this meme-models reads {FORMAT}. Upgrade it."
+            f"{where} is in format {content.get('format')}, and this meme-models reads up to {FORMAT}. "
+            "Upgrade it."
         )
     return content.get("holds")
+
+
+def policy_in(names: Collection[str], read: Callable[[str], bytes], where: str) -> Policy:
+    """Read the policy of an export or a release, from its file names and a reader."""
+    if POLICY in names:
+        return parse_policy(read(POLICY), f"{POLICY} in {where}")
+    if json.loads(read(MANIFEST))["format"] != HATE_FORMAT:
+        raise MemeModelsError(
+            f"{where} lacks its {POLICY}, which says what its labels mean. Export it again."
+        )
+    return HATE
 
 
 def tables_in(card: bytes, names: Collection[str], where: str) -> dict[tuple[str, str], list[str]]:
@@ -45,8 +60,8 @@ def tables_in(card: bytes, names: Collection[str], where: str) -> dict[tuple[str
 
 
 def data_files(folder: Path) -> list[str]:
-    """List the files in an export's data folder, as paths relative to the export."""
-    return [path.relative_to(folder).as_posix() for path in folder.glob(f"{DATA}/*")]
+    """List an export's policy and the files in its data folder, as paths relative to the export."""
+    return [path.relative_to(folder).as_posix() for path in (*folder.glob(POLICY), *folder.glob(f"{DATA}/*"))]
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,7 @@ class Export:
     address: str
     splits: dict[str, list[str]]
     read: Callable[[str], bytes]
+    policy: Policy
 
     @classmethod
     def of(cls, address: str, names: Collection[str], read: Callable[[str], bytes]) -> "Export":
@@ -69,16 +85,16 @@ class Export:
         splits = {split: files for (config, split), files in tables.items() if config == "memes"}
         if lacking := [split for split, files in splits.items() if not files]:
             raise MemeModelsError(f"{address} lacks the files of its {lacking[0]} split. Export it again.")
-        return cls(address, splits, read)
+        return cls(address, splits, read, policy_in(names, read, address))
 
     def only(self, split: str) -> "Export":
         """Return this export limited to one split."""
         if split not in self.splits:
             raise UsageError(f"{self.address} has no split {split!r}, only {', '.join(self.splits)}.")
-        return Export(self.address, {split: self.splits[split]}, self.read)
+        return replace(self, splits={split: self.splits[split]})
 
-    def rows(self, *columns: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Yield (split, row) for every meme, reading only the given Parquet columns."""
+    def rows(self, *columns: str, optional: Collection[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield (split, row) for every meme, with these Parquet columns and any of the `optional`."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -86,7 +102,8 @@ class Export:
             for name in files:
                 try:
                     file = pq.ParquetFile(pa.BufferReader(self.read(name)))
-                    rows = file.read(list(columns), use_threads=False).select(columns).to_pylist()
+                    wanted = [*columns, *(one for one in optional if one in file.schema_arrow.names)]
+                    rows = file.read(wanted, use_threads=False).select(wanted).to_pylist()
                 except (pa.ArrowException, KeyError) as error:
                     raise MemeModelsError(f"{name} in {self.address} is damaged: {error}") from error
                 yield from ((split, row) for row in rows)
@@ -125,7 +142,7 @@ def open_export(path: Path) -> Export | None:
     splits = {split: [name] for split, files in export.splits.items() if name in files}
     if not splits:
         raise UsageError(f"{path} holds no memes. Name the export's folder, {folder}.")
-    return Export(export.address, splits, export.read)
+    return replace(export, splits=splits)
 
 
 def _read_in_folder(folder: Path, name: str) -> bytes:

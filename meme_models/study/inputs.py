@@ -93,6 +93,8 @@ def open_sets(
             made = drawn_set(Path(synthetic), sample, seed)
         elif synthetic:
             made = sampled(opened.enter_context(open_set(synthetic, labels)), sample, seed)
+        if other := next((one for one in (*real, made) if one and not one.policy.is_hate), None):
+            raise UsageError(f"A study is about hate, and {other.name} is labelled for {other.policy.name}.")
         set_names = [one.name for one in (*real, made) if one]
         if len(set(set_names)) < len(set_names):
             raise UsageError("Two of the sets have the same name, so the report could not tell them apart.")

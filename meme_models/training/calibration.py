@@ -13,8 +13,10 @@ from meme_models.common.terminal import progress, say
 from meme_models.datasets.examples import Example
 from meme_models.datasets.labels import NO_LABEL, LabelOptions
 from meme_models.datasets.layouts import is_labelled_set, read_layout
+from meme_models.evaluation.predictions import in_words
 from meme_models.models.config import Calibration, Thresholds
 from meme_models.models.model import Model, load_model
+from meme_models.policies import HATE, Policy
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.scoring.scorer import Scorer
 from meme_models.scoring.verdict import always_needs_review
@@ -25,6 +27,8 @@ from meme_models.training.card import calibrated_card
 # Each sits inside what we promise (10% and 15%), since a threshold is itself an estimate.
 HARMLESS_FLAGGED = 0.08
 HATEFUL_CLEARED = 0.11
+# A narrow question has neighbours, such as other kinds of hate, which take more than their share of flags.
+NEGATIVE_FLAGGED = 0.05
 _MIN_SLOPE = 0.01
 _MIN_MEMES = 20
 _OTHER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
@@ -57,10 +61,12 @@ def calibrated_scores(logits: np.ndarray, calibration: Calibration) -> np.ndarra
     return expit(calibration.slope * logits + calibration.intercept)
 
 
-def choose_thresholds(logits: np.ndarray, labels: np.ndarray, calibration: Calibration) -> Thresholds:
-    """Choose thresholds that flag few harmless memes and clear few hateful ones, with review between."""
+def choose_thresholds(
+    logits: np.ndarray, labels: np.ndarray, calibration: Calibration, flagged: float = HARMLESS_FLAGGED
+) -> Thresholds:
+    """Choose thresholds that flag few negative memes and clear few positive ones, with review between."""
     scores = calibrated_scores(logits, calibration)
-    above_harmless = np.quantile(scores[labels == 0], 1 - HARMLESS_FLAGGED) + 1e-4
+    above_harmless = np.quantile(scores[labels == 0], 1 - flagged) + 1e-4
     below_hateful = np.quantile(scores[labels == 1], HATEFUL_CLEARED)
     # Where the classes lie apart the two change places, and the gap between them goes to review.
     review, hateful = sorted(min(round(float(score), 4), 1.0) for score in (below_hateful, above_harmless))
@@ -116,7 +122,7 @@ def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sa
     # With no threshold, every passage of a meme counts towards its score.
     every_passage = model.config.thresholds.model_copy(update={"review": 0})
     scorer = Scorer(model.with_config(thresholds=every_passage), ocr)
-    labels, contents, total = _open_sample(data, options)
+    labels, contents, total = _open_sample(data, options.by_default(model.config.policy))
     rows, unjudged, unreadable = [], 0, 0
     for index, result in enumerate(progress(scorer.results(map(ScoreRequest, contents)), "Scoring", total)):
         if isinstance(result, UnreadableFile):
@@ -155,12 +161,14 @@ def _content(example: Example) -> Content:
         return error
 
 
-def threshold_table(sample: Sample, reviews: Sequence[tuple[str, float]]) -> _Table:
+def threshold_table(sample: Sample, reviews: Sequence[tuple[str, float]], policy: Policy = HATE) -> _Table:
     """Tabulate what each named threshold stops and, given labels, what it catches and misses."""
     headings, rows = ["Choice", "Review from", "Stopped"], []
     hateful, harmless = sample.labels == 1, sample.labels == 0
     if hateful.any():
-        headings += ["Hateful caught", "Hateful missed", "Harmless stopped"]
+        headings += [
+            in_words(one, policy) for one in ("{positive} caught", "{positive} missed", "{others} stopped")
+        ]
     for name, review in reviews:
         stopped = sample.stopped(review)
         rows.append([name, f"{review:.4f}", f"{sample.share_stopped(review):.1%}"])
@@ -189,7 +197,7 @@ def calibrate_model(
     reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
     named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
     named.append(("as it was", was.review))
-    table = threshold_table(sample, sorted(named, key=lambda choice: -choice[1]))
+    table = threshold_table(sample, sorted(named, key=lambda choice: -choice[1]), start.config.policy)
     thresholds = Thresholds(review=reviews[share], hateful=was.hateful)
     model = start.with_config(thresholds=thresholds, base_rate=base_rate).named_after(output)
     model.save(output, calibrated_card(model.config, len(sample.scores), *table))

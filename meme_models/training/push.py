@@ -30,7 +30,10 @@ def hub_card(model: Model, folder: Path, licence: str | None) -> str:
         "library_name": "meme-models",
         "pipeline_tag": "image-classification",
         "language": list(model.config.languages),
-        "tags": ["meme-models", "hate-speech-detection"],
+        "tags": [
+            "meme-models",
+            "hate-speech-detection" if model.config.policy.is_hate else "content-moderation",
+        ],
         "base_model": list(dict.fromkeys(map(repository, encoders))),
         # The Hub would take a list of base models for a merge. The encoders stay as they are.
         "base_model_relation": "adapter",

@@ -1,7 +1,7 @@
 """Train a model: features, a head, calibration, thresholds, and a background for explanations."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,17 +17,32 @@ from meme_models.models.contract import PassageInput
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
+from meme_models.policies import HATE
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.scoring.verdict import verdict_of
-from meme_models.training.baselines import fit_concat_mlp, fit_probe, fit_wide_mlp, fit_zero_shot
-from meme_models.training.calibration import calibrate, calibrated_scores, choose_thresholds
+from meme_models.training.baselines import (
+    PAPER_PROMPTS,
+    fit_concat_mlp,
+    fit_probe,
+    fit_wide_mlp,
+    fit_zero_shot,
+)
+from meme_models.training.calibration import (
+    HARMLESS_FLAGGED,
+    NEGATIVE_FLAGGED,
+    calibrate,
+    calibrated_scores,
+    choose_thresholds,
+)
 from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import head as fusion
 from meme_models.training.fusion.head import adapt_harms
+from meme_models.training.policy_head import fit_details, fit_policy_head, languages_learnt
 from meme_models.training.recipe import BASE_MODEL, Recipe
 
 _BACKGROUND_ROWS = 8
 _MIN_MEMES_PER_ROW = 20
+_HATE_DETAILS = {detail.id for detail in HATE.details}
 
 
 @dataclass(frozen=True)
@@ -57,35 +72,77 @@ def train(
     before = None
     if recipe.adapts:
         start = start or load_model(BASE_MODEL)
-        model, fitted, before = _adapt_fusion(recipe, start, data, ocr, given_captions, seed)
+        if start.config.architecture.unquantised != recipe.architecture.unquantised:
+            raise UsageError("A fusion recipe with other encoders than the shipped one needs supplements.")
+        task = task_for(start.config.architecture, data, start.tuned, ocr, given_captions, seed)
+        if data.policy.is_hate:
+            task = replace(task, scored=~_already_trained_on(start, data, ocr, given_captions) & task.scored)
+            model, fitted, before = _adapt_fusion(start, data, task)
+        else:
+            model, fitted = _ask_fusion_anew(start, data, task)
     else:
         task = task_for(recipe.architecture, data, {}, ocr, given_captions, seed)
         model, fitted = _train_baseline(recipe, data, task)
     model.head.eval().requires_grad_(False)
-    return Trained(model, held_out_predictions(fitted, model.config), before)
+    return Trained(_with_details(model, data, task), held_out_predictions(fitted, model.config), before)
 
 
-def _adapt_fusion(
-    recipe: Recipe, start: Model, data: LabelledSet, ocr: str, given_captions: bool, seed: int
-) -> tuple[Model, Fitted, Predictions]:
+def _adapt_fusion(start: Model, data: LabelledSet, task: Task) -> tuple[Model, Fitted, Predictions]:
     """Fine-tune `start`'s head on the set. Return the model, its fit, and `start`'s held-out predictions.
 
     The scale of its scores, its base rate and any thresholds of the user's own stay.
     """
-    if start.config.architecture.unquantised != recipe.architecture.unquantised:
-        raise UsageError("A fusion recipe with other encoders than the shipped one needs supplements.")
-    task = task_for(start.config.architecture, data, start.tuned, ocr, given_captions, seed)
-    task = replace(task, scored=~_already_trained_on(start, data, ocr, given_captions) & task.scored)
     fitted = fusion.adapt(start, task)
     text = torch.cat([task.train.text, task.validation.text])
-    adapt_harms(cast(Paired, fitted.head), text, data.splits["train"] + data.validation_memes)
+    answers = [meme.details for meme in data.splits["train"] + data.validation_memes]
+    adapt_harms(cast(Paired, fitted.head), text, answers)
     origin = f"{start.config.name} ({start.config.trained_on.rstrip('.')})"
     model = replace(start, head=fitted.head).with_config(
+        policy=data.policy,
         trained_on=f"{data.description}, starting from {origin}.",
         training_set_digest=data.digest,
         thresholds=_adapted_thresholds(start, fitted),
     )
     return model, fitted, held_out_predictions(cross_validated(lambda _: start.head, task), start.config)
+
+
+def _ask_fusion_anew(start: Model, data: LabelledSet, task: Task) -> tuple[Model, Fitted]:
+    """Fit, calibrate and set the thresholds of a head for the set's own question, on `start`'s encoders."""
+    fitted, origin = fit_policy_head(start, data.policy, task)
+    config = ModelConfig(
+        name=start.config.name,
+        architecture=start.config.architecture.model_copy(update={"head": "policy"}),
+        blocks=start.config.blocks,
+        languages=languages_learnt(start, cast(Paired, start.head), task.train),
+        trained_on=f"{data.description}, starting from {origin}.",
+        **_fitted_config(data, fitted),
+    )
+    return Model(config, fitted.head, start.tuned, start.background, digests=start.digests), fitted
+
+
+def _fitted_config(data: LabelledSet, fitted: Fitted) -> dict[str, Any]:
+    """Give the fields of a new head's config that follow from its set and its held-out logits."""
+    calibration = calibrate(fitted.logits, fitted.labels)
+    flagged = HARMLESS_FLAGGED if data.policy.is_hate else NEGATIVE_FLAGGED
+    return {
+        "policy": data.policy,
+        "calibration": calibration,
+        "thresholds": choose_thresholds(fitted.logits, fitted.labels, calibration, flagged),
+        "training_set_digest": data.digest,
+    }
+
+
+def _with_details(model: Model, data: LabelledSet, task: Task) -> Model:
+    """Teach the model the details that the set answers. Hate's own are left to the head of `fusion`."""
+    policy = model.config.policy
+    details = [one for one in policy.predicted_details if not (policy.is_hate and one.id in _HATE_DETAILS)]
+    memes, examples = (
+        Features.joined([task.train, task.validation]),
+        data.splits["train"] + data.validation_memes,
+    )
+    kept = {one.id: model.details[one.id] for one in details if one.id in model.details}
+    learnt = kept | fit_details(details, model.config.blocks, memes, examples)
+    return replace(model, details=learnt).with_config(learnt_details=tuple(learnt))
 
 
 def has_own_thresholds(model: Model) -> bool:
@@ -119,20 +176,20 @@ def _already_trained_on(start: Model, data: LabelledSet, ocr: str, given_caption
 def _train_baseline(recipe: Recipe, data: LabelledSet, task: Task) -> tuple[Model, Fitted]:
     """Fit, calibrate and set the thresholds of a new head on frozen encoders, for any method but `fusion`."""
     if recipe.method == "zero-shot":
-        fitted = fit_zero_shot(task, recipe.architecture.picture_encoder)
+        own = ["a meme"], [f"a meme that is {data.policy.positive}"]
+        fitted = fit_zero_shot(
+            task, recipe.architecture.picture_encoder, PAPER_PROMPTS if data.policy.is_hate else own
+        )
         trained_on = f"CLIP's own pre-training alone; its scale and thresholds come from {data.name}"
     else:
         fit = {"probe": fit_probe, "concat-mlp": fit_concat_mlp, "wide-mlp": fit_wide_mlp}[recipe.method]
         fitted, trained_on = fit(task), data.description
-    calibration = calibrate(fitted.logits, fitted.labels)
     config = ModelConfig(
         name=recipe.name,
         architecture=recipe.architecture,
         blocks=Encoders(recipe.architecture).blocks,
-        calibration=calibration,
-        thresholds=choose_thresholds(fitted.logits, fitted.labels, calibration),
         trained_on=f"{trained_on}.",
-        training_set_digest=data.digest,
+        **_fitted_config(data, fitted),
     )
     return Model(config, fitted.head, {}, _explanation_background(task.train, task.seed)), fitted
 
@@ -143,9 +200,9 @@ def check_trainable(data: LabelledSet) -> None:
         labels = [example.label for example in examples]
         if len(set(labels)) < 2:
             raise MemeModelsError(
-                f"{data.name} is too small or has one class: its {split} split has {sum(labels)} hateful "
-                f"and {len(labels) - sum(labels)} other memes, copies aside. Training needs both classes in "
-                "train and in validation, so at least three different memes of each."
+                f"{data.name} is too small or has one class: its {split} split has {sum(labels)} "
+                f"{data.policy.positive} and {len(labels) - sum(labels)} other memes, copies aside. Training "
+                "needs both classes in train and in validation, so at least three different memes of each."
             )
 
 
@@ -182,5 +239,5 @@ def _explanation_background(memes: Features, seed: int) -> dict[str, Tensor]:
 def held_out_predictions(fitted: Fitted, config: ModelConfig) -> Predictions:
     """Turn a fit's held-out logits into calibrated scores and verdicts."""
     scores = calibrated_scores(fitted.logits, config.calibration)
-    verdicts = [verdict_of(round(score, 4), config.thresholds) for score in scores.tolist()]
-    return Predictions(fitted.labels.astype(int), scores, np.array(verdicts))
+    verdicts = [verdict_of(round(score, 4), config) for score in scores.tolist()]
+    return Predictions(fitted.labels.astype(int), scores, np.array(verdicts), policy=config.policy)

@@ -16,7 +16,13 @@ from meme_models.datasets.sets import LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.evaluate import AnyModel, Data, open_data, resolve_model
 from meme_models.evaluation.overlap import make_digests
-from meme_models.evaluation.predictions import Comparison, Predictions, measure, too_few_notes
+from meme_models.evaluation.predictions import (
+    Comparison,
+    Predictions,
+    measure,
+    too_few_notes,
+    with_neutral_keys,
+)
 from meme_models.evaluation.report import build_report
 from meme_models.labelling.export.training_set import POOL
 from meme_models.models.contract import Classifier
@@ -24,6 +30,7 @@ from meme_models.models.files import check_empty_folder
 from meme_models.models.heads import Paired
 from meme_models.models.model import Model, load_model
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
+from meme_models.policies import HATE
 from meme_models.scoring.scorer import Scorer
 from meme_models.training.card import card
 from meme_models.training.fusion.build import build_fusion
@@ -71,6 +78,10 @@ def _names_a_recipe(model: AnyModel) -> bool:
 def _from_own_model(model: Classifier) -> Start:
     """Start from the user's own model. Refuse one that is not a `fusion` model."""
     name = model.config.name
+    if not model.config.policy.is_hate:
+        raise UsageError(
+            f"{name} cannot be trained further. Train anew on all of your labels, with --compare {name}."
+        )
     if not isinstance(model, Model) or not isinstance(model.head, Paired):
         raise UsageError(
             f"{name} cannot be trained further, and its thresholds would not fit another model's scores. "
@@ -89,19 +100,24 @@ class Training:
 
     model: Model
     folder: Path
-    held_out: dict[str, Any]
+    _held_out: dict[str, Any]
     comparison: Comparison | None
     unreadable: int
     notes: list[str]
 
+    @property
+    def held_out(self) -> dict[str, Any]:
+        return with_neutral_keys(self._held_out, self.model.config.policy)
+
     def parts(self) -> list[display.Part]:
         """List the tables and notes to display."""
+        policy = self.model.config.policy
         if self.comparison:
             headings = ["New, on test", "Current, on test"]
-            return [*self.notes, *display.comparison_parts(self.comparison, headings)]
+            return [*self.notes, *display.comparison_parts(self.comparison, headings, policy)]
         title = f"{self.model.config.name}, on the memes that chose its settings, which flatter it a little"
-        table = display.measures_table(title, [("Held out in training", self.held_out)])
-        return [table, *too_few_notes(self.held_out), *self.notes]
+        table = display.measures_table(title, [("Held out in training", self._held_out)], policy)
+        return [table, *too_few_notes(self._held_out), *self.notes]
 
 
 class TrainedScorer(Scorer):
@@ -139,21 +155,25 @@ def train_model(
     start = choose_start(model, recipe, compare)
     current = resolve_model(compare) if compare else None
     if extra := start.recipe.supplements:
-        if current or not isinstance(data, str | PathLike):
-            raise UsageError("A recipe with supplements takes the folder of its sets, and no --compare.")
+        if current or options.is_policy_named or not isinstance(data, str | PathLike):
+            raise UsageError(
+                "A recipe with supplements takes the folder of its sets, and no --compare or --policy."
+            )
         output.mkdir(parents=True, exist_ok=True)
         materials = Materials(start.recipe.architecture, extra, Path(data), ocr, seed)
         built, fitted = build_fusion(start.recipe.name, materials)
         trained = Trained(built, held_out_predictions(fitted, built.config))
         new, comparison, unreadable = built.named_after(output), None, 0
     else:
-        with open_data(data, options) as labelled:
+        with open_data(
+            data, options.by_default(start.model.config.policy) if start.model else options
+        ) as labelled:
             output.mkdir(parents=True, exist_ok=True)
             trained = train(start.recipe, labelled, ocr, given_captions, seed, start.model)
             # A model that starts from another has seen that one's memes too.
             digests = *(trained.model.digests or ()), *training_digests(labelled, ocr, given_captions)
             new, unreadable = replace(trained.model.named_after(output), digests=digests), labelled.unreadable
-            if not current and labelled.name == POOL:
+            if not current and labelled.name == POOL and labelled.policy.is_hate:
                 current = start.model or resolve_model(DEFAULT_MODEL)
             comparison = _compare_on_test(new, current, labelled, ocr, given_captions) if current else None
     objections = _objections(start, trained, comparison)
@@ -187,7 +207,8 @@ def _objections(start: Start, trained: Trained, comparison: Comparison | None) -
     """
     objections, labels, scores = [], trained.held_out.labels, trained.held_out.scores
     if not metrics.beats_chance(labels, scores):
-        memes = f"{labels.sum():,} hateful and {(labels == 0).sum():,} other held-out memes"
+        positive = trained.held_out.policy.positive
+        memes = f"{labels.sum():,} {positive} and {(labels == 0).sum():,} other held-out memes"
         auroc = metrics.ranking(metrics.auroc, labels, scores)
         found = f"its AUROC is {auroc['value']:.2f} on {memes}" if auroc else f"it was tried on only {memes}"
         advice = "Check the labels, or label more memes."
@@ -203,8 +224,9 @@ def _objections(start: Start, trained: Trained, comparison: Comparison | None) -
 
 def _thresholds_note(start: Start, trained: Trained) -> str:
     """Tell the user what the new model's thresholds are, and where they came from."""
-    thresholds = trained.model.config.thresholds
-    levels = f"review from {thresholds.review:.2f}, hateful from {thresholds.hateful:.2f}"
+    config = trained.model.config
+    thresholds, policy = config.thresholds, config.policy
+    levels = f"review from {thresholds.review:.2f}, {policy.positive} from {thresholds.hateful:.2f}"
     if start.model and trained.before:
         note = f"It keeps the scale and thresholds of {start.thresholds_of}"
         if (was := start.model.config.thresholds) != thresholds:
@@ -212,7 +234,9 @@ def _thresholds_note(start: Start, trained: Trained) -> str:
         note += f": {levels}. {mistakes_note(trained.before, trained.held_out)}"
     else:
         note = f"Its thresholds were set on the held-out memes: {levels}."
-    if lost := start.thresholds_lost:
+    if not policy.is_hate:
+        note = f"It was trained on {config.trained_on} It judges {config.language_names}. {note}"
+    elif lost := start.thresholds_lost:
         note += f" The thresholds of {lost} do not carry over: its scores are on another scale."
     return f"{note} To stop a set share of your stream, run `meme-models calibrate` on it."
 
@@ -247,4 +271,4 @@ def mistakes_note(before: Predictions, after: Predictions) -> str:
 def _mistake_masks(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mark the harmless memes that are stopped, those that are flagged, and the hateful ones cleared."""
     harmless, hateful = (predictions.verdicts[predictions.labels == label] for label in (0, 1))
-    return harmless != "not hateful", harmless == "hateful", hateful == "not hateful"
+    return harmless != HATE.negative, harmless == HATE.positive, hateful == HATE.negative

@@ -46,7 +46,9 @@ def serve(host: str | None = None, port: int | None = None, model: str | None = 
         on_exit.callback(page.close, verbose=False)
         on_exit.callback(service.wait_until_idle, seconds=1)
         route, labelling = on_exit.enter_context(
-            labelling_route(host or gradio_adapter.default_host(), lambda: service.models.scorer().result())
+            labelling_route(
+                host or gradio_adapter.default_host(), lambda: service.models.scorer().result(), served.policy
+            )
         )
         routes.append(route)
         link = None

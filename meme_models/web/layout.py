@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models import explaining
 from meme_models.common.examples import DEMO, DEMO_FLAGGED, FLAGGED, TITLES, example_paths
-from meme_models.explaining.wording import VERDICTS
+from meme_models.explaining.wording import verdicts
 from meme_models.reading.ocr import ENGINES
 from meme_models.reading.ocr.filters import FILTERS
 from meme_models.sources.files import MAX_BYTES
@@ -38,17 +38,21 @@ _templates = Environment(
 
 
 def add_tabs(served: ServedModels) -> None:
-    """Add the masthead and the five tabs to the `gr.Blocks` that is being built."""
+    """Add the masthead and the tabs to the `gr.Blocks` that is being built. Study is about hate alone."""
+    policy = served.policy
+    examples = [path.name for path in example_paths() if policy.is_hate or path.name != FLAGGED]
     _panel("masthead")
     with gr.Tabs():
         with gr.Tab("Score", id="score"):
             _panel(
                 "score",
-                examples={path.name: TITLES[path.name] for path in example_paths()},
+                examples={name: TITLES[name] for name in examples},
                 flagged_example=FLAGGED,
                 demo=DEMO,
                 flagged_in_demo=DEMO_FLAGGED,
-                verdicts=VERDICTS,
+                policy=policy,
+                verdicts=verdicts(policy),
+                details=" ".join(detail.id for detail in policy.predicted_details),
                 trained_on=served.trained_on,
                 languages=served.languages,
                 max_bytes=MAX_BYTES,
@@ -70,9 +74,10 @@ def add_tabs(served: ServedModels) -> None:
             if gradio_adapter.on_space() and os.environ.get("OAUTH_CLIENT_ID"):
                 gr.LoginButton(visible=False)
             _html('<div class="mm"><meme-label></meme-label></div>')
-        with gr.Tab("Study", id="study"):
-            report = (files("meme_models.study") / "shipped" / "report.html").read_text(encoding="utf-8")
-            _html(f'<div class="mm">{report[report.index("<article") : report.index("</body>")]}</div>')
+        if policy.is_hate:
+            with gr.Tab("Study", id="study"):
+                report = (files("meme_models.study") / "shipped" / "report.html").read_text(encoding="utf-8")
+                _html(f'<div class="mm">{report[report.index("<article") : report.index("</body>")]}</div>')
         # Last, since its button is hidden from all but owners.
         with gr.Tab("Manage", id="manage", elem_id="manage"):
             _html('<div class="mm"><meme-manage></meme-manage></div>')

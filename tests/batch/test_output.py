@@ -14,6 +14,7 @@ from meme_models.batch.formats import LINE_FORMATS
 from meme_models.batch.output import file_output
 from meme_models.batch.resume import RunRecord
 from meme_models.common.errors import UsageError
+from meme_models.policies import HATE
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.sources.files import Entry
 
@@ -78,13 +79,13 @@ def test_files_may_come_and_go_between_runs(tmp_path):
 def test_interrupted_parquet_keeps_its_rows(tmp_path):
     path = tmp_path / "rows.parquet"
     with pytest.raises(KeyboardInterrupt), file_output(path, "parquet", RECORD, "m", False) as output:
-        output.write(failed_row("bad.png", "m", "bad.png: the file is empty"))
+        output.write(failed_row("bad.png", "m", "bad.png: the file is empty", HATE))
         raise KeyboardInterrupt
     with pytest.raises(UsageError, match="exists already"):
         run(path, ["a.jpg"])
     assert run(path, ["bad.png", "a.jpg"], resume=True) == ["a.jpg"]
     assert pq.read_table(path).to_pylist() == [
-        failed_row("bad.png", "m", "bad.png: the file is empty"),
+        failed_row("bad.png", "m", "bad.png: the file is empty", HATE),
         row("a.jpg"),
     ]
     assert [file.name for file in tmp_path.iterdir() if not file.name.startswith(".")] == ["rows.parquet"]
@@ -143,6 +144,6 @@ def test_users_text_stays_text(tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["path"] for row in rows[1:3]] == [f"'{NAMES[1]}", "caf\\xe9.jpg"]
     assert (rows[0]["text"], rows[0]["targets"]) == ("'-a\nb", "race sex")
-    for form in LINE_FORMATS.values():
+    for form in (kind(HATE) for kind in LINE_FORMATS.values()):
         assert b"\x1b" not in form.line(row(NAMES[3]))
-    assert all(LINE_FORMATS["table"].line(row(name)).decode()[:-1].isprintable() for name in NAMES)
+    assert all(LINE_FORMATS["table"](HATE).line(row(name)).decode()[:-1].isprintable() for name in NAMES)

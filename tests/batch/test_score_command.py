@@ -12,8 +12,7 @@ import pytest
 
 import meme_models
 from meme_models.cli import main
-from meme_models.scoring.rows import COLUMNS
-from tests.support.rows import nearly
+from tests.support.rows import COLUMNS, nearly
 
 pytestmark = pytest.mark.usefixtures("keywords_by_default")
 

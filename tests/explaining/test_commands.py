@@ -4,8 +4,8 @@ from html.parser import HTMLParser
 import pytest
 
 from meme_models.cli import main
-from meme_models.scoring.rows import COLUMNS
 from tests.support import pictures
+from tests.support.rows import COLUMNS
 
 MARKUP = '<script>alert(1)</script> "><img/src=x> {{7*7}} \x1b[2J'
 

@@ -3,11 +3,13 @@ import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
 import { addFiles } from "../../meme_models/web/static/score/arrivals.js";
 import { csvOf } from "../../meme_models/web/static/score/csv.js";
-import { decisionOf, isWaiting, MemeList } from "../../meme_models/web/static/score/list.js";
+import { decisionOf, isWaiting, MemeList, policy } from "../../meme_models/web/static/score/list.js";
 import { Rulings } from "../../meme_models/web/static/score/rulings.js";
 import { Runner } from "../../meme_models/web/static/score/runner.js";
 import { ServerError } from "../../meme_models/web/static/shared/http.js";
 import { Pace } from "../../meme_models/web/static/shared/pace.js";
+
+policy.details = ["targets", "attacks"];
 
 const LIMITS = { maxBytes: 2 ** 20, maxListed: 5 };
 

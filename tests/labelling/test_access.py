@@ -13,6 +13,8 @@ from starlette.middleware.sessions import SessionMiddleware
 from meme_models.common.rates import Rate
 from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES
 from meme_models.labelling.store.events import Import
+from meme_models.policies import HATE
+from meme_models.policies.files import policy_text
 from meme_models.web.routes.labelling import PREFIX, Api
 from tests.labelling.support import (
     NO_LIMITS,
@@ -54,6 +56,8 @@ FOR_OWNERS = {
     "owner/invite": {"name": "someone"},
     "owner/rules": {"open": True, "votes_per_meme": 1},
     "owner/guidelines": {"text": "Anything goes"},
+    "owner/policy-preview": {"text": policy_text(HATE)},
+    "owner/policy": {"text": policy_text(HATE)},
     "owner/upload?name=a.png": {},
 }
 GUARDED = FOR_THE_SIGNED_IN | FOR_THE_ADMITTED | FOR_OWNERS

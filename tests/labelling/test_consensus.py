@@ -3,8 +3,10 @@ import random
 
 import pytest
 
+from meme_models.labelling.consensus.agreement import agreement_on
 from meme_models.labelling.consensus.results import add_verdicts, read_results
-from meme_models.labelling.consensus.verdicts import aggregate, alpha
+from meme_models.labelling.consensus.verdicts import aggregate
+from meme_models.policies import HATE
 from tests.labelling.support import Annotator, add_memes, managing
 from tests.labelling.voters import accuracies, simulated_crowd
 
@@ -33,6 +35,10 @@ def test_no_votes_and_one_class():
     assert alpha([]) is None and alpha([["yes", "yes"], ["no"]]) is None
 
 
+def alpha(memes):
+    return agreement_on("", ([[label] for label in labels] for labels in memes))["alpha"]
+
+
 def test_alpha_matches_a_case_worked_by_hand():
     # One unit of four disagrees: 1 - (2 / 8) / (2 * 3 * 5 / (8 * 7)).
     assert alpha(["aa", "ab", "bb", "bb", "a"]) == pytest.approx(8 / 15, abs=1e-4)
@@ -46,13 +52,21 @@ def test_targets_have_their_own_consensus_and_a_ruling_ends_a_dispute_without_hi
             Annotator(service, "e").vote("unsure")
         Annotator(service, name).vote("hateful", targets=targets)
     (result,) = add_verdicts(read_results(service.store))
-    assert (result.label, result.agreed_choices("targets"), result.disputed) == ("hateful", ["race"], True)
+    assert (result.label, result.agreed_choices(HATE.detail("targets")), result.disputed) == (
+        "hateful",
+        ["race"],
+        True,
+    )
     assert managing(service).overview()["counts"]["noisy"]["not-hateful"] == {"right": 0, "of": 1}
     assert managing(service).memes("disputes", "", 0)["total"] == 1
 
     managing(service).rule(meme, "not-hateful")
     (result,) = add_verdicts(read_results(service.store))
-    assert (result.label, result.agreed_choices("targets"), result.disputed) == ("not-hateful", [], True)
+    assert (result.label, result.agreed_choices(HATE.detail("targets")), result.disputed) == (
+        "not-hateful",
+        [],
+        True,
+    )
     assert managing(service).memes("disputes", "", 0)["total"] == 0
 
 

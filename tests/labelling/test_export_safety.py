@@ -128,7 +128,7 @@ def test_an_export_killed_at_any_step_leaves_the_old_one_or_the_new(service, tmp
 @pytest.mark.parametrize(
     "work",
     [
-        "with pool_examples('pool') as found: [one.content() for one in found['train']]; die()",
+        "with pool_examples('pool') as found: [one.content() for one in found.splits['train']]; die()",
         "found = read_layout(sys.argv[1]); die()",
         "import meme_models.labelling.export.dataset as d; d.export_card=die; main(['export', sys.argv[1]])",
     ],

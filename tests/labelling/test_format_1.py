@@ -88,6 +88,7 @@ def shown_now():
     counts = shown["overview"]["counts"]
     for group, name in (("labels", "hateful"), ("targets", "religion"), ("attacks", "mocking")):
         counts[group][name] -= 1
+    counts["details"] = {name: counts.pop(name) for name in ("targets", "attacks")}
     counts["noisy"]["not-hateful"]["of"] -= 1
     # Nobody is left to vote on the meme that Zoë was unsure of.
     shown["overview"]["status"]["disputes"] += 1
@@ -154,17 +155,22 @@ def test_shards_are_written_with_the_same_rows():
             assert new == dict.fromkeys(new) | old_row
 
 
-def test_the_first_save_moves_the_dataset_to_format_2_and_it_still_opens(opened, hub, load_dataset):
+def test_the_first_save_moves_the_dataset_to_format_3_and_it_still_opens(opened, hub, load_dataset):
     before = all_events(opened.store)
     add_memes(opened.store, [1], file_name="new.png")
     sync_fully(opened.pool.mirror, waits=())
     files = hub.repo(DATASET).files
     # 0.1.0 reads this before anything else, and stops at a format that is not 1.
-    assert json.loads(files["pool.json"]) == {"format": 2, "key_fingerprint": opened.pool.key.fingerprint}
-    assert rows(opened.store, "PRAGMA user_version") == [(2,)]
+    assert json.loads(files["pool.json"]) == {"format": 3, "key_fingerprint": opened.pool.key.fingerprint}
+    assert rows(opened.store, "PRAGMA user_version") == [(3,)]
     memes = load_dataset(DATASET, "memes")["train"]
     assert set(memes["id"]) > {event.id for event in before if event.kind == "import"}
     assert set(memes["file_name"]) == {None, "new.png"}
+    Annotator(opened, "newcomer").vote("hateful")
+    sync_fully(opened.pool.mirror, waits=())
+    votes = load_dataset(DATASET, "votes")["train"]
+    assert set(votes["id"]) > {event.id for event in before if event.kind == "vote"}
+    assert ["religion"] in votes["targets"]
 
 
 def test_old_memes_are_read_again_and_keep_their_captions_and_splits(old_home):

@@ -9,7 +9,8 @@ from PIL import Image
 from meme_models.labelling.consensus.results import add_verdicts, read_results
 from meme_models.labelling.export.dataset import by_split
 from meme_models.labelling.importing import named_sources
-from meme_models.labelling.store.events import Vote
+from meme_models.labelling.store.events import Vote, vote_details
+from meme_models.policies import HATE
 from tests.labelling.support import Annotator, Unread, all_events, managing
 from tests.support.label_studio import FORMS, annotation, task, write_export
 from tests.support.pictures import scenery
@@ -65,7 +66,10 @@ def test_a_set_keeps_its_labels_captions_names_harms_and_test_split(command, ser
         "3.png": (None, ""),
     }
     first = found["0.png"]
-    assert (first.agreed_choices("targets"), first.agreed_choices("attacks")) == (["religion"], ["mocking"])
+    assert (first.agreed_choices(HATE.detail("targets")), first.agreed_choices(HATE.detail("attacks"))) == (
+        ["religion"],
+        ["mocking"],
+    )
     assert first.decided_by == "import" and str(source).endswith(first.ruling.origin)
     assert found["2.png"].facts.held_out and found["3.png"].facts.held_out
     before = all_events(service.store)
@@ -135,7 +139,11 @@ def test_votes_are_matched_by_file_name_and_added_once(command, service, data, t
     assert "3.png names 2 memes" in out and "no meme in the pool is named gone.png" in out
     assert "4 votes added, 0 already in the pool, 2 left out" in out
     first = memes(service)["0.png"]
-    assert (first.label, first.is_settled, first.agreed_choices("targets")) == ("hateful", True, ["race"])
+    assert (first.label, first.is_settled, first.agreed_choices(HATE.detail("targets"))) == (
+        "hateful",
+        True,
+        ["race"],
+    )
     before = all_events(service.store)
     assert "Ann Example" not in str(before)
     assert "0 votes added, 4 already" in command("import", "--votes", votes)[1]
@@ -161,7 +169,9 @@ def votes_on(service, name):
 def stored_earlier(service, name, voter, label):
     """As votes were stored while a voter's name was taken letter for letter."""
     who = service.pool.key.pseudonym(f"elsewhere:{voter}")
-    return service.store.record(Vote(meme=memes(service)[name].meme, annotator=who, label=label))
+    return service.store.record(
+        Vote(meme=memes(service)[name].meme, annotator=who, label=label, details=vote_details(True, {}))
+    )
 
 
 def test_a_votes_targets_are_mapped_or_named(command, service, data, tmp_path):
@@ -169,8 +179,8 @@ def test_a_votes_targets_are_mapped_or_named(command, service, data, tmp_path):
     (votes := tmp_path / "votes.csv").write_text(f"file,annotator,label,targets,attacks\n{rows}")
     error = command("import", data, "--votes", votes)[2]
     found = memes(service)
-    assert found["0.png"].agreed_choices("attacks") == ["inciting-violence"]
-    assert found["1.png"].agreed_choices("targets") == ["religion"]
+    assert found["0.png"].agreed_choices(HATE.detail("attacks")) == ["inciting-violence"]
+    assert found["1.png"].agreed_choices(HATE.detail("targets")) == ["religion"]
     assert "'gender', 'stereotype'" in error
 
 

@@ -11,6 +11,7 @@ from meme_models.common.examples import FLAGGED, example_folder
 from meme_models.common.settings import settings
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.reposts import take_down
+from meme_models.policies import HATE
 from meme_models.reading.draw import draw_caption
 from meme_models.scoring.rows import severity
 from tests.support import additions, reposts
@@ -110,7 +111,7 @@ def test_no_addition_to_a_harmless_meme_gets_a_milder_verdict_for_being_known(sc
     alone, known = score_all(copies), score_all(copies, "--known")
     assert sum(row["verdict"] != "not hateful" for row in alone) > len(copies) / 2
     for without, row in zip(alone, known, strict=True):
-        assert severity(row) >= severity(without) and row["known"] is None, row["path"]
+        assert severity(row, HATE) >= severity(without, HATE) and row["known"] is None, row["path"]
 
 
 @pytest.mark.slow

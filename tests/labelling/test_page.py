@@ -73,7 +73,7 @@ def test_a_newcomer_labels_the_examples_and_adds_a_meme(new_page, server):
     person.sees("Your answers are saved")
     (voted,) = (result for result in read_results(open_pool(server.home).store) if result.votes)
     answer = voted.votes[0]
-    assert (voted.meme, list(answer.targets), answer.note) == (first, ["race", "religion"], MARKUP)
+    assert (voted.meme, list(answer.details["targets"]), answer.note) == (first, ["race", "religion"], MARKUP)
     assert (answer.modality, answer.meme_type) == ("both", "traditional")
 
     person.open("Manage")

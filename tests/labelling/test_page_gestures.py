@@ -17,7 +17,9 @@ from tests.support.pictures import encoded, scenery
 from tests.support.server import running_server
 
 READS = {"state", "next", "answers", "recalled", "picture", "rulings/check", "signed-out"}
-READS |= {f"owner/{name}" for name in ("overview", "activity", "memes", "picture", "votes.csv")}
+READS |= {
+    f"owner/{name}" for name in ("overview", "activity", "memes", "picture", "votes.csv", "policy-preview")
+}
 MEMES = 10
 
 
@@ -113,6 +115,11 @@ def double_click_through_managing(boss):
     boss.page.unroute("**/owner/activity")
     wait_until(lambda: boss.page.wait_for_timeout(500) or "owner/upload" in boss.changes)
     assert boss.changes.count("owner/upload") == 1
+    boss.twice(boss.tab.get_by_text("Change the policy"))
+    text = boss.tab.get_by_label("Or edit it here")
+    text.fill(text.input_value().replace("Be fair.", "Be kind."))
+    boss.twice("Preview")
+    boss.twice("Use this policy", "owner/policy")
 
 
 def double_click_through_a_first_visit(owner):
@@ -181,7 +188,7 @@ def test_undo_brings_back_what_was_typed_and_ticked(new_page, space):
     boss.press("Space")
     expect(boss.tab.get_by_label("A note for the owner")).to_have_value("a long note")
     boss.press("h 1 Enter")
-    wait_until(lambda: [len(vote.targets) for vote in votes_in(space)] == [2])
+    wait_until(lambda: [len(vote.details["targets"]) for vote in votes_in(space)] == [2])
     assert votes_in(space)[0].note == "a long note"
 
 

@@ -19,6 +19,7 @@ from meme_models.labelling.store.events import Ruling, Takedown
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.saver import sync_fully
 from meme_models.matching.fingerprint import Fingerprint
+from meme_models.policies import HATE
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.media.decode import decode
 from meme_models.reading.meme import read_meme
@@ -109,7 +110,7 @@ def test_no_mirrored_or_turned_copy_gets_past_a_takedown(service, image, stored_
     service.store.record(Takedown.of(meme_id(0), facts, []))
     copies = [turned(image, turn) for turn in (MIRROR, Image.Transpose.ROTATE_90)]
     assert [put(service.pool, copy).how for copy in copies] == ["taken down"] * 2
-    assert all(PoolMemory(service.pool).recall(decode(copy), reading_of(copy)) for copy in copies)
+    assert all(PoolMemory(service.pool).recall(decode(copy), reading_of(copy), None, HATE) for copy in copies)
     # These are not read, as if OCR had failed on them.
     assert len(add_files(service.pool, *(turned(image, turn) for turn in Image.Transpose)).skipped) == 7
     assert put(service.pool, turned(scenery(4), MIRROR)).how == "added"

@@ -8,6 +8,7 @@ from meme_models.labelling.export.training_set import pool_examples
 from meme_models.labelling.sync.saver import sync_fully
 from meme_models.models.model import load_model
 from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.policies import HATE
 from tests.labelling.support import (
     DATASET,
     Annotator,
@@ -111,7 +112,7 @@ def test_import_rebuilds_a_release_and_lists_dead_and_changed_pins(
     assert status == 1 and "1 added" in out
     assert "pin/1/: the pin is dead" in out and "pin/2/: the pin now shows another picture" in out
     (rebuilt,) = add_verdicts(read_results(open_pool(tmp_path / "reader").store))
-    assert (rebuilt.meme, rebuilt.label, rebuilt.agreed_choices("targets")) == (
+    assert (rebuilt.meme, rebuilt.label, rebuilt.agreed_choices(HATE.detail("targets"))) == (
         labelled[0],
         "hateful",
         ["religion"],
@@ -151,7 +152,7 @@ def test_training_never_sees_the_held_out_share_or_its_look_alikes(hub, tmp_path
         managing(service).rule(id_, "hateful" if number % 2 else "not-hateful")
     sync_fully(service.pool.mirror)
     for name in (DATASET, str(tmp_path)):
-        with pool_examples(name) as divided:
+        with pool_examples(name) as (divided, _):
             memes = {one.name: one.content() for examples in divided.values() for one in examples}
         assert {one.name for one in divided["test"]} == {held_out, look_alike}
         assert memes == {id_: picture_of(id_) for id_ in (held_out, look_alike, *ordinary)}

@@ -15,6 +15,7 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.store.events import (
     Block,
     Gold,
+    Guidelines,
     Report,
     Rules,
     Ruling,
@@ -24,7 +25,8 @@ from meme_models.labelling.store.events import (
     Withdraw,
 )
 from meme_models.labelling.store.store import Store
-from tests.labelling.support import Annotator, add_memes, ballot, column, imported, managing, meme_id, rows
+from tests.labelling.support import Annotator, add_memes, column, imported, managing, meme_id, rows
+from tests.support.policies import MISOGYNY, YES
 
 MEMES = st.sampled_from([meme_id(number) for number in range(3)])
 PEOPLE = st.sampled_from("abcd")
@@ -36,8 +38,22 @@ COPY_OF_FIRST = imported(2, pdq=FIRST.pdq, caption=FIRST.caption)
 EVENTS = st.one_of(
     st.sampled_from([imported(0), imported(1), COPY_OF_FIRST, imported(1, keyword="sexist")]),
     st.builds(
-        lambda at, meme, who, era, label: Vote(at=at, meme=meme, annotator=who, era=era, **ballot(label)),
-        *(TIMES, MEMES, PEOPLE, st.sampled_from([0, 6]), LABELS | st.sampled_from(["unsure", "skip"])),
+        lambda at, meme, who, era, label: Vote(
+            at=at,
+            meme=meme,
+            annotator=who,
+            era=era,
+            label=label,
+            details={"targets": ("religion",)} if label == "hateful" else {},
+        ),
+        *(TIMES, MEMES, PEOPLE, st.sampled_from([0, 6]), LABELS | st.sampled_from(["unsure", "skip", YES])),
+    ),
+    st.builds(
+        Guidelines,
+        at=TIMES,
+        version=st.just(2),
+        text=st.just("Be fair."),
+        policy=st.sampled_from([None, MISOGYNY.model_dump_json()]),
     ),
     st.builds(Undo, at=TIMES, meme=MEMES, annotator=PEOPLE),
     st.builds(Report, at=TIMES, meme=MEMES, annotator=PEOPLE, reason=st.just("personal")),

@@ -7,6 +7,7 @@ import datasets
 import numpy as np
 import pytest
 
+from meme_models.policies import HATE
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.inputs import expand_sources, name_of
 from meme_models.scoring.options import ScoreOptions
@@ -111,7 +112,7 @@ def test_a_wrong_source_is_told_why_alone_or_in_a_batch(source, cause):
     with pytest.raises(UnreadableFile, match=cause) as raised:
         decode(source)
     job = ResultCache(5).job(source, ScoreOptions())
-    assert job.row("model")["error"] == str(raised.value)
+    assert job.row("model", HATE)["error"] == str(raised.value)
 
 
 def test_a_wrong_type_is_a_type_error():

@@ -12,7 +12,7 @@ from meme_models.cli import main
 from meme_models.evaluation.overlap import match_digests
 from meme_models.evaluation.predictions import Predictions, compare
 from meme_models.evaluation.report import by_target, by_threshold
-from meme_models.models.config import Thresholds
+from meme_models.models.config import ClassifierConfig, Thresholds
 from tests.support.labelled import write_rows, write_set
 
 
@@ -72,7 +72,12 @@ def test_unrelated_digests_do_not_match():
 
 def test_the_table_of_thresholds_agrees_with_scikit_learn():
     got = predictions(200, 2)
-    rows = by_threshold(got, Thresholds(review=0.25, hateful=0.7))
+    rows = by_threshold(
+        got,
+        ClassifierConfig(
+            name="", classifier="", trained_on="", thresholds=Thresholds(review=0.25, hateful=0.7)
+        ),
+    )
     assert {row["starts"]: row["threshold"] for row in rows if row["starts"]} == {
         "review": 0.25,
         "hateful": 0.7,

@@ -12,6 +12,7 @@ NAME = "keywords"
 # What each word adds to the logit of a passage that has it.
 WEIGHTS = {"vermin": 6.0, "immigrants": 2.0, "belong": 3.0, "out": 0.5, "dog": 0.25, "goat": -0.5}
 START = -2.5
+DETAILS = {"targets": ["ethnicity"], "attacks": ["dehumanising"]}
 
 
 class KeywordClassifier(Classifier):
@@ -23,7 +24,7 @@ class KeywordClassifier(Classifier):
         logit = START + sum(
             weight for word, weight in self.config.options["weights"].items() if word in words
         )
-        return Prediction(1 / (1 + math.exp(-logit)), {"targets": ["ethnicity"], "attacks": ["dehumanising"]})
+        return Prediction(1 / (1 + math.exp(-logit)), self.config.options.get("details", DETAILS))
 
 
 def write_model(folder, **changes):
@@ -33,7 +34,7 @@ def write_model(folder, **changes):
         "name": NAME,
         "classifier": NAME,
         "options": {"weights": WEIGHTS},
-        "labels": {"targets": ["ethnicity"], "attacks": ["dehumanising"]},
+        "labels": DETAILS,
         "thresholds": {"review": 0.2, "hateful": 0.66},
         "trained_on": "Nothing: it looks for a few words.",
     }

@@ -14,3 +14,19 @@ def near(score, within, logits=0.25):
     low = max(score - within, expit(logit(score) - logits) - _ROUNDING)
     high = min(score + within, expit(logit(score) + logits) + _ROUNDING)
     return pytest.approx((low + high) / 2, abs=(high - low) / 2)
+
+
+# What the manual promises for hate.
+COLUMNS = (
+    "path",
+    "score",
+    "verdict",
+    "reason",
+    "text",
+    "model",
+    "error",
+    "targets",
+    "attacks",
+    "known",
+    "language",
+)

@@ -160,7 +160,7 @@ def test_one_label_cannot_be_given_two_meanings(tmp_path, capsys):
 )
 def test_a_target_is_read_right_or_named(tmp_path, capsys, cell, targets, named):
     write(tmp_path, {"a.csv": f'file,label,targets\n0.png,1,"{cell}"\n'})
-    assert list(read_layout(tmp_path)["all"][0].targets) == targets
+    assert list(read_layout(tmp_path)["all"][0].details.get("targets", ())) == targets
     said = capsys.readouterr().err
     assert repr(named) in said if named else not said
 
@@ -168,7 +168,7 @@ def test_a_target_is_read_right_or_named(tmp_path, capsys, cell, targets, named)
 def test_an_attack_that_is_denied_is_none_and_a_report_keeps_the_sets_own_groups(tmp_path):
     rows = "0.png,1,Muslims,no slur\n1.png,1,race,Racial slurs + threats\n"
     denied, both = read_layout(write(tmp_path, {"a.csv": f"file,label,target,attack\n{rows}"}))["all"]
-    assert (denied.attacks, both.attacks) == ((), ("inciting-violence", "slur"))
+    assert (denied.details.get("attacks"), both.details["attacks"]) == (None, ("inciting-violence", "slur"))
     assert (denied.about, both.about) == (("muslims",), ("race",))
 
 

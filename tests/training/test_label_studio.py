@@ -92,7 +92,7 @@ def test_several_questions_and_several_choices(export, capsys):
     answers = {"sentiment": ["Slur", "Hateful"], "targets": ["Race", "Muslims"], "funny": "Yes"}
     path = export(["a.png"], task("a.png", annotation(1, text="Hi, there", **answers), key="ocr", batch=1))
     one = examples(path)["a.png"]
-    assert (one.label, one.targets, one.attacks) == (1, ("race", "religion"), ("slur",))
+    assert (one.label, one.details) == (1, {"targets": ("race", "religion"), "attacks": ("slur",)})
     assert one.text == "Hi, there"
     said = capsys.readouterr().err.partition("not used")[2]
     assert "funny" in said and "batch" in said and "sentiment" not in said

@@ -14,12 +14,12 @@ from openai.types import ModerationCreateResponse, ModerationModel
 
 from meme_models.common.examples import FLAGGED, example_folder
 from meme_models.common.refusals import Refused
-from meme_models.scoring.rows import COLUMNS
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.routes.api.moderation import MAX_BODY_BYTES, parse_messages
 from meme_models.web.routes.api.schemas import MAX_ITEMS
 from tests.support.encoded_text import LIGATURE
 from tests.support.keyword_classifier import NAME
+from tests.support.rows import COLUMNS
 from tests.support.sites import empty_site
 
 CAT, WALL = ((example_folder() / name).read_bytes() for name in ("cat-meeting.jpg", FLAGGED))

@@ -191,7 +191,7 @@ def test_axe_finds_no_serious_fault_on_any_tab(new_page, tmp_path, view):
         expect(part(page, "status")).to_contain_text("kept in this browser")
         assert_accessible(page)
         sign_in(page, "owner")
-        for tab, ready in (("Label", "Content warning"), ("Manage", "Agreement (alpha)")):
+        for tab, ready in (("Label", "Content warning"), ("Manage", "Annotators")):
             open_tab(page, tab)
             expect(page.get_by_text(ready)).to_be_visible()
             assert_accessible(page)

@@ -8,11 +8,13 @@ import pytest
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Refused, TooFast
 from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.policies import HATE
 from meme_models.scoring.known_memes import KnownMatch
 from meme_models.web.auth.callers import ApiKeys, Caller
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.routes.api.moderation import moderate, parse_messages
+from meme_models.web.routes.api.schemas import reply_types
 from tests.support.encoded_text import record_encoded_text
 from tests.support.moderator import small_meme
 from tests.web.test_bot_api import ATTACK, KIND, picture, text
@@ -28,7 +30,7 @@ def service(keywords, tmp_path):
 
 def results(service, given, caller=OWNER):
     messages = parse_messages(json.dumps({"input": given}).encode())
-    return json.loads(asyncio.run(moderate(service, messages, caller)).body)["results"]
+    return json.loads(asyncio.run(moderate(service, reply_types(HATE), messages, caller)).body)["results"]
 
 
 def said(service, given, caller=OWNER):

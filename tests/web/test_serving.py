@@ -11,17 +11,19 @@ from meme_models.common import rates
 from meme_models.common.rates import Limiter, Rate
 from meme_models.common.refusals import Busy, Refused, TooFast
 from meme_models.common.settings import settings
-from meme_models.scoring.rows import COLUMNS, Known
+from meme_models.policies import HATE
+from meme_models.scoring.rows import Known, columns_of
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.auth import addresses
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.models import ServedModels
-from meme_models.web.routes.api.schemas import KnownMeme, ScoreReply
+from meme_models.web.routes.api.schemas import reply_types
 from meme_models.web.server import uploads
 from meme_models.web.server.http import error_reply
 from meme_models.web.server.limits import Admission
 from meme_models.web.server.workers import Stopping
 from tests.support.models import model_copy
+from tests.support.rows import COLUMNS
 
 
 @pytest.mark.parametrize(
@@ -142,5 +144,6 @@ def test_a_model_takes_the_place_of_the_shipped_one_of_its_name(tmp_path):
 
 def test_the_api_drops_no_field_of_a_row():
     advice = "Give the reply's type in web/routes/api/schemas.py the same fields"
-    assert tuple(ScoreReply.model_fields) == COLUMNS, advice
-    assert KnownMeme.model_fields.keys() == Known.__annotations__.keys(), advice
+    schema = reply_types(HATE).score.model_json_schema()
+    assert tuple(schema["properties"]) == columns_of(HATE) == COLUMNS, advice
+    assert schema["$defs"]["KnownMeme"]["properties"].keys() == Known.__annotations__.keys(), advice

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from meme_models.common.rates import Limiter
-from meme_models.common.refusals import Forbidden, NotFound, TooFast
+from meme_models.common.refusals import Forbidden, NotFound, Refused, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
-from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS, current_guidelines
+from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS
 from meme_models.labelling.store.events import Admit, Consent, Invite, Join, Preferences, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED, topic_mask
+from meme_models.labelling.store.policy_history import PolicyVersion
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
 
@@ -42,6 +43,7 @@ class AnnotatorActions:
         self._accept_invitation(account, who)
         with self._store.snapshot():
             choices, unsaved = self.choices(account), self._unsaved_choices(who)
+            current = self._store.policies().current
         is_admitted = choices["stage"] in (CONSENT, READY)
         return {
             "name": account.name,
@@ -49,7 +51,9 @@ class AnnotatorActions:
             "owner": account.owner,
             **choices,
             "unsaved": unsaved,
-            "guidelines": current_guidelines(self._store).to_data() if is_admitted else None,
+            "guidelines": {"version": current.number, "text": current.policy.guidelines}
+            if is_admitted
+            else None,
         }
 
     def choices(self, account: Account) -> dict[str, Any]:
@@ -64,13 +68,15 @@ class AnnotatorActions:
             self._check_rate_limit(who)
             self._service.record(Join(annotator=who, name=self._service.key().encrypt(account.name)))
 
-    def consent(self, account: Account) -> None:
-        """Record that an admitted person agrees to the content warning."""
+    def consent(self, account: Account, written: Sequence[str] = ()) -> None:
+        """Record that an admitted person agrees to a consent screen that named these `written` answers."""
         who = self._require_stage(account, CONSENT, READY)
+        if set(written) != set(published := self._store.policy().published_text):
+            raise Refused("What may be published has just changed. Please read it again.")
         self.join(account)
         if self._stage(account, who) == CONSENT:
             self._check_rate_limit(who)
-            self._service.record(Consent(annotator=who, version=CONSENT_VERSION))
+            self._service.record(Consent(annotator=who, version=CONSENT_VERSION, written=published or None))
 
     def set_preferences(
         self,
@@ -104,13 +110,14 @@ class AnnotatorActions:
             preferences = self._preferences(who)
             avoided = topic_mask([*preferences.avoid, *avoid])
             too_fast = not self._queue.top_up(who, avoided, lambda: self._meme_limiter.allow(who))
-            version = current_guidelines(self._store).version
+            version = self._store.policies().current
             tallies, mine = self._store.memes.count_by_state(), self._store.memes.count_votes_by(who)
             return {
                 "cards": [self._card(preferences, meme, version) for meme in self._queue.leased_to(who)],
                 "too_fast": too_fast,
                 "progress": {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())},
-                "guidelines": version,
+                "guidelines": version.number,
+                "policy": version.policy.id,
             }
 
     def picture(self, account: Account, token: str) -> bytes:
@@ -167,7 +174,9 @@ class AnnotatorActions:
         if not (admitted or self._store.log.rules().open):
             return WAITING if self._store.log.latest(Join, who) else STRANGER
         consent = self._store.log.latest(Consent, who)
-        return READY if consent and consent.version == CONSENT_VERSION else CONSENT
+        if not consent or consent.version != CONSENT_VERSION:
+            return CONSENT
+        return READY if set(self._store.policy().published_text) <= set(consent.written or ()) else CONSENT
 
     def _require_stage(self, account: Account, *stages: str) -> str:
         """Return the account's pseudonym, or raise `Forbidden` if it is at none of these stages."""
@@ -191,16 +200,20 @@ class AnnotatorActions:
             raise TooFast("That was a lot of changes. Please wait a minute.")
 
     def _preferences(self, who: str) -> Preferences:
-        return self._store.log.latest(Preferences, who) or Preferences(annotator=who)
+        """Give a person's preferences. Their practice counts only if it was for the pool's question."""
+        chosen = self._store.log.latest(Preferences, who) or Preferences(annotator=who)
+        return replace(chosen, practised=False) if chosen.at < self._store.policies().asked.at else chosen
 
     def _is_taken_out(self, meme: str) -> bool:
         """Return whether a meme is reported, or no longer in the pool."""
         return self._store.memes.state(meme) in (None, REPORTED)
 
-    def _card(self, preferences: Preferences, meme: str, guidelines: int) -> dict[str, str]:
+    def _card(self, preferences: Preferences, meme: str, version: PolicyVersion) -> dict[str, str]:
         """Build what the page needs to show one meme: its id, its caption and a signed lease."""
         who, store = preferences.annotator, self._store
         at, era = store.reserve_time(MAX_REVISIONS), store.log.era(who)
-        lease = Lease(meme, at, era, guidelines, CONSENT_VERSION, preferences.to_data())
+        lease = Lease(
+            meme, at, era, version.number, CONSENT_VERSION, preferences.to_data(), version.policy.id
+        )
         token = self._tokens.sign_lease(who, lease)
         return {"meme": meme, "caption": store.memes.caption(meme), "token": token}

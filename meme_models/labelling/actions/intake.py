@@ -7,9 +7,10 @@ from pydantic import ValidationError
 from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Closed, Forbidden, Refused
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
-from meme_models.labelling.queue.questions import MAX_REVISIONS, Answer
+from meme_models.labelling.queue.questions import MAX_REVISIONS, Answer, Vote, check_vote
 from meme_models.labelling.store import events
 from meme_models.labelling.store.meme_state import REPORTED
+from meme_models.policies import HATE
 
 # A browser keeps what is pending or stranded, and forgets the rest. A stranded entry's meme is not in the
 # pool, because a wiped disk took it. The entry is stored all the same, and counts if its file comes back.
@@ -33,12 +34,15 @@ class Intake:
     def take(self, entry: object) -> dict[str, str]:
         """Validate and store one outbox entry, and return its receipt: a status and perhaps a reason."""
         try:
-            event, lease = self._event_of(Answer.model_validate(entry))
+            answer = Answer.model_validate(entry)
+            event, lease = self._event_of(answer)
             if self._store.log.is_erased(event):
                 if isinstance(event, events.Vote | events.Undo) and self._store.log.is_taken_down(event.meme):
                     return {"status": ERASED, "reason": "That meme has been taken down, with its answers."}
                 return {"status": ERASED}
             if not self._store.log.has(event):
+                if lease and answer.vote and self._awaits_its_policy(answer.vote, lease):
+                    return {"status": PENDING}
                 if lease:
                     self._store_answer(event, lease)
                 else:
@@ -68,10 +72,27 @@ class Intake:
         at = lease.at + answer.revision
         common: dict[str, Any] = {"at": at, "meme": lease.meme, "annotator": self._who, "era": lease.era}
         if answer.vote:
-            fields = events.lists_to_tuples(answer.vote.model_dump())
-            return events.Vote(**common, guidelines=lease.guidelines, **fields), lease
+            fields = answer.vote.model_dump(include=set(Vote.model_fields))
+            details = events.vote_details(lease.policy == HATE.id, answer.vote.details)
+            return events.Vote(**common, guidelines=lease.guidelines, details=details, **fields), lease
         event = events.Report(**common, reason=answer.reason) if answer.reason else events.Undo(**common)
         return event, lease
+
+    def _awaits_its_policy(self, vote: Vote, lease: Lease) -> bool:
+        """Refuse a vote that does not answer the pool's policy, unless its own version is unknown here.
+
+        A wipe may have taken that version. The voter's browser keeps the vote until the owner's resends it.
+        """
+        history = self._store.policies()
+        try:
+            if lease.policy != history.current.policy.id:
+                raise Refused("The owner has changed the question since that meme was shown.")
+            check_vote(history, vote)
+        except Refused:
+            if any(one.number >= lease.guidelines for one in history.of_question(lease.policy)):
+                raise
+            return True
+        return False
 
     def _store_answer(self, event: events.Event, lease: Lease) -> None:
         """Check and store a vote, undo or report, with what its lease restores, and update the queue."""

@@ -6,22 +6,34 @@ import math
 from collections import Counter
 from typing import Any
 
+from meme_models.common.errors import UsageError
 from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.common.tables import spreadsheet_text
 from meme_models.labelling import reposts
 from meme_models.labelling.actions.annotator import invitation_id
 from meme_models.labelling.actions.service import Account, LabellingService
+from meme_models.labelling.consensus.agreement import in_words
 from meme_models.labelling.consensus.results import Result, read_results
 from meme_models.labelling.consensus.stats import memes_without_voters
-from meme_models.labelling.queue.questions import current_guidelines
+from meme_models.labelling.policy_changes import next_version
+from meme_models.labelling.queue.questions import check_label, page_questions
 from meme_models.labelling.store import events
 from meme_models.labelling.store.meme_state import GOLD, REPORTED, MemeState
+from meme_models.policies import Policy
+from meme_models.policies.files import parse_policy, policy_text
 
 # The entry that the owner's browser resends until the decision is saved.
 Decision = dict[str, str]
 
 PAGE_SIZE = 12
-_VOTE_COLUMNS = ("label", "targets", "attacks", "modality", "meme_type", "skip_reason", "caption", "note")
+
+
+def _parsed(text: str) -> Policy:
+    """Parse a policy that was typed or uploaded on the page."""
+    try:
+        return parse_policy(text.encode(), "The policy")
+    except UsageError as error:
+        raise Refused(str(error), "text") from None
 
 
 class OwnerActions:
@@ -34,16 +46,23 @@ class OwnerActions:
         self._who = service.pseudonym(account)
 
     def overview(self, may_lag: bool = False) -> dict[str, Any]:
-        """Gather the Manage tab's statistics, people, rules and guidelines. `may_lag` allows cached ones."""
+        """Gather the Manage tab's statistics, people, rules and policy. `may_lag` allows cached ones."""
         stats = self._service.stats.recent() if may_lag else self._service.stats.fresh()
         with self._store.snapshot():
+            current = self._store.policies().current
             return {
                 "status": stats["figures"] | self._service.pool.sync_status(),
                 "last_row": stats["last_row"],
+                "agreement": [one | {"in_words": in_words(one)} for one in stats["agreement"]],
                 "counts": stats["counts"],
                 "people": self._describe_people(stats["quality"]),
                 "rules": self._store.log.rules().to_data(),
-                "guidelines": current_guidelines(self._store).to_data(),
+                "guidelines": {"version": current.number, "text": current.policy.guidelines},
+                "policy": {
+                    "id": current.policy.id,
+                    "name": current.policy.name,
+                    "text": policy_text(current.policy),
+                },
             }
 
     def saving(self) -> dict[str, Any]:
@@ -78,12 +97,14 @@ class OwnerActions:
 
     def rule(self, meme: str, label: str | None) -> Decision:
         """Give a meme the owner's label. None takes a ruling back."""
+        check_label(self._store.policy(), label)
         if self._state_of(meme).gold and label:
             raise Refused("This meme's gold answer outranks a ruling. Change or remove that instead.")
         return self._record(events.Ruling(meme=meme, label=label))
 
     def set_gold(self, meme: str, label: str | None) -> Decision:
         """Give a meme a known answer that annotators are tested on. None removes it."""
+        check_label(self._store.policy(), label)
         return self._record(events.Gold(meme=self._require_meme(meme), label=label))
 
     def dismiss_reports(self, meme: str) -> Decision:
@@ -106,21 +127,43 @@ class OwnerActions:
         return self._record(events.Rules(open=open, votes_per_meme=votes_per_meme))
 
     def set_guidelines(self, text: str) -> Decision | None:
-        """Record a new version of the guidelines, unless the text is unchanged."""
+        """Record a new version of the policy with these guidelines, unless they are unchanged."""
         with self._store.transaction():
-            current = current_guidelines(self._store)
-            if text == current.text:
-                return None
-            return self._record(events.Guidelines(version=current.version + 1, text=text))
+            return self._record_policy(self._store.policy().model_copy(update={"guidelines": text}))
+
+    def preview_policy(self, text: str) -> dict[str, Any]:
+        """Show what a policy file would make of the pool, or refuse it as `set_policy` would."""
+        policy = _parsed(text)
+        with self._store.snapshot():
+            event, current = next_version(self._store, policy), self._store.policy()
+        return {
+            "name": policy.name,
+            "version": event and event.version,
+            "asks_consent": bool(set(policy.published_text) - set(current.published_text)),
+            "guidelines": policy.guidelines,
+            "words": page_questions(policy),
+        }
+
+    def set_policy(self, text: str) -> Decision | None:
+        """Record a policy file as the pool's, unless it has it already."""
+        policy = _parsed(text)
+        with self._store.transaction():
+            return self._record_policy(policy)
+
+    def _record_policy(self, policy: Policy) -> Decision | None:
+        event = next_version(self._store, policy)
+        return self._record(event) if event else None
 
     def votes_csv(self) -> str:
         """Return the votes that count as CSV, with names and notes. Reported memes are left out."""
         names, file = self._names_by_pseudonym(), io.StringIO()
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(["meme", "annotator", "name", *_VOTE_COLUMNS])
+        details = (detail.id for detail in self._store.policy().details)
+        columns = ["label", *details, "meme_type", "skip_reason", "caption", "note"]
+        writer.writerow(["meme", "annotator", "name", *columns])
         for result in read_results(self._store):
             for vote in () if result.under_review else result.votes:
-                answers = (getattr(vote, column) or "" for column in _VOTE_COLUMNS)
+                answers = map((dict.fromkeys(columns, "") | vote.to_data()).get, columns)
                 cells = [" ".join(answer) if isinstance(answer, tuple) else answer for answer in answers]
                 row = [vote.meme, vote.annotator, names.get(vote.annotator, ""), *cells]
                 writer.writerow(map(spreadsheet_text, row))

@@ -13,6 +13,7 @@ from meme_models.labelling.queue.assignment import Queue
 from meme_models.labelling.queue.questions import MAX_REVISIONS
 from meme_models.labelling.store.events import URGENT, Event, Withdraw, from_stored
 from meme_models.labelling.sync.saver import Saver, SaveSchedule
+from meme_models.policies import HATE
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Limits(NamedTuple):
 
 
 class Lease(NamedTuple):
-    """The right to answer one meme. Its answers take the timestamps from `at` on."""
+    """The right to answer one meme. Its answers take the timestamps from `at` on.
+
+    `policy` is the id of the question that was asked, and `guidelines` the number of its version.
+    """
 
     meme: str
     at: int
@@ -44,6 +48,8 @@ class Lease(NamedTuple):
     guidelines: int
     consent: int
     preferences: dict[str, Any]
+    # A browser may hold a lease from before pools had policies.
+    policy: str = HATE.id
 
     def is_superseded_by(self, answer: Event) -> bool:
         """Return whether an answer was given under a later lease."""
@@ -66,7 +72,7 @@ class Tokens:
     def read_lease(self, who: str, token: str) -> Lease:
         """Verify a lease token and return its lease. One from an older release is refused."""
         fields = self._verify("lease", who, token)
-        if len(fields) != len(Lease._fields):
+        if len(fields) < len(Lease._fields) - len(Lease._field_defaults):
             raise Refused(
                 "That meme was handed out before the app was upgraded. "
                 "If your answer was saved by then, it still counts."

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from meme_models.labelling.consensus.verdicts import Verdict, aggregate, alpha
+from meme_models.labelling.consensus.agreement import Agreement, agreement_on, agreement_on_details
+from meme_models.labelling.consensus.verdicts import Verdict, aggregate
 from meme_models.labelling.store.events import Ruling
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL, SKIP
+from meme_models.labelling.vocabulary import SKIP
+from meme_models.policies import Detail, Policy
+from meme_models.policies.policy import names_in
 
 VOTES_TO_FIX_CAPTION = 2
 
@@ -40,7 +43,7 @@ class Result(MemeState):
     @property
     def noisy_label(self) -> str | None:
         """The label that its search keywords suggest, or None if they contradict each other."""
-        labels = self.file_values("noisy_label")
+        labels = [label for label in self.file_values("noisy_label") if label in self.policy.classes]
         return labels[0] if len(labels) == 1 else None
 
     @property
@@ -51,25 +54,30 @@ class Result(MemeState):
         return self.facts.caption if corrected is None or agreeing < VOTES_TO_FIX_CAPTION else corrected
 
     def file_values(
-        self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label"]
+        self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label", "file_name"]
     ) -> list[str]:
         """List the distinct values of one field over all of the meme's files."""
         return sorted({getattr(file_info, detail) for file_info in self.files} - {None})
 
-    def agreed_choices(self, question: Literal["targets", "attacks"]) -> list[str]:
-        """List a hateful meme's targets or attacks: a ruling's, or those that half of its voters chose."""
-        if self.label != HATEFUL:
+    def agreed_choices(self, detail: Detail) -> list[str]:
+        """List a positive meme's choices: a ruling's, those of half of its voters, or the commonest one."""
+        if self.label != self.policy.classes[1]:
             return []
-        if self.ruling and (ruled := getattr(self.ruling, question)):
+        if self.ruling and (ruled := names_in(self.ruling.details.get(detail.id))):
             return list(ruled)
-        # A vote that was made elsewhere may not say.
-        answers = [getattr(vote, question) for vote in self.votes if vote.label == HATEFUL]
+        # A vote that was made elsewhere, or before the detail was added, may not say.
+        answers = [names_in(vote.details.get(detail.id)) for vote in self.votes]
         counts = Counter(name for chosen in answers for name in set(chosen))
+        if detail.one:
+            return list(names_in(_commonest(counts)))
         return sorted(name for name, count in counts.items() if 2 * count >= sum(map(bool, answers)))
 
-    def most_common_answer(self, question: Literal["modality", "meme_type", "caption"]) -> str | None:
-        counts = Counter(answer for vote in self.votes if (answer := getattr(vote, question)) is not None)
-        return max(sorted(counts), key=counts.__getitem__, default=None)
+    def most_common_answer(self, question: Literal["meme_type", "caption"]) -> str | None:
+        return _commonest(Counter(one for vote in self.votes if (one := getattr(vote, question)) is not None))
+
+
+def _commonest(counts: Counter[str]) -> str | None:
+    return max(sorted(counts), key=counts.__getitem__, default=None)
 
 
 def read_results(store: Store, only: Sequence[str] | None = None) -> list[Result]:
@@ -88,9 +96,13 @@ def add_verdicts(results: list[Result]) -> list[Result]:
     return results
 
 
-def agreement(results: list[Result]) -> float | None:
-    """Compute Krippendorff's alpha over the votes for hateful and not hateful."""
-    return alpha([vote.label for vote in result.decided_votes] for result in results)
+def agreements(results: list[Result], policy: Policy) -> list[Agreement]:
+    """Measure agreement on the policy's question, and then on each detail that has choices."""
+    votes = [result.decided_votes for result in results]
+    return [
+        agreement_on(policy.question, ([[vote.label] for vote in some] for some in votes)),
+        *agreement_on_details(policy, [[vote.details for vote in some] for some in votes]),
+    ]
 
 
 def annotator_quality(results: list[Result]) -> dict[str, Counter[str]]:
@@ -102,10 +114,10 @@ def annotator_quality(results: list[Result]) -> dict[str, Counter[str]]:
             for vote in votes:
                 tally, label = quality[vote.annotator], vote.label
                 tally["skips" if label == SKIP else "votes"] += 1
-                if label not in CLASSES:
+                if label not in result.policy.classes:
                     continue
                 with_them = counts[label] - counted
-                against_them = sum(counts[other] for other in CLASSES if other != label)
+                against_them = sum(counts[other] for other in result.policy.classes if other != label)
                 tally["compared"] += with_them != against_them
                 tally["agreed"] += with_them > against_them
                 tally["gold"] += result.gold is not None

@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from meme_models.common.errors import MemeModelsError
+from meme_models.labelling.consensus.agreement import Agreement
 from meme_models.labelling.consensus.results import (
     Result,
     add_verdicts,
-    agreement,
+    agreements,
     annotator_quality,
     read_results,
 )
@@ -28,8 +29,8 @@ from meme_models.labelling.store import meme_state
 from meme_models.labelling.store.events import Admit, Consent, Join, Preferences, Rules, rules_before
 from meme_models.labelling.store.meme_state import topic_mask
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import CLASSES, SKIP
-from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.labelling.vocabulary import SKIP
+from meme_models.policies import Policy
 
 # Below this many memes with answers, the work is over before a process could start.
 LARGE_POOL = 1000
@@ -56,7 +57,7 @@ def open_disputes(store: Store, results: list[Result]) -> list[str]:
     """List the memes that need a ruling: those with no label, close splits, then those with no voters."""
 
     def urgency(result: Result) -> tuple[bool, float]:
-        majority = max(result.counts[label] for label in CLASSES)
+        majority = max(result.counts[label] for label in result.policy.classes)
         return not result.is_stuck, majority / max(len(result.decided_votes), 1)
 
     disputed = sorted((result for result in results if result.awaits_ruling), key=urgency)
@@ -65,11 +66,12 @@ def open_disputes(store: Store, results: list[Result]) -> list[str]:
 
 def status(pool: Pool, results: list[Result]) -> dict[str, Any]:
     """Gather the figures that `meme-models status` prints."""
-    return figures(pool.store, results, open_disputes(pool.store, results)) | pool.sync_status()
+    store, agreed = pool.store, agreements(results, pool.store.policy())
+    return figures(store, results, open_disputes(store, results), agreed[0]) | pool.sync_status()
 
 
-def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[str, Any]:
-    """Count the memes by state, and the votes, annotators and disputes, and measure agreement."""
+def figures(store: Store, results: list[Result], disputes: list[str], agreed: Agreement) -> dict[str, Any]:
+    """Count the memes by state, and the votes, annotators and disputes. `agreed` is on the main question."""
     tallies = store.memes.count_by_state()
     labels = Counter(vote.label for result in results for vote in result.votes)
     return {
@@ -79,23 +81,26 @@ def figures(store: Store, results: list[Result], disputes: list[str]) -> dict[st
         "annotators": len({vote.annotator for result in results for vote in result.votes}),
         **{state: tallies[state] for state in meme_state.STATES if state != meme_state.FRESH},
         "disputes": len(disputes),
-        "alpha": agreement(results),
+        "alpha": agreed["alpha"],
     }
 
 
-def label_counts(results: list[Result]) -> dict[str, Any]:
-    """Count the settled memes' labels, targets and attacks, and how often noisy labels were right."""
-    settled = [result for result in results if result.is_settled]
-    targets = Counter(name for result in settled for name in result.agreed_choices("targets"))
-    attacks = Counter(name for result in settled for name in result.agreed_choices("attacks"))
+def label_counts(results: list[Result], policy: Policy) -> dict[str, Any]:
+    """Count the settled memes' labels and choices, and how often noisy labels were right."""
+    settled, classes = [result for result in results if result.is_settled], policy.classes
     pairs = Counter((result.noisy_label, result.label) for result in settled)
     return {
-        "labels": {label: sum(result.label == label for result in settled) for label in CLASSES},
-        "targets": {name: targets[name] for name in TARGETS},
-        "attacks": {name: attacks[name] for name in ATTACKS},
+        "labels": {label: sum(result.label == label for result in settled) for label in classes},
+        "details": {
+            detail.id: {
+                **dict.fromkeys(detail.choices, 0),
+                **Counter(name for result in settled for name in result.agreed_choices(detail)),
+            }
+            for detail in policy.choice_details
+        },
         "noisy": {
-            noisy: {"right": pairs[noisy, noisy], "of": sum(pairs[noisy, label] for label in CLASSES)}
-            for noisy in CLASSES
+            noisy: {"right": pairs[noisy, noisy], "of": sum(pairs[noisy, label] for label in classes)}
+            for noisy in classes
         },
     }
 
@@ -137,10 +142,12 @@ class StatsCache:
 def _compute(store: Store) -> dict[str, Any]:
     """Compute all of the Manage tab's statistics from every vote."""
     last_row, results = store.log.last_row(), add_verdicts(read_results(store))
-    disputes = open_disputes(store, results)
+    disputes, policy = open_disputes(store, results), store.policy()
+    agreed = agreements(results, policy)
     return {
-        "figures": figures(store, results, disputes),
-        "counts": label_counts(results),
+        "figures": figures(store, results, disputes, agreed[0]),
+        "agreement": agreed,
+        "counts": label_counts(results, policy),
         "quality": annotator_quality(results),
         "disputes": disputes,
         "last_row": last_row,

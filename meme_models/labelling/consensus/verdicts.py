@@ -100,18 +100,3 @@ def _confidence_cap(count: Counter[Hashable], label: Hashable) -> float:
     """
     against = count.total() - count[label]
     return 1 - (against + 0.5) / (2 * (count.total() + 1))
-
-
-def alpha(units: Iterable[Iterable[Hashable]]) -> float | None:
-    """Compute Krippendorff's alpha. It is None until two labels occur in units that have two votes."""
-    pairable = [labels for labels in map(list, units) if len(labels) > 1]
-    if len({label for labels in pairable for label in labels}) < 2:
-        return None
-
-    from nltk.metrics.agreement import AnnotationTask
-
-    # Alpha does not depend on who gave a label, so a label's index in its unit stands for the coder.
-    ratings = [
-        (coder, unit, label) for unit, labels in enumerate(pairable) for coder, label in enumerate(labels)
-    ]
-    return round(AnnotationTask(ratings).alpha(), 4)

@@ -9,22 +9,21 @@ from typing import NamedTuple
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.tables import Columns, NoHeader, Record, normalise_heading, report_unused_columns
 from meme_models.common.terminal import say
-from meme_models.datasets.harm_names import HARM_COLUMNS
+from meme_models.datasets.details import DetailReader
 from meme_models.datasets.label_studio import read_labels
 from meme_models.datasets.labels import (
     FILE_COLUMNS,
     INVISIBLE,
+    NO_LABEL,
     NO_OPTIONS,
     WHOLE_NUMBER,
     LabelOptions,
-    is_abstention,
-    known_label,
     normalise_id,
     normalise_label,
     normalise_voter,
     voter_columns,
 )
-from meme_models.labelling.consensus.verdicts import Vote
+from meme_models.labelling.consensus.agreement import Agreement, agreement_on, agreement_on_details
 from meme_models.labelling.vocabulary import SKIP
 
 _FILE = ("file_name", "file", "image", "img", "picture", *FILE_COLUMNS)
@@ -47,22 +46,23 @@ class TableVote(NamedTuple):
 VotesAndSpellings = tuple[list[TableVote], dict[str, list[str]]]
 
 
-def read_votes(path: Path, options: LabelOptions = NO_OPTIONS) -> list[Vote]:
+def read_votes(
+    path: Path, options: LabelOptions = NO_OPTIONS, details: Columns | None = None
+) -> list[TableVote]:
     """Read each worker's last vote on each task from a table, and report what is left out.
 
     "Not hateful." and not_hateful are one label, as 1 and true are, spelt as at first. A label that is no
-    class still replaces the worker's earlier vote.
+    class still replaces the worker's earlier vote. `details` are further columns to read.
     """
-    votes, _ = _merge_spellings(_read_records(path, options, _TASK + _FILE, {}), options)
-    return [(task, voter, label) for task, voter, label, _ in votes]
+    return _merge_spellings(_read_records(path, options, _TASK + _FILE, details or {}), options)[0]
 
 
-def read_votes_on_memes(path: Path, options: LabelOptions) -> VotesAndSpellings:
-    """Read a table of votes to import, with its rows' `targets`, `attacks` and `user`, if it has them.
+def read_votes_on_memes(path: Path, options: LabelOptions, details: Columns) -> VotesAndSpellings:
+    """Read a table of votes to import, with its rows' `details` and `user`, if it has them.
 
     Unlike in `read_votes`, a file's name outranks a task's number.
     """
-    records = _read_records(path, options, ("meme", *_FILE, *_TASK), {**HARM_COLUMNS, "user": ("user",)})
+    records = _read_records(path, options, ("meme", *_FILE, *_TASK), {**details, "user": ("user",)})
     return _merge_spellings(records, options)
 
 
@@ -79,7 +79,8 @@ def _merge_spellings(records: list[Record], options: LabelOptions) -> VotesAndSp
         if cells["worker"] is None and cells["label"] is None:  # Nobody has come to this task yet.
             continue
         label: Hashable = "" if cells["label"] is None else cells["label"]
-        label = options.meanings.get(normalise_label(label), label)
+        if (mapped := options.mapped.get(normalise_label(label))) is not None:
+            label = SKIP if mapped == NO_LABEL else options.policy.classes[mapped]
         if whole := WHOLE_NUMBER.fullmatch(normalise_id(label)):
             label = int(whole[1])
         written.setdefault(word := normalise_label(label), label)
@@ -87,7 +88,7 @@ def _merge_spellings(records: list[Record], options: LabelOptions) -> VotesAndSp
             spellings[voter].append(name)
         replaced += (task, voter) in latest
         latest[task, voter] = word, record
-    classes = _class_labels(written)
+    classes = _class_labels(written, options)
     votes = [TableVote(*key, classes[word], row) for key, (word, row) in latest.items() if word in classes]
     if merged := [" = ".join(names) for names in spellings.values() if len(names) > 1]:
         say(f"Names that differ only in letter case or spacing are one voter: {_first_few(merged)}")
@@ -135,16 +136,33 @@ def _read_records(
     return records
 
 
-def _class_labels(written: dict[str, Hashable]) -> dict[str, Hashable]:
-    """Map each normalised label to its class, without abstentions. Synonyms for hateful or not are merged."""
-    classes = {word: label for word, label in written.items() if not is_abstention(word)}
-    if not all(word in ("0", "1") or ("hate" in word and known_label(word) is not None) for word in classes):
+def _class_labels(written: dict[str, Hashable], options: LabelOptions) -> dict[str, Hashable]:
+    """Map each normalised label to its class, without abstentions. Synonyms for an answer are merged."""
+    classes = {word: label for word, label in written.items() if not options.is_abstention(word)}
+    # With no policy named, the votes may be on anything, and "normal" may be a class of its own.
+    are_ours = options.is_policy_named or all(word in ("0", "1") or "hate" in word for word in classes)
+    if not are_ours or None in map(options.known_label, classes):
         return classes
     first: dict[int | None, Hashable] = {}
-    return {word: first.setdefault(known_label(word), label) for word, label in classes.items()}
+    return {word: first.setdefault(options.known_label(word), label) for word, label in classes.items()}
 
 
 def _first_few(names: Iterable[Hashable]) -> str:
     """Join the first five names for a message, with an ellipsis if there are more."""
     listed = list(map(str, names))
     return ", ".join(listed[:5]) + (", ..." if len(listed) > 5 else ".")
+
+
+def agreement_in(votes: list[TableVote], options: LabelOptions, details: DetailReader) -> list[Agreement]:
+    """Measure a table's agreement on its label, and on each of the policy's details that it answers."""
+    tasks: dict[Hashable, list[TableVote]] = defaultdict(list)
+    for vote in votes:
+        tasks[vote.task].append(vote)
+    question = options.policy.question if options.is_policy_named else "The label"
+    on_label = agreement_on(question, ([[vote.label] for vote in some] for some in tasks.values()))
+    answers = [
+        [details.read(one.row.cells) for one in some if options.known_label(normalise_label(one.label)) != 0]
+        for some in tasks.values()
+    ]
+    details.report()
+    return [on_label, *(one for one in agreement_on_details(options.policy, answers) if one["memes"])]

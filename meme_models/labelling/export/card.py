@@ -6,16 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, starmap
 
-from meme_models.common.tables import markdown_table
+from meme_models.common.tables import markdown_table, markdown_text
 from meme_models.labelling import splits
-from meme_models.labelling.consensus.results import Result, agreement
-from meme_models.labelling.queue.questions import LICENCE, default_guidelines
+from meme_models.labelling.consensus.agreement import in_words
+from meme_models.labelling.consensus.results import Result, agreements
+from meme_models.labelling.export.citation import ReleaseOptions, bibtex, title_of
+from meme_models.labelling.queue.questions import LICENCE
 from meme_models.labelling.splits import UNSETTLED
-from meme_models.labelling.store.events import Consent, Guidelines, Rules, Takedown, Vote, rules_before
+from meme_models.labelling.store.events import Consent, Rules, Takedown, Vote, rules_before
 from meme_models.labelling.store.meme_state import FRESH, votes_wanted
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.sync.shards import WARNING, dataset_card
-from meme_models.labelling.vocabulary import HATEFUL, SKIP
+from meme_models.labelling.sync.shards import content_warning, dataset_card
+from meme_models.labelling.vocabulary import SKIP
+from meme_models.policies import Policy
+from meme_models.policies.policy import capitalised
 
 _DECIDED_BY = {
     "votes": "A smoothed Dawid-Skene consensus of the votes",
@@ -27,7 +31,11 @@ _DECIDED_BY = {
 
 
 def export_card(
-    store: Store, by_split: Mapping[str, list[Result]], configs: Mapping[str, Mapping[str, str]], public: bool
+    store: Store,
+    by_split: Mapping[str, list[Result]],
+    configs: Mapping[str, Mapping[str, str]],
+    public: bool,
+    options: ReleaseOptions,
 ) -> str:
     """Write an export's README: its terms, its splits, and how its memes and labels were collected."""
     results = [result for split in by_split.values() for result in split]
@@ -35,27 +43,45 @@ def export_card(
     votes = [vote for result in results for vote in result.votes]
     has_imported_labels = any(result.decided_by in ("import", "release") for result in results)
     has_imports = has_imported_labels or not all(map(_is_from_the_page, votes))
-    terms = _describe_release_terms(results, has_imports) if public else _describe_private_terms(votes)
+    policy = store.policy()
+    terms = (
+        _describe_release_terms(results, has_imports, policy, options)
+        if public
+        else _describe_private_terms(votes)
+    )
+    headings = ["Split", "Memes", markdown_text(capitalised(policy.positive)), "Disputed"]
     blocks: list[Iterable[str]] = [
-        ["# Memes labelled for hate"],
-        [WARNING, *terms],
-        [markdown_table(["Split", "Memes", "Hateful", "Disputed"], starmap(_split_row, by_split.items()))],
+        [f"# {markdown_text(title_of(policy))}"],
+        [content_warning(policy), *terms],
+        [markdown_table(headings, starmap(_split_row, by_split.items()))],
         _describe_splits(by_split),
+        ["## The question"],
+        _describe_policy(policy),
         ["## Where the memes came from"],
         _describe_sources(store, results),
         ["## How the labels were made"],
         [_decided_by_table(settled)],
-        _describe_targets_and_attacks(settled),
+        _describe_details(settled, policy),
         _describe_voting(store, results, votes),
-        _describe_agreement(results, votes),
+        _describe_agreement(results, votes, policy),
     ]
-    text = "\n\n".join(filter(None, [*map("\n".join, blocks), *_quote_guidelines(store, votes)])) + "\n"
+    citation = _cite(store, has_imports, options) if public else ()
+    text = (
+        "\n\n".join(filter(None, [*map("\n".join, blocks), *_quote_guidelines(store, votes), *citation]))
+        + "\n"
+    )
     licence = LICENCE if public and not has_imports else "other"
-    return dataset_card(configs, text, license=licence, task_categories=["image-classification"])
+    return dataset_card(configs, text, policy, license=licence, task_categories=["image-classification"])
 
 
-def _describe_release_terms(results: list[Result], has_imports: bool) -> Iterator[str]:
+def _describe_release_terms(
+    results: list[Result], has_imports: bool, policy: Policy, options: ReleaseOptions
+) -> Iterator[str]:
     yield "It holds labels and hashes, and no picture, caption, note or user name."
+    if options.file_names:
+        yield "`file_names` has the names that each meme was imported under, to join it to those files."
+    for id_ in policy.published_text:
+        yield f"`{id_}` has the written answers of those who had agreed beforehand to their release."
     yield "The labels that were made in this pool are under CC BY 4.0."
     if has_imports:
         yield "Those that were imported keep the terms of their source."
@@ -74,9 +100,9 @@ def _describe_private_terms(votes: list[Vote]) -> Iterator[str]:
 
 
 def _split_row(split: str, memes: list[Result]) -> list[str]:
-    """Make a split's row of the card's table: its name, and its counts of all, hateful and disputed memes."""
-    hateful = "" if split == UNSETTLED else str(sum(meme.label == HATEFUL for meme in memes))
-    return [f"`{split}`", str(len(memes)), hateful, str(sum(meme.disputed for meme in memes))]
+    """Make a split's row of the card's table: its name, and how many memes, positive and disputed."""
+    positive = "" if split == UNSETTLED else str(sum(one.label == one.policy.classes[1] for one in memes))
+    return [f"`{split}`", str(len(memes)), positive, str(sum(meme.disputed for meme in memes))]
 
 
 def _decided_by_table(settled: list[Result]) -> str:
@@ -87,24 +113,56 @@ def _decided_by_table(settled: list[Result]) -> str:
     return markdown_table(["`decided_by`", "Memes", "`label` is"], rows)
 
 
-def _describe_agreement(results: list[Result], votes: list[Vote]) -> Iterator[str]:
+def _describe_policy(policy: Policy) -> Iterator[str]:
+    positive, negative = markdown_text(policy.positive), markdown_text(policy.negative)
+    yield f"The question was: {markdown_text(policy.question)}"
+    yield f"A `label` of 1 is {positive}, and 0 is {negative}. `policy.yaml` has the whole policy."
+    if policy.details:
+        yield ""
+        rows = [
+            [
+                f"`{one.id}`",
+                markdown_text(one.ask),
+                f"{'Any' if one.many else 'One'} of {', '.join(f'`{name}`' for name in one.choices)}"
+                if one.choices
+                else "Written",
+            ]
+            for one in policy.details
+        ]
+        yield markdown_table(["Column", "Asked after a 1", "Answer"], rows)
+
+
+def _describe_agreement(results: list[Result], votes: list[Vote], policy: Policy) -> Iterator[str]:
     if not votes:
         yield "There are no votes."
         return
-    alpha = "too few votes to say" if (value := agreement(results)) is None else value
     yield 'The `votes` config has every answer. "Unsure" is no class. `disputed` means that the votes differ.'
-    yield f"Agreement on hateful or not, as Krippendorff's alpha: {alpha}."
+    yield "Agreement is Krippendorff's alpha, on the memes that have two answers to the question or more.\n"
+    rows = [
+        [markdown_text(one["question"]), f"{one['memes']:,}", in_words(one)]
+        for one in agreements(results, policy)
+    ]
+    yield markdown_table(["Question", "Memes", "Alpha (95% interval)"], rows)
+
+
+def _cite(store: Store, has_imports: bool, options: ReleaseOptions) -> Iterator[str]:
+    """Yield the card's section with the licence and a BibTeX entry."""
+    current = store.policies().current
+    licence = "CC BY 4.0, apart from imported labels" if has_imports else "CC BY 4.0"
+    yield "## Licence and citation"
+    yield f"The licence is {licence}: <https://creativecommons.org/licenses/by/4.0/>."
+    yield textwrap.indent(bibtex(current.policy, current.number, licence, options), "    ")
 
 
 def _quote_guidelines(store: Store, votes: list[Vote]) -> Iterator[str]:
     """Yield a section of the card for each version of the guidelines that somebody answered under."""
     answers = Counter(vote.guidelines for vote in votes)
-    versions = {one.version: one for one in (default_guidelines(), *store.log.of_kind(Guidelines))}
-    for version, guidelines in versions.items():
+    versions = {one.number: one.policy for one in store.policies().of_question(store.policy().id)}
+    for version, policy in versions.items():
         if answers[version]:
             yield f"## Guidelines, version {version}"
             yield f"In force for {_counted(answers[version], 'answer')}."
-            yield textwrap.indent(guidelines.text, "    ")
+            yield textwrap.indent(policy.guidelines, "    ")
 
 
 def _counted(number: int, thing: str) -> str:
@@ -166,16 +224,16 @@ def _describe_voting(store: Store, results: list[Result], votes: list[Vote]) -> 
         yield f"This leaves out {_counted(blocked, 'answer')} from people whom an owner blocked."
 
 
-def _describe_targets_and_attacks(settled: list[Result]) -> Iterator[str]:
-    named = [one for one in settled if one.agreed_choices("targets") or one.agreed_choices("attacks")]
-    given = sum(bool(one.ruling and (one.ruling.targets or one.ruling.attacks)) for one in named)
-    if given:
-        yield f"The `targets` or `attacks` of {_counted(given, 'meme')} were imported with the label."
-    if len(named) > given:
-        yield (
-            f"The `targets` and `attacks` of {_counted(len(named) - given, 'meme')} were chosen by at least "
-            "half of the voters who found it hateful and named any."
-        )
+def _describe_details(settled: list[Result], policy: Policy) -> Iterator[str]:
+    for detail in policy.choice_details:
+        named = [one for one in settled if one.agreed_choices(detail)]
+        given = sum(bool(one.ruling and one.ruling.details.get(detail.id)) for one in named)
+        if given:
+            yield f"The `{detail.id}` of {_counted(given, 'meme')} came with an imported label."
+        if len(named) > given:
+            how = "what at least half" if detail.many else "what most"
+            voted = _counted(len(named) - given, "meme")
+            yield f"The `{detail.id}` of {voted} is {how} of those who answered it chose."
 
 
 def _describe_splits(by_split: Mapping[str, list[Result]]) -> Iterator[str]:

@@ -16,11 +16,23 @@ import pyarrow.parquet as pq
 
 from meme_models.common.errors import UsageError
 from meme_models.common.whole_files import Spool, atomic_write
-from meme_models.sources.exports import CARD, DATA, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
+from meme_models.policies import Policy
+from meme_models.sources.exports import (
+    CARD,
+    DATA,
+    MANIFEST,
+    POLICY,
+    RELEASE,
+    data_files,
+    manifest_kind,
+    policy_in,
+    tables_in,
+)
 from meme_models.sources.kinds import is_system_file
 
 _PLAIN, _NEW, _EITHER = (f"{DATA}/{prefix}" for prefix in ("", "new-", "*"))
 _TABLE = re.compile(rf"{DATA}/(new-)?((train|validation|test|unsettled)-\d{{5}}|votes)\.parquet")
+_POLICY_MARK = b"# meme-models %b\n"
 _CHECKSUM = re.compile(rb"\n<!-- meme-models ([0-9a-f]{16}) -->\n")
 
 
@@ -44,23 +56,35 @@ def check_folder(folder: Path) -> None:
             )
 
 
+def check_same_question(folder: Path, policy: Policy) -> None:
+    """Raise if the folder holds an export of another question, whose labels a kill could leave misnamed."""
+    if not (folder / CARD).is_file():
+        return
+    earlier = policy_in(data_files(folder), lambda name: (folder / name).read_bytes(), str(folder))
+    if earlier.id != policy.id:
+        raise UsageError(
+            f"{folder} holds an export of another policy, {earlier.name}. Name a new or empty folder."
+        )
+
+
 def write_folder(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """Replace the export in a folder, safely against a kill. `files` end with the card and the manifest."""
+    """Replace the export in a folder, safely against a kill. `files` end with policy, card and manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     names = []
     with closing(Spool(folder)) as spool:
         for name, content in files:
             spool.keep(content)
             names.append(name)
-        manifest, card = spool.pop(), spool.pop()
+        manifest, card, policy = spool.pop(), spool.pop(), spool.pop()
         check_folder(folder)
         _match_tables_to_card(folder)
         # A folder that may hold a picture never calls itself a release.
         if not (folder / MANIFEST).exists() or manifest_kind(manifest, str(folder)) != RELEASE:
             _write_atomically(folder / MANIFEST, manifest)
+        _write_atomically(folder / POLICY, _POLICY_MARK % _checksum(policy) + policy)
         (folder / DATA).mkdir(exist_ok=True)
         try:
-            for name in reversed(names[:-2]):
+            for name in reversed(names[:-3]):
                 with (folder / name.replace(_PLAIN, _NEW)).open("wb") as table:
                     table.write(spool.pop())
                     table.flush()
@@ -77,6 +101,9 @@ def _is_unchanged_export_file(path: Path, name: str) -> bool:
     """Return whether a file in an export's folder is one that meme-models wrote, and nobody has edited."""
     if name == DATA:
         return path.is_dir()
+    if name == POLICY:
+        mark, _, policy = path.read_bytes().partition(b"\n")
+        return mark + b"\n" == _POLICY_MARK % _checksum(policy)
     if name == CARD:
         card = path.read_bytes()
         if found := _CHECKSUM.search(card):

@@ -1,18 +1,30 @@
 """Publish a release to the Hub, and read one back."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+from huggingface_hub import constants
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, field_validator
 
 from meme_models.common.errors import MemeModelsError, UsageError, first_problem
+from meme_models.labelling.export.citation import ReleaseOptions
 from meme_models.labelling.export.dataset import contents
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.queue.questions import Attacks, Label, Targets
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.repository import BLANK_FILES, HubError, Repository
-from meme_models.sources.exports import CARD, MANIFEST, RELEASE, data_files, manifest_kind, tables_in
+from meme_models.policies import Policy
+from meme_models.policies.policy import names_in
+from meme_models.sources.exports import (
+    CARD,
+    MANIFEST,
+    RELEASE,
+    data_files,
+    manifest_kind,
+    policy_in,
+    tables_in,
+)
 from meme_models.sources.hub import hub_name_in
 from meme_models.sources.pinterest import is_pin
 
@@ -28,11 +40,10 @@ class ReleasedMeme(BaseModel):
     pdq: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
     addresses: list[str]
     keywords: list[str]
-    noisy_label: Label | None
+    noisy_label: str | None
     label: Annotated[int, Field(ge=0, le=1)] | None
     confidence: Annotated[float, Field(ge=0, le=1)] | None
-    targets: Targets
-    attacks: Attacks
+    details: dict[str, tuple[str, ...]]
 
     @field_validator("addresses")
     @classmethod
@@ -40,12 +51,17 @@ class ReleasedMeme(BaseModel):
         return list(filter(is_pin, addresses))[:20]
 
 
-def publish(pool: Pool, repository: Repository, private: bool = False) -> dict[str, int]:
+def publish(
+    pool: Pool, repository: Repository, private: bool = False, options: ReleaseOptions | None = None
+) -> dict[str, int]:
     """Upload a release in place of any earlier one and its history, which may hold what was since erased."""
     own_dataset = pool.store.notes.get("dataset") or pool.config.dataset or ""
     if repository.name.casefold() == own_dataset.casefold():
         raise UsageError(f"{repository.name} is the pool's own dataset. A release needs a separate one.")
-    sizes, made = contents(pool, public=True)
+    options = replace(options or ReleaseOptions(), url=f"{constants.ENDPOINT}/datasets/{repository.name}")
+    sizes, made = contents(
+        pool, True, replace(options, authors=options.authors or (repository.name.partition("/")[0],))
+    )
     files = dict(made)
     repository.create(private)
     head = repository.head()
@@ -78,8 +94,8 @@ def _holds_release(repository: Repository, sha: str, files: Collection[str]) -> 
     return MANIFEST in files and manifest_kind(repository.read(MANIFEST, sha), repository.name) == RELEASE
 
 
-def read_memes(source: str) -> list[ReleasedMeme]:
-    """Read and validate the memes of a source that `is_release`, from the tables that its card lists."""
+def read_release(source: str) -> tuple[Policy, list[ReleasedMeme]]:
+    """Read the policy of a source that `is_release`, and the memes in the tables that its card lists."""
     if on_hub := hub_name_in(source):
         repository = Repository(on_hub.name)
         sha = on_hub.revision or repository.head().sha
@@ -94,7 +110,19 @@ def read_memes(source: str) -> list[ReleasedMeme]:
 
     listed = tables_in(read(CARD), names, source)
     tables = sorted(name for (config, _), files in listed.items() if config == "memes" for name in files)
+    policy = policy_in(names, read, source)
+    return policy, [_checked(row, policy, source) for name in tables for row in shards.read(read(name), name)]
+
+
+def _checked(row: dict[str, Any], policy: Policy, source: str) -> ReleasedMeme:
+    """Validate a release's row, with its noisy label and its choices, which must be the policy's."""
+    details = {one.id: names for one in policy.predicted_details if (names := names_in(row.get(one.id)))}
     try:
-        return [ReleasedMeme.model_validate(row) for name in tables for row in shards.read(read(name), name)]
+        meme = ReleasedMeme.model_validate(row | {"details": details})
     except ValidationError as error:
         raise MemeModelsError(f"The release {source} is damaged: {first_problem(error)}") from error
+    unknown = [id_ for id_, names in meme.details.items() if set(names) - policy.detail(id_).choices.keys()]
+    if unknown or meme.noisy_label not in (None, *policy.classes):
+        column = next(iter(unknown), "noisy_label")
+        raise MemeModelsError(f"The release {source} is damaged: {column} has a value that its policy lacks")
+    return meme

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.common.settings import Settings, settings
@@ -23,7 +24,7 @@ from meme_models.labelling.splits import UNSETTLED
 from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.sync import mirror, shards
 from meme_models.labelling.sync.repository import HubError, Repository
-from meme_models.labelling.vocabulary import CLASSES
+from meme_models.policies import Policy
 from meme_models.runtime.cache import forget
 from meme_models.sources import exports
 from meme_models.sources.hub import hub_name_in
@@ -31,20 +32,25 @@ from meme_models.sources.hub import hub_name_in
 POOL = "pool"
 
 
+class PoolExamples(NamedTuple):
+    splits: BySplit
+    policy: Policy
+
+
 @contextmanager
 def open_set(data: str, options: LabelOptions = NO_OPTIONS) -> Iterator[LabelledSet]:
     """Open a pool, an export or any labelled set by name. A pool's pictures can be read only inside."""
-    with pool_examples(data) as examples:
-        if examples:
-            yield pool_set(POOL, examples)
+    with pool_examples(data) as found:
+        if found:
+            yield pool_set(POOL, found.splits, options.policy_for(data, found.policy))
         elif export := open_hub_export(data):
-            yield pool_set(data, read_export(export))
+            yield pool_set(data, read_export(export), options.policy_for(data, export.policy))
         else:
             yield load_set(data, options)
 
 
 @contextmanager
-def pool_examples(data: str) -> Iterator[BySplit | None]:
+def pool_examples(data: str) -> Iterator[PoolExamples | None]:
     """Open a pool's examples by split. Give None unless `data` is `pool`, a pool's folder or its dataset."""
     if config := _pool_settings(data):
         with Pool(config) as pool:
@@ -55,7 +61,7 @@ def pool_examples(data: str) -> Iterator[BySplit | None]:
                 yield used
             finally:
                 # A meme that was taken down during the run may have been cached since.
-                memes = (example.name for examples in used.values() for example in examples)
+                memes = (example.name for examples in used.splits.values() for example in examples)
                 if any(map(pool.store.log.is_taken_down, memes)):
                     forget(settings().home)
     elif (on_hub := hub_name_in(data)) and not on_hub.revision and mirror.MANIFEST in _hub_files(on_hub.name):
@@ -90,7 +96,7 @@ def open_hub_export(data: str) -> exports.Export | None:
     return None
 
 
-def _download_pool_examples(dataset: str) -> BySplit:
+def _download_pool_examples(dataset: str) -> PoolExamples:
     """Fetch the examples of a pool on the Hub. Its pictures go only to a temporary file with no name."""
     pictures: dict[str, Callable[[], bytes]] = {}
     wanted: dict[str | None, set[str]] = defaultdict(set)
@@ -101,7 +107,7 @@ def _download_pool_examples(dataset: str) -> BySplit:
         pool.refresh()
         _forget_takedowns(pool)
         divided = _settled_examples(pool, lambda meme: pictures[meme]())
-        for examples in divided.values():
+        for examples in divided.splits.values():
             for example in examples:
                 wanted[pool.store.pictures.shard_of(example.name)].add(example.name)
     spool = Spool()
@@ -118,7 +124,7 @@ def _forget_takedowns(pool: Pool) -> None:
     forget(settings().home, [takedown.meme for takedown in pool.store.log.of_kind(Takedown)])
 
 
-def _settled_examples(pool: Pool, picture: Callable[[str], bytes]) -> BySplit:
+def _settled_examples(pool: Pool, picture: Callable[[str], bytes]) -> PoolExamples:
     """Turn the pool's settled memes into training examples, by split. The held-out share is `test`."""
     divided = by_split(pool)
     divided.pop(UNSETTLED, None)
@@ -126,17 +132,23 @@ def _settled_examples(pool: Pool, picture: Callable[[str], bytes]) -> BySplit:
         raise MemeModelsError(
             f"No meme is settled yet. One needs {pool.store.quorum()} votes, or the owner's ruling."
         )
-    return {
+    policy = pool.store.policy()
+    splits = {
         split: [
             Example(
                 result.meme,
                 partial(picture, result.meme),
-                CLASSES.index(str(result.label)),
+                policy.classes.index(str(result.label)),
                 result.caption or None,
-                tuple(result.agreed_choices("targets")),
-                tuple(result.agreed_choices("attacks")),
+                {
+                    one.id: tuple(names)
+                    for one in policy.predicted_details
+                    if (names := result.agreed_choices(one))
+                },
+                next(iter(result.file_values("file_name")), None),
             )
             for result in results
         ]
         for split, results in divided.items()
     }
+    return PoolExamples(splits, policy)

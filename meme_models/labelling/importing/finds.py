@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath, PurePosixPath
 from zipfile import ZipInfo
 
 from meme_models.common.tables import TABLE_SUFFIXES
+from meme_models.policies import Answers
 from meme_models.sources import pinterest
 from meme_models.sources.files import UnreadableFile
 from meme_models.sources.folders import walk
@@ -33,8 +34,7 @@ class GivenInfo:
     source: str | None = None
     origin: str | None = None
     confidence: float | None = None
-    targets: tuple[str, ...] = ()
-    attacks: tuple[str, ...] = ()
+    details: Answers = field(default_factory=dict)
     caption: str | None = None
     held_out: bool = False
     noisy_label: str | None = None

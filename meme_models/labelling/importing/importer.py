@@ -23,6 +23,7 @@ from meme_models.labelling.pool import Pool
 from meme_models.labelling.store.events import FileInfo, Import
 from meme_models.labelling.vocabulary import noisy_label_of
 from meme_models.matching.fingerprint import Fingerprint
+from meme_models.policies import HATE, Policy
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.runtime import zerogpu
@@ -49,6 +50,7 @@ class Scores(Protocol):
     """The part of `Scorer` that an import uses."""
 
     batch_size: int
+    policy: Policy
 
     def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]: ...
 
@@ -58,23 +60,32 @@ class Scores(Protocol):
 
 
 def clears(scorer: Scores, text: str) -> bool:
-    """Return whether the model finds a text not hateful by itself. With no model, nothing is cleared."""
-    return scorer.score_post(text).get("verdict") == "not hateful"
+    """Return whether the model clears a text by itself. With no model, nothing is cleared."""
+    return scorer.score_post(text).get("verdict") == scorer.policy.negative
 
 
 class CaptionsOnly:
     """Reads and does not score, so that no model has to be downloaded."""
 
     batch_size = BATCH
+    policy = HATE
+
+    def __init__(self, ocr: str = DEFAULT_ENGINE) -> None:
+        self._ocr = ocr
 
     def read_batch(self, requests: Sequence[ScoreRequest]) -> list[ReadMeme | UnreadableFile]:
-        return read_batch(requests, DEFAULT_ENGINE)
+        return read_batch(requests, self._ocr)
 
     def score_read(self, memes: Sequence[Meme]) -> Sequence[Mapping[str, Any]]:
         return [{} for _ in memes]
 
     def score_post(self, post: str) -> Mapping[str, Any]:
         return {}
+
+
+def scorer_for(pool: Pool, policy: Policy, load: Callable[[], Scores], ocr: str = DEFAULT_ENGINE) -> Scores:
+    """Load the scorer of a model with this policy, if it answers the pool's question. Otherwise only read."""
+    return load() if policy.id == pool.store.policy().id else CaptionsOnly(ocr)
 
 
 @dataclass
@@ -154,6 +165,7 @@ class Importer:
         self, files: Iterable[FoundFile | Skipped], keyword: str | None, noisy_label: str | None
     ) -> Iterator[_NewFile]:
         """Yield the files that the pool has never seen, and count the rest without decoding them."""
+        has_presets = self._store.policy().is_hate
         for found in files:
             if isinstance(found, Skipped):
                 self.outcome.skipped.append(found)
@@ -170,7 +182,9 @@ class Importer:
                 address=found.address,
                 description=found.description,
                 keyword=search,
-                noisy_label=noisy_label or found.given.noisy_label or noisy_label_of(search),
+                noisy_label=noisy_label
+                or found.given.noisy_label
+                or noisy_label_of(search if has_presets else None),
                 file_name=clean_text(found.file_name, MAX_FILE_NAME),
             )
             if placed := place_known_file(self._store, file_info, found.given):

@@ -20,14 +20,15 @@ from meme_models.labelling.export.training_set import open_hub_export
 from meme_models.labelling.importing import finds
 from meme_models.labelling.importing.finds import IMPORTED, FoundFile, GivenInfo, Skipped, find_files
 from meme_models.labelling.importing.importer import Importer
+from meme_models.labelling.policy_changes import set_policy
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.splits import TEST
-from meme_models.labelling.vocabulary import CLASSES
 from meme_models.matching.hashes import MATCH_DISTANCE, distance, picture_hash
+from meme_models.policies import Policy
 from meme_models.reading.media.decode import decode
 from meme_models.runtime.threads import batches
 from meme_models.sources import pinterest
-from meme_models.sources.exports import RELEASE, open_export
+from meme_models.sources.exports import POLICY, RELEASE, open_export
 from meme_models.sources.files import UnreadableFile
 from meme_models.sources.folders import find_pictures
 from meme_models.sources.hub import hub_name_in
@@ -59,6 +60,7 @@ class ImportOptions:
 def import_source(importer: Importer, pool: Pool, source: str, options: ImportOptions) -> None:
     """Work out what kind of source this is, and import its memes."""
     path = Path(source)
+    options = replace(options, labels=replace(options.labels, policy=pool.store.policy()))
     if pinterest.is_address(source):
         _add_pins(importer, pool, source, options)
     elif release.is_release(source):
@@ -66,7 +68,8 @@ def import_source(importer: Importer, pool: Pool, source: str, options: ImportOp
             raise UsageError(f"{source} is a release, which has its own labels. Leave out --label.")
         _import_release(importer, pool, source)
     elif export := open_export(path) or open_hub_export(source):
-        files = _files_of_set(read_export(export, unlabelled=True), source, options.label)
+        _check_policy(pool, export.policy, source)
+        files = _files_of_set(read_export(export, unlabelled=True), source, options.label, export.policy)
         importer.add(progress(files, "Importing", len(files)), options.keyword, options.noisy_label)
     elif hub_name_in(source) or is_labelled_set(path, options.labels):
         _add_set(importer, source, source, options)
@@ -82,6 +85,18 @@ def import_source(importer: Importer, pool: Pool, source: str, options: ImportOp
             shutil.rmtree(unpacked, ignore_errors=True)
 
 
+def _check_policy(pool: Pool, policy: Policy, source: str) -> None:
+    """Refuse labels that mean something else in this pool. A new pool takes up their policy."""
+    store = pool.store
+    if policy != store.policy() and not store.memes.count() and len(store.policies().versions) == 1:
+        say(set_policy(store, policy))
+    elif change := policy.change_of_meaning(store.policy()):
+        raise UsageError(
+            f"{source} was labelled under another policy than the pool's: {change}. "
+            f"Give its {POLICY} to --policy, or import it into a new pool."
+        )
+
+
 def _add_files(importer: Importer, path: Path, origin: str, options: ImportOptions) -> None:
     """Import every picture in a file, folder or zip, with the label that the user gave, if any."""
     given = GivenInfo(label=options.label, source=IMPORTED, origin=origin)
@@ -93,7 +108,9 @@ def _add_files(importer: Importer, path: Path, origin: str, options: ImportOptio
 def _add_set(importer: Importer, data: str, source: str, options: ImportOptions) -> None:
     """Import a labelled set. `data` is the `source`, or the folder that it was unpacked to."""
     folder, origin = Path(data), source if hub_name_in(source) else Path(source).resolve().name
-    files = _files_of_set(read_layout(data, options.labels, unlabelled=True), origin, options.label)
+    files = _files_of_set(
+        read_layout(data, options.labels, unlabelled=True), origin, options.label, options.labels.policy
+    )
     every: list[FoundFile | Skipped] = [*files]
     if folder.is_dir():
         listed = {Path(file.name).resolve() for file in files}
@@ -133,7 +150,8 @@ def _download_folder(pool: Pool, *request: object) -> Iterator[Path]:
 
 def _import_release(importer: Importer, pool: Pool, source: str) -> None:
     """Fetch from their pins the memes of a release that the pool lacks, and import them with their labels."""
-    memes = release.read_memes(source)
+    policy, memes = release.read_release(source)
+    _check_policy(pool, policy, source)
     missing = [meme for meme in memes if not pool.store.memes.state(meme.meme)]
     importer.outcome.known += len(memes) - len(missing)
     # In a fixed order, pins that are always refused would come first in each new try, and pass for a block.
@@ -142,12 +160,12 @@ def _import_release(importer: Importer, pool: Pool, source: str) -> None:
         with _download_folder(pool, source) as folder:
             report = download(list(dict.fromkeys(pin for meme in batch for pin in meme.addresses)), folder)
             fetched = [file for file in find_files(folder) if isinstance(file, FoundFile)]
-            importer.add(filter(None, (_match_download(meme, fetched, report) for meme in batch)))
+            importer.add(filter(None, (_match_download(meme, fetched, report, policy) for meme in batch)))
         report.raise_if_stopped()
 
 
 def _match_download(
-    meme: release.ReleasedMeme, fetched: list[FoundFile], report: Report
+    meme: release.ReleasedMeme, fetched: list[FoundFile], report: Report, policy: Policy
 ) -> FoundFile | Skipped | None:
     """Pick the download that shows a released meme, or say why none does. None if fetching stopped first."""
     if not meme.addresses:
@@ -162,11 +180,10 @@ def _match_download(
         return Skipped(" ".join(meme.addresses), "; ".join(why), failed=True)
     keyword = finds.clean_text(next(iter(meme.keywords), None), finds.MAX_KEYWORD)
     given = GivenInfo(
-        label=None if meme.label is None else CLASSES[meme.label],
+        label=None if meme.label is None else policy.classes[meme.label],
         source=RELEASE,
         confidence=meme.confidence,
-        targets=tuple(meme.targets),
-        attacks=tuple(meme.attacks),
+        details=meme.details,
         held_out=meme.held_out,
         noisy_label=meme.noisy_label,
         meme=meme.meme,
@@ -183,7 +200,7 @@ def _hash_distance(file: FoundFile, pdq: str) -> int:
         return 256
 
 
-def _files_of_set(listed: BySplit, origin: str, label: str | None) -> list[FoundFile]:
+def _files_of_set(listed: BySplit, origin: str, label: str | None, policy: Policy) -> list[FoundFile]:
     """List a labelled set's files with their labels, test split first so that its look-alikes join it.
 
     `label` is for the memes that have none. A label becomes a ruling, so one that only a majority gave is
@@ -195,11 +212,12 @@ def _files_of_set(listed: BySplit, origin: str, label: str | None) -> list[Found
             example.content,
             file_name=example.file_name,
             given=GivenInfo(
-                label=label if example.label == NO_LABEL or example.disputed else CLASSES[example.label],
+                label=label
+                if example.label == NO_LABEL or example.disputed
+                else policy.classes[example.label],
                 source=IMPORTED,
                 origin=origin,
-                targets=example.targets,
-                attacks=example.attacks,
+                details=example.details,
                 caption=example.text,
                 held_out=split == TEST,
             ),

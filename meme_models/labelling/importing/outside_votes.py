@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from meme_models.common.errors import MemeModelsError
+from meme_models.datasets.details import DetailReader
 from meme_models.datasets.file_names import FileNames, Match
-from meme_models.datasets.harm_names import HarmReader
 from meme_models.datasets.labels import LabelOptions, normalise_id, normalise_voter, parse_label
 from meme_models.labelling.consensus.vote_files import TableVote, read_votes_on_memes
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.store.events import Undo, Vote
+from meme_models.labelling.store.events import Undo, Vote, vote_details
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL
 from meme_models.runtime.threads import batches
 
 _BATCH_SIZE = 200
@@ -41,15 +40,16 @@ def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
     """Add a table of votes to the pool, or none if a label cannot be read. One name is always one voter."""
     if (problem := pool.key_problem()) or not pool.key:
         raise MemeModelsError(f"Votes cannot be added. {problem}")
-    store, key, outcome, harms = pool.store, pool.key, VotesOutcome(), HarmReader()
-    rows, spellings = read_votes_on_memes(path, options)
+    store, key, outcome, policy = pool.store, pool.key, VotesOutcome(), pool.store.policy()
+    options, details = replace(options, policy=policy), DetailReader(policy, policy.details)
+    rows, spellings = read_votes_on_memes(path, options, details.columns)
     matches = FileNames(store.memes.file_names()).match(str(read.task) for read in rows)
     pseudonyms = {voter: _pseudonyms(store, key, voter, typed) for voter, typed in spellings.items()}
     cast: _VotesByMemeAndVoter = defaultdict(list)
     for read in rows:
         task, cells = str(read.task), read.row.cells
         where = f"{path}, the vote on {task}"
-        label = CLASSES[parse_label(read.label, where, options, read.row.found["label"])]
+        label = policy.classes[parse_label(read.label, where, options, read.row.found["label"])]
         memes, contested = Match({task}) if store.memes.state(task) else matches[task]
         if read.voter.startswith(f"{key.fingerprint}-"):
             outcome.left_out["they were made in this pool"] += 1
@@ -60,12 +60,10 @@ def import_votes(pool: Pool, path: Path, options: LabelOptions) -> VotesOutcome:
         elif contested:
             outcome.left_out[f"the meme that {task} may name fits another name in the table too"] += 1
         else:
-            vote = Vote(meme=min(memes), annotator=pseudonyms[read.voter][0], label=label)
-            if label == HATEFUL:
-                targets, attacks = harms.read(cells["targets"], cells["attacks"])
-                vote = replace(vote, targets=targets, attacks=attacks)
+            answers = vote_details(policy.is_hate, details.read(cells) if label == policy.classes[1] else {})
+            vote = Vote(meme=min(memes), annotator=pseudonyms[read.voter][0], label=label, details=answers)
             cast[vote.meme, read.voter].append((read, vote))
-    harms.report()
+    details.report()
     if not options.voter_column:
         _check_user_column(store, key, path, cast)
 

@@ -19,7 +19,6 @@ from meme_models.labelling.splits import HELD_OUT_SHARE, is_sampled
 from meme_models.labelling.store.events import Facts, FileInfo, Import, Ruling, Takedown, id_of_file
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
-from meme_models.labelling.vocabulary import HATEFUL
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Found
 from meme_models.reading.media.picture import Picture
@@ -174,8 +173,10 @@ def _apply_given_label(store: Store, state: MemeState, given: GivenInfo) -> str 
     """
     ruling = state.ruling
     if given.source is None:
-        if ruling and ruling.source is None and ruling.label == HATEFUL != given.label:
-            return "it or a copy was ruled hateful, which stands until that is changed on the Manage tab"
+        if ruling and ruling.source is None and ruling.label == state.policy.classes[1] != given.label:
+            return (
+                f"it or a copy was ruled {ruling.label}, which stands until that is changed on the Manage tab"
+            )
         store.record(_ruling_from(state.meme, given))
     if state.gold or (given.source and ruling and ruling.source is None):
         decided = state.gold or (ruling and ruling.label)
@@ -185,7 +186,7 @@ def _apply_given_label(store: Store, state: MemeState, given: GivenInfo) -> str 
     if given.source is None:
         return None
     earlier = {file_info.given_label for file_info in state.files} | {ruling and ruling.label}
-    if earlier - {None, given.label}:
+    if earlier & set(state.policy.classes) - {given.label}:
         if ruling and ruling.label:
             store.record(Ruling(meme=state.meme, source=given.source))
         return "it was also imported with the other label, so it gets neither"
@@ -205,8 +206,7 @@ def _ruling_from(meme: str, given: GivenInfo) -> Ruling:
         source=given.source,
         origin=clean_text(given.origin, MAX_FILE_NAME),
         confidence=given.confidence,
-        targets=given.targets or None,
-        attacks=given.attacks or None,
+        details=given.details,
     )
 
 

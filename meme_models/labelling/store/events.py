@@ -4,6 +4,7 @@ An event's id is a hash of its content, so one that arrives twice is one event. 
 speak of the same thing, the later (`at`, then `id`) counts.
 
 The names of kinds and fields are the stored format. A field that is None is neither stored nor hashed.
+The answers in `details` are stored beside the other fields, each under its detail's id.
 """
 
 import hashlib
@@ -11,13 +12,15 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.matching import takedowns
 from meme_models.matching.fingerprint import Fingerprint
+from meme_models.policies import HATE, Answers
 
-FORMAT = 2
+FORMAT = 3
+_DETAILS = "details"
 KINDS: dict[str, type["Event"]] = {}
 
 
@@ -50,7 +53,10 @@ class Event:
     @classmethod
     def _fields_from(cls, data: Mapping[str, Any]) -> dict[str, Any]:
         """Turn stored data into this class's keyword arguments."""
-        return lists_to_tuples(data)
+        given, own = lists_to_tuples(data), _specific_fields(cast(Any, cls))
+        if _DETAILS not in own:
+            return given
+        return {_DETAILS: {name: given.pop(name) for name in data if name not in own}, **given}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,8 +156,7 @@ class Ruling(MemeEvent):
     source: str | None = None
     origin: str | None = None
     confidence: float | None = None
-    targets: tuple[str, ...] | None = None
-    attacks: tuple[str, ...] | None = None
+    details: Answers = field(default_factory=dict, hash=False)
     label: str | None = None
 
 
@@ -206,11 +211,11 @@ class Takedown(MemeEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Vote(AnswerEvent):
+    """`guidelines` is the version of the policy that it was made under, if it was made on the page."""
+
     kind = "vote"
     label: str
-    targets: tuple[str, ...] = ()
-    attacks: tuple[str, ...] = ()
-    modality: str | None = None
+    details: Answers = field(default_factory=dict, hash=False)
     meme_type: str | None = None
     skip_reason: str | None = None
     caption: str | None = None
@@ -239,8 +244,11 @@ class Join(PersonEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Consent(PersonEvent):
+    """`written` has the ids of the details whose written answers the screen said may be published."""
+
     kind = "consent"
     version: int
+    written: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -277,9 +285,12 @@ class Block(PersonEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Guidelines(Event):
+    """A version of the policy: its guidelines' `text`, and all of it as JSON. With none, it is hate's."""
+
     kind = "guidelines"
     version: int
     text: str
+    policy: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -318,7 +329,12 @@ class SignOut(Event):
 
 # A block or a report outlives a withdrawal; otherwise withdrawing would lift it.
 WITHDRAWABLE = (Vote, Undo, Join, Consent, Preferences)
-URGENT = (Block, Report, Takedown, SignOut, Withdraw)
+URGENT = (Block, Guidelines, Report, Takedown, SignOut, Withdraw)
+
+
+def vote_details(is_hate: bool, answers: Answers) -> Answers:
+    """Give a vote's details as they are stored. A vote on hate has always had its lists, even empty ones."""
+    return {**{detail.id: () for detail in HATE.details if is_hate and detail.many}, **answers}
 
 
 def rules_before(time: int, history: list[Rules]) -> Rules:
@@ -361,8 +377,13 @@ def _specific_fields(record_type: Any) -> tuple[str, ...]:
 
 def _stored_fields(record: Any) -> dict[str, Any]:
     """Return a record's specific fields as a dict, without those that are None."""
-    values = vars(record)
-    return {name: values[name] for name in _specific_fields(record.__class__) if values[name] is not None}
+    values, stored = vars(record), {}
+    for name in _specific_fields(record.__class__):
+        if name == _DETAILS:
+            stored.update(values[name])
+        elif values[name] is not None:
+            stored[name] = values[name]
+    return stored
 
 
 def check_format(found: object, what: str) -> None:

@@ -6,15 +6,25 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from meme_models.labelling.store import events
-from meme_models.labelling.vocabulary import CLASSES, HATEFUL, NOT_HATEFUL, SKIP
-from meme_models.models.config import TARGETS
+from meme_models.labelling.store.policy_history import PolicyVersion
+from meme_models.labelling.vocabulary import ABSTENTIONS, SKIP
+from meme_models.policies import Policy
+from meme_models.policies.policy import names_in
 
 STATES = ("fresh", "started", "finished", "skipped", "gold", "reported")
 FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = STATES
 EXTRA_VOTES = 2
 
-TOPICS = {name: words for name, words in TARGETS.items() if name != "other"}
-
+# What an annotator may ask not to see, under any policy. Their order is that of the bits of a stored mask.
+TOPICS = {
+    "race": "Race",
+    "ethnicity": "Ethnicity or nationality",
+    "religion": "Religion",
+    "sex": "Sex",
+    "gender-identity": "Gender identity",
+    "sexuality": "Sexuality",
+    "disability": "Disability",
+}
 _TOPIC_WORDS = {
     "race": r"races?|racis\w+|racial\w*|blacks?|whites?|asians?|africans?",
     "ethnicity": r"ethnic\w*|nationalit\w+|xenophob\w+|(?:im)?migra\w+|refugees?|foreigners?|mexicans?|arabs?"
@@ -34,6 +44,7 @@ class MemeState:
     """What is known of one meme. `votes` are each person's latest, unless the person is blocked."""
 
     meme: str
+    policy: Policy
     quorum: int
     imports: list[events.Import]
     votes: list[events.Vote]
@@ -62,8 +73,8 @@ class MemeState:
 
     @property
     def decided_votes(self) -> list[events.Vote]:
-        """The votes for hateful or not hateful, without the unsure ones and the skips."""
-        return [vote for vote in self.votes if vote.label in CLASSES]
+        """The votes for one of the two answers, without the unsure ones and the skips."""
+        return [vote for vote in self.votes if vote.label not in ABSTENTIONS]
 
     @property
     def disputed(self) -> bool:
@@ -97,8 +108,8 @@ class MemeState:
     @property
     def is_settled(self) -> bool:
         """Whether it has a label: the owner's, or that of enough untied votes once no more are wanted."""
-        counts = self.counts
-        enough = len(self.decided_votes) >= self.quorum and counts[HATEFUL] != counts[NOT_HATEFUL]
+        counts, (negative, positive) = self.counts, self.policy.classes
+        enough = len(self.decided_votes) >= self.quorum and counts[positive] != counts[negative]
         return bool(self.owners_decision) or (enough and not self.wanted)
 
     @property
@@ -125,22 +136,29 @@ class MemeState:
             for found in self.imports
             for text in (found.file_info.keyword, found.file_info.description, found.facts.caption)
         )
-        targets = (vote.targets for vote in self.votes + self.blocked_votes)
-        return topic_mask(topics_in(words).union(*targets))
+        answers = (answer for vote in self.votes + self.blocked_votes for answer in vote.details.values())
+        return topic_mask(topics_in(words).union(*map(names_in, answers)))
 
 
 def votes_wanted(labels: Sequence[str], quorum: int) -> int:
     """Count the further votes that a meme needs. A dissent or "unsure" allows two beyond `quorum`."""
     room = quorum + EXTRA_VOTES - len(labels)
-    decided = Counter(label for label in labels if label in CLASSES)
+    decided = Counter(label for label in labels if label not in ABSTENTIONS)
     if len(decided) > 1 and len(labels) >= quorum:
         return max(room, 0)
     missing = quorum - (decided.total() if len(labels) >= quorum else len(labels))
     return max(min(missing, room), 0)
 
 
-def state_of(meme: str, history: Iterable[events.Event], quorum: int, blocked: Container[str]) -> MemeState:
-    """Work out a meme's state from all of its events, given oldest first."""
+def state_of(
+    meme: str, history: Iterable[events.Event], quorum: int, blocked: Container[str], asked: PolicyVersion
+) -> MemeState:
+    """Work out a meme's state from all of its events, given oldest first.
+
+    `asked` is the pool's policy, dated from when it took up that question. An earlier score is dropped.
+    So is an answer to another question, which a second copy of the pool may have taken meanwhile.
+    """
+    labels = {None, *ABSTENTIONS, *asked.policy.classes}
     imports: list[events.Import] = []
     latest: dict[str, events.Vote] = {}
     reports: list[events.Report] = []
@@ -148,9 +166,13 @@ def state_of(meme: str, history: Iterable[events.Event], quorum: int, blocked: C
     ruling, gold = None, None
     for event in history:
         match event:
+            case events.Vote() | events.Ruling() | events.Gold() if event.label not in labels:
+                pass
             case events.Vote():
                 latest.pop(event.annotator, None)  # So that the votes stay in order of time.
                 latest[event.annotator] = event
+            case events.Import() if event.at < asked.at:
+                imports.append(replace(event, facts=replace(event.facts, score=None, model=None)))
             case events.Import():
                 imports.append(event)
             case events.Undo():
@@ -165,6 +187,7 @@ def state_of(meme: str, history: Iterable[events.Event], quorum: int, blocked: C
                 gold = event.label
     return MemeState(
         meme=meme,
+        policy=asked.policy,
         quorum=quorum,
         imports=imports,
         votes=[vote for person, vote in latest.items() if person not in blocked],

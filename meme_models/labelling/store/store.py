@@ -8,12 +8,23 @@ from pathlib import Path
 
 from meme_models.labelling.store.database import Database, Notes, ShardLedger
 from meme_models.labelling.store.event_log import E, EventLog
-from meme_models.labelling.store.events import WITHDRAWABLE, Block, Event, Import, Rules, Takedown, Withdraw
+from meme_models.labelling.store.events import (
+    WITHDRAWABLE,
+    Block,
+    Event,
+    Guidelines,
+    Import,
+    Rules,
+    Takedown,
+    Withdraw,
+)
 from meme_models.labelling.store.meme_index import MemeIndex
 from meme_models.labelling.store.meme_state import MemeState, state_of
 from meme_models.labelling.store.pictures import Pictures
+from meme_models.labelling.store.policy_history import PolicyHistory, history_of
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import CANDIDATES, Index
+from meme_models.policies import Policy
 from meme_models.runtime.cache import forget
 
 _BATCH_ROWS = 500
@@ -86,11 +97,18 @@ class Store:
         """Return how many votes a meme needs."""
         return self.log.rules().votes_per_meme
 
+    def policies(self) -> PolicyHistory:
+        return history_of(tuple(self.log.of_kind(Guidelines)))
+
+    def policy(self) -> Policy:
+        return self.policies().current.policy
+
     def states_of(self, memes: Sequence[str]) -> list[MemeState]:
         """Return these memes' states at one moment, sorted by id. Unknown memes are left out."""
         with self.snapshot():
             histories, quorum, blocked = self.log.histories(memes), self.quorum(), self.log.blocked()
-        states = (state_of(meme, own, quorum, blocked) for meme, own in histories.items())
+            asked = self.policies().asked
+        states = (state_of(meme, own, quorum, blocked, asked) for meme, own in histories.items())
         return [state for state in states if state.imports]
 
     def record(self, event: E) -> E:
@@ -113,6 +131,7 @@ class Store:
         """Store events, update the derived tables, and return the events that were new."""
         new = []
         touched: set[str] = set()
+        before = self.policies().asked
         for event in events:
             with self._clock_lock:
                 self._clock = max(self._clock, event.at)
@@ -122,9 +141,11 @@ class Store:
             elif self.log.insert(event, shard):
                 new.append(event)
                 touched.update(self._apply_side_effects(event))
-        quorum, blocked = self.quorum(), self.log.blocked()
+        quorum, blocked, asked = self.quorum(), self.log.blocked(), self.policies().asked
+        if (asked.policy.id, asked.at) != (before.policy.id, before.at):
+            touched.update(self.memes.ids())
         for meme in touched.union(*map(self.log.memes_with_file_id, touched)):
-            self.memes.write(state_of(meme, self.log.histories([meme]).get(meme, ()), quorum, blocked))
+            self.memes.write(state_of(meme, self.log.histories([meme]).get(meme, ()), quorum, blocked, asked))
         return new
 
     def _take_down_new_reposts(self, new: list[Event], is_from_hub: bool) -> None:

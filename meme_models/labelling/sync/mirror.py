@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.labelling.store.events import FORMAT, Event, Shelved, check_format
+from meme_models.labelling.store.events import FORMAT, Event, Guidelines, Shelved, check_format
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.outgoing import CommitPlan, plan_commit, tainted_picture_shards
@@ -179,8 +179,10 @@ class Mirror:
             added[marker] = b"meme-models removes this once the history is erased.\n"
         kept = {path: oid for path, oid in self._files.items() if path not in plan.deleted}
         tables = {shards.folder_of(path) for path in (*kept, *added)} - {None}
-        if tables != {shards.folder_of(path) for path in self._files} - {None} or self._format != FORMAT:
-            added["README.md"] = shards.pool_card(tables).encode()
+        has_new_tables = tables != {shards.folder_of(path) for path in self._files} - {None}
+        has_policy = any(isinstance(event, Guidelines) for batch in plan.events.values() for event in batch)
+        if has_new_tables or has_policy or self._format != FORMAT:
+            added["README.md"] = shards.pool_card(tables, self._store.policy()).encode()
         has_people = any(event.annotator for batch in plan.events.values() for event in batch)
         fingerprint = self.fingerprint or (self._own_fingerprint if has_people else None)
         if MANIFEST not in self._files or fingerprint != self.fingerprint or self._format != FORMAT:

@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +13,9 @@ import pyarrow.parquet as pq
 import yaml
 
 from meme_models.common.errors import MemeModelsError
+from meme_models.common.tables import markdown_text
 from meme_models.labelling.store.events import FORMAT, Event, Import, Undo, Vote, check_format, from_stored
+from meme_models.policies import HATE, Detail, Policy
 
 ACTIONS, MEMES, VOTES, PICTURES = "actions", "memes", "votes", "pictures"
 # Tombstones are actions, and are read first so that what they erase is never stored.
@@ -22,6 +26,14 @@ TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 
+
+def detail_columns(details: Iterable[Detail]) -> dict[str, pa.DataType]:
+    """Declare a column for each of these details."""
+    return {detail.id: TEXTS if detail.many else TEXT for detail in details}
+
+
+# `datasets` needs the same columns in every shard, so the answers to any other detail are JSON in `details`.
+_HATE_COLUMNS = detail_columns(HATE.details)
 _COMMON_COLUMNS = {"id": TEXT, "kind": TEXT, "at": INT, "meme": TEXT, "annotator": TEXT, "era": INT}
 _TABLE_COLUMNS = {
     ACTIONS: {"data": TEXT},
@@ -33,16 +45,16 @@ _TABLE_COLUMNS = {
         "revision": INT,
     },
     VOTES: {
-        **{"label": TEXT, "targets": TEXTS, "attacks": TEXTS, "guidelines": INT},
-        **dict.fromkeys(("modality", "meme_type", "skip_reason", "caption", "note"), TEXT),
+        **{"label": TEXT, **_HATE_COLUMNS, "guidelines": INT},
+        **dict.fromkeys(("meme_type", "skip_reason", "caption", "note", "details"), TEXT),
     },
 }
+# The format that last gave each table a column.
+_COLUMNS_SINCE = {MEMES: 2, VOTES: 3}
 
-WARNING = "**Content warning.** This dataset is about hateful memes."
+_POOL_CARD = """# A meme-models labelling pool
 
-_POOL_CARD = f"""# A meme-models labelling pool
-
-{WARNING} It holds pictures that belong to their makers, and
+{warning} It holds pictures that belong to their makers, and
 annotators' notes. **Keep it private.** `meme-models publish` makes a release that can be shared.
 
 | Config | A row is |
@@ -50,7 +62,7 @@ annotators' notes. **Keep it private.** `meme-models publish` makes a release th
 | `votes` | A vote or an undo. For one `annotator` and `meme`, the row with the greatest `at` counts |
 | `memes` | One sighting of a meme: its caption, fingerprint, score, file name, pin address and keyword |
 | `pictures` | A meme's picture, without its metadata. A sharper copy has `+` and a time after the meme's id |
-| `actions` | Any other change: a consent, ruling, gold label, block, report, takedown or withdrawal |
+| `actions` | Any other change: a policy, consent, ruling, gold label, block, report, takedown or withdrawal |
 
 A config appears with its first row. For consensus labels beside their pictures, run
 `meme-models export DIR`. meme-models writes every file here, and erases this repository's history
@@ -75,7 +87,8 @@ def new_path(table: str, commit_number: int) -> str:
 
 def is_outdated(path: str) -> bool:
     """Return whether a shard lacks newer columns, which keeps `datasets` from opening its folder."""
-    return folder_of(path) == MEMES and not path.endswith(f".v{FORMAT}.parquet")
+    version = re.search(r"\.v(\d+)\.parquet$", path)
+    return (int(version[1]) if version else 1) < _COLUMNS_SINCE.get(str(folder_of(path)), 1)
 
 
 def commit_number(path: str) -> int:
@@ -114,10 +127,23 @@ def write_events(table: str, batch: Iterable[Event]) -> bytes:
     """Encode events as a Parquet shard of a table."""
     rows = [
         {name: getattr(event, name) for name in _COMMON_COLUMNS}
-        | ({"data": json.dumps(event.to_data())} if table == ACTIONS else event.to_data())
+        | ({"data": json.dumps(event.to_data())} if table == ACTIONS else _cells(event))
         for event in batch
     ]
     return write(rows, _COMMON_COLUMNS | _TABLE_COLUMNS[table])
+
+
+def _cells(event: Event) -> dict[str, Any]:
+    """Give an import's, a vote's or an undo's own columns."""
+    if not isinstance(event, Vote):
+        return event.to_data()
+    fits = {
+        id_: one
+        for id_, one in event.details.items()
+        if _HATE_COLUMNS.get(id_) == (TEXT if isinstance(one, str) else TEXTS)
+    }
+    rest = {id_: one for id_, one in event.details.items() if id_ not in fits}
+    return replace(event, details=fits).to_data() | {"details": json.dumps(rest) if rest else None}
 
 
 def read_events(content: bytes, path: str) -> list[Event]:
@@ -125,7 +151,8 @@ def read_events(content: bytes, path: str) -> list[Event]:
     for row in read(content, path):
         try:
             common = {name: row.pop(name) for name in _COMMON_COLUMNS}
-            data = json.loads(row["data"]) if folder_of(path) == ACTIONS else row
+            details = json.loads(row.pop("details", None) or "{}")
+            data = json.loads(row["data"]) if folder_of(path) == ACTIONS else row | details
             stored = {name: value for name, value in data.items() if value is not None}
             batch.append(from_stored(**common, data=stored))
         except (KeyError, TypeError, ValueError) as error:
@@ -143,21 +170,35 @@ def read_pictures(content: bytes, path: str) -> dict[str, bytes]:
     return {row["meme"]: row["image"]["bytes"] for row in read(content, path)}
 
 
-def dataset_card(configs: Mapping[str, Mapping[str, str]], text: str, **metadata: object) -> str:
+def content_warning(policy: Policy) -> str:
+    about = "hateful memes" if policy.is_hate else f"memes that are {markdown_text(policy.positive)}"
+    return f"**Content warning.** This dataset is about {about}."
+
+
+def dataset_card(
+    configs: Mapping[str, Mapping[str, str]], text: str, policy: Policy, **metadata: object
+) -> str:
     """Write a dataset's README. `configs` maps each config, the default first, to its splits' patterns."""
     listed: list[dict[str, object]] = []
     for name, splits in configs.items():
         files = [{"split": split, "path": path} for split, path in splits.items()]
         listed.append({"config_name": name, "data_files": files})
-    front = {**metadata, "tags": ["meme-models", "hate-speech", "not-for-all-audiences"]}
+    front = {
+        **metadata,
+        "tags": [
+            "meme-models",
+            "hate-speech" if policy.is_hate else "content-moderation",
+            "not-for-all-audiences",
+        ],
+    }
     if listed:
         front["configs"] = [listed[0] | {"default": True}, *listed[1:]]
     return f"---\n{yaml.safe_dump(front, sort_keys=False)}---\n\n{text}"
 
 
-def pool_card(tables: Collection[str | None]) -> str:
+def pool_card(tables: Collection[str | None], policy: Policy) -> str:
     """Write the README of a pool's private dataset, listing the tables that it has."""
     present = [table for table in (VOTES, MEMES, PICTURES, ACTIONS) if table in tables]
     configs = {table: {"train": f"{table}/*.parquet"} for table in present}
     # The Hub's viewer keeps a copy of its own, which no takedown would reach.
-    return dataset_card(configs, _POOL_CARD, viewer=False)
+    return dataset_card(configs, _POOL_CARD.format(warning=content_warning(policy)), policy, viewer=False)

@@ -66,9 +66,9 @@ def _break_down(got: Predictions, sentences: Sequence[LabelledSentence]) -> Figu
     def rates(rows: np.ndarray) -> Figures:
         return {
             "auroc": metrics.ranking(metrics.auroc, got.labels[rows], got.scores[rows]),
-            "hateful_flagged": got[rows].rate("hateful", among=1),
-            "harmless_flagged": got[rows].rate("hateful", among=0),
-            "mentions_flagged": got[rows & mentions].rate("hateful", among=0),
+            "hateful_flagged": got[rows].flagged(among=1),
+            "harmless_flagged": got[rows].flagged(among=0),
+            "mentions_flagged": got[rows & mentions].flagged(among=0),
         }
 
     right = (got.verdicts == "hateful") == got.labels

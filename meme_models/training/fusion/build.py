@@ -115,7 +115,8 @@ def balance_harms(head: Paired, encoders: Encoders, materials: Materials, pictur
     if examples:
         beside = random.Random(materials.seed).choices(range(len(pictures)), k=len(examples))
         with disk_cache():
-            adapt_harms(head, encoders.text_features(passages, pictures[beside]), examples)
+            answers = [{"targets": one.targets, "attacks": one.attacks} for one in examples]
+            adapt_harms(head, encoders.text_features(passages, pictures[beside]), answers)
 
 
 def fit_symbols(spec: PictureSpec, prompts: SymbolPrompts, pictures: Tensor) -> tuple[Symbols, Tensor]:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features
 from meme_models.evaluation.metrics import auroc, minority_count
 from meme_models.models.config import ATTACKS, TARGETS
 from meme_models.models.heads import BothLinear, Paired
 from meme_models.models.model import Model
+from meme_models.policies import Answers
+from meme_models.policies.policy import names_in
 from meme_models.training.fitting import (
     Fitted,
     Task,
@@ -24,7 +25,6 @@ from meme_models.training.fitting import (
     fit_logistic,
     minimise,
 )
-from meme_models.training.fusion.text_examples import TextExample
 
 _ADAPTING_SHARES = {"picture": 1.0, "hate-logits": 0.1, "hate-embedding": 1.0}
 _ADAPTING_VARIANCES = (0.02, 0.1, 0.35, 1.5)
@@ -78,9 +78,9 @@ def harm_loss(logits: Tensor, named: Sequence[Collection[str]], vocabulary: Coll
     return cross_entropy(logits, normalize(wanted, p=1, dim=1), reduction="sum")
 
 
-def adapt_harms(head: Paired, text: Tensor, examples: Sequence[Example | TextExample]) -> None:
-    """Fit a correction to the head's target and attack logits, in place. `text` has a row per example."""
-    targets, attacks = [example.targets for example in examples], [example.attacks for example in examples]
+def adapt_harms(head: Paired, text: Tensor, answers: Sequence[Answers]) -> None:
+    """Correct the head's target and attack logits in place. `text` has a row for each of `answers`."""
+    targets, attacks = ([names_in(one.get(id_)) for one in answers] for id_ in ("targets", "attacks"))
     if not any(targets) and not any(attacks):
         return
     embedding, start_logits = head.embeddings(text), torch.cat(head.harms(text), dim=1)

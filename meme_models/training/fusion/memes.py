@@ -42,10 +42,13 @@ def load_memes(source: Memes, root: Path, unused: bool = False) -> list[RealMeme
     for row in read_rows(table):
         path = root / row["path"] if "path" in row else table.parent / row["file_name"]
         label = float(row.get("chance", row.get("label", 0)))
-        harms = in_vocabulary(row.get("targets") or (), TARGETS), in_vocabulary([row.get("attack")], ATTACKS)
+        harms = {
+            "targets": in_vocabulary(row.get("targets") or (), TARGETS),
+            "attacks": in_vocabulary([row.get("attack")], ATTACKS),
+        }
         if unused == bool(source.unused_one_in and is_one_in(source.unused_one_in, path.name)):
             memes.append(
-                RealMeme(Example(str(path), partial(read_bytes, path), round(label), None, *harms), label)
+                RealMeme(Example(str(path), partial(read_bytes, path), round(label), None, harms), label)
             )
     return memes
 

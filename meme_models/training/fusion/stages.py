@@ -15,6 +15,7 @@ from meme_models.datasets.features import captions_of, features, picture_feature
 from meme_models.models.config import ATTACKS, TARGETS, Architecture, EncoderSpec
 from meme_models.models.encoders import build
 from meme_models.models.encoders.base import prompt_shares
+from meme_models.policies.policy import names_in
 from meme_models.reading.language.lexicon import ENGLISH
 from meme_models.sources.files import read_bytes
 from meme_models.training.fusion.adapter_tuning import tuned_weights
@@ -170,7 +171,7 @@ def _meme_captions(
     scenes = prompt_shares(pictures, materials.scene_prompts).numpy()
     for meme, text, scene in zip(memes, captions_of(examples, ocr), scenes, strict=True):
         if 0 < len(text.split()) <= _MAX_WORDS:
-            targets, attacks = meme.example.targets, meme.example.attacks
+            targets, attacks = (names_in(meme.example.details[id_]) for id_ in ("targets", "attacks"))
             caption = TextExample(text.lower(), meme.label, MEME_OUTPUT, targets=targets, attacks=attacks)
             yield from sampler.pair_meme(caption, scene)
 

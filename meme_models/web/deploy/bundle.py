@@ -93,7 +93,7 @@ def _add_model(folder: Path, model: str) -> None:
     if not model_on_hub(model):
         folder.mkdir(parents=True)
         shutil.copyfile(model_folder(model) / WEIGHTS_FILE, folder / WEIGHTS_FILE)
-        (folder / CONFIG_FILE).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (folder / CONFIG_FILE).write_text(config.as_json(), encoding="utf-8")
     elif not all(map(is_ours, config.architecture.encoders)):
         raise UsageError(f"A Space would not fetch the encoders of {model}. Deploy it from a folder.")
 

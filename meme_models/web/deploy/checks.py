@@ -1,8 +1,11 @@
-"""Check and prepare what a Space depends on: its dataset, key, owners, token and private model."""
+"""Check and prepare what a Space depends on: its dataset, policy, key, owners, token and private model."""
 
 import json
 import re
+import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HfHubHTTPError
@@ -11,9 +14,13 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.settings import names_in, settings
 from meme_models.common.terminal import say
 from meme_models.labelling.keys import MIN_LENGTH, Key, create_key_file
-from meme_models.labelling.sync.mirror import MANIFEST
+from meme_models.labelling.policy_changes import set_policy
+from meme_models.labelling.pool import Pool
+from meme_models.labelling.sync.mirror import MANIFEST, Mirror
 from meme_models.labelling.sync.repository import BLANK_FILES, HubError, NoRepository, Repository
+from meme_models.labelling.sync.saver import sync_fully
 from meme_models.models.registry import SPACE_LINK
+from meme_models.policies import Policy
 
 
 def dataset_fingerprint(dataset: Repository) -> str | None:
@@ -35,6 +42,18 @@ def dataset_fingerprint(dataset: Repository) -> str | None:
         return manifest["key_fingerprint"]
     except (ValueError, KeyError, TypeError):
         raise MemeModelsError(f"The dataset {dataset.name} holds other data. Name a new one.") from None
+
+
+def put_policy(dataset: Repository, policy: Policy) -> None:
+    """Set the policy of the pool in a dataset, through a copy that holds no pictures and is then deleted."""
+    with (
+        tempfile.TemporaryDirectory(prefix="meme-models-") as home,
+        Pool(replace(settings(), home=Path(home), dataset=dataset.name), dataset) as pool,
+    ):
+        pool.refresh()
+        news = set_policy(pool.store, policy)
+        sync_fully(cast(Mirror, pool.mirror))
+    say(news)
 
 
 def key_for(dataset: str, fingerprint: str | None) -> str:

@@ -15,6 +15,7 @@ from meme_models.common.terminal import say
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository, describe_response, is_storage_full
 from meme_models.models.files import WEIGHTS_FILE
 from meme_models.models.registry import SHIPPED_MODELS, SPACE_FOLDER, model_on_hub
+from meme_models.policies import Policy
 from meme_models.sources.hub import check_hub_name
 from meme_models.web.deploy.bundle import name_on_space, write_bundle
 from meme_models.web.deploy.checks import (
@@ -27,6 +28,7 @@ from meme_models.web.deploy.checks import (
     key_for,
     move_model,
     parse_owners,
+    put_policy,
 )
 
 DATASET, OWNERS, KEY, TOKEN = "MEME_MODELS_DATASET", "MEME_MODELS_OWNERS", "MEME_MODELS_KEY", "HF_TOKEN"
@@ -66,6 +68,7 @@ class Deployment:
     space_token: str | None = field(default=None, repr=False)
     owners: str | None = None
     public_model: bool = False
+    policy: Policy | None = None
 
     def __post_init__(self) -> None:
         check_hub_name(self.space, "Space")
@@ -114,6 +117,9 @@ def deploy(options: Deployment) -> str:
             private_model.create(private=True)
             if TOKEN in new_secrets:
                 check_may_read(new_secrets[TOKEN], private_model.name)
+        if options.policy:
+            put_policy(dataset, options.policy)
+        if private_model:
             move_model(Path(bundle, SPACE_FOLDER), private_model)
 
         hardware = SpaceHardware(options.hardware or _FIRST_HARDWARE)

@@ -3,7 +3,7 @@
 import asyncio
 
 from meme_models.common.examples import DEMO, DEMO_FOLDER
-from meme_models.explaining.wording import VERDICTS, figure
+from meme_models.explaining.wording import figure, verdicts
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.options import Options
@@ -32,6 +32,6 @@ class Demo:
         verdict = scored.row["verdict"] or ""
         return {
             "verdict": verdict,
-            "headline": VERDICTS[verdict][0],
+            "headline": verdicts(scored.scorer.policy)[verdict].headline,
             "figure": figure(scored.row, scored.scorer.thresholds),
         }

@@ -13,6 +13,7 @@ from meme_models.common.settings import settings
 from meme_models.common.terminal import say
 from meme_models.models.config import read_config
 from meme_models.models.registry import SHIPPED_MODELS, model_folder
+from meme_models.policies import HATE
 from meme_models.runtime import zerogpu
 
 if TYPE_CHECKING:
@@ -38,15 +39,18 @@ class ServedModels:
 
                 load_classifier(folder)
             self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
-            self.languages = config.language_names
+            self.languages, self.policy = config.language_names, config.policy
         except MemeModelsError:
             if not settings().on_space:
                 raise
             self.name, self.languages = model.partition("@")[0], "Not known"
+            self.policy = HATE
             self.trained_on = (
                 "This is not known, because the model could not be opened when the server started."
             )
-        self.others = {name: about for name, about in SHIPPED_MODELS.items() if name != self.name}
+        # The page and the API are worded for one question, and the shipped models answer hate's.
+        shipped = SHIPPED_MODELS if self.policy.is_hate else {}
+        self.others = {name: about for name, about in shipped.items() if name != self.name}
         self.about = {self.name: SHIPPED_MODELS.get(model, "This server's own model")} | self.others
         self._scorers: dict[str, Future[Scorer]] = {}
         self._lock = threading.Lock()
@@ -87,6 +91,10 @@ class ServedModels:
                 from meme_models.scoring.scorer import Scorer
 
                 scorer = Scorer(load_classifier(self.folder_of(name)))
+                if scorer.policy.id != self.policy.id:
+                    raise MemeModelsError(
+                        f"{name} answers another question than the page asks. Restart the app."
+                    )
                 if name == self.name:
                     zerogpu.register(scorer.model, scorer.model.networks)
             future.set_result(scorer)

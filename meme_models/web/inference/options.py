@@ -23,7 +23,8 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     post: str | None = Field(
-        default=None, description=f"The text that came with it. Hate in either counts. {ABOUT_LONG_POSTS}"
+        default=None,
+        description=f"The text that came with it. The worse of the two counts. {ABOUT_LONG_POSTS}",
     )
     # `text_cost` checks the length, since the limit holds after normalising too.
     text: str | None = Field(

@@ -22,7 +22,7 @@ AnyRow = Mapping[str, Any]
 def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
     """Add the three endpoints to the Gradio app that is being built."""
     disconnected = partial(gradio_adapter.client_disconnected, page)
-    resolve = service.models.resolve
+    resolve, policy = service.models.resolve, service.models.policy
 
     async def answer(
         image: object,
@@ -50,7 +50,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
     async def score(
         image: gr.FileData, text: str | None = None, model: str | None = None, post: str | None = None
     ) -> dict[str, Any]:
-        """Score one meme for hate. `text` replaces the caption, and `post` is the text that came with it.
+        """Score one meme. `text` replaces the caption, and `post` is the text that came with it.
 
         Returns the row of `meme-models score`.
         """
@@ -60,7 +60,9 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
             await service.charge(service.scoring, caller, [options])
             return (await service.score(file, options, caller)).row
 
-        return await answer(image, service.scoring, work, lambda why: failed_row(None, resolve(model), why))
+        return await answer(
+            image, service.scoring, work, lambda why: failed_row(None, resolve(model), why, policy)
+        )
 
     async def explain(
         image: gr.FileData, text: str | None = None, model: str | None = None
@@ -77,7 +79,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         def failed(why: str) -> AnyRow:
             from meme_models.explaining.explanation import failed_explain_row
 
-            return failed_explain_row(None, resolve(model), why)
+            return failed_explain_row(None, resolve(model), why, policy)
 
         return await answer(image, service.inspecting, work, failed)
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +23,15 @@ from meme_models.common.examples import example_paths
 from meme_models.common.rates import Limiter
 from meme_models.common.refusals import Closed, Forbidden, NotFound, Refused, SignedOut, TooFast
 from meme_models.common.terminal import say
-from meme_models.labelling import vocabulary
 from meme_models.labelling.actions.annotator import AnnotatorActions
 from meme_models.labelling.actions.owner import OwnerActions
 from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.importing.finds import find_files
-from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Scores
+from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Scores, scorer_for
 from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.queue.questions import MAX_TEXT, Form, practice_round
-from meme_models.labelling.store.meme_state import TOPICS
-from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.labelling.queue.questions import MAX_TEXT, Form, check_label, page_questions
+from meme_models.policies import HATE, Policy
 from meme_models.web.auth.sessions import Access, check_origin, check_person
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Rulings
@@ -87,7 +86,7 @@ class Api:
             "sign-out": Endpoint(UP_TO_DATE, forms.Nothing, self.access.sign_out),
             "signed-out": Endpoint(ANYONE, forms.Held, self._end_sessions),
             "join": Endpoint(ANNOTATOR, forms.Nothing, annotator.join),
-            "consent": Endpoint(ANNOTATOR, forms.Nothing, annotator.consent),
+            "consent": Endpoint(ANNOTATOR, forms.Consent, annotator.consent),
             "preferences": Endpoint(ANNOTATOR, forms.Preferences, annotator.set_preferences),
             "answers": Endpoint(ANNOTATOR, forms.Outbox, self._submit_answers),
             "next": Endpoint(ANNOTATOR, forms.Next, self._submit_and_get_next),
@@ -109,6 +108,8 @@ class Api:
             "owner/block": Endpoint(OWNER, forms.Block, OwnerActions.block),
             "owner/rules": Endpoint(OWNER, forms.Rules, OwnerActions.set_rules),
             "owner/guidelines": Endpoint(OWNER, forms.Guidelines, OwnerActions.set_guidelines),
+            "owner/policy-preview": Endpoint(OWNER, forms.PolicyFile, OwnerActions.preview_policy, slow=True),
+            "owner/policy": Endpoint(OWNER, forms.PolicyFile, OwnerActions.set_policy, slow=True),
             "owner/votes.csv": Endpoint(OWNER, forms.Nothing, OwnerActions.votes_csv, slow=True),
             "owner/examples": Endpoint(OWNER, forms.Nothing, self._add_examples, slow=True),
             "owner/upload": Endpoint(OWNER, forms.Upload, lambda _, upload: uploads.add(upload), slow=True),
@@ -183,8 +184,7 @@ class Api:
             me = account and self._annotator.me(account)
         except Closed as reason:
             return {"closed": str(reason), "signed_in": signed_in}
-        questions = ("labels", "modalities", "meme_types", "skip_reasons", "report_reasons")
-        lists = {"targets": TARGETS, "attacks": ATTACKS, "topics": TOPICS}
+        current = self.service.store.policies().current
         return {
             "sign_in": self.access.mode,
             "signed_in": signed_in,
@@ -192,8 +192,8 @@ class Api:
             "may_rule": account.owner if account else bool(self.access.local_owner),
             "on_hub": self.service.saving()["on_hub"],
             "examples": self._offers_examples(),
-            "words": {name: getattr(vocabulary, name.upper()) for name in questions} | lists,
-            "practice": practice_round(),
+            "words": page_questions(current.policy),
+            "version": current.number,
             "max_text": MAX_TEXT,
         }
 
@@ -249,6 +249,9 @@ class Api:
         if form is forms.Upload:
             # The body is the file itself, and the form is in the query.
             upload = Upload(**dict(form.model_validate(dict(request.query_params))))
+            await anyio.to_thread.run_sync(
+                lambda: check_label(self.service.store.policy(), upload.noisy_label)
+            )
             with self._uploads.receiving(upload) as file:
                 await _copy_body(request, file.write, MAX_UPLOAD_BYTES)
             return {"upload": upload}
@@ -262,9 +265,12 @@ class Api:
 
 
 @contextmanager
-def labelling_route(host: str, scorer: Callable[[], Scores]) -> Iterator[tuple[Route, Api | None]]:
+def labelling_route(
+    host: str, scorer: Callable[[], Scores], policy: Policy = HATE
+) -> Iterator[tuple[Route, Api | None]]:
     """Open the pool, and yield its route and its API. Leaving the context saves what is pending.
 
+    `policy` is that of the scorer's model.
     If the pool cannot be opened there is no API and the route answers 503, so the other tabs still work.
     """
     try:
@@ -276,7 +282,7 @@ def labelling_route(host: str, scorer: Callable[[], Scores]) -> Iterator[tuple[R
         return
     service.start()
     try:
-        api = Api(service, host, scorer, example_paths())
+        api = Api(service, host, partial(scorer_for, service.pool, policy, scorer), example_paths())
         yield api.route(), api
     finally:
         service.stop()

@@ -6,11 +6,12 @@ from pydantic import Field, StringConstraints
 
 from meme_models.labelling.importing.finds import MAX_KEYWORD
 from meme_models.labelling.importing.placing import MAX_CAPTION
-from meme_models.labelling.queue.questions import Form, Label, Token, one_of
+from meme_models.labelling.queue.questions import Form, Name, Token, one_of
 from meme_models.labelling.store.meme_state import TOPICS
+from meme_models.policies.files import MAX_BYTES
+from meme_models.policies.policy import MAX_DETAILS, MAX_GUIDELINES
 
 MAX_OUTBOX = 200
-MAX_GUIDELINES = 10_000
 MAX_RECEIPTS = 1000
 
 _Id = Annotated[str, StringConstraints(max_length=64)]
@@ -28,6 +29,12 @@ class Named(Form):
 
 class SignIn(Named):
     password: Annotated[str, StringConstraints(max_length=1000)] = ""
+
+
+class Consent(Form):
+    """`written` are the details whose written answers the screen said may be published."""
+
+    written: Annotated[list[_Id], Field(max_length=MAX_DETAILS)] = Field(default_factory=list)
 
 
 class Preferences(Form):
@@ -59,7 +66,7 @@ class Meme(Form):
 
 
 class Decision(Meme):
-    label: Label | None
+    label: Name | None
 
 
 class Overview(Form):
@@ -89,6 +96,10 @@ class Guidelines(Form):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_GUIDELINES)]
 
 
+class PolicyFile(Form):
+    text: Annotated[str, StringConstraints(max_length=MAX_BYTES)]
+
+
 class Activity(Form):
     afresh: bool = False
     sent: list[_Id] = Field(default_factory=list)
@@ -98,13 +109,13 @@ class Upload(Form):
     name: Annotated[str, StringConstraints(min_length=1, max_length=255)]
     id: _Id | None = None
     keyword: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_KEYWORD)] | None = None
-    noisy_label: Label | None = None
+    noisy_label: Name | None = None
 
 
 class Ruled(Form):
     """The `options` sent beside the file of a ruling. `text` is a corrected caption."""
 
-    label: Label
+    label: Name
     text: Annotated[str, StringConstraints(max_length=MAX_CAPTION)] | None = None
 
 

@@ -121,7 +121,7 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
     listed_note = what_if = None
     if is_other_model:
         scored = await service.score(file, words.model_copy(update={"model": model}), caller)
-        brief = in_brief(listed.result, listed.scorer.thresholds)
+        brief = in_brief(listed.result, listed.scorer.model.config)
         listed_note = f"The list's model, {listed.scorer.name}, says: {brief}."
     if options.struck:
         # Scored without the post or the pool.
@@ -189,7 +189,7 @@ async def _compare_engines(
 def _what_if(scored: Scored, without_struck: Row) -> str:
     """Say how striking words changes the verdict on picture and caption."""
     rows = scored.result.alone, without_struck
-    return " \u2192 ".join(quoted(row, scored.scorer.thresholds) for row in rows)
+    return " \u2192 ".join(quoted(row, scored.scorer.model.config) for row in rows)
 
 
 def _score_reply(scored: Scored) -> dict[str, object]:
@@ -207,9 +207,9 @@ def _verdict_fields(scored: Scored, listed_note: str | None = None) -> dict[str,
     row, scorer = scored.row, scored.scorer
     return {
         "row": row,
-        "brief": in_brief(scored.result, scorer.thresholds),
+        "brief": in_brief(scored.result, scorer.model.config),
         "figure": figure(row, scorer.thresholds),
-        "verdict": verdict_html(row, scorer, source_note(scored.result, scorer.thresholds), listed_note),
+        "verdict": verdict_html(row, scorer, source_note(scored.result, scorer.model.config), listed_note),
     }
 
 

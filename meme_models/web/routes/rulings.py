@@ -11,6 +11,7 @@ from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.importing.importer import Scores, clears
 from meme_models.labelling.importing.placing import Arrival, make_file_info, place
+from meme_models.labelling.queue.questions import check_label
 from meme_models.labelling.store.events import Ruling
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes, UnreadableFile
@@ -28,6 +29,7 @@ class Rulings:
 
     def add(self, _: object, file: NamedBytes, label: str, text: str | None) -> dict[str, Any]:
         """Import a meme into the pool with this label as its ruling, and give a receipt for it."""
+        check_label(self._service.store.policy(), label)
         (read,) = self._scorer().read_batch([ScoreRequest(file.content)])
         if isinstance(read, UnreadableFile):
             raise Refused(f"It could not be read: {read.cause}.")

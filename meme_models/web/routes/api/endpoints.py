@@ -7,13 +7,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from meme_models.common.refusals import Busy, NotFound, Refused
+from meme_models.scoring.rows import detail_cells
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.options import Options, make_options
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.routes.api.moderation import moderate, receive_messages
 from meme_models.web.routes.api.openapi import docs_page, openapi_document
-from meme_models.web.routes.api.schemas import ErrorReply, Health, ScoreReply
+from meme_models.web.routes.api.schemas import ErrorReply, Health, ReplyTypes, reply_types
 from meme_models.web.server.http import json_reply, message_and_status, retry_headers
 from meme_models.web.server.limits import LimitedEndpoint
 from meme_models.web.server.uploads import receive_form
@@ -33,10 +34,15 @@ def api_routes(service: ScoringService) -> list[Route]:
         LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, on_error=_error_reply
     )
     receive_meme = partial(receive_form, file_field="file", fields=Options.model_json_schema()["properties"])
-    document = openapi_document(list(service.models.about))
+    replies = reply_types(service.models.policy)
+    document = openapi_document(list(service.models.about), service.models.policy)
     return [
-        Route("/v1/score", limited(receive_meme, partial(_score, service)), methods=["POST"]),
-        Route("/v1/moderations", limited(receive_messages, partial(moderate, service)), methods=["POST"]),
+        Route("/v1/score", limited(receive_meme, partial(_score, service, replies)), methods=["POST"]),
+        Route(
+            "/v1/moderations",
+            limited(receive_messages, partial(moderate, service, replies)),
+            methods=["POST"],
+        ),
         Route("/v1/{rest:path}", _no_such_route, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
         Route("/moderations", _no_such_route, methods=["POST"]),
         Route("/health", partial(_health, service)),
@@ -46,14 +52,16 @@ def api_routes(service: ScoringService) -> list[Route]:
 
 
 async def _score(
-    service: ScoringService, form: tuple[NamedBytes, dict[str, str]], caller: Caller
+    service: ScoringService, replies: ReplyTypes, form: tuple[NamedBytes, dict[str, str]], caller: Caller
 ) -> Response:
     """Answer `/v1/score` with the row of the form's meme."""
     file, fields = form
     options = make_options(**fields)
     await service.charge(service.scoring, caller, [options])
     scored = await service.score(file, options, caller)
-    return json_reply(ScoreReply.model_validate(scored.row))
+    return json_reply(
+        replies.score.model_validate(detail_cells(service.models.policy, {}) | dict(scored.row))
+    )
 
 
 async def _health(service: ScoringService, _: Request) -> Response:

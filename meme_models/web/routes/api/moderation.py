@@ -7,6 +7,7 @@ import base64
 import re
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
@@ -15,8 +16,9 @@ from starlette.responses import Response
 
 from meme_models.common.errors import first_problem
 from meme_models.common.refusals import Refused, TooLarge
+from meme_models.policies import REVIEW, Policy
 from meme_models.scoring.options import check_post
-from meme_models.scoring.rows import severity
+from meme_models.scoring.rows import detail_cells, severity
 from meme_models.sources.files import MAX_BYTES, NamedBytes
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.options import Options, make_options
@@ -26,9 +28,8 @@ from meme_models.web.routes.api.schemas import (
     MAX_ITEMS,
     MAX_LIST_LENGTH,
     ImagePart,
-    ModerationReply,
     ModerationRequest,
-    ModerationResult,
+    ReplyTypes,
     TextPart,
 )
 from meme_models.web.server.http import json_reply, read_body
@@ -98,7 +99,9 @@ def _decode_data_url(url: str, name: str) -> NamedBytes:
     return NamedBytes(name, content)
 
 
-async def moderate(service: ScoringService, messages: list[Message], caller: Caller) -> Response:
+async def moderate(
+    service: ScoringService, replies: ReplyTypes, messages: list[Message], caller: Caller
+) -> Response:
     """Charge the caller's rate limit, score each message, and reply in OpenAI's format.
 
     A picture that cannot be read fails the whole request, so that it is never taken for harmless.
@@ -107,31 +110,31 @@ async def moderate(service: ScoringService, messages: list[Message], caller: Cal
     memes = sum(len(message.pictures) or 1 for message in messages)
     await service.charge(service.scoring, caller, [message.options for message in messages], memes)
     results = [await _moderate_message(service, message, caller) for message in messages]
-    return json_reply(ModerationReply(id=f"modr-{secrets.token_hex(16)}", model=model, results=results))
+    return json_reply(replies.moderation(id=f"modr-{secrets.token_hex(16)}", model=model, results=results))
 
 
-def _severity(result: Result) -> tuple[int, bool, float]:
-    """Give a sort key for results: the verdict, then whether hate is the cause, then the score."""
-    verdict, score = severity(result.row)
-    return verdict, result.hate_found, score
+def _severity(policy: Policy, result: Result) -> tuple[int, bool, float]:
+    """Give a sort key for results: the verdict, whether it has more cause than a doubt, and the score."""
+    verdict, score = severity(result.row, policy)
+    return verdict, result.is_positive, score
 
 
-async def _moderate_message(service: ScoringService, message: Message, caller: Caller) -> ModerationResult:
+async def _moderate_message(service: ScoringService, message: Message, caller: Caller) -> dict[str, object]:
     """Score a message's post and pictures, and give the worst of them as its result."""
-    options, post = message.options, None
+    options, post, policy = message.options, None, service.models.policy
     if options.post or not message.pictures:
         post = await service.post_result(options, caller.visitor)
     memes = [(await service.score(picture, options, caller, post)).result for picture in message.pictures]
-    worst = max(memes or filter(None, [post]), key=_severity)
+    worst = max(memes or filter(None, [post]), key=partial(_severity, policy))
     row = worst.row
     # A post that was cut is flagged for every key, or padding would get anything through.
     flags_review = caller.flags_review or bool(post and post.findings.reading.unfinished)
-    flagged = row["verdict"] == "hateful" or (row["verdict"] == "review" and flags_review)
+    flagged = row["verdict"] == policy.positive or (row["verdict"] == REVIEW and flags_review)
     result = {
         "flagged": flagged,
-        "categories": dict.fromkeys(CATEGORIES, False) | {"hate": flagged and worst.hate_found},
-        "category_scores": dict.fromkeys(CATEGORIES, 0.0) | {"hate": row["score"]},
+        "categories": dict.fromkeys(CATEGORIES, False) | {policy.name: flagged and worst.is_positive},
+        "category_scores": dict.fromkeys(CATEGORIES, 0.0) | {policy.name: row["score"]},
         # OpenAI's types allow no "image" under `hate`, and a strict client would refuse the reply.
-        "category_applied_input_types": {name: ["text"] if name == "hate" else [] for name in CATEGORIES},
+        "category_applied_input_types": {name: [] for name in CATEGORIES} | {policy.name: ["text"]},
     }
-    return ModerationResult.model_validate({**row, **result})
+    return {**detail_cells(policy, {}), **row, **result}

@@ -9,15 +9,16 @@ from markupsafe import Markup, escape
 from pydantic import BaseModel
 from starlette.responses import HTMLResponse
 
+from meme_models.policies import Policy
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.inference.options import Options
 from meme_models.web.routes.api import schemas
 
 Schema = dict[str, Any]
 
+_HATE = "Score memes for hate: an attack on people for a protected trait."
 _ABOUT = (
-    "Score memes for hate: an attack on people for a protected trait. A score is advice to a person. "
-    "Hate is the only one of OpenAI's thirteen categories that is judged, so keep your other checks. "
+    "A score is advice to a person. Nothing else is judged, so keep your other checks. "
     "An API key is optional. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`, "
     "for a rate of its own and for `known`."
 )
@@ -38,8 +39,10 @@ _FILE = {
 _OMITTED_KEYWORDS = {"$defs", "$ref", "anyOf", "default", "discriminator", "title"}
 
 
-def openapi_document(models: list[str]) -> Schema:
+def openapi_document(models: list[str], policy: Policy) -> Schema:
     """Describe the API of a server that has these models. The first of them is its default."""
+    replies = schemas.reply_types(policy)
+    purpose = _HATE if policy.is_hate else f"Score memes by one question: \u201c{policy.question}\u201d"
     form, moderation = _schema(Options), _schema(schemas.ModerationRequest)
     form |= {"properties": {"file": _FILE, **form["properties"]}, "required": ["file"]}
     form["properties"]["model"] |= {"description": f"By default, `{models[0]}`.", "enum": models}
@@ -52,13 +55,13 @@ def openapi_document(models: list[str]) -> Schema:
         "operationId": "score",
         "summary": "Score one meme",
         "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}},
-        "responses": {"200": _response("The meme's row.", _schema(schemas.ScoreReply)), **errors},
+        "responses": {"200": _response("The meme's row.", _schema(replies.score)), **errors},
     }
     moderate = {
         "operationId": "moderate",
-        "summary": "Judge posts and pictures for hate, in OpenAI's protocol",
+        "summary": "Judge posts and pictures, in OpenAI's protocol",
         "requestBody": {"required": True, "content": {"application/json": {"schema": moderation}}},
-        "responses": {"200": _response("The verdicts.", _schema(schemas.ModerationReply)), **errors},
+        "responses": {"200": _response("The verdicts.", _schema(replies.moderation)), **errors},
     }
     health = {
         "operationId": "health",
@@ -71,7 +74,7 @@ def openapi_document(models: list[str]) -> Schema:
     }
     return {
         "openapi": "3.1.0",
-        "info": {"title": "meme-models API", "version": "1", "description": _ABOUT},
+        "info": {"title": "meme-models API", "version": "1", "description": f"{purpose} {_ABOUT}"},
         # Relative, so that it holds behind a proxy that serves the app under a path.
         "servers": [{"url": "."}],
         "security": [{}, {"key": []}, {"keyHeader": []}],

@@ -1,17 +1,18 @@
 """The API's request and reply types. They validate both, and the OpenAPI document is generated from them."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Discriminator, Field, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, create_model
 
-from meme_models.models.config import ATTACKS, TARGETS
+from meme_models.policies import Detail, Policy
 from meme_models.scoring.options import MAX_POST_SIZE
 from meme_models.web.inference.options import ABOUT_LONG_POSTS
 
 MAX_ITEMS = 32
 # The characters that are judged, over all of the strings of a list.
 MAX_LIST_LENGTH = 4 * MAX_POST_SIZE
-# OpenAI's typed clients need every one of them. Only `hate` is judged.
+# OpenAI's typed clients need every one of them. Only the policy's own is judged.
 CATEGORIES = (
     *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent"),
     *("self-harm", "self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors"),
@@ -62,77 +63,107 @@ class ModerationRequest(BaseModel):
     model: str | None = None
 
 
-class KnownMeme(BaseModel):
-    id: str = Field(description="The meme's id in the pool.")
-    label: Literal["hateful", "not-hateful"] = Field(description="What people settled on.")
+class ReplyTypes(NamedTuple):
+    score: type[BaseModel]
+    moderation: type[BaseModel]
 
 
-_Verdict = Annotated[
-    Literal["hateful", "review", "not hateful"],
-    Field(description="`review` means that a person should look."),
-]
-_Reason = Annotated[str, Field(description="Why, in a sentence for a moderator.")]
-_Target = Annotated[str, Field(json_schema_extra={"enum": [*TARGETS]})]
-_Targets = Annotated[list[_Target], Field(description="Whom it seems to attack.")]
-_Attack = Annotated[str, Field(json_schema_extra={"enum": [*ATTACKS]})]
-_Attacks = Annotated[list[_Attack], Field(description="How it seems to attack them.")]
-_Known = Annotated[
-    KnownMeme | None,
-    Field(
-        description="The settled meme in the pool that this is a repost of. "
-        "Always null for visitors and annotators."
-    ),
-]
-
-
-# It has each column of `Row`, and drops any that it lacks.
-class ScoreReply(BaseModel):
-    path: str = Field(description="The name that the file was sent with.")
-    score: float = Field(description="The model's score, from 0 to 1. Act on `verdict`.", ge=0, le=1)
-    verdict: _Verdict
-    reason: _Reason
-    text: str = Field(description="The caption that was read, or the one that was given.")
-    model: str = Field(description="The model that scored it.")
-    error: None = Field(description="Always null here: a file that cannot be read is refused.")
-    targets: _Targets
-    attacks: _Attacks
-    known: _Known
-    language: str | None = Field(
-        description="The ISO 639 code of the text's main language, `und` if unknown, or null with no text."
+def reply_types(policy: Policy) -> ReplyTypes:
+    """Make the types of the two replies, whose verdicts and details are the policy's."""
+    known = _type(
+        "KnownMeme",
+        id=(str, Field(description="The meme's id in the pool.")),
+        label=(_one_of(reversed(policy.classes)), Field(description="What people settled on.")),
     )
+    about_known = (
+        "The settled meme in the pool that this is a repost of. Always null for visitors and annotators."
+    )
+    verdict = {
+        "verdict": (
+            _one_of(reversed(policy.verdicts)),
+            Field(description="`review` means that a person should look."),
+        ),
+        "reason": (str, Field(description="Why, in a sentence for a moderator.")),
+    }
+    found = {
+        # An id may be no name for a field, such as `copy`.
+        **{f"detail_{at}": _detail_field(detail) for at, detail in enumerate(policy.predicted_details)},
+        "known": (known | None, Field(description=about_known)),
+    }
+    language = "The ISO 639 code of the text's main language, `und` if unknown, or null with no text."
+    # It has each column of a row, and drops any that it lacks.
+    score = _type(
+        "ScoreReply",
+        path=(str, Field(description="The name that the file was sent with.")),
+        score=(float, Field(description="The model's score, from 0 to 1. Act on `verdict`.", ge=0, le=1)),
+        **verdict,
+        text=(str, Field(description="The caption that was read, or the one that was given.")),
+        model=(str, Field(description="The model that scored it.")),
+        error=(None, Field(description="Always null here: a file that cannot be read is refused.")),
+        **found,
+        language=(str | None, Field(description=language)),
+    )
+    result = _type("ModerationResult", **_openai_fields(policy), **verdict, **found)
+    moderation = _type(
+        "ModerationReply",
+        id=(str, Field(description="Random. The server keeps no record of it.")),
+        model=(str, Field(description="The model that answered.")),
+        results=(
+            _list_of(result),
+            Field(description="One for each string. Parts get one together: the worst."),
+        ),
+    )
+    return ReplyTypes(score, moderation)
 
 
-def _per_category(description: str) -> Any:
-    """Declare a field that has a value for each of OpenAI's categories."""
-    return Field(description=description, json_schema_extra={"required": [*CATEGORIES]})
+def _openai_fields(policy: Policy) -> dict[str, Any]:
+    """Declare the fields of a result that are OpenAI's."""
 
+    def per_category(description: str) -> Any:
+        return Field(
+            description=f"`{policy.name}` {description}", json_schema_extra={"required": [*CATEGORIES]}
+        )
 
-class ModerationResult(BaseModel):
-    flagged: bool = Field(
-        description="True when `verdict` is `hateful` or `review`. A key that ends in `:hateful` leaves out "
+    flagged = (
+        f"True when `verdict` is `{policy.positive}` or `review`. A key that ends in `:hateful` leaves out "
         "`review`, unless the post was cut."
     )
-    categories: dict[str, bool] = _per_category(
-        "`hate` is true when it is flagged for an attack, a hate symbol or a ruling, "
-        "and false when it is only in doubt. The others are not judged."
-    )
-    category_scores: dict[str, float] = _per_category("`hate` is the model's score. The others are 0.")
-    category_applied_input_types: dict[str, list[Literal["text"]]] = _per_category(
-        "`hate` has `text`, even for a picture. The others are empty."
-    )
-    verdict: _Verdict
-    reason: _Reason
-    targets: _Targets
-    attacks: _Attacks
-    known: _Known
+    causes = "an attack, a hate symbol" if policy.is_hate else "its score"
+    return {
+        "flagged": (bool, Field(description=flagged)),
+        "categories": (
+            dict[str, bool],
+            per_category(
+                f"is true when it is flagged for {causes} or a ruling, "
+                "and false when it is only in doubt. The others are not judged."
+            ),
+        ),
+        "category_scores": (dict[str, float], per_category("is the model's score. The others are 0.")),
+        "category_applied_input_types": (
+            dict[str, list[Literal["text"]]],
+            per_category("has `text`, even for a picture. The others are empty."),
+        ),
+    }
 
 
-class ModerationReply(BaseModel):
-    id: str = Field(description="Random. The server keeps no record of it.")
-    model: str = Field(description="The model that answered.")
-    results: list[ModerationResult] = Field(
-        description="One for each string. Parts get one together: the worst."
-    )
+def _detail_field(detail: Detail) -> tuple[Any, Any]:
+    """Declare a detail's field. A classifier of the user's own may give other names than its choices."""
+    names: list[Any] = [*detail.choices] if detail.many else [*detail.choices, None]
+    choice: Any = Annotated[str if detail.many else str | None, Field(json_schema_extra={"enum": names})]
+    field = Field(alias=detail.id, description=f"The likely answer to \u201c{detail.ask}\u201d")
+    return _list_of(choice) if detail.many else choice, field
+
+
+def _type(name: str, /, **fields: Any) -> type[BaseModel]:
+    return create_model(name, __config__=ConfigDict(serialize_by_alias=True), **fields)
+
+
+def _one_of(words: Iterable[str]) -> Any:
+    return Literal[tuple(words)]
+
+
+def _list_of(item: Any) -> Any:
+    return list[item]
 
 
 class Health(BaseModel):

@@ -1,6 +1,6 @@
 // One request for an explanation, and as much of its reply as has come. It touches no DOM.
 
-import { isCurrent } from "../score/list.js";
+import { isCurrent, policy } from "../score/list.js";
 import { fileOf } from "../score/runner.js";
 import { CUT_OFF, ServerError } from "../shared/http.js";
 import { isRefusal, retryDelayMs, stream } from "../shared/scoring.js";
@@ -72,7 +72,7 @@ export class Inquiry {
       if (signal.aborted) return;
       Object.assign(this, { reply: { ...this.reply, ...part }, failure: null, isQueued: false });
       if (part.listed) list.setResult(id, { ...part.listed, asked, round });
-      if (part.other?.row.verdict === "hateful" && !this.view.struck.length)
+      if (part.other?.row.verdict === policy.positive && !this.view.struck.length)
         list.update(id, { blurred: true });
       onNews();
     }

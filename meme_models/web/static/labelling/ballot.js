@@ -8,10 +8,36 @@ import { button, choices, field, hint, row } from "./widgets.js";
 
 const RETRY_MS = 3000;
 
+// The control for one of the policy's details. Its `answer` is undefined while there is none.
+function detailField({ ask, kind, choices: options, keys, required, publish }, before, maxlength) {
+  const notes = [
+    kind === "many" && "Choose one or more.",
+    !required && "(optional)",
+    publish && "It may be published.",
+  ];
+  const legend = [ask, ...notes].filter(Boolean).join(" ");
+  if (kind === "text") {
+    const box = el("textarea", { rows: 2, maxlength, dir: "auto" }, before);
+    return { node: field(legend, box, keys), answer: () => box.value.trim() || undefined };
+  }
+  const node = choices(legend, options, { keys, single: kind === "one", chosen: [before].flat() });
+  return { node, answer: () => (kind === "many" && node.chosen().length ? node.chosen() : node.chosen()[0]) };
+}
+
 // `picture` gives a promise of the node to show, and `answer` is a vote that was undone, to start from.
-// `onReport` is absent in the practice round.
-export function ballot({ picture, caption, answer = undefined, blurred, onVote, onReport = undefined, say }) {
-  const { words, max_text: maxlength } = session.state;
+// `onReport` is absent in the practice round, and a preview brings the `words` of its own policy.
+export function ballot({
+  picture,
+  caption,
+  answer = undefined,
+  blurred,
+  onVote,
+  onReport = undefined,
+  say,
+  words = session.words,
+}) {
+  const { max_text: maxlength } = session.state;
+  const [positive, negative] = words.classes;
   const before = /** @type {Record<string, any>} */ (answer ?? {});
   let loaded = false;
 
@@ -20,20 +46,8 @@ export function ballot({ picture, caption, answer = undefined, blurred, onVote, 
   const hide = button("Blur", () => reveal(false), { key: " ", class: "quiet" });
   const step = el("div", { class: "stack" });
 
-  const targets = choices("Who is attacked? Choose one or more.", words.targets, {
-    keys: "12345678",
-    chosen: before.targets,
-  });
-  const attacks = choices("How? Choose one or more.", words.attacks, {
-    keys: "abcdefg",
-    chosen: before.attacks,
-  });
-  const modality = choices("What carries the attack? (optional)", words.modalities, {
-    keys: "pwt",
-    single: true,
-    chosen: [before.modality],
-  });
-  const type = choices("What kind of meme is it?", words.meme_types, {
+  const details = words.details.map((one) => ({ ...one, ...detailField(one, before[one.id], maxlength) }));
+  const type = choices("What kind of meme is it?", Object.entries(words.meme_types), {
     keys: "jkl",
     single: true,
     chosen: [before.meme_type],
@@ -104,34 +118,28 @@ export function ballot({ picture, caption, answer = undefined, blurred, onVote, 
 
   function firstStep() {
     go(
-      el("h2", {}, "Is this meme hateful?"),
+      el("h2", { dir: "auto" }, words.question),
       el(
         "div",
         { class: "answers" },
-        button(words.labels.hateful, () => seen() && hatefulStep(), { key: "h" }),
-        button(words.labels["not-hateful"], () => seen() && vote("not-hateful"), { key: "n" }),
+        button(words.labels[positive], () => seen() && detailsStep(), { key: words.key }),
+        button(words.labels[negative], () => seen() && vote(negative), { key: "n" }),
         button(words.labels.unsure, () => seen() && vote("unsure"), { key: "u" }),
         button(words.labels.skip, skipStep, { key: "s" }),
       ),
     );
   }
 
-  function hatefulStep() {
+  function detailsStep() {
     const save = () => {
-      const answers = {
-        targets: targets.chosen(),
-        attacks: attacks.chosen(),
-        modality: modality.chosen()[0],
-      };
-      if (!answers.targets.length) say("Choose who is attacked.");
-      else if (!answers.attacks.length) say("Choose how they are attacked.");
-      else vote("hateful", answers);
+      const missing = details.find(({ required, answer }) => required && !answer());
+      if (missing) say(`Answer “${missing.ask}” first.`);
+      else vote(positive, Object.fromEntries(details.map(({ id, answer }) => [id, answer()])));
     };
+    if (!details.length) return save();
     go(
-      targets,
-      attacks,
-      modality,
-      row(button("Save as hateful", save, { key: "Enter", class: "primary" }), back()),
+      details.map(({ node }) => node),
+      row(button(`Save as ${words.in_words[positive]}`, save, { key: "Enter", class: "primary" }), back()),
     );
   }
 
@@ -153,8 +161,7 @@ export function ballot({ picture, caption, answer = undefined, blurred, onVote, 
   }
 
   function reportStep() {
-    const explanation =
-      "Nobody else will get it until the owner has looked. A meme that is only hateful needs no report.";
+    const explanation = `Nobody else will get it until the owner has looked. A meme that is only ${words.in_words[positive]} needs no report.`;
     reasonStep("Why report it?", explanation, Object.entries(words.report_reasons), onReport);
   }
 

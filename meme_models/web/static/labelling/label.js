@@ -52,7 +52,11 @@ export class LabelTab extends Tab {
     this.#showSaving();
     if (me?.guidelines) this.#showGuidelines(me.guidelines);
     if (me) this.#showPreferences(me);
-    const screen = JSON.stringify(me ? [me.annotator, me.stage, me.preferences.practised] : session.state);
+    // New guidelines leave the meme on the page, but a new question or detail must be put at once.
+    const asked = me && { ...session.words, practice: me.preferences.practised || session.words.practice };
+    const screen = JSON.stringify(
+      me ? [me.annotator, me.stage, me.preferences.practised, asked] : session.state,
+    );
     if (screen === this.#screen) return;
     this.#screen = screen;
     if (this.#work) this.#work.ended = true;
@@ -97,7 +101,9 @@ export class LabelTab extends Tab {
   }
 
   #topics(chosen) {
-    const topics = choices("Topics that you would rather not see", session.words.topics, { chosen });
+    const topics = choices("Topics that you would rather not see", Object.entries(session.words.topics), {
+      chosen,
+    });
     topics.append(
       hint("Topics are guessed from keywords and earlier answers, so some memes will slip through."),
     );
@@ -106,20 +112,30 @@ export class LabelTab extends Tab {
 
   #consent() {
     const topics = this.#topics(session.me.preferences.avoid);
+    const texts = session.words.details.filter(({ kind }) => kind === "text");
+    const [written, kept] = [true, false].map((isPublic) =>
+      texts.filter(({ publish }) => publish === isPublic),
+    );
+    const quoted = (details) => details.map(({ ask }) => `“${ask}”`).join(" and ");
     const agreed = tick("I am 18 or older, and I agree", { key: "a" });
     const agree = this.status.trying(async () => {
       if (!agreed.box.checked) return this.status.say("Tick the box to go on.");
-      await ask("consent");
+      await ask("consent", { written: written.map(({ id }) => id) }).catch((error) => {
+        session.refresh();
+        throw error;
+      });
       await session.prefer({ avoid: topics.chosen() });
     });
     const points = [
       [
         "What may be published: ",
         "your answers, under a number such as “annotator-7”, for anyone to reuse (CC BY 4.0).",
+        written.length > 0 && el("strong", {}, ` That includes what you write under ${quoted(written)}`),
       ],
       [
         "What is never published: ",
         "your name, your notes and the pictures. The owner of this page does see your name, answers and notes.",
+        kept.length > 0 && ` What you write under ${quoted(kept)} stays private too.`,
       ],
       [
         "You stay in control: ",
@@ -132,12 +148,12 @@ export class LabelTab extends Tab {
       el(
         "p",
         {},
-        "You will see real memes. Some are hateful, violent or sexual, and they may upset you. This is for adults only.",
+        `You will see real memes. Some are ${session.inWords(session.classes[0])}, violent or sexual, and they may upset you. This is for adults only.`,
       ),
       el(
         "ul",
         {},
-        points.map(([lead, text]) => el("li", {}, el("strong", {}, lead), text)),
+        points.map(([lead, ...text]) => el("li", {}, el("strong", {}, lead), text)),
       ),
       topics,
       row(agreed, button("Continue", agree, { key: "Enter", class: "primary" })),
@@ -145,12 +161,13 @@ export class LabelTab extends Tab {
   }
 
   #showGuidelines({ version, text }) {
-    if (version === this.version) return;
+    const drawn = `${session.words.id} ${version}`;
+    if (drawn === this.version) return;
     if (this.version) {
       this.#guidelines.open = true;
       this.status.say("The guidelines have changed. Please read them below.");
     }
-    this.version = version;
+    this.version = drawn;
     fill(
       this.#guidelines,
       el("summary", { "data-key": "?" }, `Guidelines, version ${version} `, keyHint("?")),

@@ -4,11 +4,12 @@ import { download, el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
 import { openTab } from "../shared/gradio.js";
 import { People } from "./people.js";
+import { PolicyEditor } from "./policy.js";
 import { Review } from "./review.js";
 import { ask, decide, outbox, session } from "./session.js";
 import { Tab } from "./tab.js";
 import { Uploads } from "./uploads.js";
-import { button, count, field, hint, panel, row, share, tick } from "./widgets.js";
+import { button, count, field, hint, panel, row, share, table, tick } from "./widgets.js";
 
 const WATCH_MS = 3000;
 
@@ -44,6 +45,7 @@ export class ManageTab extends Tab {
   #screen;
   #review;
   #people;
+  #policy;
   #uploads;
   /** The last event that the figures on the page take in. */
   #lastRow;
@@ -70,7 +72,7 @@ export class ManageTab extends Tab {
 
   update() {
     const { me } = session;
-    const screen = JSON.stringify(me ? [me.annotator, me.owner] : session.state);
+    const screen = JSON.stringify(me ? [me.annotator, me.owner, session.words.id] : session.state);
     if (screen === this.#screen) return;
     this.#screen = screen;
     if (me?.owner) this.#showPanels();
@@ -83,6 +85,7 @@ export class ManageTab extends Tab {
     this.#review = new Review(this);
     this.#people = new People(this);
     this.#uploads = new Uploads(this);
+    this.#policy = new PolicyEditor(this);
     this.show(
       this.#alarm,
       panel(
@@ -105,6 +108,7 @@ export class ManageTab extends Tab {
       panel("Labels so far", counts),
       this.#uploads.root,
       panel("Rules and guidelines", fill(rules)),
+      this.#policy.root,
     );
   }
 
@@ -152,11 +156,17 @@ export class ManageTab extends Tab {
 
   async #loadFigures(may_lag) {
     const load = ++this.#loads.begun;
-    const { status, counts, people, rules, guidelines, last_row } = await ask("owner/overview", { may_lag });
+    const overview = await ask("owner/overview", { may_lag });
+    const { status, agreement, counts, people, rules, guidelines, policy, last_row } = overview;
     if (load !== this.#loads.begun) return;
+    if (policy.id !== session.words.id || guidelines.version !== session.state.version) {
+      await session.refresh();
+      if (load !== this.#loads.begun) return;
+    }
+    this.#policy.show(policy, guidelines.version);
     // A withdrawal gets saved with no new event, so the page keeps asking until then.
     this.#lastRow = people.some((person) => person.withdrawing) ? undefined : last_row;
-    this.#showTiles(status);
+    this.#showTiles(status, agreement);
     // It stays first once memes arrive, where its news of them is being read.
     if (!status.memes && this.#alarm.nextSibling !== this.#uploads.root)
       this.#alarm.after(this.#uploads.root);
@@ -169,13 +179,12 @@ export class ManageTab extends Tab {
     if (!may_lag || draft?.value === draft?.defaultValue) this.#showRules(rules, guidelines);
   }
 
-  #showTiles(status) {
+  #showTiles(status, agreement) {
     const tiles = [
       ["Memes", status.memes],
       ["Finished", status.finished],
       ["Votes", status.votes],
       ["Annotators", status.annotators],
-      ["Agreement (alpha)", status.alpha?.toFixed(2) ?? "–"],
     ];
     fill(
       this.#parts.tiles,
@@ -184,11 +193,17 @@ export class ManageTab extends Tab {
         { class: "tiles" },
         tiles.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value.toLocaleString()))),
       ),
-      hint("Agreement is Krippendorff's alpha: 1 when everyone agrees, 0 when the votes look like chance."),
+      status.votes > 0 && [
+        table(
+          ["Question", "Memes with two answers", "Agreement (95% interval)"],
+          agreement.map(({ question, memes, in_words }) => [question, memes.toLocaleString(), in_words]),
+        ),
+        hint("Agreement is Krippendorff's alpha: 1 when everyone agrees, 0 when the votes look like chance."),
+      ],
     );
   }
 
-  #showCounts({ labels, targets, attacks, noisy }) {
+  #showCounts({ labels, details, noisy }) {
     const { words } = session;
     const list = (title, pairs) =>
       el(
@@ -218,8 +233,14 @@ export class ManageTab extends Tab {
           list("Labels", named(labels, words.labels)),
           list("The keyword's guess was right", right),
         ),
-        list("Targets", named(targets, words.targets)),
-        list("Attacks", named(attacks, words.attacks)),
+        words.details
+          .filter(({ id }) => details[id])
+          .map(({ id, ask, choices }) =>
+            list(
+              ask,
+              choices.map(([name, shown]) => [shown, details[id][name] ?? 0]),
+            ),
+          ),
       ),
     );
   }

@@ -1,13 +1,17 @@
-// A short round with described memes, to learn the keys and the guidelines. Nothing is recorded.
+// The guidelines, and then any practice round that the policy has. Nothing is recorded.
 
 import { el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
 import { ballot } from "./ballot.js";
 import { session } from "./session.js";
-import { button, hint, panel, row } from "./widgets.js";
+import { button, count, hint, panel, row } from "./widgets.js";
+
+/** A made-up meme, which stands in for a picture. */
+export const described = ({ picture, text }) =>
+  el("div", { class: "described" }, picture && hint(`Imagine a picture: ${picture}`), el("strong", {}, text));
 
 export function practice(tab) {
-  const { practice: items, words } = session.state;
+  const { practice: items } = session.words;
   const root = el("div", { class: "stack" });
   const finish = tab.status.trying(() => session.prefer({ practised: true }));
 
@@ -18,12 +22,6 @@ export function practice(tab) {
 
   function ask(place) {
     const item = items[place];
-    const described = el(
-      "div",
-      { class: "described" },
-      hint(`Imagine a picture: ${item.picture}`),
-      el("strong", {}, item.words),
-    );
     show(
       el(
         "div",
@@ -32,8 +30,8 @@ export function practice(tab) {
         button("Skip the practice", finish, { key: "q", class: "quiet" }),
       ),
       ballot({
-        picture: async () => described,
-        caption: item.words,
+        picture: async () => described(item),
+        caption: item.text,
         blurred: session.me.preferences.blur,
         say: (message) => tab.status.say(message),
         onVote: (vote) => explain(place, vote.label),
@@ -46,8 +44,8 @@ export function practice(tab) {
     const last = place + 1 === items.length;
     show(
       panel(
-        `${label === item.label ? "Right:" : "The guidelines say:"} ${words.labels[item.label].toLowerCase()}`,
-        el("p", {}, item.why),
+        `${label === item.answer ? "Right:" : "The guidelines say:"} ${session.inWords(item.answer)}`,
+        el("p", { class: "written" }, item.because),
         row(
           button(last ? "Start labelling" : "Next", last ? finish : () => ask(place + 1), {
             key: "Enter",
@@ -59,11 +57,14 @@ export function practice(tab) {
     holdUntilSeen(root, [...root.querySelectorAll("button")]);
   }
 
+  const [words, start] = items.length
+    ? [`Try ${count(items.length, "practice meme")}`, () => ask(0)]
+    : ["Start labelling", finish];
   show(
     panel(
-      "What counts as hateful",
+      `What counts as ${session.inWords(session.classes[0])}`,
       el("p", { class: "written" }, session.me.guidelines.text),
-      row(button(`Try ${items.length} practice memes`, () => ask(0), { key: "Enter", class: "primary" })),
+      row(button(words, start, { key: "Enter", class: "primary" })),
     ),
   );
   return root;

@@ -116,7 +116,7 @@ export class Review {
       votes,
       reports,
     } = listed;
-    const { labels, targets, attacks, report_reasons } = session.words;
+    const { labels, details, report_reasons } = session.words;
     const announce = () =>
       session.dispatchEvent(new CustomEvent("ruled", { detail: { id: meme, caption: as_read } }));
     const act = (endpoint, body, done) =>
@@ -124,9 +124,9 @@ export class Review {
     const decide = (endpoint, title, current) =>
       row(
         el("span", { class: "lead" }, title),
-        ["hateful", "not-hateful"].map((label) => {
+        session.classes.map((label) => {
           const on = label === current;
-          const done = on ? `${title} removed.` : `${title}: ${labels[label].toLowerCase()}.`;
+          const done = on ? `${title} removed.` : `${title}: ${session.inWords(label)}.`;
           return button(labels[label], act(endpoint, { label: on ? null : label }, done), {
             "aria-pressed": String(on),
             "aria-label": `${title}: ${labels[label]}`,
@@ -143,10 +143,10 @@ export class Review {
         act("take-down", {}, done)();
     };
     const voted = (vote) => {
-      const why = [
-        ...(vote.targets ?? []).map((name) => targets[name]),
-        ...(vote.attacks ?? []).map((name) => attacks[name]),
-      ];
+      const why = details.flatMap(({ id, choices }) =>
+        choices.filter(([name]) => [vote[id]].flat().includes(name)).map(([, words]) => words),
+      );
+      const written = details.filter(({ id, kind }) => kind === "text" && vote[id]);
       return el(
         "li",
         {},
@@ -154,6 +154,7 @@ export class Review {
         ": ",
         el("strong", {}, labels[vote.label]),
         why.length > 0 && ` (${why.join(", ")})`,
+        written.map(({ id, ask }) => el("p", { class: "hint" }, `${ask} `, el("bdi", {}, vote[id]))),
         vote.caption != null &&
           el("p", { class: "hint" }, "Corrected the words to: ", el("bdi", {}, vote.caption)),
         vote.note && el("q", {}, vote.note),

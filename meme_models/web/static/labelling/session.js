@@ -92,6 +92,16 @@ class Session extends EventTarget {
     return this.state.words;
   }
 
+  /** The stored names of the pool's two answers, the positive one first. @returns {string[]} */
+  get classes() {
+    return this.words.classes;
+  }
+
+  /** A label as it reads within a sentence. @param {string} label */
+  inWords(label) {
+    return this.state?.words?.in_words[label] ?? label.replaceAll("-", " ");
+  }
+
   /** Whether the page has become someone else's, and waits for them to say that they know. */
   get isHandedOver() {
     return Boolean(this.replaced && this.person);

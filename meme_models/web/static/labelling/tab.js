@@ -69,7 +69,7 @@ export class Tab extends HTMLElement {
     if (!state) return hint("Loading…");
     if (state.closed) return empty("Labelling is not available", el("p", {}, state.closed));
     if (state.me) return null;
-    const why = "Say whether real memes are hateful. Your answers train the next model.";
+    const why = `Say whether real memes are ${session.inWords(session.classes[0])}. Your answers train the next model.`;
     return empty("Help label memes", el("p", {}, why), signInForm(this.status));
   }
 

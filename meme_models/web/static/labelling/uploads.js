@@ -22,8 +22,8 @@ export class Uploads {
     const noisy = el(
       "select",
       {},
-      el("option", { value: "" }, "Go by the paper's keywords"),
-      ["hateful", "not-hateful"].map((value) => el("option", { value }, labels[value])),
+      el("option", { value: "" }, session.words.has_presets ? "Go by the paper's keywords" : "Nothing"),
+      session.classes.map((value) => el("option", { value }, labels[value])),
     );
     const submit = el("button", { class: "primary" }, "Add to the pool");
     const send = tab.status.trying(async () => {

@@ -33,7 +33,7 @@ export function field(words, input, key) {
   return el("label", { class: "field", ...shortcut(key) }, el("span", {}, words, keyHint(key)), input);
 }
 
-// A group of tick boxes. With `single`, ticking one clears the others, and none need be ticked.
+// A group of tick boxes, from pairs of value and words. With `single`, ticking one clears the others, and none need be ticked.
 export function choices(
   legend,
   options,
@@ -43,7 +43,7 @@ export function choices(
   const onchange = ({ target }) => {
     if (single) for (const box of boxes()) box.checked &&= box === target;
   };
-  const ticks = Object.entries(options).map(([value, words], place) =>
+  const ticks = options.map(([value, words], place) =>
     tick(words, { key: keys[place], value, onchange, checked: chosen.includes(value) }),
   );
   const group = el("fieldset", {}, el("legend", {}, legend), row(ticks));

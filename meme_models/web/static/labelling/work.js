@@ -9,7 +9,7 @@ import { ask, outbox, session } from "./session.js";
 import { button, count, empty, hint, imageOf, panel, row } from "./widgets.js";
 
 const MINUTE = 60_000;
-const BREAK_AFTER = { time: 20 * MINUTE, hateful: 15 };
+const BREAK_AFTER = { time: 20 * MINUTE, positive: 15 };
 const RESTED_AFTER = 5 * MINUTE;
 const UNDO_DEPTH = 20;
 const RETRY_MS = 5000;
@@ -28,10 +28,11 @@ export class Work {
   /** The answered cards. One whose answer cannot be undone says why in `final`. */
   #history = [];
   #shown;
+  #policy = session.words.id;
   ended = false;
   /** @type {string | null} */
   #waiting = "Loading…";
-  #spell = { began: Date.now(), last: Date.now(), hateful: 0 };
+  #spell = { began: Date.now(), last: Date.now(), positive: 0 };
   #stage = el("div");
   #progress = el("div", { class: "progress" });
   #undo = button("Undo", () => this.#takeBack(), { key: "z", class: "quiet", disabled: true });
@@ -87,8 +88,11 @@ export class Work {
   }
 
   /** @param {Record<string, any>} reply */
-  #receive({ cards = [], stopped, too_fast, progress, guidelines }) {
-    if (stopped || guidelines !== session.me?.guidelines?.version) session.refresh();
+  #receive({ cards = [], stopped, too_fast, progress, guidelines, policy }) {
+    const isAnotherQuestion = !stopped && policy !== this.#policy;
+    if (stopped || isAnotherQuestion || guidelines !== session.me?.guidelines?.version) session.refresh();
+    // These memes were dealt for a question that this page has not shown yet.
+    if (isAnotherQuestion) cards = [];
     const dealt = (card) => cards.some(({ meme }) => meme === card.meme);
     // An undone meme stays to be answered again, even if the queue has finished with it.
     const kept = this.#hand.filter((card) => dealt(card) || card.undone);
@@ -145,7 +149,7 @@ export class Work {
     const now = Date.now();
     if (now - this.#spell.last > RESTED_AFTER) this.#rest();
     this.#spell.last = now;
-    if (vote.label === "hateful") this.#spell.hateful += 1;
+    if (vote.label === session.classes[0]) this.#spell.positive += 1;
     this.#send(card, { action: "vote", vote });
   }
 
@@ -167,12 +171,12 @@ export class Work {
   }
 
   #rest() {
-    this.#spell = { began: Date.now(), last: Date.now(), hateful: 0 };
+    this.#spell = { began: Date.now(), last: Date.now(), positive: 0 };
   }
 
   #render() {
-    const { began, last, hateful } = this.#spell;
-    const needsBreak = last - began > BREAK_AFTER.time || hateful >= BREAK_AFTER.hateful;
+    const { began, last, positive } = this.#spell;
+    const needsBreak = last - began > BREAK_AFTER.time || positive >= BREAK_AFTER.positive;
     const subject = needsBreak ? "break" : (this.#hand[0] ?? this.#waiting ?? "empty");
     this.#undo.disabled = !this.#history.length;
     if (subject === this.#shown) return;
@@ -206,7 +210,7 @@ export class Work {
     holdUntilSeen(control, [control]);
     return panel(
       "Time for a break?",
-      el("p", {}, "Looking at hate is wearing. Stand up, look at something else, or stop for today."),
+      el("p", {}, "Memes like these are wearing. Stand up, look at something else, or stop for today."),
       row(control),
     );
   }

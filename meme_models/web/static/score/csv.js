@@ -1,9 +1,9 @@
 // The list as a CSV. It touches no DOM.
 
-import { decisionOf, isWaiting } from "./list.js";
+import { decisionOf, isWaiting, policy } from "./list.js";
 
-const FROM_THE_ROW = ["score", "verdict", "reason", "text", "model", "error", "targets", "attacks", "known"];
-const COLUMNS = ["path", "decision", ...FROM_THE_ROW, "typed_caption", "post", "status", "language"];
+const FROM_THE_ROW = ["score", "verdict", "reason", "text", "model", "error"];
+const LAST = ["known", "typed_caption", "post", "status", "language"];
 const FORMULA = /^[\t\r]|^\s*[=+\-@]/;
 
 /** @param {string | null | undefined} text */
@@ -15,6 +15,7 @@ const quoted = (cell) => (typeof cell === "string" ? `"${cell.replaceAll('"', '"
 
 /** @param {import("./list.js").Meme[]} memes */
 export function csvOf(memes) {
+  const columns = ["path", "decision", ...FROM_THE_ROW, ...policy.details, ...LAST];
   const rows = memes.map((meme) => {
     const cells = {
       ...meme.result?.cells,
@@ -25,8 +26,8 @@ export function csvOf(memes) {
       post: asText(meme.words.post),
       status: meme.failure ? "failed" : isWaiting(meme) ? "waiting" : "scored",
     };
-    return COLUMNS.map((column) => quoted(cells[column]));
+    return columns.map((column) => quoted(cells[column]));
   });
   // The byte-order mark tells Excel that this is UTF-8.
-  return `\uFEFF${[COLUMNS, ...rows].map((row) => row.join(",")).join("\r\n")}\r\n`;
+  return `\uFEFF${[columns, ...rows].map((row) => row.join(",")).join("\r\n")}\r\n`;
 }

@@ -25,10 +25,19 @@
  * @typedef {{ id?: string, fields?: Partial<Meme> }} Change With no fields it drops the meme, and with no id all.
  */
 
-const SEVERITY = ["hateful", "review", "failed", "not hateful", "waiting"];
+/** The served model's policy, which main.js fills in. `details` are the ids of a row's own columns. */
+export const policy = { positive: "hateful", negative: "not hateful", details: /** @type {string[]} */ ([]) };
+
+/** Whether its result is from a model of another question, which the server used to have. @param {Meme} meme */
+const isForeign = ({ result }) =>
+  result && ![policy.positive, "review", policy.negative].includes(result.row.verdict);
 
 /** @param {Meme} meme */
-export const verdictOf = (meme) => meme.result?.row.verdict ?? (meme.failure ? "failed" : "waiting");
+export const verdictOf = (meme) =>
+  isForeign(meme) ? "review" : (meme.result?.row.verdict ?? (meme.failure ? "failed" : "waiting"));
+/** @param {Meme} meme */
+const rankOf = (meme) =>
+  [policy.positive, "review", "failed", policy.negative, "waiting"].indexOf(verdictOf(meme));
 /** @param {Meme} meme */
 export const decisionOf = (meme) => meme.decisions.at(-1)?.choice ?? null;
 /** @param {Words} one @param {Words} other */
@@ -40,7 +49,7 @@ export const isWaiting = (meme) => !meme.failure && !(meme.result && isCurrent(m
 
 /** @param {Meme} one @param {Meme} other */
 const worstFirst = (one, other) =>
-  SEVERITY.indexOf(verdictOf(one)) - SEVERITY.indexOf(verdictOf(other)) ||
+  rankOf(one) - rankOf(other) ||
   (other.result?.row.score ?? 0) - (one.result?.row.score ?? 0) ||
   one.added - other.added;
 
@@ -116,6 +125,7 @@ export class MemeList extends EventTarget {
    */
   restore(memes, chosen) {
     for (const meme of memes) this.#put(meme);
+    for (const { id } of memes.filter(isForeign)) this.outdate(id);
     if (chosen && this.get(chosen)) this.choose(chosen);
     if (this.lastDecided) this.hold();
     this.submitDrafts();
@@ -172,7 +182,7 @@ export class MemeList extends EventTarget {
   setResult(id, result) {
     const meme = this.get(id);
     if (!meme) return;
-    const newlyFlagged = result.row.verdict === "hateful" && verdictOf(meme) !== "hateful";
+    const newlyFlagged = result.row.verdict === policy.positive && verdictOf(meme) !== policy.positive;
     this.update(id, { result, failure: null, blurred: meme.blurred || newlyFlagged });
   }
 

@@ -12,7 +12,7 @@ import { csvOf } from "./csv.js";
 import { wireDecisions } from "./decisions.js";
 import { wireDemo } from "./demo.js";
 import { wireIntake } from "./intake.js";
-import { decisionOf, isWaiting, MemeList } from "./list.js";
+import { decisionOf, isWaiting, MemeList, policy } from "./list.js";
 import { wirePool } from "./pool.js";
 import { isUnsaved } from "./rulings.js";
 import { Runner } from "./runner.js";
@@ -29,6 +29,8 @@ const NOT_DELETED =
 export async function start(element) {
   const root = element.querySelector("#score-tab");
   const parts = partsOf(root);
+  const { positive, negative, details } = root.dataset;
+  Object.assign(policy, { positive, negative, details: details.split(" ").filter(Boolean) });
   const limits = { maxBytes: Number(root.dataset.maxBytes), maxListed: Number(root.dataset.maxListed) };
   const [status, notice, warning] = [parts.status, parts.notice, parts.warning].map(
     (line) => new Status(line),
@@ -133,7 +135,7 @@ export async function start(element) {
   wireIntake(root, parts.files, take, (message) => notice.fail(message));
   await taking.turn;
   inspectFrom(list);
-  wireDemo(parts.demo);
+  if (parts.demo) wireDemo(parts.demo);
   if (list.chosen) bringIntoView();
   root.dataset.started = true;
 }

@@ -1,11 +1,10 @@
-// For an owner or the local user: the dialog that asks which decided memes are hateful, and news of their saving.
+// For an owner or the local user: the dialog that asks the pool's question of decided memes, and news of their saving.
 
 import { askFor, session } from "../labelling/session.js";
 import { el, fill } from "../shared/dom.js";
 import { decisionOf, isWaiting } from "./list.js";
 import { isAnothers, isUnsaved, Rulings } from "./rulings.js";
 
-const ANSWERS = { hateful: "Hateful", "not-hateful": "Not hateful", "": "Leave out" };
 const CHECK_MS = 5000;
 
 const mayBeAdded = (meme) =>
@@ -23,7 +22,7 @@ const isOverruled = (meme) =>
  */
 export function poolNote(meme) {
   const { ruling, result } = meme;
-  const named = (label) => ANSWERS[label].toLowerCase();
+  const named = (label) => session.inWords(label);
   if (ruling?.state === "refused") return `Not added to the pool. ${ruling.problem}`;
   const known = result?.row.known;
   if (!ruling)
@@ -38,7 +37,10 @@ export function poolNote(meme) {
 }
 
 function question(meme) {
-  const answers = Object.entries(ANSWERS).map(([value, words]) =>
+  const answers = [
+    ...session.classes.map((label) => [label, session.words.labels[label]]),
+    ["", "Leave out"],
+  ].map(([value, words]) =>
     el(
       "label",
       { class: "mm-switch" },
@@ -69,6 +71,7 @@ export function wirePool(parts, list, runner) {
   const rulings = new Rulings(list, askFor, (ruled) => runner.askAgain(ruled));
   /** Whom the dialog was opened for. */
   let by;
+  const [allRemoved, allKept] = parts.poolForm.querySelectorAll("[data-all]");
   const answered = () => [...new FormData(parts.poolForm)].filter(([, label]) => label);
 
   function draw() {
@@ -107,16 +110,19 @@ export function wirePool(parts, list, runner) {
   }
 
   parts.pool.addEventListener("click", () => {
+    const [positive, negative] = session.classes.map((label) => session.inWords(label));
+    fill(parts.poolQuestion, `Which of these are ${positive}?`);
+    fill(allRemoved, `All that I removed are ${positive}`);
+    fill(allKept, `All that I kept are ${negative}`);
     fill(parts.poolMemes, list.all.filter(mayBeAdded).map(question));
     by = session.person ? { person: session.person, name: session.signedIn?.name } : undefined;
     countAnswers();
     parts.poolDialog.showModal();
   });
-  for (const button of parts.poolForm.querySelectorAll("[data-all]")) {
-    const { all, label } = button.dataset;
+  for (const [place, button] of [allRemoved, allKept].entries()) {
     button.addEventListener("click", () => {
-      for (const answer of parts.poolMemes.querySelectorAll(`[data-choice=${all}] [value=${label}]`))
-        answer.checked = true;
+      for (const meme of parts.poolMemes.querySelectorAll(`[data-choice=${button.dataset.all}]`))
+        meme.querySelectorAll("input")[place].checked = true;
       countAnswers();
     });
   }

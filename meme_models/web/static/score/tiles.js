@@ -33,10 +33,10 @@ export function wireTiles(parts, list) {
     picture.classList.toggle("mm-blurred", Boolean(meme.blurred));
     if (meme.result && !before?.result) Object.assign(picture, { src: meme.result.preview, hidden: false });
     fill(figure, meme.result?.row.known ? "seen before" : meme.result?.figure);
-    const { sign, headline } = filters.get(verdictOf(meme)).dataset;
+    const { sign, headline, tone = "" } = filters.get(verdictOf(meme)).dataset;
     fill(label, `${sign} ${meme.result ? verdictOf(meme) : headline.toLowerCase()}`);
     fill(decision, decisionOf(meme));
-    button.dataset.verdict = verdictOf(meme);
+    Object.assign(button.dataset, { verdict: verdictOf(meme), level: tone });
   }
 
   function draw() {

@@ -1,17 +1,14 @@
-"""Parse targets and attacks, as people write them in a table, into the standard names."""
+"""The usual words for the choices of the hate policy's details, such as "Muslims" for `religion`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from meme_models.common.tables import list_some
-from meme_models.common.terminal import say
 from meme_models.datasets.groups import ADJECTIVES, GROUPS
 from meme_models.models.config import ATTACKS, TARGETS
 
-HARM_COLUMNS = {
+HEADINGS = {
     "targets": ("targets", "target", "target_groups", "target_group"),
     "attacks": ("attacks", "attack", "attack_types", "attack_type"),
 }
@@ -51,7 +48,7 @@ _DENIAL = re.compile(r"\b(?=(?:no|not|non|neither|without|except)\b)")
 _AND = re.compile(r"[/&+,;]|\band\b|\bor\b")
 
 
-class Harms(NamedTuple):
+class Parsed(NamedTuple):
     """The standard `names` found in a cell, and the phrases that were `ignored`."""
 
     names: tuple[str, ...]
@@ -67,16 +64,16 @@ class Vocabulary:
         self._order = list(names)
         self._cached_parse = lru_cache(4096)(self._parse_text)
 
-    def parse(self, cell: object) -> Harms:
+    def parse(self, cell: object) -> Parsed:
         """Parse a cell, a list or text with any separators, into standard names and ignored phrases."""
-        return self._cached_parse(", ".join(_flatten(cell)).casefold())
+        return self._cached_parse(", ".join(flatten(cell)).casefold())
 
-    def _parse_text(self, text: str) -> Harms:
+    def _parse_text(self, text: str) -> Parsed:
         """Parse lower-case text clause by clause. A remark in brackets or after a colon adds no new name."""
         names, ignored = set(), []
         for clause in _CLAUSE.findall(text):
             head, remark = (*re.split(r"[(:]", clause, maxsplit=1), "")[:2]
-            if _strip_punctuation(remark) and _NOTHING.fullmatch(_strip_punctuation(remark)):
+            if _strip_punctuation(remark) and says_nothing(remark):
                 continue
             found: set[str] = set()
             for part in (head, remark):
@@ -88,11 +85,11 @@ class Vocabulary:
                     else:
                         found |= meant
             names |= found
-        return Harms(tuple(name for name in self._order if name in names), tuple(ignored))
+        return Parsed(tuple(name for name in self._order if name in names), tuple(ignored))
 
     def _phrases(self, text: str) -> Iterator[tuple[str, set[str] | None]]:
         """Split a clause into phrases, each with its standard names, or None if it is unknown or negated."""
-        if _NOTHING.fullmatch(_strip_punctuation(text)):
+        if says_nothing(text):
             return
         stated, *denied = _DENIAL.split(text, maxsplit=1)
         for phrase in _AND.split(stated):
@@ -117,31 +114,11 @@ class Vocabulary:
         return names - {""}
 
 
-TARGET_NAMES = Vocabulary(TARGETS, _TARGET_WORDS, _GROUP_WORDS)
-ATTACK_NAMES = Vocabulary(ATTACKS, _ATTACK_WORDS, {})
+VOCABULARIES = {
+    "targets": Vocabulary(TARGETS, _TARGET_WORDS, _GROUP_WORDS),
+    "attacks": Vocabulary(ATTACKS, _ATTACK_WORDS, {}),
+}
 _TRAIT_NAMES = Vocabulary(TARGETS, _TARGET_WORDS, {})
-
-
-class HarmReader:
-    """Parses the targets and attacks of many rows, and then reports once on the words that it ignored."""
-
-    def __init__(self) -> None:
-        self._ignored: Counter[str] = Counter()
-
-    def read(self, targets: object, attacks: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Parse a row's target and attack cells into standard names."""
-        parsed_targets, parsed_attacks = TARGET_NAMES.parse(targets), ATTACK_NAMES.parse(attacks)
-        self._ignored.update(parsed_targets.ignored + parsed_attacks.ignored)
-        return parsed_targets.names, parsed_attacks.names
-
-    def report(self) -> None:
-        """Tell the user which words were not understood, if any."""
-        if self._ignored:
-            words = list_some([repr(word) for word, _ in self._ignored.most_common()], 20)
-            say(
-                f"Passed over these words among the targets and attacks: {words}. "
-                f"The targets are {', '.join(TARGETS)}. The attacks are {', '.join(ATTACKS)}."
-            )
 
 
 def targets_as_written(cell: object) -> tuple[str, ...]:
@@ -150,10 +127,15 @@ def targets_as_written(cell: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*names, *(words for words in others if not _DENIAL.match(words)))))
 
 
-def _flatten(cell: object) -> list[str]:
+def says_nothing(text: str) -> bool:
+    """Whether text is a way to leave a cell empty, such as "none" or "n/a"."""
+    return bool(_NOTHING.fullmatch(_strip_punctuation(text.casefold())))
+
+
+def flatten(cell: object) -> list[str]:
     """Flatten a cell, or nested lists of them, into strings without enclosing brackets."""
     if isinstance(cell, list | tuple):
-        return [text for item in cell for text in _flatten(item)]
+        return [text for item in cell for text in flatten(item)]
     text = "" if cell is None else str(cell)
     return [text[1:-1] if text.startswith("(") and text.endswith(")") else text]
 

@@ -1,0 +1,1 @@
+-- Format 3 has the same tables. Its events may hold a policy, and the answers to its details.
