@@ -83,11 +83,10 @@ class Architecture(_Frozen):
 
     @model_validator(mode="after")
     def _routes_only_for_fusion(self) -> "Architecture":
-        is_routed = [bool(spec.languages) for spec in self.encoders]
-        if any(is_routed) and (
-            self.head not in ("paired", "policy") or is_routed != [False, False, *[True] * len(is_routed[2:])]
-        ):
-            raise ValueError("`languages` are for a paired head's text encoders, and for all but its first")
+        routed = self.encoders[2 : -1 if self.head == "both-linear" else None]
+        expected = list(routed) if self.head in ("paired", "both-linear") else []
+        if [spec for spec in self.encoders if spec.languages] not in ([], expected):
+            raise ValueError("`languages` are for the text encoders of fusion, and for all but its first")
         return self
 
     @property

@@ -104,30 +104,6 @@ class Paired(nn.Module):
         return text.unflatten(-1, (self._encoders, -1))
 
 
-class PolicyHead(nn.Module):
-    """The head for any other question. It is linear in the picture, the words and the hate model's view.
-
-    That view has no weight unless training found that it helps.
-    """
-
-    def __init__(self, blocks: Blocks) -> None:
-        super().__init__()
-        self.hate = Paired(blocks)
-        embeddings = self.hate.harm_correction.in_features
-        self.widths = [blocks.sizes[0], embeddings, 1, blocks.text["targets"]]
-        self.linear = zero_linear(sum(self.widths), 1)
-
-    def columns(self, picture: Tensor, text: Tensor) -> Tensor:
-        """Give the picture's features, the words' embeddings, the hate logit, and the hate's target."""
-        aimed_at = self.hate.harms(text)[0].log_softmax(dim=-1)
-        return torch.cat(
-            [picture, self.hate.embeddings(text), self.hate(picture, text)[:, None], aimed_at], dim=1
-        )
-
-    def forward(self, picture: Tensor, text: Tensor) -> Tensor:
-        return self.linear(self.columns(picture, text)).squeeze(-1)
-
-
 class TwoExperts(nn.Module):
     """The head of the `fusion` models that users trained with 0.1.0. Nothing fits it now.
 
@@ -179,7 +155,7 @@ class HateClipper(nn.Module):
 
 HEADS: dict[str, Callable[[Blocks], nn.Module]] = {
     "paired": Paired,
-    "policy": PolicyHead,
+    "both-linear": lambda blocks: BothLinear(nn.Linear(sum(blocks.sizes), 1)),
     "picture-linear": lambda blocks: PictureLinear(*blocks.sizes),
     "concat-mlp": lambda blocks: ConcatMlp(*blocks.sizes),
     "wide-mlp": lambda blocks: WideMlp(*blocks.sizes),

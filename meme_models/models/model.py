@@ -34,7 +34,7 @@ from meme_models.models.contract import NO_ENCODER, Classifier, PassageInput, Pr
 from meme_models.models.encoders import ModelUnavailable, identity
 from meme_models.models.encoders.features import Encoders
 from meme_models.models.files import CARD_FILE, CONFIG_FILE, DIGESTS_FILE, WEIGHTS_FILE, checked_file
-from meme_models.models.heads import HEADS, Paired, PolicyHead, find_symbols, likely_choices, likely_labels
+from meme_models.models.heads import HEADS, BothLinear, Paired, find_symbols, likely_choices, likely_labels
 from meme_models.models.registry import model_folder, model_name
 from meme_models.models.trust import check_encoders
 from meme_models.reading.language.lexicon import ENGLISH
@@ -143,9 +143,9 @@ class Model(Classifier):
         return self.config.calibration.slope * self.head(picture, text) + self.config.calibration.intercept
 
     def classify(self, passages: Sequence[PassageInput]) -> list[Prediction]:
-        if not isinstance(self.head, PolicyHead):
+        if not isinstance(self.head, BothLinear):
             return self._classify_reachable(passages)
-        # Of a long text the encoders keep the window with the most hate, where this question may not lie.
+        # Of a long text, one encoder gives the mean, and the others the window with the most hate.
         stretches = [[replace(one, text=text) for text in _stretches(one.text)] for one in passages]
         predictions = iter(self._classify_reachable([one for some in stretches for one in some]))
         return [max(islice(predictions, len(some)), key=lambda one: one.score) for some in stretches]

@@ -148,7 +148,7 @@ def minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
 
 def block_scales(columns: Tensor, widths: list[int], shares: list[float]) -> Tensor:
     """Compute a scale for each column, so that each block of columns has the total variance in `shares`."""
-    variances = [float(block.var(dim=0).sum()) for block in columns.split(widths, dim=1)]
+    variances = [float(block.sum()) for block in columns.var(dim=0).split(widths)]
     scales = [
         (share / variance) ** 0.5 if variance > 1e-9 else 0.0
         for share, variance in zip(shares, variances, strict=True)

@@ -37,7 +37,7 @@ from meme_models.training.calibration import (
 from meme_models.training.fitting import Fitted, Task, cross_validated
 from meme_models.training.fusion import head as fusion
 from meme_models.training.fusion.head import adapt_harms
-from meme_models.training.policy_head import fit_details, fit_policy_head, languages_learnt
+from meme_models.training.policy_model import fit_details, fit_policy, languages_learnt, with_sentence_encoder
 from meme_models.training.recipe import BASE_MODEL, Recipe
 
 _BACKGROUND_ROWS = 8
@@ -74,12 +74,14 @@ def train(
         start = start or load_model(BASE_MODEL)
         if start.config.architecture.unquantised != recipe.architecture.unquantised:
             raise UsageError("A fusion recipe with other encoders than the shipped one needs supplements.")
-        task = task_for(start.config.architecture, data, start.tuned, ocr, given_captions, seed)
         if data.policy.is_hate:
+            task = task_for(start.config.architecture, data, start.tuned, ocr, given_captions, seed)
             task = replace(task, scored=~_already_trained_on(start, data, ocr, given_captions) & task.scored)
             model, fitted, before = _adapt_fusion(start, data, task)
         else:
-            model, fitted = _ask_fusion_anew(start, data, task)
+            architecture = with_sentence_encoder(start.config.architecture)
+            task = task_for(architecture, data, start.tuned, ocr, given_captions, seed)
+            model, fitted, task = _train_for_policy(start, data, task)
     else:
         task = task_for(recipe.architecture, data, {}, ocr, given_captions, seed)
         model, fitted = _train_baseline(recipe, data, task)
@@ -106,18 +108,20 @@ def _adapt_fusion(start: Model, data: LabelledSet, task: Task) -> tuple[Model, F
     return model, fitted, held_out_predictions(cross_validated(lambda _: start.head, task), start.config)
 
 
-def _ask_fusion_anew(start: Model, data: LabelledSet, task: Task) -> tuple[Model, Fitted]:
-    """Fit, calibrate and set the thresholds of a head for the set's own question, on `start`'s encoders."""
-    fitted, origin = fit_policy_head(start, data.policy, task)
+def _train_for_policy(start: Model, data: LabelledSet, task: Task) -> tuple[Model, Fitted, Task]:
+    """Make a model of the set's own question. Also return its fit, and the task with its features."""
+    chosen = fit_policy(start, data.policy, task)
+    tuned, digests = (start.tuned, start.digests) if chosen.uses_hate_model else ({}, None)
+    origin = "the hate model and " * chosen.uses_hate_model + "a zero-shot reading of its guidelines"
     config = ModelConfig(
         name=start.config.name,
-        architecture=start.config.architecture.model_copy(update={"head": "policy"}),
-        blocks=start.config.blocks,
-        languages=languages_learnt(start, cast(Paired, start.head), task.train),
+        architecture=chosen.architecture,
+        blocks=Encoders(chosen.architecture, tuned).blocks,
+        languages=languages_learnt(start, task.train),
         trained_on=f"{data.description}, starting from {origin}.",
-        **_fitted_config(data, fitted),
+        **_fitted_config(data, chosen.fitted),
     )
-    return Model(config, fitted.head, start.tuned, start.background, digests=start.digests), fitted
+    return Model(config, chosen.fitted.head, tuned, {}, digests=digests), chosen.fitted, chosen.task
 
 
 def _fitted_config(data: LabelledSet, fitted: Fitted) -> dict[str, Any]:

@@ -27,6 +27,7 @@ PICTURE_KINDS = {
 TEXT_KINDS = {
     "clip-text": ("clip", "ClipText"),
     "bert-text": ("bert", "BertText"),
+    "sentence-text": ("bert", "SentenceText"),
     "hate-text": ("hate", "HateText"),
     PICTURED_KIND: ("hate", "PicturedHateText"),
 }

@@ -79,12 +79,18 @@ class Encoders:
         return torch.stack([rows.get(id(passage.image), self._blanks[form]) for passage in passages])
 
     def readers(self, passage: PassageInput) -> list[bool]:
-        """Say which text encoders get a passage: those for its languages, and the others if any is left."""
+        """Say which text encoders get a passage: those for its languages, and the first if any is left.
+
+        A later one that names no languages gets every passage.
+        """
         specs = self.architecture.text_encoders
         if not (listed := {language for spec in specs for language in spec.languages}):
             return [True] * len(specs)
         found = set(passage.languages or languages_in(passage.text))
-        return [bool(found & set(spec.languages) if spec.languages else found - listed) for spec in specs]
+        return [
+            bool(found - listed),
+            *(not one.languages or bool(found & set(one.languages)) for one in specs[1:]),
+        ]
 
     def text_features(self, passages: Sequence[PassageInput], pictures: Tensor) -> Tensor:
         """Encode each passage's text, given its picture's features.

@@ -20,6 +20,7 @@ Spec = TypeVar("Spec", bound=EncoderSpec)
 CLIP_WEIGHTS = "open_clip_model.safetensors"
 WEIGHTS = "model.safetensors"
 _PICKLED_WEIGHTS = ("pytorch_model.bin", "open_clip_pytorch_model.bin")
+SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _MOST_BYTES = 4 * 2**30
 # repository: commit. Anyone can add a commit to a repository by a pull request, so a name is not enough.
 _OURS = {
@@ -30,6 +31,7 @@ _OURS = {
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    SENTENCE_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
     "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     "timm/vit_base_patch32_clip_224.openai": "a6f597a30f7b82c51704746581f9a4e41421e878",

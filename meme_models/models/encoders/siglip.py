@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
-from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
+from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel, logging
 
 from meme_models.common.errors import UsageError
+from meme_models.common.terminal import say
 from meme_models.models.config import PictureSpec
 from meme_models.models.encoders.base import PictureEncoder
 from meme_models.models.encoders.download import tower_folder, transformers_folder
@@ -39,6 +40,8 @@ class SiglipPicture(PictureEncoder):
 @torch.no_grad()
 def encode_prompts(spec: PictureSpec, prompts: Sequence[str]) -> Tensor:
     """Encode texts with SigLIP's text tower, as unit vectors."""
+    say(f"Loading the text tower of {spec.name}")
+    logging.set_verbosity_error()  # It would list each weight of the other tower as unused.
     folder = transformers_folder(spec)
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     tower = SiglipTextModel.from_pretrained(folder, use_safetensors=True).eval()

@@ -122,5 +122,6 @@ export class PolicyEditor {
         hint("Written answers may be published, so everyone will be asked for their consent again."),
       version && row(button("Use this policy", use, { class: "primary" })),
     );
+    stage.scrollIntoView({ block: "nearest" });
   }
 }
