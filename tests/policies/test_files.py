@@ -8,9 +8,14 @@ import pytest
 from meme_models.common.errors import UsageError
 from meme_models.policies import HATE, load_policy
 from meme_models.policies.files import MAX_BYTES, parse_policy, policy_text
+from tests.support.manual import fenced
 from tests.support.policies import EXAMPLES, MARKUP, MISOGYNY, MISOGYNY_TEXT, edited, policy_of
 
 LEAST = "name: spam\nquestion: Is it spam?\npositive: spam\nnegative: not spam\nguidelines: Adverts.\n"
+
+
+def test_the_manuals_policy_asks_what_the_example_does():
+    assert policy_of(fenced("policies.md", "name: misogyny")).change_of_meaning(MISOGYNY) is None
 
 
 def test_five_keys_are_enough_and_the_examples_open():

@@ -162,13 +162,15 @@ def test_an_owner_previews_a_policy_and_open_pages_follow_it(new_page, tmp_path)
         boss.tab.get_by_text("Change the policy").click()
         chooser = boss.tab.get_by_label("A policy file")
         chooser.set_input_files(file("p.yaml", edited("one:", "won:").encode()))
-        boss.sees("The policy, line 18: there is no key “won”")
+        expect(boss.tab.get_by_text("The policy, line 18: there is no key “won”")).to_be_in_viewport()
         no_practice = edited(
             "Is this meme misogynistic?", json.dumps(MARKUP), PUBLISHED.partition("practice:")[0]
         )
         chooser.set_input_files(file("p.yaml", no_practice.encode()))
         boss.sees("everyone will be asked for their consent again")
         boss.sees(MARKUP)
+        box = boss.button("Not misogynistic").bounding_box()
+        assert box["x"] + box["width"] < PHONE["viewport"]["width"]
         boss.click("Not misogynistic")
         boss.sees("nothing was recorded")
         with open_pool(server.home, key=None) as pool:

@@ -195,10 +195,12 @@ export class ManageTab extends Tab {
       ),
       status.votes > 0 && [
         table(
-          ["Question", "Memes with two answers", "Agreement (95% interval)"],
+          ["Question", "Memes with two answers", "Agreement"],
           agreement.map(({ question, memes, in_words }) => [question, memes.toLocaleString(), in_words]),
         ),
-        hint("Agreement is Krippendorff's alpha: 1 when everyone agrees, 0 when the votes look like chance."),
+        hint(
+          "Agreement is Krippendorff's alpha, with its 95% interval: 1 when everyone agrees, 0 when the votes look like chance.",
+        ),
       ],
     );
   }

@@ -26,7 +26,10 @@ export class PolicyEditor {
       { class: "stack" },
       field("A policy file", file),
       field("Or edit it here", this.#text),
-      row(button("Preview", () => this.#showPreview()), button("Download the policy in use", save, { class: "quiet" })),
+      row(
+        button("Preview", () => this.#showPreview()),
+        button("Download the policy in use", save, { class: "quiet" }),
+      ),
       this.#preview,
     );
     const fold = el("details", { ontoggle: () => fold.append(form) }, el("summary", {}, "Change the policy"));
@@ -54,7 +57,9 @@ export class PolicyEditor {
   }
 
   #fail(problem) {
-    fill(this.#preview, el("p", { class: "alarm" }, problem));
+    const alarm = el("p", { class: "alarm" }, problem);
+    fill(this.#preview, alarm);
+    alarm.scrollIntoView({ block: "nearest" });
   }
 
   async #open(input) {

@@ -124,14 +124,16 @@ export class Review {
     const decide = (endpoint, title, current) =>
       row(
         el("span", { class: "lead" }, title),
-        session.classes.map((label) => {
-          const on = label === current;
-          const done = on ? `${title} removed.` : `${title}: ${session.inWords(label)}.`;
-          return button(labels[label], act(endpoint, { label: on ? null : label }, done), {
-            "aria-pressed": String(on),
-            "aria-label": `${title}: ${labels[label]}`,
-          });
-        }),
+        row(
+          session.classes.map((label) => {
+            const on = label === current;
+            const done = on ? `${title} removed.` : `${title}: ${session.inWords(label)}.`;
+            return button(labels[label], act(endpoint, { label: on ? null : label }, done), {
+              "aria-pressed": String(on),
+              "aria-label": `${title}: ${labels[label]}`,
+            });
+          }),
+        ),
       );
     const takeDown = async () => {
       const text =
