@@ -7,7 +7,6 @@ from pathlib import Path
 
 from meme_models.cli.options import add_policy_option
 from meme_models.common.terminal import say
-from meme_models.policies import load_policy
 
 
 def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +50,7 @@ def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def deploy_command(args: argparse.Namespace) -> None:
+    from meme_models.policies import load_policy
     from meme_models.web.deploy.bundle import name_on_space, write_bundle
     from meme_models.web.deploy.space import MODEL, Deployment, deploy
 

@@ -16,11 +16,11 @@ from meme_models.cli.options import (
 )
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import escape_controls, progress, say
-from meme_models.datasets.labels import LabelOptions, normalise_label
 from meme_models.labelling.vocabulary import PRESETS
 from meme_models.sources import pinterest
 
 if TYPE_CHECKING:
+    from meme_models.datasets.labels import LabelOptions
     from meme_models.labelling.importing.importer import Outcome, Scores
 
 
@@ -118,8 +118,10 @@ def import_command(args: argparse.Namespace) -> int:
     return int(any(skip.failed for skip in importer.outcome.skipped))
 
 
-def _answer(words: str | None, labels: LabelOptions) -> str | None:
+def _answer(words: str | None, labels: "LabelOptions") -> str | None:
     """Give the stored name of the policy's answer that an option names."""
+    from meme_models.datasets.labels import normalise_label
+
     if words is None:
         return None
     if (label := labels.known_label(normalise_label(words))) is None:

@@ -4,13 +4,16 @@ import argparse
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meme_models.common.errors import UsageError
 from meme_models.common.terminal import aligned
-from meme_models.datasets.labels import LabelOptions
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
 from meme_models.sources.folders import find_pictures
+
+if TYPE_CHECKING:
+    from meme_models.datasets.labels import LabelOptions
 
 DATA_HELP = (
     "an imagefolder, a folder per class, a CSV, JSONL or XLSX of files and labels, the Hateful Memes layout, "
@@ -78,8 +81,10 @@ def add_label_options(parser: argparse.ArgumentParser, captions: bool = True) ->
     parser.set_defaults(text_column=None, policy=None)
 
 
-def label_options(args: argparse.Namespace) -> LabelOptions:
+def label_options(args: argparse.Namespace) -> "LabelOptions":
     """Collect the arguments that `add_label_options` added."""
+    from meme_models.datasets.labels import LabelOptions
+
     options = LabelOptions.of(args.label_column, args.text_column, args.map, args.policy)
     return replace(options, voter_column=args.voter_column)
 

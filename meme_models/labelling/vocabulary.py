@@ -1,7 +1,5 @@
 """The answers that can be given under any policy, and the keywords that give noisy labels for hate."""
 
-from meme_models.policies import HATE
-
 UNSURE = "unsure"
 SKIP = "skip"
 
@@ -16,8 +14,8 @@ _BENIGN = ("funny", "wholesome", "happy", "friendship", "cute", "phd", "student"
 # The search words of Memes in the Wild (Kirk et al., 2021), without its slurs, and their noisy labels.
 PRESETS = {
     "memes-in-the-wild": {
-        **dict.fromkeys(("sexist", "offensive", "vulgar"), HATE.classes[1]),
-        **dict.fromkeys(_BENIGN, HATE.classes[0]),
+        **dict.fromkeys(("sexist", "offensive", "vulgar"), "hateful"),
+        **dict.fromkeys(_BENIGN, "not-hateful"),
     }
 }
 

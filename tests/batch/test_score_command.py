@@ -113,7 +113,7 @@ def test_an_empty_folder_is_not_a_success(tmp_path, capsys):
     assert "no pictures" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("command", [[], ["score"], ["bench"], ["deploy"]])
+@pytest.mark.parametrize("command", [[], ["score"], ["bench"], ["deploy"], ["import"], ["train"]])
 def test_help_imports_nothing_heavy(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "meme_models", *command, "--help"]
     imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr

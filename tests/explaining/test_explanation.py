@@ -52,7 +52,7 @@ def test_a_report_keeps_the_flag_that_a_change_would_lift(scorer, flagged, expla
     assert 'class="mm-veil" checked' in report
     assert ("What if these words were gone" in report) == ("struck" in change)
     if "struck" in change:
-        assert f'data-verdict="hateful" data-score="{explained.scored["score"]}"' in report
+        assert f'data-level="flagged" data-score="{explained.scored["score"]}"' in report
     else:
         assert "With that, it was \u201cLikely hateful" in report
 

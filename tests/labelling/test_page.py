@@ -59,7 +59,7 @@ def test_a_newcomer_labels_the_examples_and_adds_a_meme(new_page, server):
     assert person.meme([second]) == first
     person.sees("Your last answer is undone")
     person.press("Space h Enter")
-    person.sees("Choose who is attacked")
+    person.sees("Answer “Who is attacked?” first.")
     person.press("1 3 a t m j o")
     person.page.keyboard.type(MARKUP)
     person.press("Enter x")
@@ -74,7 +74,7 @@ def test_a_newcomer_labels_the_examples_and_adds_a_meme(new_page, server):
     (voted,) = (result for result in read_results(open_pool(server.home).store) if result.votes)
     answer = voted.votes[0]
     assert (voted.meme, list(answer.details["targets"]), answer.note) == (first, ["race", "religion"], MARKUP)
-    assert (answer.modality, answer.meme_type) == ("both", "traditional")
+    assert (answer.details["modality"], answer.meme_type) == ("both", "traditional")
 
     person.open("Manage")
     person.click("Reported (1)")

@@ -208,7 +208,7 @@ def test_on_a_phone_a_message_covers_no_button(new_page, space):
     save, notice = boss.button("Save as hateful"), boss.tab.locator(".notice")
     save.evaluate("button => button.scrollIntoView({ block: 'end' })")
     boss.press("Enter")
-    expect(notice).to_have_text("Choose who is attacked.")
+    expect(notice).to_have_text("Answer “Who is attacked?” first.")
     expect(notice).to_be_in_viewport(ratio=0.9)
     assert save.bounding_box()["y"] + save.bounding_box()["height"] <= notice.bounding_box()["y"]
 

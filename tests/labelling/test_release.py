@@ -77,7 +77,7 @@ def test_a_release_holds_no_picture_note_or_name(command, service, labelled, hub
     pseudonyms = column(service.store, "SELECT DISTINCT annotator FROM answers")
     for secret in ("private", "PRIVATE", "About pin", "JFIF", "'image'", *NAMES, *pseudonyms):
         assert secret not in everything
-    assert all(path.endswith((".parquet", ".md", ".json", ".gitattributes")) for path in repo.files)
+    assert all(path.endswith((".parquet", ".md", ".json", ".yaml", ".gitattributes")) for path in repo.files)
     for promised in ("cc-by-4.0", "A meme is hateful when", "Krippendorff"):
         assert promised in repo.files["README.md"].decode()
 

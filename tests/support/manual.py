@@ -16,5 +16,6 @@ def fenced(page, holding):
 
 def example(page, holding, url):
     """A fenced block, pointed at a test's server."""
-    assert _ADDRESS in (block := fenced(page, holding))
+    block = fenced(page, holding)
+    assert _ADDRESS in block
     return block.replace(_ADDRESS, url)
