@@ -7,10 +7,12 @@ import sys
 from collections import Counter
 
 import pytest
+from playwright.sync_api import expect
 
 from meme_models.labelling.consensus.results import read_results
 from tests.labelling.browsing import DARK, DESKTOP, PHONE, Person, space_variables
 from tests.labelling.support import DATASET, open_pool, rows, session_cookie, wait_until
+from tests.support.gestures import click_afresh
 from tests.support.pictures import encoded, meme
 from tests.support.server import free_port, running_server
 
@@ -173,7 +175,10 @@ def test_three_people_label_on_a_space_that_is_wiped_and_a_model_trains_from_it(
         wait_until(lambda: len(rows(store, "SELECT * FROM answers")) == 3 * MEMES)
         boss.click("Show the picture")
         boss.sees("3 answers")
-        boss.tab.locator(f"[data-meme='{disputed}']").get_by_label("Ruling: Not hateful").press("Enter")
+        card = boss.tab.locator(f"[data-meme='{disputed}']")
+        # The picture moves the buttons, which then take no press for a moment.
+        expect(card.get_by_alt_text("The meme")).to_be_visible()
+        click_afresh(card.get_by_label("Ruling: Not hateful"))
         boss.sees("No open disputes")
 
     votes = load_dataset(DATASET, "votes")["train"]
