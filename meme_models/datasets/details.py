@@ -8,7 +8,7 @@ from meme_models.common.tables import Columns, list_some
 from meme_models.common.terminal import say
 from meme_models.datasets.hate_words import HEADINGS, VOCABULARIES, Parsed, flatten, says_nothing
 from meme_models.policies import Detail, Policy
-from meme_models.policies.policy import slug
+from meme_models.policies.policy import squeezed
 
 MAX_TEXT = 2000
 
@@ -73,4 +73,4 @@ class DetailReader:
 
 def _plain(words: str) -> str:
     """Fold a choice to one spelling. A spreadsheet's 2.0 is 2."""
-    return slug(re.sub(r"(?<=\d)[.,]0+$", "", words.strip())).replace("-", "")
+    return squeezed(re.sub(r"(?<=\d)[.,]0+$", "", words.strip()))

@@ -14,7 +14,7 @@ from meme_models.common.errors import MemeModelsError, UsageError
 from meme_models.common.tables import normalise_heading, read_records
 from meme_models.common.terminal import say
 from meme_models.policies import HATE, Policy, load_policy
-from meme_models.policies.policy import slug
+from meme_models.policies.policy import squeezed
 
 NO_LABEL = -1
 FILE_COLUMNS = (
@@ -167,8 +167,8 @@ def normalise_label(value: object) -> str:
 
 
 def _squeezed(words: str) -> str:
-    """Keep only the letters and digits of an answer, in one case."""
-    return slug(unicodedata.normalize("NFKC", words)).replace("-", "")
+    """Squeeze an answer, which may be typed in full-width letters."""
+    return squeezed(unicodedata.normalize("NFKC", words))
 
 
 def are_class_names(folders: Collection[str], options: LabelOptions) -> bool:

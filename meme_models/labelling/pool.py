@@ -1,5 +1,10 @@
 """A store together with its key and, where one is configured, its dataset."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meme_models.common.errors import MemeModelsError
@@ -97,3 +102,14 @@ class Pool:
         if isinstance(event, AnswerEvent) and log.has_unsent(event.annotator, Join, Consent, Admit):
             return False
         return log.is_in_a_shard(event)
+
+
+@contextmanager
+def temporary_pool(dataset: str, repository: "Repository | None" = None) -> Iterator[Pool]:
+    """Open a fresh copy of the pool in a dataset. It holds no pictures, and is deleted afterwards."""
+    with (
+        tempfile.TemporaryDirectory(prefix="meme-models-") as home,
+        Pool(replace(settings(), home=Path(home), dataset=dataset), repository) as pool,
+    ):
+        pool.refresh()
+        yield pool

@@ -42,6 +42,11 @@ def slug(words: str) -> str:
     return re.sub(r"[\W_]+", "-", words.casefold()).strip("-")
 
 
+def squeezed(words: str) -> str:
+    """Keep only the letters and digits, in one case, so that spellings of a name compare equal."""
+    return slug(words).replace("-", "")
+
+
 def capitalised(words: str) -> str:
     """Raise the first letter alone."""
     return words[:1].upper() + words[1:]
@@ -192,14 +197,14 @@ class Policy(_Frozen):
             raise ValueError(f"{slug(words)} has a meaning of its own here, so choose other words")
         if slug(words) in opposites.split():
             raise ValueError(f"in a table of labels, {slug(words)} is the other answer")
-        if slug(words).replace("-", "") == slug(info.data.get("positive", "")).replace("-", ""):
+        if squeezed(words) == squeezed(info.data.get("positive", "")):
             raise ValueError("it is the same as the positive answer")
         return words
 
     @field_validator("details")
     @classmethod
     def _check_details_differ(cls, details: tuple[Detail, ...]) -> tuple[Detail, ...]:
-        if twice := _repeated(slug(detail.id).replace("-", "") for detail in details):
+        if twice := _repeated(squeezed(detail.id) for detail in details):
             raise ValueError(f"two have the id {twice}")
         if twice := _repeated("".join(detail.keys for detail in details)):
             raise ValueError(f"two choices have the key {twice}")

@@ -109,13 +109,13 @@ def _encode_files(
     """Yield the name and bytes of each file of an export: the tables, policy, card and then manifest."""
     policy = pool.store.policy()
     version = HATE_FORMAT if policy.is_hate else FORMAT
+    columns = _meme_columns(policy, public, options.file_names)
     for split, results in divided.items():
         size = len(results) if public else _PICTURES_PER_FILE
         for number, batch in enumerate(batches(progress(results, f"Writing {split}", len(results)), size)):
             rows = [_meme_row(result, split != splits.UNSETTLED) for result in batch]
             if not public:
                 rows = [row | {"image": {"bytes": pool.picture(row["meme"])}} for row in rows]
-            columns = _meme_columns(policy, public, options.file_names)
             table = shards.write(rows, columns, {"label": policy.classes}, version)
             yield f"data/{split}-{number:05d}.parquet", table
 

@@ -1,6 +1,5 @@
 """Open whatever `train`, `evaluate` and `study` take: a labelled set, an export, or a labelling pool."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from meme_models.datasets.layouts import read_export
 from meme_models.datasets.listing import BySplit
 from meme_models.datasets.sets import LabelledSet, load_set, pool_set
 from meme_models.labelling.export.dataset import by_split
-from meme_models.labelling.pool import FILE, FOLDER, Pool
+from meme_models.labelling.pool import FILE, FOLDER, Pool, temporary_pool
 from meme_models.labelling.splits import UNSETTLED
 from meme_models.labelling.store.events import Takedown
 from meme_models.labelling.sync import mirror, shards
@@ -100,11 +99,7 @@ def _download_pool_examples(dataset: str) -> PoolExamples:
     """Fetch the examples of a pool on the Hub. Its pictures go only to a temporary file with no name."""
     pictures: dict[str, Callable[[], bytes]] = {}
     wanted: dict[str | None, set[str]] = defaultdict(set)
-    with (
-        tempfile.TemporaryDirectory(prefix="meme-models-") as scratch,
-        Pool(replace(settings(), home=Path(scratch), dataset=dataset)) as pool,
-    ):
-        pool.refresh()
+    with temporary_pool(dataset) as pool:
         _forget_takedowns(pool)
         divided = _settled_examples(pool, lambda meme: pictures[meme]())
         for examples in divided.splits.values():

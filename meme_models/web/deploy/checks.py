@@ -2,8 +2,6 @@
 
 import json
 import re
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -15,7 +13,7 @@ from meme_models.common.settings import names_in, settings
 from meme_models.common.terminal import say
 from meme_models.labelling.keys import MIN_LENGTH, Key, create_key_file
 from meme_models.labelling.policy_changes import set_policy
-from meme_models.labelling.pool import Pool
+from meme_models.labelling.pool import temporary_pool
 from meme_models.labelling.sync.mirror import MANIFEST, Mirror
 from meme_models.labelling.sync.repository import BLANK_FILES, HubError, NoRepository, Repository
 from meme_models.labelling.sync.saver import sync_fully
@@ -45,12 +43,8 @@ def dataset_fingerprint(dataset: Repository) -> str | None:
 
 
 def put_policy(dataset: Repository, policy: Policy) -> None:
-    """Set the policy of the pool in a dataset, through a copy that holds no pictures and is then deleted."""
-    with (
-        tempfile.TemporaryDirectory(prefix="meme-models-") as home,
-        Pool(replace(settings(), home=Path(home), dataset=dataset.name), dataset) as pool,
-    ):
-        pool.refresh()
+    """Set the policy of the pool in a dataset."""
+    with temporary_pool(dataset.name, dataset) as pool:
         news = set_policy(pool.store, policy)
         sync_fully(cast(Mirror, pool.mirror))
     say(news)

@@ -35,7 +35,7 @@ def api_routes(service: ScoringService) -> list[Route]:
     )
     receive_meme = partial(receive_form, file_field="file", fields=Options.model_json_schema()["properties"])
     replies = reply_types(service.models.policy)
-    document = openapi_document(list(service.models.about), service.models.policy)
+    document = openapi_document(list(service.models.about), service.models.policy, replies)
     return [
         Route("/v1/score", limited(receive_meme, partial(_score, service, replies)), methods=["POST"]),
         Route(

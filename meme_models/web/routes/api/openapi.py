@@ -39,9 +39,8 @@ _FILE = {
 _OMITTED_KEYWORDS = {"$defs", "$ref", "anyOf", "default", "discriminator", "title"}
 
 
-def openapi_document(models: list[str], policy: Policy) -> Schema:
+def openapi_document(models: list[str], policy: Policy, replies: schemas.ReplyTypes) -> Schema:
     """Describe the API of a server that has these models. The first of them is its default."""
-    replies = schemas.reply_types(policy)
     purpose = _HATE if policy.is_hate else f"Score memes by one question: \u201c{policy.question}\u201d"
     form, moderation = _schema(Options), _schema(schemas.ModerationRequest)
     form |= {"properties": {"file": _FILE, **form["properties"]}, "required": ["file"]}
