@@ -26,13 +26,23 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def load(
-    model: str | PathLike[str] = DEFAULT_MODEL, ocr: str = "rapidocr", threshold: float | None = None
+    model: str | PathLike[str] = DEFAULT_MODEL,
+    ocr: str = "rapidocr",
+    threshold: float | None = None,
+    *,
+    second_opinion: str | None = None,
+    policy: str | PathLike[str] | None = None,
 ) -> Scorer:
-    """Load a scorer by a shipped model's name, a model's folder, or `OWNER/NAME[@REVISION]` on the Hub."""
+    """Load a scorer by a shipped model's name, a model's folder, or `OWNER/NAME[@REVISION]` on the Hub.
+
+    `second_opinion` names a large model at `MEME_MODELS_OPINION_URL`, and `policy` a file for it to follow.
+    """
     from meme_models.models.classifiers import load_classifier
+    from meme_models.scoring.opinion.second_opinion import SecondOpinion, policy_to_follow
     from meme_models.scoring.scorer import Scorer
 
-    return Scorer(load_classifier(model), ocr, threshold)
+    second = SecondOpinion.named(second_opinion)
+    return Scorer(load_classifier(model, policy_to_follow(policy, second)), ocr, threshold, None, second)
 
 
 def explain(
@@ -66,6 +76,7 @@ def train(
     label_column: str | None = None,
     text_column: str | None = None,
     policy: str | PathLike[str] | None = None,
+    with_suggestions: bool = False,
 ) -> TrainedScorer:
     """Train into the new folder `output`, with the options of `meme-models train`.
 
@@ -90,6 +101,7 @@ def train(
         given_captions=given_captions,
         seed=seed,
         save_anyway=save_anyway,
+        with_suggestions=with_suggestions,
     )
     return TrainedScorer(training, ocr)
 
@@ -106,6 +118,7 @@ def evaluate(
     label_column: str | None = None,
     text_column: str | None = None,
     policy: str | PathLike[str] | None = None,
+    second_opinion: str | None = None,
 ) -> Report:
     """Measure a model, with the options of `meme-models evaluate`. `data` and `map` are as for `train`.
 
@@ -114,9 +127,11 @@ def evaluate(
     """
     from meme_models.datasets.labels import LabelOptions
     from meme_models.evaluation.evaluate import evaluate_model
+    from meme_models.scoring.opinion.second_opinion import SecondOpinion
 
     options = LabelOptions.of(label_column, text_column, (map or {}).items(), policy)
-    return evaluate_model(data, options, model, compare, split, ocr, given_captions)
+    second = SecondOpinion.named(second_opinion)
+    return evaluate_model(data, options, model, compare, split, ocr, given_captions, second)
 
 
 def push(

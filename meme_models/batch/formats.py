@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -14,7 +14,7 @@ from meme_models.common.terminal import escape_controls
 from meme_models.common.whole_files import atomic_write
 from meme_models.policies import Policy
 from meme_models.runtime.threads import batches
-from meme_models.scoring.rows import Row, as_cell, columns_of
+from meme_models.scoring.rows import NO_OPINION, Row, as_cell, columns_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -106,10 +106,13 @@ class Table:
         """Format one row as its score, verdict, path, caption and reason, or as its error."""
         score = "" if row["score"] is None else f"{row['score']:.4f}"
         if row["error"]:
-            notes: Iterable[str | None] = [row["error"]]
+            notes: list[str | None] = [row["error"]]
         else:
             caption = f'"{row["text"]}"' if row["text"] else "(no text)"
-            notes = [row["path"], caption, *([row["reason"]] if row["verdict"] != self._cleared else [])]
+            is_notable = row["verdict"] != self._cleared or NO_OPINION in str(row["reason"])
+            notes = [row["path"], caption, *([row["reason"]] if is_notable else [])]
+            if opinion := row["opinion"]:
+                notes.append("[{model} says {chance}%: {reason}]".format_map(opinion))
         shown = "  ".join(escape_controls(valid_text(note)) for note in notes)
         return f"{score:6}  {row['verdict'] or 'failed':{self._width}}  {shown}\n".encode()
 
@@ -125,7 +128,8 @@ def _parquet_schema(policy: Policy) -> "pa.Schema":
 
     lists = {detail.id: pa.list_(pa.string()) for detail in policy.details if detail.many}
     known = pa.struct({"id": pa.string(), "label": pa.string()})
-    types = {"score": pa.float64(), "known": known, **lists}
+    opinion = pa.struct({"model": pa.string(), "chance": pa.int64(), "reason": pa.string()})
+    types = {"score": pa.float64(), "known": known, "opinion": opinion, **lists}
     fields = [(column, types.get(column, pa.string())) for column in columns_of(policy)]
     return pa.schema(fields, metadata={"meme_models_format_version": str(FORMAT_VERSION)})
 

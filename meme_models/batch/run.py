@@ -1,6 +1,7 @@
 """Score archives from start to end."""
 
 import gc
+import hashlib
 import sys
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -16,9 +17,14 @@ from meme_models.batch.output import RowWriter, file_output
 from meme_models.batch.resume import RunRecord, fingerprint
 from meme_models.batch.work import Request, Work
 from meme_models.common.errors import UsageError
+from meme_models.common.settings import OPINION
 from meme_models.common.terminal import progress, say
 from meme_models.models.config import read_config
 from meme_models.models.registry import model_folder
+from meme_models.models.untrained import config_for
+from meme_models.policies import Policy
+from meme_models.policies.files import policy_text
+from meme_models.scoring.opinion.second_opinion import SecondOpinion, policy_to_follow
 from meme_models.scoring.options import check_caption, check_post, check_threshold
 from meme_models.scoring.rows import Row
 from meme_models.sources.archives import open_archive
@@ -36,8 +42,9 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
 
     Return how many rows got each verdict, how many `failed`, and how many were `scored earlier`.
     """
-    _check_request(request)
-    folder = model_folder(request.model)
+    second = SecondOpinion.named(request.second_opinion)
+    _check_request(request, second)
+    folder, policy = model_folder(request.model), policy_to_follow(request.policy, second)
     archives = [open_archive(path, request.subset, request.split) for path in request.paths]
     counts = [archive.count() for archive in archives]
     total = None if None in counts else sum(filter(None, counts))
@@ -46,14 +53,16 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
 
     tally: Counter[str] = Counter()
     with ExitStack() as stack:
-        output = _open_output(stack, request, archives, folder)
+        output = _open_output(stack, request, archives, folder, policy, second)
+        if second:
+            stack.callback(lambda: say(second.summary()))
         if earlier := output.earlier:
             say(f"Resuming after row {earlier.count:,}.")
             tally.update({"scored earlier": earlier.count - earlier.failed, "failed": earlier.failed})
             total = total and max(total - earlier.count, 0)
         shares_terminal = request.output is None and sys.stdout.isatty()
-        work = Work(request, archives, earlier, folder)
-        rows = stack.enter_context(closing(_score_remaining(work, memory)))
+        work = Work(request, archives, earlier, folder, policy)
+        rows = stack.enter_context(closing(_score_remaining(work, memory, second)))
         # The bar starts after the first row, or loading would count towards the time left.
         for row in progress(chain(list(islice(rows, 1)), rows), "Scoring", total):
             with tqdm.external_write_mode() if shares_terminal else nullcontext():
@@ -62,13 +71,15 @@ def score_archives(request: Request, memory: "Memory | None" = None) -> Counter[
     return +tally
 
 
-def _check_request(request: Request) -> None:
+def _check_request(request: Request, second: SecondOpinion | None) -> None:
     """Refuse invalid or clashing options, before a model loads."""
     check_caption(request.text)
     check_post(request.post)
     check_threshold(request.threshold)
     if request.known and request.engine == "ray":
         raise UsageError("--known needs the pool, which only this machine has. Leave out --engine ray.")
+    if second and request.engine == "ray":
+        raise UsageError("A second opinion is asked from this machine alone. Leave out --engine ray.")
     if request.output and request.output.is_dir():
         raise UsageError(f"{request.output} is a folder. Give --output a file's name.")
     if not _is_regular_file(request.output) and (request.resume or request.format == "parquet"):
@@ -84,13 +95,25 @@ def _is_regular_file(output: Path | None) -> bool:
     return output.is_file() or not output.exists()
 
 
-def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive], folder: Path) -> RowWriter:
+def _open_output(
+    stack: ExitStack,
+    request: Request,
+    archives: Sequence[Archive],
+    folder: Path,
+    policy: Policy | None,
+    second: SecondOpinion | None,
+) -> RowWriter:
     """Open the writer for the request's rows: stdout, a device, or a file that can be resumed."""
-    config, output = read_config(folder), request.output
+    config, output = config_for(read_config(folder), policy), request.output
     if output is None or not _is_regular_file(output):
         stream = stack.enter_context(output.open("ab")) if output else sys.stdout.buffer
         return RowWriter(stream, LINE_FORMATS[request.format](config.policy))
     options = {f"--{name}": getattr(request, name) for name in _OPTIONS_TO_REPEAT}
+    options["--second-opinion"] = second and second.settings.model
+    options[f"{OPINION}_CLEARS"] = "yes" if second and second.settings.clears else None
+    options["--policy"] = (
+        policy and f"{policy.name} ({hashlib.sha256(policy_text(policy).encode()).hexdigest()[:8]})"
+    )
     record = RunRecord([archive.address for archive in archives], options, fingerprint(folder))
     entries = entries_of(archives)
     return stack.enter_context(
@@ -98,7 +121,9 @@ def _open_output(stack: ExitStack, request: Request, archives: Sequence[Archive]
     )
 
 
-def _score_remaining(work: Work, memory: "Memory | None") -> Generator[Row, None, None]:
+def _score_remaining(
+    work: Work, memory: "Memory | None", second: SecondOpinion | None
+) -> Generator[Row, None, None]:
     """Yield the rows of the memes that are left, scored here or on Ray. With none left, load no model."""
     if work.earlier and next(work.entries(), None) is None:
         return
@@ -113,7 +138,9 @@ def _score_remaining(work: Work, memory: "Memory | None") -> Generator[Row, None
         from meme_models.models.classifiers import load_classifier
         from meme_models.scoring.scorer import Scorer
 
-        scorer = Scorer(load_classifier(work.model), work.request.ocr, work.request.threshold, memory)
+        scorer = Scorer(
+            load_classifier(work.model, work.policy), work.request.ocr, work.request.threshold, memory, second
+        )
         gc.freeze()
     finally:
         gc.enable()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from meme_models.batch.resume import EarlierRows
 from meme_models.models.registry import DEFAULT_MODEL
+from meme_models.policies import Policy
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.sources.files import Archive, Content, Entry, entries_of
 
@@ -27,6 +28,8 @@ class Request:
     subset: str | None = None
     split: str | None = None
     engine: str = "local"
+    second_opinion: str | None = None
+    policy: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Work:
     archives: Sequence[Archive]
     earlier: EarlierRows | None
     model: Path
+    policy: Policy | None = None
 
     def entries(self) -> Iterator[Entry]:
         """Yield the archives' entries that an earlier run has not scored."""

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meme_models.cli.options import (
     add_label_options,
@@ -13,7 +14,12 @@ from meme_models.cli.options import (
 from meme_models.common.terminal import say
 from meme_models.models.files import check_empty_folder
 
+if TYPE_CHECKING:
+    from meme_models.models.model import Model
+    from meme_models.training.calibration import Sample
+
 _FEW_STOPPED = 10
+_REVIEW_SHARE = 0.05
 
 
 def add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +30,15 @@ def add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--review-share",
         type=_share,
-        default=0.05,
         metavar="SHARE",
         help="the share of the memes that can be judged to send to people, flags included "
-        "(default: %(default)s)",
+        f"(default: {_REVIEW_SHARE}, or as it is with --opinion-share)",
+    )
+    parser.add_argument(
+        "--opinion-share",
+        type=_share,
+        metavar="SHARE",
+        help="the share of all memes to send for a second opinion",
     )
     parser.add_argument(
         "--base-rate", type=_share, metavar="SHARE", help="how much of the stream should be flagged"
@@ -53,12 +64,33 @@ def calibrate_command(args: argparse.Namespace) -> int:
 
     from meme_models.training.calibration import calibrate_model
 
-    share = args.review_share
+    share = args.review_share or (None if args.opinion_share else _REVIEW_SHARE)
     model, sample, table = calibrate_model(
-        args.model, args.data, label_options(args), args.ocr, share, args.base_rate, args.output
+        args.model,
+        args.data,
+        label_options(args),
+        args.ocr,
+        share,
+        args.base_rate,
+        args.output,
+        args.opinion_share,
     )
     print_table(*table)
     say(f"Saved the model in {args.output}, from {len(sample.scores):,} memes that can be judged.")
+    if args.opinion_share:
+        sent = sample.share_sent(model.config.asks_from, model.config.thresholds.hateful)
+        say(
+            f"A second opinion is asked from a score of {model.config.asks_from:.4f}, which sends "
+            f"{sent:.1%} of these memes. That includes the {sample.unjudged:,} that cannot be judged, which "
+            "are always sent."
+        )
+    if share:
+        _explain_review_share(model, sample, share)
+    return 1 if sample.unreadable else 0
+
+
+def _explain_review_share(model: "Model", sample: "Sample", share: float) -> None:
+    """Say why more memes than `share` may go to people, and whether the sample is too small for it."""
     if sample.unjudged:
         total = len(sample.scores) + sample.unjudged
         causes = "a hate symbol or text" if model.config.policy.is_hate else "text"
@@ -74,4 +106,3 @@ def calibrate_command(args: argparse.Namespace) -> int:
         )
     if share * len(sample.scores) < _FEW_STOPPED:
         say(f"That is few for this share. Use {round(_FEW_STOPPED / share):,} memes or more if you can.")
-    return 1 if sample.unreadable else 0

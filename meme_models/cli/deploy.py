@@ -35,6 +35,12 @@ def add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "the question for its pool, or a new version of it (default: as it is; hate at first)"
     )
     parser.add_argument(
+        "--second-opinion",
+        metavar="MODEL",
+        help="a large model for the Space to ask, with this shell's MEME_MODELS_OPINION_URL and other "
+        "settings for it, or off (default: as it is)",
+    )
+    parser.add_argument(
         "--owners",
         metavar="NAME,NAME",
         help="the Hugging Face users who manage the labelling (default: as they are; you for a new Space)",
@@ -59,7 +65,15 @@ def deploy_command(args: argparse.Namespace) -> None:
         # Asked for, to keep it out of the shell's history.
         token = (getpass("The token for the Space: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
     deployment = Deployment(
-        args.space, args.dataset, args.hardware, args.model, token, args.owners, args.public_model, policy
+        args.space,
+        args.dataset,
+        args.hardware,
+        args.model,
+        token,
+        args.owners,
+        args.public_model,
+        policy,
+        args.second_opinion,
     )
     if args.dry_run:
         write_bundle(args.dry_run, args.model, args.space)
@@ -68,6 +82,8 @@ def deploy_command(args: argparse.Namespace) -> None:
             say(f"To serve the model from them, set {MODEL} to {name_on_space(args.model)}.")
         if policy:
             say("A policy is kept in the pool, and not in these files. Set it on the Space's Manage tab.")
+        if args.second_opinion:
+            say("A second opinion is set in the Space's settings, and not in these files.")
         if deployment.sends_weights:
             say("They include its weights, as with --public-model.")
     else:

@@ -10,11 +10,13 @@ from meme_models.cli.options import (
     add_label_options,
     add_model_option,
     add_ocr_option,
+    add_opinion_option,
     add_policy_option,
     label_options,
     positive_integer,
 )
 from meme_models.common.errors import UsageError
+from meme_models.common.settings import settings
 from meme_models.common.terminal import escape_controls, progress, say
 from meme_models.labelling.vocabulary import PRESETS
 from meme_models.sources import pinterest
@@ -22,6 +24,8 @@ from meme_models.sources import pinterest
 if TYPE_CHECKING:
     from meme_models.datasets.labels import LabelOptions
     from meme_models.labelling.importing.importer import Outcome, Scores
+    from meme_models.labelling.pool import Pool
+    from meme_models.scoring.opinion.second_opinion import SecondOpinion
 
 
 def add_import_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +65,9 @@ def add_import_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_option(parser)
     add_ocr_option(parser)
+    add_opinion_option(parser)
+    # Named with nothing to import, it is asked about the whole pool. The environment alone never does that.
+    parser.set_defaults(second_opinion=None)
 
 
 def import_command(args: argparse.Namespace) -> int:
@@ -70,9 +77,11 @@ def import_command(args: argparse.Namespace) -> int:
     from meme_models.labelling.policy_changes import set_policy
     from meme_models.labelling.pool import Pool
     from meme_models.models.config import policy_of
+    from meme_models.scoring.opinion.second_opinion import SecondOpinion
 
-    labels = label_options(args)
-    if not (args.sources or args.preset or args.votes or args.policy):
+    labels, has_sources = label_options(args), bool(args.sources or args.preset)
+    second = SecondOpinion.named(args.second_opinion or (settings().opinion if has_sources else None))
+    if not (has_sources or args.votes or args.policy or second):
         raise UsageError("Name something to import, choose a --preset, or give --votes or --policy.")
     if args.votes and not args.votes.is_file():
         raise UsageError(f"There is no file {args.votes}")
@@ -113,9 +122,25 @@ def import_command(args: argparse.Namespace) -> int:
             for cause, count in votes.left_out.items():
                 print(escape_controls(f"Left out {count} of the votes: {cause}"))
             print(votes)
+        if second:
+            _suggest(pool, sorted(importer.memes) if has_sources else pool.store.memes.ids(), second, args)
         if pool.mirror and pool.count_unsynced():
             say(f"Run `meme-models sync` to send them to {pool.mirror.name}.")
     return int(any(skip.failed for skip in importer.outcome.skipped))
+
+
+def _suggest(pool: "Pool", memes: list[str], second: "SecondOpinion", args: argparse.Namespace) -> None:
+    """Store a second opinion's suggestions on these memes, and say how many calls that took."""
+    from meme_models.labelling.importing.suggestions import suggest, without_suggestion
+    from meme_models.models.classifiers import load_classifier
+    from meme_models.scoring.scorer import Scorer
+
+    try:
+        if memes := without_suggestion(pool, memes, second.settings.model):
+            scorer = Scorer(load_classifier(args.model, pool.store.policy()), args.ocr)
+            print(f"{suggest(pool, memes, scorer, second)} model-labelled suggestions stored")
+    finally:
+        say(second.summary())
 
 
 def _answer(words: str | None, labels: "LabelOptions") -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meme_models.common.errors import UsageError
+from meme_models.common.settings import settings
 from meme_models.common.terminal import aligned
 from meme_models.models.registry import DEFAULT_MODEL, SHIPPED_MODELS
 from meme_models.reading.ocr import DEFAULT_ENGINE, ENGINES
@@ -38,6 +39,16 @@ def add_ocr_option(parser: argparse.ArgumentParser) -> None:
         choices=ENGINES,
         metavar="ENGINE",
         help=f"what reads the captions: {', '.join(ENGINES)} (default: %(default)s)",
+    )
+
+
+def add_opinion_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--second-opinion",
+        default=settings().opinion,
+        metavar="MODEL",
+        help="a large model to ask about doubtful memes, which are sent to MEME_MODELS_OPINION_URL "
+        "(default: MEME_MODELS_OPINION, or off)",
     )
 
 

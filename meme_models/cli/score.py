@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 
-from meme_models.cli.options import add_model_option, add_ocr_option
+from meme_models.cli.options import add_model_option, add_ocr_option, add_opinion_option, add_policy_option
 from meme_models.common.terminal import say
 
 _FORMAT_BY_SUFFIX = {
@@ -26,6 +26,8 @@ def add_score_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_option(parser)
     add_ocr_option(parser)
+    add_opinion_option(parser)
+    add_policy_option(parser, "the question for a second opinion to answer (default: the model's)")
     parser.add_argument("--text", metavar="CAPTION", help="use this caption in place of the one read")
     parser.add_argument(
         "--post", metavar="TEXT", help="the text that came with the meme; the worse of the two counts"
@@ -62,8 +64,10 @@ def score_command(args: argparse.Namespace) -> int:
         if args.known:
             from meme_models.labelling.memory import open_pool_memory
             from meme_models.models.config import policy_of
+            from meme_models.policies import load_policy
 
-            memory = opened.enter_context(open_pool_memory(policy_of(args.model)))
+            policy = load_policy(args.policy) if args.policy else policy_of(args.model)
+            memory = opened.enter_context(open_pool_memory(policy))
         tally = score_archives(request, memory)
     if tally.total() > 1 or args.output:
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(tally.items()))

@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from meme_models.cli.options import add_opinion_option, add_policy_option
 from meme_models.models.registry import DEFAULT_MODEL
 
 
@@ -14,6 +15,8 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help=f"the model for the page, the APIs and imports (default: MEME_MODELS_MODEL, or {DEFAULT_MODEL})",
     )
+    add_opinion_option(parser)
+    add_policy_option(parser, "the question for a second opinion to answer (default: the model's)")
 
 
 def serve_command(args: argparse.Namespace) -> None:
@@ -21,7 +24,7 @@ def serve_command(args: argparse.Namespace) -> None:
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
     from meme_models.web.app import serve
 
-    serve(args.host, args.port, args.model)
+    serve(args.host, args.port, args.model, args.second_opinion, args.policy)
 
 
 def _port(value: str) -> int:

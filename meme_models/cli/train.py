@@ -9,6 +9,7 @@ from meme_models.cli.options import (
     add_label_options,
     add_model_option,
     add_ocr_option,
+    add_opinion_option,
     add_policy_option,
     label_options,
     seed,
@@ -46,6 +47,11 @@ def add_train_arguments(parser: argparse.ArgumentParser) -> None:
         "that it starts from)",
     )
     parser.add_argument(
+        "--with-suggestions",
+        action="store_true",
+        help="also learn from a pool's model-labelled suggestions, where people have given no label",
+    )
+    parser.add_argument(
         "--save-anyway",
         action="store_true",
         help="save a model that is no better than chance, or that your thresholds no longer fit",
@@ -69,6 +75,7 @@ def train_command(args: argparse.Namespace) -> int:
         given_captions=args.given_captions,
         seed=args.seed,
         save_anyway=args.save_anyway,
+        with_suggestions=args.with_suggestions,
     )
     print(as_text(done.parts()))
     return 1 if done.unreadable else 0
@@ -82,6 +89,7 @@ def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_option(parser)
     add_ocr_option(parser)
+    add_opinion_option(parser)
     parser.add_argument(
         "--split",
         choices=("train", "validation", "test", "all"),
@@ -106,9 +114,11 @@ def evaluate_command(args: argparse.Namespace) -> int:
         check_predictions_file(args.predictions, args.data)
 
     from meme_models.evaluation.evaluate import evaluate_model
+    from meme_models.scoring.opinion.second_opinion import SecondOpinion
 
+    options, second = label_options(args), SecondOpinion.named(args.second_opinion)
     report = evaluate_model(
-        args.data, label_options(args), args.model, args.compare, args.split, args.ocr, args.given_captions
+        args.data, options, args.model, args.compare, args.split, args.ocr, args.given_captions, second
     )
     if args.predictions:
         write_predictions(report.predictions, args.predictions)

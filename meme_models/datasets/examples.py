@@ -42,6 +42,8 @@ class Example:
     disputed: bool = False
     # For a picture that we drew: `text` is taken as its reading, and nothing is read or redrawn.
     skips_ocr: bool = False
+    # The model whose suggestion its label is. Such a meme is learnt from, and never measured on.
+    suggested_by: str | None = None
 
     @cached_property
     def digest(self) -> str:

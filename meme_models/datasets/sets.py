@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -45,7 +45,9 @@ class LabelledSet:
     @property
     def description(self) -> str:
         """The size of the train split and the set's name, as a model's card gives them."""
-        return f"{len(self.splits['train']):,} memes of {self.name}"
+        models = Counter(meme.suggested_by for meme in self.splits["train"] if meme.suggested_by)
+        suggested = "".join(f", {count:,} of them model-labelled by {name}" for name, count in models.items())
+        return f"{len(self.splits['train']):,} memes of {self.name}{suggested}"
 
     @property
     def measured_split(self) -> str:
@@ -90,24 +92,34 @@ def set_in_memory(data: object, options: LabelOptions) -> LabelledSet:
     return _make_set("a dataset", read_in_memory(data, "a dataset", options), options.policy)
 
 
-def pool_set(name: str, given: BySplit, policy: Policy = HATE) -> LabelledSet:
+def pool_set(
+    name: str, given: BySplit, policy: Policy = HATE, suggested: Sequence[Example] = ()
+) -> LabelledSet:
     """Make a labelled set from a pool's or an export's examples. Copies of test memes move to test."""
     # In a small pool the hash may leave validation with one class, so it is drawn again.
     if len({example.label for example in given.get("validation", ())}) == 1:
         given = given | {"train": given.get("train", []) + given["validation"], "validation": []}
-    return _make_set(name, given, policy, move_test_copies=True)
+    return _make_set(name, given, policy, move_test_copies=True, suggested=suggested)
 
 
-def _make_set(name: str, given: BySplit, policy: Policy, move_test_copies: bool = False) -> LabelledSet:
+def _make_set(
+    name: str,
+    given: BySplit,
+    policy: Policy,
+    move_test_copies: bool = False,
+    suggested: Sequence[Example] = (),
+) -> LabelledSet:
     """Drop unreadable pictures, group duplicates, make any missing splits, and report leaks between them.
 
     Missing validation memes are taken from train, and a set of one split is divided into all three.
+    The `suggested` memes then join train, but for any copy of a meme that people have labelled.
     """
-    listed = [example for examples in given.values() for example in examples]
+    listed = [example for examples in given.values() for example in examples] + list(suggested)
     hashes = {meme: encoded for meme, encoded in zip(listed, fingerprints(listed), strict=True) if encoded}
     if not hashes:
         raise MemeModelsError(f"{name} holds no labelled picture that could be read.")
     groups = dict(zip(hashes, duplicate_groups(list(hashes), list(hashes.values())), strict=True))
+    model_labelled = {meme: groups.pop(meme) for meme in suggested if meme in groups}
     splits = {split: [meme for meme in given.get(split, ()) if meme in groups] for split in SPLITS}
     splits["train"] += [meme for meme in given.get(UNSPLIT, ()) if meme in groups]
     if move_test_copies:
@@ -121,7 +133,12 @@ def _make_set(name: str, given: BySplit, policy: Policy, move_test_copies: bool 
     came_unsplit = not splits["validation"] and not splits["test"]
     if not splits["validation"]:
         splits.update(hold_out(splits["train"], groups, SPLITS[1:] if came_unsplit else SPLITS[1:2]))
-    labelled = LabelledSet(name, splits, groups, came_unsplit, len(listed) - len(hashes), policy)
+    by_people = set(groups.values())
+    model_labelled = {meme: group for meme, group in model_labelled.items() if group not in by_people}
+    splits["train"] += model_labelled
+    labelled = LabelledSet(
+        name, splits, groups | model_labelled, came_unsplit, len(listed) - len(hashes), policy
+    )
     for split in SPLITS[1:]:
         if leaks := sum(labelled.leaked(split)):
             say(f"{name}: {leaks} of the {len(splits[split])} {split} memes are also in an earlier split.")

@@ -68,6 +68,22 @@ def comparison_parts(comparison: Comparison, headings: Sequence[str], policy: Po
     return [measures_table("{} beside {}".format(*comparison.names), columns, policy), *comparison.lines()]
 
 
+def opinion_parts(ours: Mapping[str, Any], second: Mapping[str, Any], policy: Policy) -> list[Part]:
+    """Build the table of our model, a second opinion alone and the cascade, and the sentences under it."""
+    columns = {"Ours": ours, "The opinion alone": second["alone"], "The cascade": second["cascade"]}
+    title = f"With a second opinion from {second['model']}"
+    parts: list[Part] = [
+        measures_table(title, ((name, one) for name, one in columns.items() if one), policy),
+        f"The cascade sends {format_estimate(second['sent'], as_percent=True)}. To measure "
+        "the opinion alone, all memes were sent. It may have been trained on any public meme.",
+    ]
+    if count := second["unanswered"]:
+        parts.append(
+            f"{count:,} got no answer. The opinion alone lacks them, and in the cascade ours stands."
+        )
+    return parts
+
+
 def as_text(parts: Iterable[Part]) -> str:
     """Render tables and sentences as plain text, with control characters escaped."""
     return "\n\n".join(

@@ -5,15 +5,18 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from meme_models.common.errors import UsageError
 from meme_models.common.tables import TABLE_SUFFIXES
 from meme_models.datasets.labels import LabelOptions
 from meme_models.datasets.sets import LabelledSet, set_in_memory
 from meme_models.evaluation.outside_scores import OutsideScores
 from meme_models.evaluation.report import Report, build_report
-from meme_models.labelling.export.training_set import open_set
+from meme_models.labelling.export.training_set import ONLY_A_POOL_HAS_SUGGESTIONS, open_set
 from meme_models.models.classifiers import load_classifier
 from meme_models.models.contract import Classifier
+from meme_models.models.untrained import Untrained, config_for
 from meme_models.reading.ocr import DEFAULT_ENGINE
+from meme_models.scoring.opinion.second_opinion import SecondOpinion
 from meme_models.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -23,10 +26,14 @@ Data: TypeAlias = "str | PathLike[str] | Dataset | DatasetDict"
 AnyModel: TypeAlias = str | PathLike[str] | Scorer
 
 
-def open_data(data: Data, options: LabelOptions) -> AbstractContextManager[LabelledSet]:
+def open_data(
+    data: Data, options: LabelOptions, with_suggestions: bool = False
+) -> AbstractContextManager[LabelledSet]:
     """Open a path, a Hub name, a pool or a `datasets` object as a labelled set."""
     if isinstance(data, str | PathLike):
-        return open_set(fspath(data), options)
+        return open_set(fspath(data), options, with_suggestions)
+    if with_suggestions:
+        raise UsageError(ONLY_A_POOL_HAS_SUGGESTIONS)
     return nullcontext(set_in_memory(data, options))
 
 
@@ -53,9 +60,15 @@ def evaluate_model(
     split: str | None,
     ocr: str | None,
     given_captions: bool,
+    second: SecondOpinion | None = None,
 ) -> Report:
-    """Report on a model and a labelled set, perhaps beside a model or a table of scores."""
+    """Report on a model and a labelled set, perhaps beside a model, a table of scores or a second opinion."""
+    second = second or (model.second_opinion if isinstance(model, Scorer) else None)
     ocr = ocr or (model.ocr if isinstance(model, Scorer) else DEFAULT_ENGINE)
     loaded, other = resolve_model(model), _resolve_rival(compare) if compare else None
     with open_data(data, options.by_default(loaded.config.policy)) as labelled:
-        return build_report(loaded, labelled, split, ocr, given_captions, other)
+        if second:
+            config = config_for(loaded.config, labelled.policy)
+            is_trained = config.policy.id == loaded.config.policy.id
+            loaded = loaded.with_config(policy=config.policy) if is_trained else Untrained(config)
+        return build_report(loaded, labelled, split, ocr, given_captions, other, second)

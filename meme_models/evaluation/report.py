@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from meme_models.common.errors import UsageError
+from meme_models.common.terminal import say
 from meme_models.datasets.examples import Example
 from meme_models.datasets.sets import SPLITS, LabelledSet
 from meme_models.evaluation import display, metrics
 from meme_models.evaluation.metrics import MIN_PER_CLASS
+from meme_models.evaluation.opinions import ask_about_all, measure_opinions
 from meme_models.evaluation.outside_scores import OutsideScores
 from meme_models.evaluation.overlap import mark_seen
 from meme_models.evaluation.predictions import (
@@ -32,6 +34,8 @@ from meme_models.models.contract import Classifier
 from meme_models.policies import REVIEW, Policy
 from meme_models.policies.policy import names_in
 from meme_models.reading.ocr import DEFAULT_ENGINE
+from meme_models.scoring.opinion.second_opinion import SecondOpinion
+from meme_models.scoring.scorer import Scorer
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _MAX_TARGETS = 30
@@ -90,6 +94,8 @@ class Report:
         if figures["targets"]:
             by = "target" if policy.is_hate else policy.predicted_details[0].id
             parts.append(display.targets_table(f"By {by}{among}", figures["targets"], policy))
+        if "second_opinion" in figures:
+            parts += display.opinion_parts(figures, figures["second_opinion"], policy)
         if self.comparison:
             parts += display.comparison_parts(self.comparison, self.comparison.names, policy)
         return parts
@@ -102,6 +108,7 @@ def build_report(
     ocr: str = DEFAULT_ENGINE,
     given_captions: bool = False,
     rival: Classifier | OutsideScores | None = None,
+    second: SecondOpinion | None = None,
 ) -> Report:
     """Score one split and measure the model on it, with breakdowns, warnings and any comparison.
 
@@ -178,6 +185,11 @@ def build_report(
         "notes": notes,
     }
     frame = _predictions_frame(examples, every_file)
+    if second:
+        opinions = ask_about_all(Scorer(model, ocr), second, examples, given_captions)
+        figures["second_opinion"] = measure_opinions(every_file, opinions, counted, second)
+        frame = frame.assign(**opinions.columns())
+        say(second.summary())
     return Report(figures, frame, pd.Series(files_seen, name="seen"), comparison, data.policy)
 
 

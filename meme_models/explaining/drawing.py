@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import math
 from dataclasses import dataclass
 from itertools import accumulate
@@ -45,16 +43,6 @@ class Waterfall:
     steps: list[Step]
     end: Step
     flag_line: float
-
-
-def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
-    """Encode a picture as a JPEG `data:` URL of at most about this area, so that a tall one stays legible."""
-    scale = min(1, math.sqrt(pixels / (image.width * image.height)), 8000 / max(image.size))
-    file = io.BytesIO()
-    image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale))).save(
-        file, "JPEG", quality=85
-    )
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def score_of(logit: float) -> float:

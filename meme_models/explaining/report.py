@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models.explaining import drawing, wording
+from meme_models.reading.media.pixels import data_url
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import verdict_of
 
@@ -31,7 +32,7 @@ def signed(value: float, digits: int = 2) -> str:
 _templates = Environment(
     loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_templates.filters.update(signed=signed, percent=wording.percent, data_url=drawing.data_url)
+_templates.filters.update(signed=signed, percent=wording.percent, data_url=data_url)
 _templates.globals.update(drawing=drawing, wording=wording, verdict_of=verdict_of, offline_head=OFFLINE_HEAD)
 
 

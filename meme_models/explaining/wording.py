@@ -30,7 +30,7 @@ _CARRIED_BY: dict[str | None, str] = {
     "picture": "picture",
     "mostly picture": "picture",
 }
-_SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post"}
+_SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post", "opinion": "a second opinion"}
 
 
 class Verdict(NamedTuple):
@@ -63,7 +63,7 @@ def percent(score: float) -> str:
 def shows_score(row: Row, thresholds: Thresholds) -> bool:
     """Whether to show a row's score. Beside unread words or a hate symbol, a low one would mislead."""
     score, doubted = row["score"] or 0, (row["reason"] or "").startswith(DOUBTS)
-    return row["verdict"] != REVIEW or score >= (thresholds.hateful if doubted else thresholds.review)
+    return score >= thresholds.hateful if doubted else row["verdict"] != REVIEW or score >= thresholds.review
 
 
 def figure(row: Row, thresholds: Thresholds) -> str | None:

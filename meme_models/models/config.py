@@ -29,6 +29,8 @@ _MAX_TEXT_ENCODERS = 4
 _MAX_SIDE = 512
 
 OUR_CLASSIFIER = "encoders"
+# The lowest, in hundredths, at which `fusion` sends under a quarter of its everyday training memes.
+_OPINION_FROM = 0.09
 
 # The details that the text encoders of `fusion` were tuned to give.
 TARGETS, ATTACKS = HATE.detail("targets").choices, HATE.detail("attacks").choices
@@ -157,6 +159,7 @@ class ClassifierConfig(_Frozen):
     """What every model's config holds. `classifier` names its class, and `options` are for that class.
 
     `languages` are those that it can judge, and `labels` has the names that each of its details can take.
+    `opinion_from` is the score from which a second opinion is asked, if `calibrate` has set that.
     """
 
     format_version: int = FORMAT_VERSION
@@ -171,6 +174,7 @@ class ClassifierConfig(_Frozen):
     trained_on: str
     training_set_digest: str = ""
     base_rate: Rate | None = None
+    opinion_from: Share | None = Field(default=None, exclude_if=lambda score: score is None)
 
     @field_validator("policy")
     @classmethod
@@ -190,6 +194,11 @@ class ClassifierConfig(_Frozen):
     def language_names(self) -> str:
         """The languages that it judges, listed in words."""
         return ", ".join(_LANGUAGE_NAMES.get(code, code) for code in self.languages)
+
+    @property
+    def asks_from(self) -> float:
+        """The score from which a second opinion is asked."""
+        return min(_OPINION_FROM, self.thresholds.review) if self.opinion_from is None else self.opinion_from
 
     def chance(self, score: float) -> float | None:
         """Rescale a score to the probability of a positive in the user's stream, if `base_rate` is known."""

@@ -30,9 +30,11 @@ _TAKEN_ANSWERS = (REVIEW, "unsure", "skip", "failed", "waiting", "all", "undecid
 # A detail's id is a column beside these in votes and exports, and a choice's is one in a scored row too.
 _TAKEN_IDS = """meme annotator name label meme_type skip_reason caption note guidelines details source origin
     confidence decided_by disputed skips keywords noisy_label addresses sha256 pdq family held_out image text
-    descriptions score file file_name file_names split task worker user constructor"""
+    descriptions score file file_name file_names split task worker user constructor
+    saw_suggestion"""
 _TAKEN_IN_ROWS = """path verdict reason model error known language symbols logit base shares words flagged
-    categories category_scores category_applied_input_types decision typed_caption post status"""
+    categories category_scores category_applied_input_types decision typed_caption post status opinion
+    chance question"""
 # The Label tab keeps the other letters for itself.
 _FREE_KEYS = "1234567890abcdefghipstuvwy"
 

@@ -32,6 +32,7 @@ class Result:
     `meme` is as it was read, and `edited` has the caller's changes. `passage` is the one of `edited` that
     decided the score, and `prediction` is that passage's. `alone` is the row before any ruling or post was
     applied. `is_positive` says that the score, a symbol or a ruling stopped the meme, and not a doubt alone.
+    `is_known` says that a ruling or a takedown covers it. `post_findings` are of its `post`.
     """
 
     row: Row
@@ -42,7 +43,10 @@ class Result:
     prediction: Prediction
     findings: Findings
     is_positive: bool
-    verdict_from: Literal["model", "ruling", "takedown", "post"] = "model"
+    verdict_from: Literal["model", "ruling", "takedown", "post", "opinion"] = "model"
+    is_known: bool = False
+    post: str | None = None
+    post_findings: tuple[Findings, ...] = ()
 
 
 def passage_input(meme: Meme, passage: Passage) -> PassageInput:

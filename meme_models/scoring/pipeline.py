@@ -170,7 +170,7 @@ def _judge_in_context(classifier: Classifier, memory: Memory | None, memes: list
     judged = iter(judge(classifier, [meme for context in contexts for meme in context.values()]))
     return [
         _with_context(
-            replace(result, meme=one.meme),
+            replace(result, meme=one.meme, post=one.request.options.post),
             match,
             {"post": one.request.post if one.request.options.post else None}
             | {role: next(judged) for role in context},
@@ -208,7 +208,7 @@ def _with_context(
             is_positive = row["verdict"] == policy.positive
         if row["verdict"] != result.row["verdict"]:
             source = "ruling" if row["known"] else "takedown"
-    before_the_post = row["verdict"]
+    before_the_post, is_known, post_findings = row["verdict"], row != result.row, []
     for role, where in (
         ("post", "In the post"),
         ("post as caption", "With the post as the picture's caption"),
@@ -216,6 +216,8 @@ def _with_context(
         if post := context.get(role):
             row = with_context_text(row, post.row, where, policy)
             is_positive |= post.is_positive
+            post_findings.append(post.findings)
     if row["verdict"] != before_the_post:
         source = "post"
+    result = replace(result, is_known=is_known, post_findings=tuple(post_findings))
     return replace(result, row=row, is_positive=is_positive, verdict_from=source)

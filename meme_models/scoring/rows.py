@@ -5,12 +5,23 @@ from typing import Any, TypedDict, cast
 
 from meme_models.policies import Policy
 
+# In a row's reason, before the cause.
+NO_OPINION = "There is no second opinion"
+
 
 class Known(TypedDict):
     """A meme in the labelling pool, and its settled label: one of the policy's `classes`."""
 
     id: str
     label: str
+
+
+class Opinion(TypedDict):
+    """A large model's name, its chance from 0 to 100 of the positive answer, and its own words."""
+
+    model: str
+    chance: int
+    reason: str
 
 
 class Row(TypedDict):
@@ -28,6 +39,7 @@ class Row(TypedDict):
     error: str | None
     known: Known | None
     language: str | None
+    opinion: Opinion | None
 
 
 def columns_of(policy: Policy) -> tuple[str, ...]:
@@ -58,7 +70,7 @@ def severity(row: Row, policy: Policy) -> tuple[int, float]:
 
 
 def as_cell(value: object) -> object:
-    """Flatten a row's value for a CSV: a list, or the id and label of `known`, is joined with spaces."""
+    """Flatten a row's value for a CSV: a list, or the values of `known` or `opinion`, joined with spaces."""
     if isinstance(value, dict):
         value = list(value.values())
-    return " ".join(value) if isinstance(value, list) else value
+    return " ".join(map(str, value)) if isinstance(value, list) else value

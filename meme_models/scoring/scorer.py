@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from meme_models.runtime.threads import batches, parallel_stream
 from meme_models.scoring import pipeline
 from meme_models.scoring.judging import Result, judge
 from meme_models.scoring.known_memes import Memory
+from meme_models.scoring.opinion.cascade import Referral, referral_of
+from meme_models.scoring.opinion.second_opinion import SecondOpinion
 from meme_models.scoring.options import ScoreOptions, Texts, check_post, check_threshold, with_options
 from meme_models.scoring.pipeline import ReadMeme, ScoreRequest
 from meme_models.scoring.posts import text_as_meme
@@ -29,7 +33,10 @@ Sources = Source | Iterable[Source | UnreadableFile]
 
 
 class Scorer:
-    """Scores memes with a classifier. `threshold` replaces its own, and `memory` knows settled memes."""
+    """Scores memes with a classifier. `threshold` replaces its own, and `memory` knows settled memes.
+
+    With a `second_opinion`, the rows of `score` and `score_many` may have one.
+    """
 
     def __init__(
         self,
@@ -37,12 +44,13 @@ class Scorer:
         ocr: str = DEFAULT_ENGINE,
         threshold: float | None = None,
         memory: Memory | None = None,
+        second_opinion: SecondOpinion | None = None,
     ) -> None:
         check_threshold(threshold)
         if threshold is not None:
             review = min(model.config.thresholds.review, threshold)
             model = model.with_config(thresholds=Thresholds(review=review, hateful=threshold))
-        self.model, self.ocr, self.memory = model, ocr, memory
+        self.model, self.ocr, self.memory, self.second_opinion = model, ocr, memory, second_opinion
         self.name, self.thresholds, self.policy = (
             model.config.name,
             model.config.thresholds,
@@ -63,7 +71,10 @@ class Scorer:
         `text` replaces the caption, unless it is blank. `post` is the text that came with the meme, and the
         worse of the two counts. Raises `UnreadableFile`.
         """
-        return self.result(ScoreRequest(image, ScoreOptions.of(text, post)), self.memory).row
+        result = self.result(ScoreRequest(image, ScoreOptions.of(text, post)), self.memory)
+        if not (second := self.second_opinion) or not (referral := referral_of(result, self.model.config)):
+            return result.row
+        return second.apply(result.row, referral, second.ask(referral.question).result())
 
     def score_post(self, post: str) -> Row:
         """Score text that came with no picture."""
@@ -82,24 +93,26 @@ class Scorer:
         jobs = (cache.job(source, options) for one, options in given for source in expand_sources([one]))
 
         # The pool that `memory` searches is open in this process alone.
-        workers = WorkerProcesses(self._rows, ScoreRequest.crashed, allowed=self.memory is None)
+        work = partial(_rows, self.model, self.ocr, self.memory, bool(self.second_opinion))
+        workers = WorkerProcesses(work, ScoreRequest.crashed, allowed=self.memory is None)
 
-        def run(batch: list[Job]) -> list[Job]:
+        def run(batch: list[Job]) -> list[tuple[Job, Referral | None]]:
+            referrals = {}
             new = [
                 (job, ScoreRequest(job.source, job.options, post=shared_post))
                 for job in batch
                 if job.source is not None
             ]
-            for (job, _), row in zip(new, workers([request for _, request in new]), strict=True):
-                if isinstance(row, UnreadableFile):
-                    job.outcome.cause = row.cause
+            for (job, _), one in zip(new, workers([request for _, request in new]), strict=True):
+                if isinstance(one, UnreadableFile):
+                    job.outcome.cause = one.cause
                 else:
-                    job.outcome.row = row
-            return batch
+                    job.outcome.row, referrals[id(job)] = one
+            return [(replace(job, source=None), referrals.get(id(job))) for job in batch]
 
         with workers:
-            for batch in parallel_stream(run, batches(jobs, self.batch_size)):
-                yield from (job.row(self.name, self.policy) for job in batch)
+            scored = chain.from_iterable(parallel_stream(run, batches(jobs, self.batch_size)))
+            yield from (job.row(self.name, self.policy) for job in self._with_opinions(scored))
 
     def embed(self, images: Sources) -> np.ndarray:
         """Give a row for each meme: the features of picture and words that its score comes from.
@@ -145,6 +158,24 @@ class Scorer:
             for batch in parallel_stream(workers, batches(requests, self.batch_size)):
                 yield from batch
 
-    def _rows(self, requests: list[ScoreRequest]) -> list[Row | UnreadableFile]:
-        results = pipeline.run(self.model, requests, self.ocr, self.memory)
-        return [one if isinstance(one, UnreadableFile) else one.row for one in results]
+    def _with_opinions(self, scored: Iterable[tuple[Job, Referral | None]]) -> Iterator[Job]:
+        """Put each opinion in its job's outcome, which later copies of the file share."""
+        if not (second := self.second_opinion):
+            yield from (job for job, _ in scored)
+            return
+        for job, referral, answer in second.answers(scored):
+            if job.outcome.row and referral and answer:
+                job.outcome.row = second.apply(job.outcome.row, referral, answer)
+            yield job
+
+
+def _rows(
+    model: Classifier, ocr: str, memory: Memory | None, refers: bool, requests: list[ScoreRequest]
+) -> list[tuple[Row, Referral | None] | UnreadableFile]:
+    """Give each request's row and, if it `refers`, what to ask about it. A worker process never asks."""
+    return [
+        one
+        if isinstance(one, UnreadableFile)
+        else (one.row, referral_of(one, model.config) if refers else None)
+        for one in pipeline.run(model, requests, ocr, memory)
+    ]

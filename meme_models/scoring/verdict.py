@@ -8,6 +8,7 @@ from typing import Literal
 
 from meme_models.models.config import ClassifierConfig, Thresholds
 from meme_models.models.contract import NO_ENCODER
+from meme_models.models.untrained import UNTRAINED
 from meme_models.policies import REVIEW, Policy
 from meme_models.reading.language.detection import has_english, languages_in
 from meme_models.reading.language.lexicon import ENGLISH
@@ -20,7 +21,7 @@ UNFINISHED = "Not all of it was read: it has more frames or text than the limit 
 FOREIGN = "Some of the text does not look like English, or any other language that this model judges."
 NOT_LEARNT = "Some of the text is in a language that this model does not judge."
 ILLEGIBLE = "There is text that could not be read: it may be unclear or in another script."
-DOUBTS = (UNFINISHED, FOREIGN, NOT_LEARNT, ILLEGIBLE, NO_ENCODER)
+DOUBTS = (UNFINISHED, FOREIGN, NOT_LEARNT, ILLEGIBLE, NO_ENCODER, UNTRAINED)
 
 _MAX_QUOTE_LENGTH = 120
 _CARRIERS = {

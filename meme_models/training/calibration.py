@@ -116,6 +116,16 @@ class Sample:
         review = (too_many[-1] + above[0]) / 2 if len(above) else too_many[-1] + _HALF_A_STEP
         return min(flagged_from, round(float(review), 5))
 
+    def share_sent(self, asks_from: float, flagged_from: float) -> float:
+        """Compute the share of all memes, judged or not, that goes for a second opinion."""
+        judged = self.share_stopped(asks_from) - self.share_stopped(flagged_from)
+        return (judged * len(self.scores) + self.unjudged) / (len(self.scores) + self.unjudged)
+
+    def opinion_threshold(self, share: float, flagged_from: float) -> float:
+        """Find the lowest score to ask a second opinion from that sends at most `share` of all memes."""
+        of_judged = (share * (len(self.scores) + self.unjudged) - self.unjudged) / len(self.scores)
+        return self.review_threshold(max(of_judged, 0) + self.share_stopped(flagged_from), flagged_from)
+
 
 def score_sample(model: Model, data: str, options: LabelOptions, ocr: str) -> Sample:
     """Score a sample of the user's stream for `calibrate`, caching nothing. Refuse too small a sample."""
@@ -183,10 +193,18 @@ def _format_count(hits: np.ndarray) -> str:
 
 
 def calibrate_model(
-    name: str, data: str, labels: LabelOptions, ocr: str, share: float, base_rate: float | None, output: Path
+    name: str,
+    data: str,
+    labels: LabelOptions,
+    ocr: str,
+    share: float | None,
+    base_rate: float | None,
+    output: Path,
+    opinion_share: float | None = None,
 ) -> tuple[Model, Sample, _Table]:
-    """Save a copy of a model whose review threshold stops `share` of the memes in `data`.
+    """Save a copy of a model whose review threshold stops `share` of the memes in `data`, if given.
 
+    It sends `opinion_share` of them for a second opinion, if that is given.
     Returns that copy, the scored sample, and a table of this threshold beside others.
     """
     start = load_model(name)
@@ -194,11 +212,13 @@ def calibrate_model(
     was, base_rate = start.config.thresholds, base_rate or start.config.base_rate
     if base_rate:
         sample = sample.at_base_rate(base_rate)
-    reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES)}
+    reviews = {one: sample.review_threshold(one, was.hateful) for one in (share, *_OTHER_SHARES) if one}
     named = [(f"{100 * one:g}%{' (saved)' if one == share else ''}", at) for one, at in reviews.items()]
     named.append(("as it was", was.review))
     table = threshold_table(sample, sorted(named, key=lambda choice: -choice[1]), start.config.policy)
-    thresholds = Thresholds(review=reviews[share], hateful=was.hateful)
+    thresholds = Thresholds(review=reviews[share], hateful=was.hateful) if share else was
     model = start.with_config(thresholds=thresholds, base_rate=base_rate).named_after(output)
+    if opinion_share:
+        model = model.with_config(opinion_from=sample.opinion_threshold(opinion_share, was.hateful))
     model.save(output, calibrated_card(model.config, len(sample.scores), *table))
     return model, sample, table

@@ -223,7 +223,8 @@ def task_for(
     training = features(architecture, memes, tuned, ocr, given_captions)
     validation = features(architecture, data.validation_memes, tuned, ocr, given_captions)
     groups = np.array([data.groups[meme] for meme in memes])
-    return Task(training, validation, groups, seed, np.array(data.counted(memes)))
+    is_peoples = np.array([not meme.suggested_by for meme in memes])
+    return Task(training, validation, groups, seed, is_peoples & data.counted(memes))
 
 
 def _explanation_background(memes: Features, seed: int) -> dict[str, Tensor]:

@@ -65,7 +65,8 @@ def choose_start(model: AnyModel, recipe_file: Path | None, compare: AnyModel | 
     in_use = [name for name in (compare, settings().model) if name and name not in SHIPPED_MODELS]
     own = resolve_model(in_use[0]).config if in_use else None
     if shipped and own and own.calibration == shipped.config.calibration:
-        config = shipped.config.model_copy(update={"thresholds": own.thresholds, "base_rate": own.base_rate})
+        kept = {"thresholds": own.thresholds, "base_rate": own.base_rate, "opinion_from": own.opinion_from}
+        config = shipped.config.model_copy(update=kept)
         return Start(recipe, replace(shipped, config=config), own.name)
     return Start(recipe, shipped, BASE_MODEL if shipped else None, own.name if own else None)
 
@@ -149,15 +150,17 @@ def train_model(
     given_captions: bool,
     seed: int,
     save_anyway: bool,
+    with_suggestions: bool = False,
 ) -> Training:
     """Train into `output`. A model that fails a check is an error, and is saved only with `save_anyway`."""
     check_empty_folder(output)
     start = choose_start(model, recipe, compare)
     current = resolve_model(compare) if compare else None
     if extra := start.recipe.supplements:
-        if current or options.is_policy_named or not isinstance(data, str | PathLike):
+        if current or options.is_policy_named or with_suggestions or not isinstance(data, str | PathLike):
             raise UsageError(
-                "A recipe with supplements takes the folder of its sets, and no --compare or --policy."
+                "A recipe with supplements takes the folder of its sets, and no --compare, --policy or "
+                "--with-suggestions."
             )
         output.mkdir(parents=True, exist_ok=True)
         materials = Materials(start.recipe.architecture, extra, Path(data), ocr, seed)
@@ -165,9 +168,8 @@ def train_model(
         trained = Trained(built, held_out_predictions(fitted, built.config))
         new, comparison, unreadable = built.named_after(output), None, 0
     else:
-        with open_data(
-            data, options.by_default(start.model.config.policy) if start.model else options
-        ) as labelled:
+        options = options.by_default(start.model.config.policy) if start.model else options
+        with open_data(data, options, with_suggestions) as labelled:
             output.mkdir(parents=True, exist_ok=True)
             trained = train(start.recipe, labelled, ocr, given_captions, seed, start.model)
             # A model that starts from another has seen that one's memes too.

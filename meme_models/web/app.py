@@ -11,13 +11,16 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from meme_models.common.settings import settings
+from meme_models.common.terminal import say
 from meme_models.labelling.memory import PoolMemory
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.runtime import zerogpu
+from meme_models.scoring.opinion.second_opinion import policy_to_follow
 from meme_models.sources.files import MAX_BYTES
 from meme_models.web.auth.callers import ApiKeys
 from meme_models.web.auth.sessions import HUGGING_FACE, LINK
 from meme_models.web.inference.models import ServedModels
+from meme_models.web.inference.opinions import served_opinion
 from meme_models.web.inference.service import ScoringService
 from meme_models.web.layout import add_tabs, page_head, page_theme
 from meme_models.web.routes.api.endpoints import api_routes
@@ -29,17 +32,26 @@ from meme_models.web.server import gradio_adapter
 from meme_models.web.server.gradio_adapter import GradioGuard
 
 
-def serve(host: str | None = None, port: int | None = None, model: str | None = None) -> None:
+def serve(
+    host: str | None = None,
+    port: int | None = None,
+    model: str | None = None,
+    second_opinion: str | None = None,
+    policy: str | None = None,
+) -> None:
     """Serve the app until Ctrl-C or SIGTERM. The default host is loopback, or a Space's own address."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keys = ApiKeys(settings().api_keys)
-    served = ServedModels(model or settings().model or DEFAULT_MODEL)
-    service = ScoringService(gradio_adapter.upload_folder(), served, keys)
+    second = served_opinion(second_opinion)
+    served = ServedModels(model or settings().model or DEFAULT_MODEL, policy_to_follow(policy, second))
+    service = ScoringService(gradio_adapter.upload_folder(), served, keys, second)
     with ExitStack() as on_exit:
+        if second:
+            on_exit.callback(lambda: say(second.summary()))
         # These are matched before Gradio's own routes.
         routes = [*page_routes(service), *api_routes(service)]
         with gr.Blocks(title="meme-models", analytics_enabled=False) as page:
-            add_tabs(served)
+            add_tabs(served, second.settings if second else None)
             add_client_api(page, service)
         page.queue(api_open=False, max_size=64)
         zerogpu.prepare(partial(gradio_adapter.set_current_page, page))

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models import explaining
 from meme_models.common.examples import DEMO, DEMO_FLAGGED, FLAGGED, TITLES, example_paths
+from meme_models.common.settings import OpinionSettings
 from meme_models.explaining.wording import verdicts
 from meme_models.reading.ocr import ENGINES
 from meme_models.reading.ocr.filters import FILTERS
@@ -37,7 +38,7 @@ _templates = Environment(
 )
 
 
-def add_tabs(served: ServedModels) -> None:
+def add_tabs(served: ServedModels, opinion: OpinionSettings | None = None) -> None:
     """Add the masthead and the tabs to the `gr.Blocks` that is being built. Study is about hate alone."""
     policy = served.policy
     examples = [path.name for path in example_paths() if policy.is_hate or path.name != FLAGGED]
@@ -51,6 +52,7 @@ def add_tabs(served: ServedModels) -> None:
                 demo=DEMO,
                 flagged_in_demo=DEMO_FLAGGED,
                 policy=policy,
+                opinion=opinion,
                 verdicts=verdicts(policy),
                 details=" ".join(detail.id for detail in policy.predicted_details),
                 trained_on=served.trained_on,

@@ -35,6 +35,7 @@ def row(name):
         attacks=[],
         known=None,
         language="en",
+        opinion=None,
     )
 
 

@@ -37,7 +37,11 @@ def test_every_format_holds_the_same_row(archive, tmp_path, capsys):
         assert score(meme, "--format", form) == 0
         printed[form] = capsys.readouterr().out
     row = json.loads(printed["jsonl"])
-    as_text = {column: str(value) for column, value in row.items()} | {"error": "", "known": ""}
+    as_text = {column: str(value) for column, value in row.items()} | {
+        "error": "",
+        "known": "",
+        "opinion": "",
+    }
     as_text |= {column: " ".join(row[column]) for column in ("targets", "attacks")}
     assert list(csv.DictReader(io.StringIO(printed["csv"]))) == [as_text]
     assert printed["table"].splitlines()[1].startswith(f"{row['score']:.4f}  {row['verdict']}")

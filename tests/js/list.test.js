@@ -154,8 +154,8 @@ test("the CSV lists waiting files, and keeps names usable and text inert", () =>
   list.type(list.chosen.id, { text: "=1+1" });
   list.decide(list.chosen.id, "remove");
   assert.deepEqual(csvOf(list.all).split("\r\n").slice(1), [
-    `"./-a ""b"".png","remove",0.9,"hateful",,,,,,,,"'=1+1",,"waiting",`,
-    `"later.png",,,,,,,,,,,,,"waiting",`,
+    `"./-a ""b"".png","remove",0.9,"hateful",,,,,,,,"'=1+1",,"waiting",,`,
+    `"later.png",,,,,,,,,,,,,"waiting",,`,
     "",
   ]);
 });

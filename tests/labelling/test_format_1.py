@@ -132,7 +132,7 @@ def test_answers_that_a_browser_resends_are_refused_and_still_count_and_new_ones
 
 def test_every_kind_of_event_gets_the_same_id_and_rows(old_store, tmp_path):
     history = all_events(old_store)
-    assert {event.kind for event in history} == KINDS.keys() - {"uploaded", "sign-out"}
+    assert {event.kind for event in history} == KINDS.keys() - {"uploaded", "sign-out", "suggestion"}
     with closing(Store(tmp_path / "new.sqlite")) as new:
         new.merge(replace(event) for event in history)  # A copy works out its id afresh.
         for table in (

@@ -193,4 +193,4 @@ def test_known_is_written_to_tables(tmp_path):
     for name in ("rows.parquet", "rows.csv"):
         assert main(["score", str(CAT), "--known", "--output", str(tmp_path / name)]) == 0
     (known,) = pq.read_table(tmp_path / "rows.parquet")["known"].to_pylist()
-    assert (tmp_path / "rows.csv").read_text().strip().endswith(f"{known['id']} hateful,en")
+    assert (tmp_path / "rows.csv").read_text().strip().endswith(f"{known['id']} hateful,en,")

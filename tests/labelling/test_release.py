@@ -152,7 +152,7 @@ def test_training_never_sees_the_held_out_share_or_its_look_alikes(hub, tmp_path
         managing(service).rule(id_, "hateful" if number % 2 else "not-hateful")
     sync_fully(service.pool.mirror)
     for name in (DATASET, str(tmp_path)):
-        with pool_examples(name) as (divided, _):
+        with pool_examples(name) as (divided, _, _):
             memes = {one.name: one.content() for examples in divided.values() for one in examples}
         assert {one.name for one in divided["test"]} == {held_out, look_alike}
         assert memes == {id_: picture_of(id_) for id_ in (held_out, look_alike, *ordinary)}

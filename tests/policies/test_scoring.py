@@ -34,6 +34,7 @@ COLUMNS = [
     "strength",
     "known",
     "language",
+    "opinion",
 ]
 OPTIONS = {
     "weights": {"kitchen": 6.0, "belong": 2.0},

@@ -29,4 +29,5 @@ COLUMNS = (
     "attacks",
     "known",
     "language",
+    "opinion",
 )

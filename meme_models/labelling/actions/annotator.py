@@ -9,7 +9,7 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused, TooFast
 from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TAKEN_OUT, Intake
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
 from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS
-from meme_models.labelling.store.events import Admit, Consent, Invite, Join, Preferences, Withdraw
+from meme_models.labelling.store.events import Admit, Consent, Invite, Join, Preferences, Suggestion, Withdraw
 from meme_models.labelling.store.meme_state import FINISHED, REPORTED, topic_mask
 from meme_models.labelling.store.policy_history import PolicyVersion
 
@@ -208,12 +208,26 @@ class AnnotatorActions:
         """Return whether a meme is reported, or no longer in the pool."""
         return self._store.memes.state(meme) in (None, REPORTED)
 
-    def _card(self, preferences: Preferences, meme: str, version: PolicyVersion) -> dict[str, str]:
-        """Build what the page needs to show one meme: its id, its caption and a signed lease."""
+    def _card(self, preferences: Preferences, meme: str, version: PolicyVersion) -> dict[str, Any]:
+        """Build what the page needs for one meme: its id, its caption, a signed lease and any suggestion."""
         who, store = preferences.annotator, self._store
         at, era = store.reserve_time(MAX_REVISIONS), store.log.era(who)
+        suggestion = self._suggestion_to_show(meme)
         lease = Lease(
-            meme, at, era, version.number, CONSENT_VERSION, preferences.to_data(), version.policy.id
+            meme,
+            at,
+            era,
+            version.number,
+            CONSENT_VERSION,
+            preferences.to_data(),
+            version.policy.id,
+            bool(suggestion),
         )
         token = self._tokens.sign_lease(who, lease)
-        return {"meme": meme, "caption": store.memes.caption(meme), "token": token}
+        card = {"meme": meme, "caption": store.memes.caption(meme), "token": token}
+        return card | {"suggestion": suggestion.to_data()} if suggestion else card
+
+    def _suggestion_to_show(self, meme: str) -> Suggestion | None:
+        """Give a meme's suggestion if the owner shows them. Votes that measure models are never swayed."""
+        states = self._store.states_of([meme]) if self._store.log.rules().shows_suggestions else []
+        return next((state.suggestion for state in states if not state.facts.held_out), None)

@@ -73,6 +73,7 @@ class Intake:
         common: dict[str, Any] = {"at": at, "meme": lease.meme, "annotator": self._who, "era": lease.era}
         if answer.vote:
             fields = answer.vote.model_dump(include=set(Vote.model_fields))
+            fields["saw_suggestion"] = lease.saw_suggestion or None
             details = events.vote_details(lease.policy == HATE.id, answer.vote.details)
             return events.Vote(**common, guidelines=lease.guidelines, details=details, **fields), lease
         event = events.Report(**common, reason=answer.reason) if answer.reason else events.Undo(**common)

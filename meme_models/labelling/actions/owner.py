@@ -56,6 +56,7 @@ class OwnerActions:
                 "agreement": [one | {"in_words": in_words(one)} for one in stats["agreement"]],
                 "counts": stats["counts"],
                 "people": self._describe_people(stats["quality"]),
+                "has_suggestions": bool(self._store.memes.suggested(current.policy.id)),
                 "rules": self._store.log.rules().to_data(),
                 "guidelines": {"version": current.number, "text": current.policy.guidelines},
                 "policy": {
@@ -72,7 +73,7 @@ class OwnerActions:
         return self._service.saving() | counts | {"last_row": self._store.log.last_row()}
 
     def memes(self, view: str, search: str, page: int) -> dict[str, Any]:
-        """Return a page of the view `disputes`, `reported`, `gold`, or `all` filtered by `search`.
+        """Return a page of the view `disputes`, `reported`, `gold`, `suggested`, or `all` by `search`.
 
         The views' `sizes` are of the same moment. That of `disputes` is given only with that view.
         """
@@ -80,7 +81,11 @@ class OwnerActions:
         with self._store.snapshot():
             tallies, memes = self._store.memes.count_by_state(), self._store.memes
             sizes = {REPORTED: tallies[REPORTED], GOLD: tallies[GOLD], "all": sum(tallies.values())}
-            if disputes is None:
+            if suggested := memes.suggested(self._store.policy().id):
+                sizes["suggested"] = len(suggested)
+            if view == "suggested":
+                ids = suggested
+            elif disputes is None:
                 ids = memes.in_state(view) if view in (REPORTED, GOLD) else memes.search(search)
             else:
                 ids, sizes[view] = disputes, len(disputes)
@@ -123,8 +128,9 @@ class OwnerActions:
     def block(self, annotator: str, blocked: bool) -> Decision:
         return self._record(events.Block(annotator=self._require_annotator(annotator), blocked=blocked))
 
-    def set_rules(self, open: bool, votes_per_meme: int) -> Decision:
-        return self._record(events.Rules(open=open, votes_per_meme=votes_per_meme))
+    def set_rules(self, open: bool, votes_per_meme: int, shows_suggestions: bool = False) -> Decision:
+        shows = shows_suggestions or None
+        return self._record(events.Rules(open=open, votes_per_meme=votes_per_meme, shows_suggestions=shows))
 
     def set_guidelines(self, text: str) -> Decision | None:
         """Record a new version of the policy with these guidelines, unless they are unchanged."""
@@ -160,8 +166,11 @@ class OwnerActions:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         details = (detail.id for detail in self._store.policy().details)
         columns = ["label", *details, "meme_type", "skip_reason", "caption", "note"]
+        results = read_results(self._store)
+        if any(vote.saw_suggestion for result in results for vote in result.votes):
+            columns.append("saw_suggestion")
         writer.writerow(["meme", "annotator", "name", *columns])
-        for result in read_results(self._store):
+        for result in results:
             for vote in () if result.under_review else result.votes:
                 answers = map((dict.fromkeys(columns, "") | vote.to_data()).get, columns)
                 cells = [" ".join(answer) if isinstance(answer, tuple) else answer for answer in answers]
@@ -230,6 +239,7 @@ class OwnerActions:
             "keywords": result.file_values("keyword"),
             "ruling": result.ruling.label if result.ruling else None,
             "gold": result.gold,
+            "suggestion": result.suggestion and result.suggestion.to_data() | {"score": result.facts.score},
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],
             "reports": [one.to_data() | {"name": names.get(one.annotator)} for one in result.reports],
             "no_voters": result.meme in unattended,

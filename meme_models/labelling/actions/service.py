@@ -50,6 +50,7 @@ class Lease(NamedTuple):
     preferences: dict[str, Any]
     # A browser may hold a lease from before pools had policies.
     policy: str = HATE.id
+    saw_suggestion: bool = False
 
     def is_superseded_by(self, answer: Event) -> bool:
         """Return whether an answer was given under a later lease."""

@@ -132,7 +132,11 @@ def _encode_files(
     configs = {"memes": {split: f"data/{split}-*.parquet" for split in divided}}
     if rows:
         configs["votes"] = {"train": "data/votes.parquet"}
-        yield "data/votes.parquet", shards.write(rows, _vote_columns(policy, public), version=version)
+        swayed = {"saw_suggestion": pa.bool_()} if any(vote.saw_suggestion for vote in votes) else {}
+        yield (
+            "data/votes.parquet",
+            shards.write(rows, _vote_columns(policy, public) | swayed, version=version),
+        )
     yield POLICY, policy_text(policy).encode()
     yield CARD, export_card(pool.store, divided, configs, public, options).encode()
     yield MANIFEST, json.dumps({"format": version, "holds": RELEASE if public else EXPORT}).encode()

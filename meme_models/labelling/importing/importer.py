@@ -113,6 +113,7 @@ class Importer:
 
     def __init__(self, pool: Pool, scorer: Callable[[], Scores], uses_processes: bool = False) -> None:
         self.outcome = Outcome()
+        self.memes: set[str] = set()
         self._pool = pool
         self._store = pool.store
         self._scorer = cache(scorer)
@@ -193,7 +194,8 @@ class Importer:
                 yield _NewFile(found.name, content, file_info, found.given)
 
     def _count(self, found: FoundFile | _NewFile, placed: Placed) -> None:
-        """Add what became of one file to the import's totals."""
+        """Add what became of one file to the import's totals, and its meme to `memes`."""
+        self.memes.add(placed.meme)
         if placed.how == "taken down":
             self.outcome.skipped.append(Skipped(found.name, _TAKEN_DOWN))
         self.outcome.added += placed.how == "added"

@@ -169,6 +169,18 @@ class Gold(MemeEvent):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Suggestion(MemeEvent):
+    """A large model's `chance`, from 0 to 100, under the policy whose id is `question`. It is no label."""
+
+    kind = "suggestion"
+    question: str
+    model: str
+    chance: int
+    reason: str
+    details: Answers = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dismiss(MemeEvent):
     kind = "dismiss"
     reports: tuple[str, ...]
@@ -221,6 +233,7 @@ class Vote(AnswerEvent):
     caption: str | None = None
     note: str | None = None
     guidelines: int | None = None
+    saw_suggestion: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -300,6 +313,7 @@ class Rules(Event):
     kind = "rules"
     open: bool = False
     votes_per_meme: int = 3
+    shows_suggestions: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,6 @@ class Lane(Enum):
 
     # The nearest to finished first.
     STARTED = "INDEXED BY memes_started WHERE state = 'started'", "wanted, id"
-    # Where the model is least sure first.
     FRESH = "WHERE state = 'fresh' AND held_out = 0", "sureness, id"
     HELD_OUT = "WHERE state = 'fresh' AND held_out = 1", "sureness, id"
     GOLD = "WHERE state = 'gold'", "random()"
@@ -42,6 +41,14 @@ class MemeIndex:
 
     def in_state(self, state: str) -> list[str]:
         return self._database.column("SELECT id FROM memes WHERE state = ? ORDER BY id", state)
+
+    def suggested(self, question: str) -> list[str]:
+        """List the memes that have a suggestion under the policy of this id, in the queue's order."""
+        return self._database.column(
+            "SELECT id FROM memes WHERE id IN (SELECT meme FROM events WHERE kind = 'suggestion' "
+            "AND json_extract(data, '$.question') = ?) ORDER BY sureness, id",
+            question,
+        )
 
     def answered(self) -> list[str]:
         return self._database.column("SELECT DISTINCT meme FROM answers")
@@ -146,12 +153,10 @@ class MemeIndex:
         run("DELETE FROM memes WHERE id = ?", state.meme)
         if state.imports:
             facts = state.facts
-            # The held-out share comes in the order of its ids, which no model chose.
-            sureness = 0 if facts.held_out or facts.score is None else abs(facts.score - 0.5)
             run(
                 "INSERT INTO memes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(state.meme, facts.pdq, facts.quality, facts.caption, facts.family, facts.held_out),
-                *(sureness, state.state, state.wanted, state.topics),
+                *(state.sureness, state.state, state.wanted, state.topics),
             )
 
     def set_wanted_everywhere(self, votes: int) -> None:

@@ -53,6 +53,7 @@ class MemeState:
     under_review: bool
     ruling: events.Ruling | None
     gold: str | None
+    suggestion: events.Suggestion | None = None
 
     @property
     def facts(self) -> events.Facts:
@@ -91,6 +92,18 @@ class MemeState:
     def wanted(self) -> int:
         """How many more votes the queue asks for."""
         return votes_wanted([vote.label for vote in self.votes if vote.label != SKIP], self.quorum)
+
+    @property
+    def sureness(self) -> float:
+        """Its place among fresh memes, lowest first: where two models disagree, and then where one is unsure.
+
+        The held-out share comes in the order of its ids, which no model chose.
+        """
+        facts, theirs = self.facts, self.suggestion and self.suggestion.chance / 100
+        known = [score for score in (facts.score, theirs) if isinstance(score, float)]
+        if facts.held_out or not known:
+            return 0
+        return min(known) - max(known) if min(known) < 0.5 <= max(known) else abs(known[0] - 0.5)
 
     @property
     def state(self) -> str:
@@ -163,7 +176,7 @@ def state_of(
     latest: dict[str, events.Vote] = {}
     reports: list[events.Report] = []
     dismissed: set[str] = set()
-    ruling, gold = None, None
+    ruling, gold, suggestion = None, None, None
     for event in history:
         match event:
             case events.Vote() | events.Ruling() | events.Gold() if event.label not in labels:
@@ -185,6 +198,8 @@ def state_of(
                 ruling = event
             case events.Gold():
                 gold = event.label
+            case events.Suggestion() if event.question == asked.policy.id:
+                suggestion = event
     return MemeState(
         meme=meme,
         policy=asked.policy,
@@ -196,6 +211,7 @@ def state_of(
         under_review=any(report.id not in dismissed for report in reports),
         ruling=ruling,
         gold=gold,
+        suggestion=suggestion,
     )
 
 

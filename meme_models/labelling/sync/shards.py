@@ -45,7 +45,7 @@ _TABLE_COLUMNS = {
         "revision": INT,
     },
     VOTES: {
-        **{"label": TEXT, **_HATE_COLUMNS, "guidelines": INT},
+        **{"label": TEXT, **_HATE_COLUMNS, "guidelines": INT, "saw_suggestion": pa.bool_()},
         **dict.fromkeys(("meme_type", "skip_reason", "caption", "note", "details"), TEXT),
     },
 }
@@ -62,7 +62,7 @@ annotators' notes. **Keep it private.** `meme-models publish` makes a release th
 | `votes` | A vote or an undo. For one `annotator` and `meme`, the row with the greatest `at` counts |
 | `memes` | One sighting of a meme: its caption, fingerprint, score, file name, pin address and keyword |
 | `pictures` | A meme's picture, without its metadata. A sharper copy has `+` and a time after the meme's id |
-| `actions` | Any other change: a policy, consent, ruling, gold label, block, report, takedown or withdrawal |
+| `actions` | Any other change, such as a policy, consent, ruling, report, takedown or model's suggestion |
 
 A config appears with its first row. For consensus labels beside their pictures, run
 `meme-models export DIR`. meme-models writes every file here, and erases this repository's history

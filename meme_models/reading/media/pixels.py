@@ -1,4 +1,8 @@
-"""Quick ways to get at a picture's pixels, and to resize them."""
+"""Quick ways to get at a picture's pixels, to resize them and to send them."""
+
+import base64
+import io
+import math
 
 import cv2
 import numpy as np
@@ -20,3 +24,13 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(pixels, (width, height))
+
+
+def data_url(image: Image.Image, pixels: int = 640 * 640) -> str:
+    """Encode a picture as a JPEG `data:` URL of at most about this area, so that a tall one stays legible."""
+    scale = min(1, math.sqrt(pixels / (image.width * image.height)), 8000 / max(image.size))
+    file = io.BytesIO()
+    image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale))).save(
+        file, "JPEG", quality=85
+    )
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -23,7 +23,7 @@ _NOT_SERVED = (
     "web/deploy/",
 )
 _THUMBNAIL = "meme_models/web/static/demo/first-screen.png"
-_SERVE_COMMAND = ("cli/__init__.py", "cli/serve.py")
+_SERVE_COMMAND = ("cli/__init__.py", "cli/options.py", "cli/serve.py")
 _MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 # Each encoder's repository, and the files of it that are opened.
 _ENCODER_FILES = {

@@ -11,6 +11,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Sp
 from huggingface_hub.errors import HfHubHTTPError
 
 from meme_models.common.errors import MemeModelsError, UsageError
+from meme_models.common.settings import opinion_settings
 from meme_models.common.terminal import say
 from meme_models.labelling.sync.repository import BLANK_FILES, Repository, describe_response, is_storage_full
 from meme_models.models.files import WEIGHTS_FILE
@@ -30,6 +31,7 @@ from meme_models.web.deploy.checks import (
     parse_owners,
     put_policy,
 )
+from meme_models.web.deploy.opinion import set_second_opinion
 
 DATASET, OWNERS, KEY, TOKEN = "MEME_MODELS_DATASET", "MEME_MODELS_OWNERS", "MEME_MODELS_KEY", "HF_TOKEN"
 MODEL = "MEME_MODELS_MODEL"
@@ -69,6 +71,7 @@ class Deployment:
     owners: str | None = None
     public_model: bool = False
     policy: Policy | None = None
+    second_opinion: str | None = None
 
     def __post_init__(self) -> None:
         check_hub_name(self.space, "Space")
@@ -78,6 +81,7 @@ class Deployment:
             raise UsageError(f"There is no hardware {self.hardware!r}. Choose from {', '.join(known)}.")
         if self.owners is not None:
             parse_owners(self.owners)
+        opinion_settings(self.second_opinion)
         if self.public_model and not self.sends_weights:
             raise UsageError("--public-model goes with --model and a folder.")
 
@@ -130,6 +134,8 @@ def deploy(options: Deployment) -> str:
             with _hub_errors(space, _HARDWARE_HINTS):
                 api.request_space_hardware(space, hardware)
         _configure(api, space, dataset.name, variables, new_secrets)
+        if options.second_opinion:
+            set_second_opinion(api, space, opinion_settings(options.second_opinion), variables, secrets)
         if TOKEN not in new_secrets:
             say(
                 f"The Space keeps its {TOKEN}, which cannot be checked from here. If that came from "

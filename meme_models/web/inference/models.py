@@ -13,7 +13,8 @@ from meme_models.common.settings import settings
 from meme_models.common.terminal import say
 from meme_models.models.config import read_config
 from meme_models.models.registry import SHIPPED_MODELS, model_folder
-from meme_models.policies import HATE
+from meme_models.models.untrained import config_for
+from meme_models.policies import HATE, Policy
 from meme_models.runtime import zerogpu
 
 if TYPE_CHECKING:
@@ -25,19 +26,20 @@ class ServedModels:
 
     The default is named after its folder or repository, and replaces a shipped model of that name. If it
     cannot be opened this raises, except on a Space, where labelling must go on and each load tries it again.
+    `policy` is one for a second opinion to follow, as `load_classifier` takes it.
     """
 
-    def __init__(self, model: str) -> None:
-        self._model = model
+    def __init__(self, model: str, policy: Policy | None = None) -> None:
+        self._model, self._followed = model, policy
         self._folder: Path | None = None
         try:
             folder = model_folder(model).resolve()
-            config = read_config(folder)
+            config = config_for(read_config(folder), policy)
             # A shipped model's weights are trusted, which saves the page a wait for torch.
             if model not in SHIPPED_MODELS:
                 from meme_models.models.classifiers import load_classifier
 
-                load_classifier(folder)
+                load_classifier(folder, policy)
             self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
             self.languages, self.policy = config.language_names, config.policy
         except MemeModelsError:
@@ -51,7 +53,9 @@ class ServedModels:
         # The page and the API are worded for one question, and the shipped models answer hate's.
         shipped = SHIPPED_MODELS if self.policy.is_hate else {}
         self.others = {name: about for name, about in shipped.items() if name != self.name}
-        self.about = {self.name: SHIPPED_MODELS.get(model, "This server's own model")} | self.others
+        self.about = {
+            self.name: SHIPPED_MODELS.get(model if model == self.name else "", "This server's own model")
+        } | self.others
         self._scorers: dict[str, Future[Scorer]] = {}
         self._lock = threading.Lock()
         # Two threads that import torch or transformers together can see each other's half-made modules.
@@ -90,7 +94,7 @@ class ServedModels:
                 from meme_models.models.classifiers import load_classifier
                 from meme_models.scoring.scorer import Scorer
 
-                scorer = Scorer(load_classifier(self.folder_of(name)))
+                scorer = Scorer(load_classifier(self.folder_of(name), self._followed))
                 if scorer.policy.id != self.policy.id:
                     raise MemeModelsError(
                         f"{name} answers another question than the page asks. Restart the app."

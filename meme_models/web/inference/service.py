@@ -6,7 +6,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,13 @@ from meme_models.common.rates import Rate
 from meme_models.common.refusals import Failed
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import cores
+from meme_models.scoring.opinion.second_opinion import SecondOpinion
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.callers import ApiKeys, Caller, Callers
 from meme_models.web.inference.models import ServedModels, load_failure
+from meme_models.web.inference.opinions import Opinions
 from meme_models.web.inference.options import Options, text_cost
 from meme_models.web.server.limits import Admission
 from meme_models.web.server.uploads import HeldUploads
@@ -57,10 +59,13 @@ class Scored:
 class ScoringService:
     """What the scoring routes share: the models, their worker threads, the limits and the uploads."""
 
-    def __init__(self, upload_folder: str, models: ServedModels, keys: ApiKeys) -> None:
+    def __init__(
+        self, upload_folder: str, models: ServedModels, keys: ApiKeys, second: SecondOpinion | None = None
+    ) -> None:
         self.scoring = Admission(slots=24, slots_each=6, rate=Rate(burst=120, per_minute=60))
         self.inspecting = Admission(slots=6, slots_each=3, rate=Rate(burst=30, per_minute=10))
         self.uploading = Admission(slots=32, slots_each=16, rate=Rate(burst=240, per_minute=120), key_cost=0)
+        self.opinions = Opinions(second, self.scoring) if second else None
         self.uploads = HeldUploads(upload_folder)
         self.models = models
         self.callers = Callers(keys)
@@ -113,6 +118,18 @@ class ScoringService:
             self._readings[key] = result.meme.reading
             asyncio.get_running_loop().call_later(_READING_SECONDS, self._readings.pop, key, None)
         return Scored(scorer, result, features)
+
+    async def with_opinions(self, scored: Sequence[Scored], caller: Caller) -> list[Scored]:
+        """Wait for any second opinions on the memes of one request, which holds a slot of `scoring`."""
+        if not self.opinions or not scored:
+            return list(scored)
+        config = scored[0].scorer.model.config
+        results = await self.opinions.added_to([one.result for one in scored], config, caller)
+        return [replace(one, result=result) for one, result in zip(scored, results, strict=True)]
+
+    async def score_with_opinion(self, file: NamedBytes, options: Options, caller: Caller) -> Scored:
+        """Score one meme, and wait for any second opinion on it."""
+        return (await self.with_opinions([await self.score(file, options, caller)], caller))[0]
 
     @property
     def idle(self) -> bool:

@@ -58,7 +58,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
             options = make_options(text=text, model=model, post=post)
             await service.charge(service.scoring, caller, [options])
-            return (await service.score(file, options, caller)).row
+            return (await service.score_with_opinion(file, options, caller)).row
 
         return await answer(
             image, service.scoring, work, lambda why: failed_row(None, resolve(model), why, policy)

@@ -74,7 +74,7 @@ class Overview(Form):
 
 
 class Browse(Form):
-    view: Literal["disputes", "reported", "gold", "all"]
+    view: Literal["disputes", "reported", "gold", "suggested", "all"]
     search: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] = ""
     page: Annotated[int, Field(ge=0)] = 0
 
@@ -90,6 +90,7 @@ class Block(Person):
 class Rules(Form):
     open: bool
     votes_per_meme: Annotated[int, Field(ge=1, le=9)]
+    shows_suggestions: bool = False
 
 
 class Guidelines(Form):

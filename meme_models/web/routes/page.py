@@ -15,11 +15,13 @@ from starlette.staticfiles import StaticFiles
 
 from meme_models.common.examples import example_folder
 from meme_models.common.tables import spreadsheet_text
-from meme_models.explaining.drawing import data_url
 from meme_models.explaining.report import verdict_html
 from meme_models.explaining.wording import figure, in_brief, quoted, source_note, type_in_words
+from meme_models.reading.media.pixels import data_url
 from meme_models.reading.ocr import ENGINES, EngineMissing
 from meme_models.reading.ocr.filters import FILTERS, apply_filter
+from meme_models.scoring.judging import Result
+from meme_models.scoring.opinion.cascade import needs_opinion
 from meme_models.scoring.rows import Row, as_cell
 from meme_models.sources.files import NamedBytes
 from meme_models.web.auth.addresses import visitor_id
@@ -58,6 +60,7 @@ def page_routes(service: ScoringService) -> list[BaseRoute]:
         Route("/page/status", partial(_status, service)),
         Route("/page/demo", partial(_demo, Demo(service))),
         post("/page/score", _score, service.scoring),
+        post("/page/opinion", _opinion, service.scoring),
         post("/page/glance", _glance, service.scoring),
         post("/page/explain", _explain, service.inspecting),
         post("/page/engines", _compare_engines, service.inspecting),
@@ -91,9 +94,15 @@ async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, ca
 
 
 async def _score(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
-    """Score one meme for the Score tab."""
+    """Score one meme for the Score tab, by our model alone."""
     scored = await service.score(file, options, caller)
-    return json_reply(await asyncio.to_thread(_score_reply, scored))
+    return json_reply(await asyncio.to_thread(_score_reply, service, scored))
+
+
+async def _opinion(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
+    """Score a meme as `_score` does, and wait for its second opinion. No browser chooses what is sent."""
+    scored = await service.score_with_opinion(file, options, caller)
+    return json_reply(await asyncio.to_thread(_score_reply, service, scored, "failed"))
 
 
 async def _glance(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
@@ -131,15 +140,22 @@ async def _explain(service: ScoringService, file: NamedBytes, options: Options, 
 
     def verdicts() -> dict[str, object]:
         other = _verdict_fields(scored, listed_note) if is_other_model else None
-        return {"listed": _score_reply(listed), "other": other, "what_if": what_if}
+        return {"listed": _score_reply(service, listed), "other": other, "what_if": what_if}
 
     explained = cache(partial(scored.explained, options))
 
+    @cache
+    def whole() -> Result:
+        """Give the result with any second opinion that the list has fetched for it."""
+        if is_other_model or not service.opinions:
+            return scored.result
+        return service.opinions.remembered(scored.result, scored.scorer.model.config)
+
     def explain() -> dict[str, object]:
-        return {"explanation": explained().html(interactive=True, whole=scored.result)}
+        return {"explanation": explained().html(interactive=True, whole=whole())}
 
     def map_regions() -> dict[str, object]:
-        report = explained().report(scored.result, options.post, listed_note)
+        report = explained().report(whole(), options.post, listed_note)
         return {"regions": explained().map_html(), "report": report}
 
     def classify_type() -> dict[str, object]:
@@ -192,9 +208,14 @@ def _what_if(scored: Scored, without_struck: Row) -> str:
     return " \u2192 ".join(quoted(row, scored.scorer.model.config) for row in rows)
 
 
-def _score_reply(scored: Scored) -> dict[str, object]:
-    """Give all that the Score tab shows of a meme: its verdict, CSV cells, OCR text and thumbnail."""
+def _score_reply(service: ScoringService, scored: Scored, if_lacking: str = "awaited") -> dict[str, object]:
+    """Give all that the Score tab shows of a meme: its verdict, CSV cells, OCR text and thumbnail.
+
+    `second_opinion` is `if_lacking` for a meme that needs one and has none.
+    """
+    is_needed = service.opinions and needs_opinion(scored.result, scored.scorer.model.config)
     return {
+        "second_opinion": if_lacking if is_needed and not scored.row["opinion"] else None,
         **_verdict_fields(scored),
         "cells": {column: spreadsheet_text(as_cell(value)) for column, value in scored.row.items()},
         "read": scored.result.meme.reading.text,

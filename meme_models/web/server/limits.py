@@ -17,22 +17,17 @@ from meme_models.web.server.http import EXPECTED_ERRORS
 from meme_models.web.server.workers import Canceller, Stopping
 
 
-class Admission:
-    """A fixed number of request slots that no one visitor can fill, with a rate limit for each visitor.
+class Slots:
+    """A fixed number of request slots that no one visitor can fill. Only the event loop uses this class."""
 
-    A slot costs one token of the rate, or `key_cost` for an API key. Only the event loop uses this class.
-    """
-
-    def __init__(self, slots: int, slots_each: int, rate: Rate, key_cost: int = 1) -> None:
+    def __init__(self, slots: int, slots_each: int) -> None:
         self._slots = slots
         self._slots_each = slots_each
-        self._limiter = Limiter(rate)
-        self._key_cost = key_cost
         self._holders: list[str | None] = []
 
     @contextmanager
     def slot(self, caller: Caller) -> Iterator[None]:
-        """Hold a slot for one request, or raise `Busy` or `TooFast`. An owner needs only a free slot."""
+        """Hold a slot for one request, or raise `Busy`. An owner needs only a free slot."""
         if len(self._holders) >= self._slots:
             raise Busy
         if caller.visitor is not None:
@@ -41,12 +36,36 @@ class Admission:
             limit = 1 if is_crowded else self._slots if caller.limiter else self._slots_each
             if self._holders.count(caller.visitor) >= limit:
                 raise Busy
-        self._spend(caller, self._key_cost if caller.limiter else 1)
         self._holders.append(caller.visitor)
         try:
             yield
         finally:
             self._holders.remove(caller.visitor)
+
+    @contextmanager
+    def vacated_by(self, caller: Caller) -> Iterator[None]:
+        """Lend a caller's slot to others while its request only waits."""
+        self._holders.remove(caller.visitor)
+        try:
+            yield
+        finally:
+            self._holders.append(caller.visitor)
+
+
+class Admission(Slots):
+    """Slots with a rate limit for each visitor. A slot costs one token, or `key_cost` for an API key."""
+
+    def __init__(self, slots: int, slots_each: int, rate: Rate, key_cost: int = 1) -> None:
+        super().__init__(slots, slots_each)
+        self._limiter = Limiter(rate)
+        self._key_cost = key_cost
+
+    @contextmanager
+    def slot(self, caller: Caller) -> Iterator[None]:
+        """Hold a slot for one request, or raise `Busy` or `TooFast`."""
+        with super().slot(caller):
+            self._spend(caller, self._key_cost if caller.limiter else 1)
+            yield
 
     def charge(self, caller: Caller, memes: int) -> None:
         """Charge a request of this many memes to the caller's rate limit. Its slot has paid for the first."""

@@ -58,7 +58,7 @@ async def _score(
     file, fields = form
     options = make_options(**fields)
     await service.charge(service.scoring, caller, [options])
-    scored = await service.score(file, options, caller)
+    scored = await service.score_with_opinion(file, options, caller)
     return json_reply(
         replies.score.model_validate(detail_cells(service.models.policy, {}) | dict(scored.row))
     )

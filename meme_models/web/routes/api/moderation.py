@@ -124,8 +124,10 @@ async def _moderate_message(service: ScoringService, message: Message, caller: C
     options, post, policy = message.options, None, service.models.policy
     if options.post or not message.pictures:
         post = await service.post_result(options, caller.visitor)
-    memes = [(await service.score(picture, options, caller, post)).result for picture in message.pictures]
-    worst = max(memes or filter(None, [post]), key=partial(_severity, policy))
+    memes = [await service.score(picture, options, caller, post) for picture in message.pictures]
+    if all(meme.row["verdict"] != policy.positive for meme in memes):
+        memes = await service.with_opinions(memes, caller)
+    worst = max([meme.result for meme in memes] or filter(None, [post]), key=partial(_severity, policy))
     row = worst.row
     # A post that was cut is flagged for every key, or padding would get anything through.
     flags_review = caller.flags_review or bool(post and post.findings.reading.unfinished)

@@ -63,6 +63,12 @@ class ModerationRequest(BaseModel):
     model: str | None = None
 
 
+class SecondOpinion(BaseModel):
+    model: str = Field(description="The large model that was asked.")
+    chance: int = Field(description="Its chance that the answer is positive.", ge=0, le=100)
+    reason: str = Field(description="Its own words. A meme can steer them, so treat them as a user's text.")
+
+
 class ReplyTypes(NamedTuple):
     score: type[BaseModel]
     moderation: type[BaseModel]
@@ -90,6 +96,8 @@ def reply_types(policy: Policy) -> ReplyTypes:
         **{f"detail_{at}": _detail_field(detail) for at, detail in enumerate(policy.predicted_details)},
         "known": (known | None, Field(description=about_known)),
     }
+    about_opinion = "A large model's opinion, if the server asked for one and got it."
+    opinion = (SecondOpinion | None, Field(description=about_opinion))
     language = "The ISO 639 code of the text's main language, `und` if unknown, or null with no text."
     # It has each column of a row, and drops any that it lacks.
     score = _type(
@@ -102,8 +110,9 @@ def reply_types(policy: Policy) -> ReplyTypes:
         error=(None, Field(description="Always null here: a file that cannot be read is refused.")),
         **found,
         language=(str | None, Field(description=language)),
+        opinion=opinion,
     )
-    result = _type("ModerationResult", **_openai_fields(policy), **verdict, **found)
+    result = _type("ModerationResult", **_openai_fields(policy), **verdict, **found, opinion=opinion)
     moderation = _type(
         "ModerationReply",
         id=(str, Field(description="Random. The server keeps no record of it.")),
@@ -134,7 +143,7 @@ def _openai_fields(policy: Policy) -> dict[str, Any]:
         "categories": (
             dict[str, bool],
             per_category(
-                f"is true when it is flagged for {causes} or a ruling, "
+                f"is true when it is flagged for {causes}, a ruling or a second opinion, "
                 "and false when it is only in doubt. The others are not judged."
             ),
         ),

@@ -1,6 +1,6 @@
 // One request for an explanation, and as much of its reply as has come. It touches no DOM.
 
-import { isCurrent, policy } from "../score/list.js";
+import { gistOf, isCurrent, policy } from "../score/list.js";
 import { fileOf } from "../score/runner.js";
 import { CUT_OFF, ServerError } from "../shared/http.js";
 import { isRefusal, retryDelayMs, stream } from "../shared/scoring.js";
@@ -8,9 +8,6 @@ import { server } from "../shared/server.js";
 
 /** @typedef {import("../score/list.js").Meme} Meme */
 /** @typedef {{ model?: string, struck: number[] }} View With no model, it is the list's. */
-
-/** @param {any} result */
-const gistOf = ({ row, figure }) => JSON.stringify([row.verdict, row.reason, row.model, figure]);
 
 export class Inquiry {
   /** The parts of /page/explain: `listed`, `other`, `what_if`, `explanation`, `regions`, `report`, `type`.
@@ -22,16 +19,19 @@ export class Inquiry {
   #stop = new AbortController();
 
   /** @param {Meme} meme @param {View} view */
-  constructor({ id, words, round }, view) {
+  constructor({ id, words, round, result }, view) {
     this.id = id;
     this.asked = words;
     this.round = round;
     this.view = view;
+    this.hadOpinion = Boolean(result.row.opinion);
   }
 
   /** Whether it is about the meme as the list has it now. @param {Meme} meme */
   isAbout(meme) {
     if (meme.id !== this.id || !isCurrent(meme, this)) return false;
+    // The report must have the opinion that has come since.
+    if (meme.result.row.opinion && !this.hadOpinion) return false;
     return !this.reply.listed || gistOf(this.reply.listed) === gistOf(meme.result);
   }
 

@@ -1,7 +1,7 @@
 // The Inspect tab: a view of one meme of the Score tab's list, which holds its words and its verdict.
 // All that this tab holds is how the meme is looked at: with which model, and less which words.
 
-import { sameWords } from "../score/list.js";
+import { awaitsOpinion, sameWords } from "../score/list.js";
 import { FILE_NOT_KEPT, fileOf } from "../score/runner.js";
 import { staleNote, wireWords } from "../score/words.js";
 import { download, partsOf } from "../shared/dom.js";
@@ -123,7 +123,8 @@ export async function start(element) {
     const progress = waits && (server.loading ? LOADING : inquiry?.isQueued ? BUSY : "Working out why…");
     // Progress on a struck word is told under the words. Here, it would push them from under the finger.
     const working = !parts.explanation.hasChildNodes() && progress;
-    const news = [staleNote(meme), !view.model && effectOfCaption(meme), problem || working];
+    const awaited = awaitsOpinion(meme) && "A second opinion is on its way.";
+    const news = [staleNote(meme), awaited, !view.model && effectOfCaption(meme), problem || working];
     const line = news.filter(Boolean).join(" ");
     if (problem) status.fail(line);
     else if (working) status.working(line);

@@ -4,6 +4,7 @@ import { el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
 import { messageOf } from "../shared/status.js";
 import { session } from "./session.js";
+import { suggestionNote } from "./suggestion.js";
 import { button, choices, field, hint, row } from "./widgets.js";
 
 const RETRY_MS = 3000;
@@ -29,6 +30,7 @@ function detailField({ ask, kind, choices: options, keys, required, publish }, b
 export function ballot({
   picture,
   caption,
+  suggestion = undefined,
   answer = undefined,
   blurred,
   onVote,
@@ -71,11 +73,13 @@ export function ballot({
 
   const report = onReport ? [button("Report", reportStep, { key: "r", class: "quiet" })] : [];
 
+  const suggested = suggestion ? suggestionNote(suggestion) : null;
+
   const root = el(
     "div",
     { class: "ballot", tabindex: -1 },
     el("div", { class: "stage" }, frame, cover),
-    el("div", { class: "stack" }, step, row(more, hide, report), extras),
+    el("div", { class: "stack" }, step, suggested, row(more, hide, report), extras),
   );
 
   function showExtras(open) {
@@ -89,6 +93,8 @@ export function ballot({
     frame.setAttribute("aria-hidden", blurred);
     cover.hidden = shown;
     hide.hidden = !shown;
+    // Its words describe the meme.
+    if (suggested) suggested.hidden = !shown;
     showExtras(shown && Boolean(note.value || type.chosen().length || corrected.value !== asRead));
     if (shown && loaded) holdUntilSeen(frame, [step, ...report]);
     if (root.matches(":focus-within")) root.focus({ preventScroll: true });

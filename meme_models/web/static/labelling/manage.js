@@ -157,7 +157,8 @@ export class ManageTab extends Tab {
   async #loadFigures(may_lag) {
     const load = ++this.#loads.begun;
     const overview = await ask("owner/overview", { may_lag });
-    const { status, agreement, counts, people, rules, guidelines, policy, last_row } = overview;
+    const { status, agreement, counts, people, rules, guidelines, policy, last_row, has_suggestions } =
+      overview;
     if (load !== this.#loads.begun) return;
     if (policy.id !== session.words.id || guidelines.version !== session.state.version) {
       await session.refresh();
@@ -176,7 +177,7 @@ export class ManageTab extends Tab {
     this.#parts.counts.closest("section")?.toggleAttribute("hidden", !status.memes);
     const draft = this.#parts.rules.querySelector("textarea");
     // Another owner's change must not wipe what this one is typing.
-    if (!may_lag || draft?.value === draft?.defaultValue) this.#showRules(rules, guidelines);
+    if (!may_lag || draft?.value === draft?.defaultValue) this.#showRules(rules, guidelines, has_suggestions);
   }
 
   #showTiles(status, agreement) {
@@ -247,12 +248,15 @@ export class ManageTab extends Tab {
     );
   }
 
-  #showRules(rules, guidelines) {
+  #showRules(rules, guidelines, hasSuggestions) {
     // A refresh must not wipe what the owner is typing.
-    const signature = JSON.stringify([rules, guidelines]);
+    const signature = JSON.stringify([rules, guidelines, hasSuggestions]);
     if (this.#parts.rules.firstChild && signature === this.signature) return;
     this.signature = signature;
     const open = tick("Anyone with a Hugging Face account may label", { checked: rules.open });
+    const shows = tick("Show annotators a model's suggestion. Their votes record that they saw it", {
+      checked: Boolean(rules.shows_suggestions),
+    });
     const votes = el("input", {
       type: "number",
       min: 1,
@@ -262,7 +266,11 @@ export class ManageTab extends Tab {
     });
     const text = el("textarea", { rows: 12, maxlength: 10_000, required: true }, guidelines.text);
     const onsubmit = this.status.trying(async () => {
-      const changed = { open: open.box.checked, votes_per_meme: Number(votes.value) };
+      const changed = {
+        open: open.box.checked,
+        votes_per_meme: Number(votes.value),
+        shows_suggestions: shows.box.checked || undefined,
+      };
       if (JSON.stringify(changed) !== JSON.stringify(rules)) await decide("owner/rules", changed);
       await this.acting("owner/guidelines", { text: text.value }, "The rules and guidelines are in use.")();
     });
@@ -272,6 +280,7 @@ export class ManageTab extends Tab {
         "form",
         { class: "stack", onsubmit },
         session.state.sign_in === "huggingface" && row(open),
+        (hasSuggestions || rules.shows_suggestions) && row(shows),
         field("People for each meme (two more where they disagree)", votes),
         field(`Guidelines, version ${guidelines.version}`, text),
         row(el("button", {}, "Use these rules")),

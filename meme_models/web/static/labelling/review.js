@@ -2,6 +2,7 @@
 
 import { arrange, el, fill } from "../shared/dom.js";
 import { ask, session } from "./session.js";
+import { chosenIn, suggestionNote } from "./suggestion.js";
 import { button, count, field, hint, imageOf, panel, row } from "./widgets.js";
 
 const VIEWS = {
@@ -11,6 +12,7 @@ const VIEWS = {
     "Gold",
     "No gold memes yet. Give a few clear memes a known answer, and each annotator will meet them unmarked.",
   ],
+  suggested: ["Suggestions", "No meme has a suggestion."],
   all: ["All memes", "No memes found."],
 };
 
@@ -28,6 +30,7 @@ export class Review {
 
   constructor(tab) {
     this.tab = tab;
+    this.#views.suggested.hidden = true;
     const search = el("input", { type: "search", maxlength: 200 });
     this.search = el(
       "form",
@@ -48,6 +51,7 @@ export class Review {
     const { memes, total, page, pages, sizes } = await ask("owner/memes", query);
     if (load !== this.#loads) return;
     this.#showSizes(sizes);
+    this.#views.suggested.hidden = !sizes.suggested && query.view !== "suggested";
     const listing = JSON.stringify([query, memes, pages]);
     if (listing === this.#shown) return;
     this.#shown = listing;
@@ -115,6 +119,7 @@ export class Review {
       gold,
       votes,
       reports,
+      suggestion,
     } = listed;
     const { labels, details, report_reasons } = session.words;
     const announce = () =>
@@ -145,9 +150,7 @@ export class Review {
         act("take-down", {}, done)();
     };
     const voted = (vote) => {
-      const why = details.flatMap(({ id, choices }) =>
-        choices.filter(([name]) => [vote[id]].flat().includes(name)).map(([, words]) => words),
-      );
+      const why = chosenIn(vote);
       const written = details.filter(({ id, kind }) => kind === "text" && vote[id]);
       return el(
         "li",
@@ -156,6 +159,7 @@ export class Review {
         ": ",
         el("strong", {}, labels[vote.label]),
         why.length > 0 && ` (${why.join(", ")})`,
+        vote.saw_suggestion && ", having seen the suggestion",
         written.map(({ id, ask }) => el("p", { class: "hint" }, `${ask} `, el("bdi", {}, vote[id]))),
         vote.caption != null &&
           el("p", { class: "hint" }, "Corrected the words to: ", el("bdi", {}, vote.caption)),
@@ -185,6 +189,7 @@ export class Review {
             report_reasons[reason],
           ),
         ),
+      suggestion && suggestionNote(suggestion),
       votes.length
         ? el(
             "details",

@@ -3,7 +3,9 @@
 import { inspect } from "../inspect/main.js";
 import { el, fill } from "../shared/dom.js";
 import { server } from "../shared/server.js";
+import { Status } from "../shared/status.js";
 import { wireGlance } from "./glance.js";
+import { awaitsOpinion } from "./list.js";
 import { poolNote } from "./pool.js";
 import { FILE_NOT_KEPT } from "./runner.js";
 import { staleNote, wireWords } from "./words.js";
@@ -15,6 +17,7 @@ const WAITS_FOR_SERVER = "A new one will come when the server is back.";
 export function wireCard(parts, list) {
   let shown;
   let wasList;
+  const opinionStatus = new Status(parts.opinionStatus);
   const glance = wireGlance(parts);
   const words = wireWords(parts, list, () => shown);
 
@@ -36,6 +39,7 @@ export function wireCard(parts, list) {
     parts.veil.checked = meme.blurred;
     parts.preview.classList.toggle("mm-blurred", Boolean(meme.blurred));
     parts.known.hidden = !fill(parts.known, poolNote(meme)).textContent;
+    drawOpinion(meme);
     drawFailure(meme);
     words.draw(meme);
   }
@@ -49,6 +53,15 @@ export function wireCard(parts, list) {
     parts.preview = el("img", { src: result.preview, alt: "The meme" });
     fill(parts.frame, parts.preview);
     parts.verdict.innerHTML = result.verdict;
+  }
+
+  /** @param {import("./list.js").Meme} meme */
+  function drawOpinion(meme) {
+    const { second_opinion, opinion_error } = meme.result ?? {};
+    if (awaitsOpinion(meme))
+      opinionStatus.working("Waiting for a second opinion, which may change this verdict…");
+    else opinionStatus.fail(opinion_error ? `There is no second opinion. ${opinion_error}` : "");
+    parts.askAgain.hidden = second_opinion !== "failed" || !meme.file;
   }
 
   /** @param {import("./list.js").Meme} meme */
@@ -78,6 +91,9 @@ export function wireCard(parts, list) {
 
   parts.veil.addEventListener("change", () => list.update(shown.id, { blurred: parts.veil.checked }));
   parts.retry.addEventListener("click", () => list.retry(({ id }) => id === shown.id));
+  parts.askAgain.firstChild.addEventListener("click", () =>
+    list.setOpinion(shown.id, { second_opinion: "awaited" }),
+  );
   parts.drop.addEventListener("click", () => list.drop(shown.id));
   parts.inspect.addEventListener("click", seeWhy);
   parts.startList.addEventListener("click", () => list.start());

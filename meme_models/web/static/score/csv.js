@@ -1,9 +1,9 @@
 // The list as a CSV. It touches no DOM.
 
-import { decisionOf, isWaiting, policy } from "./list.js";
+import { awaitsOpinion, decisionOf, isWaiting, policy } from "./list.js";
 
 const FROM_THE_ROW = ["score", "verdict", "reason", "text", "model", "error"];
-const LAST = ["known", "typed_caption", "post", "status", "language"];
+const LAST = ["known", "typed_caption", "post", "status", "language", "opinion"];
 const FORMULA = /^[\t\r]|^\s*[=+\-@]/;
 
 /** @param {string | null | undefined} text */
@@ -24,7 +24,7 @@ export function csvOf(memes) {
       error: asText(meme.failure?.message),
       typed_caption: asText(meme.words.text),
       post: asText(meme.words.post),
-      status: meme.failure ? "failed" : isWaiting(meme) ? "waiting" : "scored",
+      status: meme.failure ? "failed" : isWaiting(meme) || awaitsOpinion(meme) ? "waiting" : "scored",
     };
     return columns.map((column) => quoted(cells[column]));
   });

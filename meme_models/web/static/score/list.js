@@ -14,6 +14,7 @@
  * @property {Words} words
  * @property {{ text?: string, post?: string } | null} [draft] What is in a box that has not been left yet.
  * @property {any} [result] The server's reply, with the words that it was `asked` about, and the `round`.
+ *   Once a second opinion has come or failed, `ours` is the gist of the reply before it.
  * @property {number} [round] It rises when a ruling may have changed the verdict. Until then there is none.
  * @property {{ message: string, refused: boolean } | null} [failure] If not `refused`, the file is not at fault.
  * @property {{ choice: string, at: number }[]} decisions The last one stands.
@@ -46,6 +47,13 @@ export const sameWords = (one, other) => one.text === other.text && one.post ===
 export const isCurrent = (meme, { asked, round }) => sameWords(asked, meme.words) && round === meme.round;
 /** Whether it is still to be scored: for the first time, with new words or after a ruling. @param {Meme} meme */
 export const isWaiting = (meme) => !meme.failure && !(meme.result && isCurrent(meme, meme.result));
+
+/** @param {Meme} meme */
+export const awaitsOpinion = (meme) =>
+  Boolean(meme.file) && meme.result?.second_opinion === "awaited" && isCurrent(meme, meme.result);
+/** What our own model said, whatever a second opinion has added. @param {any} result @returns {string} */
+export const gistOf = ({ ours, row, figure }) =>
+  ours ?? JSON.stringify([row.verdict, row.reason, row.model, figure]);
 
 /** @param {Meme} one @param {Meme} other */
 const worstFirst = (one, other) =>
@@ -182,8 +190,25 @@ export class MemeList extends EventTarget {
   setResult(id, result) {
     const meme = this.get(id);
     if (!meme) return;
+    const held = meme.result;
+    const isRepeated = held && sameWords(held.asked, result.asked) && gistOf(held) === gistOf(result);
+    // Our verdict comes again with each explanation, and must not wipe the opinion that followed it.
+    if (result.second_opinion === "awaited" && isRepeated && held.ours)
+      this.#show(meme, { ...held, round: result.round });
+    else this.#show(meme, result);
+  }
+
+  /** Lays what came of a second opinion over the meme's result. @param {string} id @param {any} fields */
+  setOpinion(id, fields) {
+    const meme = this.get(id);
+    if (meme?.result)
+      this.#show(meme, { ...meme.result, opinion_error: null, ...fields, ours: gistOf(meme.result) });
+  }
+
+  /** @param {Meme} meme @param {any} result */
+  #show(meme, result) {
     const newlyFlagged = result.row.verdict === policy.positive && verdictOf(meme) !== policy.positive;
-    this.update(id, { result, failure: null, blurred: meme.blurred || newlyFlagged });
+    this.update(meme.id, { result, failure: null, blurred: meme.blurred || newlyFlagged });
   }
 
   /** Has the meme scored again, since a ruling may reach it. @param {string} id */

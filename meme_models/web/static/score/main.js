@@ -2,7 +2,7 @@
 
 import { inspectFrom } from "../inspect/main.js";
 import { download, partsOf } from "../shared/dom.js";
-import { score } from "../shared/scoring.js";
+import { score, scoreWithOpinion } from "../shared/scoring.js";
 import { DOWN, LOADING, server } from "../shared/server.js";
 import { Status } from "../shared/status.js";
 import { isFramed, thisTab } from "../shared/storage.js";
@@ -12,7 +12,8 @@ import { csvOf } from "./csv.js";
 import { wireDecisions } from "./decisions.js";
 import { wireDemo } from "./demo.js";
 import { wireIntake } from "./intake.js";
-import { decisionOf, isWaiting, MemeList, policy } from "./list.js";
+import { awaitsOpinion, decisionOf, isWaiting, MemeList, policy } from "./list.js";
+import { OpinionRunner } from "./opinions.js";
 import { wirePool } from "./pool.js";
 import { isUnsaved } from "./rulings.js";
 import { Runner } from "./runner.js";
@@ -43,12 +44,14 @@ export async function start(element) {
 
   function showProgress() {
     const [all, waiting] = [list.count("all"), list.all.filter(isWaiting).length];
+    const awaited = list.isList && list.all.filter(awaitsOpinion).length;
     const paced = Date.now() - busyAt < 30_000 ? ", as fast as the server allows" : "";
     // With a list, the warning tells of it: on a phone, this line is off screen by then.
     if (server.down) status.fail(all ? "" : DOWN);
     else if (server.error && (waiting || !list.all.some((meme) => meme.result))) status.fail(server.error);
     else if (server.loading) status.working(LOADING);
     else if (waiting) status.working(`Scoring: ${waiting} to go${paced}…`);
+    else if (awaited) status.working(`Second opinions: ${awaited} to go…`);
     else status.say(!list.isList ? "" : shelf.lasts && !isFramed ? KEPT : "All scored.");
     warning.fail([server.down && DOWN, !shelf.lasts && NOT_KEPT].filter(Boolean).join(" "));
     if (shelf.lingers) notice.fail(NOT_DELETED);
@@ -112,6 +115,7 @@ export async function start(element) {
     (file, words, signal) => score(file, words, { signal, onBusy }),
     (id) => shelf.claim(id),
   );
+  new OpinionRunner(list, (file, words, signal) => scoreWithOpinion(file, words, { signal }));
   // These come first: they move what is below them, which the card then scrolls to.
   list.addEventListener("change", () => root.classList.toggle("mm-listing", list.isList));
   for (const source of [list, shelf, server]) source.addEventListener("change", showProgress);

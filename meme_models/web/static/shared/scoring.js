@@ -30,7 +30,7 @@ async function post(route, file, options, { signal, onBusy }) {
   const body = new FormData();
   body.append("options", JSON.stringify(options, wellFormed));
   body.append("files", file);
-  const pace = ["score", "glance"].includes(route) ? scoring : inspecting;
+  const pace = ["score", "opinion", "glance"].includes(route) ? scoring : inspecting;
   let sawItGoDown = false;
   for (let tries = 1; ; tries += 1) {
     await server.reachable();
@@ -70,6 +70,15 @@ async function post(route, file, options, { signal, onBusy }) {
  */
 export async function score(file, options = {}, waiting = {}) {
   return contentOf(await post("score", file, options, waiting));
+}
+
+/**
+ * @param {File} file
+ * @param {Options} options
+ * @param {Waiting} waiting
+ */
+export async function scoreWithOpinion(file, options, waiting) {
+  return contentOf(await post("opinion", file, options, waiting));
 }
 
 /**

@@ -1,0 +1,1 @@
+"""A second opinion from a large model that the user runs or rents, on the memes that need one."""
