@@ -96,7 +96,8 @@ def source_note(result: Result, config: ClassifierConfig) -> str | None:
     else:
         said = [f"The verdict comes from {source}, not from the score."] if source else []
         said += ["The score comes from the post."] if score_is_the_posts else []
-    alone = f"By the model, picture and caption alone are {quoted(result.alone, config)}."
+    model = "our model" if row["opinion"] else "the model"
+    alone = f"By {model}, picture and caption alone are {quoted(result.alone, config)}."
     return " ".join([*said, alone]) if said else None
 
 

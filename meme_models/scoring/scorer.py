@@ -11,6 +11,7 @@ import numpy as np
 from meme_models.common.errors import UsageError
 from meme_models.models.config import Thresholds
 from meme_models.models.contract import Classifier, PassageInput
+from meme_models.models.untrained import UNTRAINED, Untrained
 from meme_models.reading.media.inputs import Source, as_iterable, expand_sources
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import DEFAULT_ENGINE, load_engine
@@ -48,6 +49,8 @@ class Scorer:
     ) -> None:
         check_threshold(threshold)
         if threshold is not None:
+            if isinstance(model, Untrained):
+                raise UsageError(f"{UNTRAINED} So there is no score to set a threshold on.")
             review = min(model.config.thresholds.review, threshold)
             model = model.with_config(thresholds=Thresholds(review=review, hateful=threshold))
         self.model, self.ocr, self.memory, self.second_opinion = model, ocr, memory, second_opinion

@@ -12,6 +12,7 @@ from starlette.middleware import Middleware
 
 from meme_models.common.settings import settings
 from meme_models.common.terminal import say
+from meme_models.labelling.importing.importer import CaptionsOnly
 from meme_models.labelling.memory import PoolMemory
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.runtime import zerogpu
@@ -57,10 +58,10 @@ def serve(
         zerogpu.prepare(partial(gradio_adapter.set_current_page, page))
         on_exit.callback(page.close, verbose=False)
         on_exit.callback(service.wait_until_idle, seconds=1)
+        # The pool keeps an import's score, and an untrained model's means nothing.
+        scorer = (lambda: served.scorer().result()) if served.is_trained else CaptionsOnly
         route, labelling = on_exit.enter_context(
-            labelling_route(
-                host or gradio_adapter.default_host(), lambda: service.models.scorer().result(), served.policy
-            )
+            labelling_route(host or gradio_adapter.default_host(), scorer, served.policy)
         )
         routes.append(route)
         link = None

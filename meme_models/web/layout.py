@@ -53,6 +53,7 @@ def add_tabs(served: ServedModels, opinion: OpinionSettings | None = None) -> No
                 flagged_in_demo=DEMO_FLAGGED,
                 policy=policy,
                 opinion=opinion,
+                is_trained=served.is_trained,
                 verdicts=verdicts(policy),
                 details=" ".join(detail.id for detail in policy.predicted_details),
                 trained_on=served.trained_on,

@@ -17,7 +17,8 @@ from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.known_memes import KnownMatch
 from meme_models.scoring.opinion.cascade import refer
-from meme_models.scoring.opinion.second_opinion import SecondOpinion
+from meme_models.scoring.opinion.question import Answer, NoAnswer, Question
+from meme_models.scoring.opinion.second_opinion import CROWDED, SecondOpinion
 from meme_models.scoring.pipeline import ScoreRequest
 from tests.labelling.support import wait_until
 from tests.opinion.support import DOUBTFUL, FAILURES, FLAGGED, FOREIGN, LOW, REVIEWED, SOON
@@ -172,6 +173,18 @@ def test_a_server_that_keeps_failing_is_left_alone_and_then_tried_again(cascade,
     wait_until(lambda: scorer.score(BLANK, DOUBTFUL)["opinion"])
 
 
+def test_a_long_queue_is_turned_away_and_the_server_is_not_blamed(cascade, chat):
+    def slowly(_):
+        time.sleep(0.4)
+        return gives(90)
+
+    chat.reply, second = slowly, cascade(at_once=1, seconds=3).second_opinion
+    asked = [second.ask(Question(MISOGYNY, "data:", str(at), None)) for at in range(30)]
+    unanswered = [one.result() for one in asked if isinstance(one.result(), NoAnswer)]
+    assert set(unanswered) == {CROWDED} and len(unanswered) == 30 - len(chat.calls)
+    assert isinstance(second.ask(Question(MISOGYNY, "data:", "later", None)).result(), Answer)
+
+
 def test_a_rate_limit_is_waited_out(cascade, chat):
     chat.reply = lambda _: gives(90) if len(chat.calls) > 2 else Reply(status=429, headers=SOON)
     assert cascade().score(BLANK, DOUBTFUL)["verdict"] == "hateful"
@@ -269,6 +282,7 @@ def test_every_format_holds_the_opinion_and_a_run_is_resumed_only_with_the_same(
 
 def test_the_command_takes_a_policy_only_with_a_second_opinion(score, chat):
     assert score("--policy", MISOGYNY_FILE)[0] == 2
+    assert score("--policy", MISOGYNY_FILE, "--second-opinion", MODEL, "--threshold", 0.4)[0] == 2
     status, out, _ = score("--policy", MISOGYNY_FILE, "--second-opinion", MODEL, "--format", "csv")
     assert (
         status == 0 and [row["verdict"] for row in csv.DictReader(out.splitlines())] == ["misogynistic"] * 2

@@ -13,7 +13,7 @@ from tests.labelling.support import wait_until
 from tests.opinion.support import DOUBTFUL, FAILURES, FLAGGED, LOW, REVIEWED
 from tests.support.chat_server import KEY, MODEL, ChatServer, gives
 from tests.support.moderator import PHONE, PICKER, downloaded_rows, file, part, small_meme, started
-from tests.support.policies import MARKUP
+from tests.support.policies import MARKUP, MISOGYNY_FILE
 from tests.support.server import running_server
 
 BOT = "a-key-of-sixteen-letters"
@@ -183,7 +183,7 @@ def test_a_list_is_scored_while_opinions_hang_and_a_failed_one_can_be_asked_agai
     expect(part(page, "status")).to_have_text("Second opinions: 7 to go…")
     assert sorted(row["status"] for row in downloaded_rows(page)) == ["scored"] + ["waiting"] * 7
     chat.open.set()
-    expect(part(page, "status")).to_contain_text("kept in this browser")
+    expect(part(page, "status")).to_contain_text("No second opinion came for 7 of these")
     expect(part(page, "verdict")).to_contain_text("There is no second opinion: its answer was not understood")
     page.get_by_role("button", name="See why").click()
     expect(page.locator("#inspect-tab [data-part=report]")).to_be_enabled()
@@ -195,3 +195,21 @@ def test_a_list_is_scored_while_opinions_hang_and_a_failed_one_can_be_asked_agai
     expect(part(page, "ask-again")).to_be_hidden()
     first = downloaded_rows(page)[0]
     assert (first["verdict"], first["opinion"], len(chat.calls)) == ("hateful", f"{MODEL} 60 =1+1", 8)
+    page.get_by_role("button", name="Retry the failed").click()
+    expect(part(page, "status")).to_contain_text("kept in this browser")
+    assert [row["verdict"] for row in downloaded_rows(page)] == ["hateful"] * 7 + ["not hateful"]
+
+
+def test_a_policy_with_no_model_is_served_by_the_opinion_alone(new_page, tmp_path):
+    with ChatServer(gives(70, kind=["shaming"])) as chat:
+        options = ["--policy", str(MISOGYNY_FILE), "--second-opinion", MODEL]
+        with running_server(tmp_path, chat.environment(), options=options) as server:
+            row = score(server.url, new_meme(LOW)).json()
+            assert (row["verdict"], row["kind"], row["model"]) == ("misogynistic", ["shaming"], "untrained")
+            page = new_page()
+            page.goto(server.url)
+            expect(part(started(page), "elsewhere")).to_contain_text("Memes are sent on")
+            page.set_input_files(PICKER, file("a.jpg", new_meme(LOW)))
+            expect(part(page, "verdict")).to_contain_text("70% likely to be misogynistic")
+            expect(part(page, "verdict")).to_contain_text("No score")
+            expect(part(page, "glance")).to_be_hidden()

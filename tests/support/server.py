@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +50,7 @@ def running_server(
     port: int = 0,
     module: str = "meme_models",
     real_model: bool = False,
+    options: Sequence[str] = (),
 ) -> Iterator[Server]:
     """Yields once the page answers; the models may still be loading. Stops it with SIGTERM.
 
@@ -65,7 +66,7 @@ def running_server(
             own["MEME_MODELS_MODEL"] = str(write_model(Path(scratch, NAME)))
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [sys.executable, "-m", module, "serve", "--port", str(port)],
+                [sys.executable, "-m", module, "serve", "--port", str(port), *options],
                 env={**os.environ, **own, **(env or {})},
                 stdout=output,
                 stderr=subprocess.STDOUT,

@@ -8,7 +8,7 @@ from meme_models.labelling.store.events import Suggestion
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.runtime.threads import batches
 from meme_models.scoring.judging import Result
-from meme_models.scoring.opinion.cascade import Referral, referral_of
+from meme_models.scoring.opinion.cascade import REVIEW_FROM, Referral, referral_of
 from meme_models.scoring.opinion.question import Answer
 from meme_models.scoring.opinion.second_opinion import SecondOpinion
 from meme_models.scoring.options import ScoreOptions
@@ -33,8 +33,9 @@ def suggest(pool: Pool, memes: Sequence[str], scorer: Scorer, second: SecondOpin
     stored = 0
     for meme, _, answer in progress(second.answers(_referrals(pool, memes, scorer)), "Asking", len(memes)):
         if isinstance(answer, Answer):
+            details = answer.details if answer.opinion["chance"] >= REVIEW_FROM else {}
             pool.store.record(
-                Suggestion(meme=meme, question=scorer.policy.id, details=answer.details, **answer.opinion)
+                Suggestion(meme=meme, question=scorer.policy.id, details=details, **answer.opinion)
             )
             stored += 1
     return stored

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
+CROWDED = NoAnswer("too many memes are waiting for one")
 _REMEMBERED = 50_000
 # How far a stream reads past a meme that waits for its answer.
 _READ_AHEAD = 256
@@ -73,7 +74,7 @@ class SecondOpinion:
         with self._lock:
             future = self._answers.pop(key, None)
             if future is None or (future.done() and isinstance(future.result(), NoAnswer)):
-                future = asyncio.run_coroutine_threadsafe(self._counted(question), _event_loop())
+                future = asyncio.run_coroutine_threadsafe(self._in_turn(question), _event_loop())
             self._answers[key] = future
             if len(self._answers) > _REMEMBERED:
                 self._answers.popitem(last=False)
@@ -95,7 +96,7 @@ class SecondOpinion:
             return item, referral, future.result() if future else None
 
         for item, referral in items:
-            # A question's time runs from when it is asked, so none is left to queue.
+            # A question that queues for too long is given up, so none is left to queue.
             unfinished = {future for future, _, _ in waiting if future and not future.done()}
             if referral and len(unfinished) >= self.settings.at_once:
                 wait(unfinished, return_when=FIRST_COMPLETED)
@@ -125,8 +126,17 @@ class SecondOpinion:
 
         return Chat(self.settings, self._count_call)
 
-    async def _counted(self, question: Question) -> Answer | NoAnswer:
-        answer = await self._answer(question)
+    async def _in_turn(self, question: Question) -> Answer | NoAnswer:
+        """Wait for a slot, ask, and count what came of it. A long queue is no failure of the server."""
+        try:
+            await asyncio.wait_for(self._slots.acquire(), self.settings.seconds)
+        except asyncio.TimeoutError:
+            answer: Answer | NoAnswer = CROWDED
+        else:
+            try:
+                answer = await self._answer(question)
+            finally:
+                self._slots.release()
         if isinstance(answer, NoAnswer):
             self._unanswered[answer.cause] += 1
         else:
@@ -140,13 +150,8 @@ class SecondOpinion:
         chat, began = self._chat, time.monotonic()
         if began < self._rests_until:
             return NoAnswer(self._last_cause)
-
-        async def in_turn() -> Answer | NoAnswer:
-            async with self._slots:
-                return await chat.ask(question)
-
         try:
-            answer = await asyncio.wait_for(in_turn(), self.settings.seconds)
+            answer = await asyncio.wait_for(chat.ask(question), self.settings.seconds)
         except NotSent as error:
             return NoAnswer(str(error))
         except (ServerTrouble, asyncio.TimeoutError) as error:

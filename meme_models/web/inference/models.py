@@ -11,9 +11,9 @@ from meme_models.common.errors import MemeModelsError
 from meme_models.common.refusals import Failed, Refused
 from meme_models.common.settings import settings
 from meme_models.common.terminal import say
+from meme_models.models import untrained
 from meme_models.models.config import read_config
 from meme_models.models.registry import SHIPPED_MODELS, model_folder
-from meme_models.models.untrained import config_for
 from meme_models.policies import HATE, Policy
 from meme_models.runtime import zerogpu
 
@@ -32,9 +32,10 @@ class ServedModels:
     def __init__(self, model: str, policy: Policy | None = None) -> None:
         self._model, self._followed = model, policy
         self._folder: Path | None = None
+        self.is_trained = True
         try:
             folder = model_folder(model).resolve()
-            config = config_for(read_config(folder), policy)
+            config = untrained.config_for(read_config(folder), policy)
             # A shipped model's weights are trusted, which saves the page a wait for torch.
             if model not in SHIPPED_MODELS:
                 from meme_models.models.classifiers import load_classifier
@@ -42,6 +43,7 @@ class ServedModels:
                 load_classifier(folder, policy)
             self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
             self.languages, self.policy = config.language_names, config.policy
+            self.is_trained = config.classifier != untrained.NAME
         except MemeModelsError:
             if not settings().on_space:
                 raise
@@ -54,7 +56,7 @@ class ServedModels:
         shipped = SHIPPED_MODELS if self.policy.is_hate else {}
         self.others = {name: about for name, about in shipped.items() if name != self.name}
         self.about = {
-            self.name: SHIPPED_MODELS.get(model if model == self.name else "", "This server's own model")
+            self.name: SHIPPED_MODELS.get(model if self.is_trained else "", "This server's own model")
         } | self.others
         self._scorers: dict[str, Future[Scorer]] = {}
         self._lock = threading.Lock()

@@ -13,7 +13,7 @@ from meme_models.models.config import ClassifierConfig
 from meme_models.scoring.judging import Result
 from meme_models.scoring.opinion.cascade import Referral, needs_opinion, refer
 from meme_models.scoring.opinion.question import Answer, NoAnswer
-from meme_models.scoring.opinion.second_opinion import SecondOpinion
+from meme_models.scoring.opinion.second_opinion import CROWDED, SecondOpinion
 from meme_models.web.auth.callers import Caller
 from meme_models.web.server.limits import Slots
 
@@ -54,7 +54,7 @@ class Opinions:
             with self._room.slot(caller), self._scoring.vacated_by(caller):
                 answers = await asyncio.gather(*(self._ask(one, caller) for one in referrals))
         except Busy:
-            answers = [NoAnswer("too many memes are waiting for one")] * len(needy)
+            answers = [CROWDED] * len(needy)
         asked = zip(needy, referrals, answers, strict=True)
         joined = {at: self._join(results[at], referral, answer) for at, referral, answer in asked}
         return [joined.get(at, result) for at, result in enumerate(results)]

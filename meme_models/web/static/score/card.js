@@ -5,7 +5,7 @@ import { el, fill } from "../shared/dom.js";
 import { server } from "../shared/server.js";
 import { Status } from "../shared/status.js";
 import { wireGlance } from "./glance.js";
-import { awaitsOpinion } from "./list.js";
+import { awaitsOpinion, lacksOpinion } from "./list.js";
 import { poolNote } from "./pool.js";
 import { FILE_NOT_KEPT } from "./runner.js";
 import { staleNote, wireWords } from "./words.js";
@@ -57,11 +57,11 @@ export function wireCard(parts, list) {
 
   /** @param {import("./list.js").Meme} meme */
   function drawOpinion(meme) {
-    const { second_opinion, opinion_error } = meme.result ?? {};
+    const { opinion_error } = meme.result ?? {};
     if (awaitsOpinion(meme))
       opinionStatus.working("Waiting for a second opinion, which may change this verdict…");
     else opinionStatus.fail(opinion_error ? `There is no second opinion. ${opinion_error}` : "");
-    parts.askAgain.hidden = second_opinion !== "failed" || !meme.file;
+    parts.askAgain.hidden = !lacksOpinion(meme);
   }
 
   /** @param {import("./list.js").Meme} meme */
@@ -91,9 +91,7 @@ export function wireCard(parts, list) {
 
   parts.veil.addEventListener("change", () => list.update(shown.id, { blurred: parts.veil.checked }));
   parts.retry.addEventListener("click", () => list.retry(({ id }) => id === shown.id));
-  parts.askAgain.firstChild.addEventListener("click", () =>
-    list.setOpinion(shown.id, { second_opinion: "awaited" }),
-  );
+  parts.askAgain.firstChild.addEventListener("click", () => list.askAgain([shown]));
   parts.drop.addEventListener("click", () => list.drop(shown.id));
   parts.inspect.addEventListener("click", seeWhy);
   parts.startList.addEventListener("click", () => list.start());

@@ -50,7 +50,7 @@ export function wireGlance(parts) {
   /** @param {Meme | undefined} meme */
   function draw(meme) {
     const before = shown;
-    shown = meme?.file && meme.result ? meme : undefined;
+    shown = meme?.file && meme.result && !("untrained" in parts.glance.dataset) ? meme : undefined;
     parts.glance.hidden = !shown;
     if (gistOf(shown) === gistOf(before)) return;
     struck = [];

@@ -51,6 +51,8 @@ export const isWaiting = (meme) => !meme.failure && !(meme.result && isCurrent(m
 /** @param {Meme} meme */
 export const awaitsOpinion = (meme) =>
   Boolean(meme.file) && meme.result?.second_opinion === "awaited" && isCurrent(meme, meme.result);
+/** @param {Meme} meme */
+export const lacksOpinion = (meme) => Boolean(meme.file) && meme.result?.second_opinion === "failed";
 /** What our own model said, whatever a second opinion has added. @param {any} result @returns {string} */
 export const gistOf = ({ ours, row, figure }) =>
   ours ?? JSON.stringify([row.verdict, row.reason, row.model, figure]);
@@ -59,6 +61,7 @@ export const gistOf = ({ ours, row, figure }) =>
 const worstFirst = (one, other) =>
   rankOf(one) - rankOf(other) ||
   (other.result?.row.score ?? 0) - (one.result?.row.score ?? 0) ||
+  (other.result?.row.opinion?.chance ?? 0) - (one.result?.row.opinion?.chance ?? 0) ||
   one.added - other.added;
 
 /** @param {Meme} meme @param {string} filter */
@@ -203,6 +206,11 @@ export class MemeList extends EventTarget {
     const meme = this.get(id);
     if (meme?.result)
       this.#show(meme, { ...meme.result, opinion_error: null, ...fields, ours: gistOf(meme.result) });
+  }
+
+  /** Has the second opinions that failed asked for again. @param {Meme[]} memes */
+  askAgain(memes) {
+    for (const { id } of memes.filter(lacksOpinion)) this.setOpinion(id, { second_opinion: "awaited" });
   }
 
   /** @param {Meme} meme @param {any} result */

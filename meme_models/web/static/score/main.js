@@ -12,7 +12,7 @@ import { csvOf } from "./csv.js";
 import { wireDecisions } from "./decisions.js";
 import { wireDemo } from "./demo.js";
 import { wireIntake } from "./intake.js";
-import { awaitsOpinion, decisionOf, isWaiting, MemeList, policy } from "./list.js";
+import { awaitsOpinion, decisionOf, isWaiting, lacksOpinion, MemeList, policy } from "./list.js";
 import { OpinionRunner } from "./opinions.js";
 import { wirePool } from "./pool.js";
 import { isUnsaved } from "./rulings.js";
@@ -45,6 +45,7 @@ export async function start(element) {
   function showProgress() {
     const [all, waiting] = [list.count("all"), list.all.filter(isWaiting).length];
     const awaited = list.isList && list.all.filter(awaitsOpinion).length;
+    const lacking = list.isList && list.all.filter(lacksOpinion).length;
     const paced = Date.now() - busyAt < 30_000 ? ", as fast as the server allows" : "";
     // With a list, the warning tells of it: on a phone, this line is off screen by then.
     if (server.down) status.fail(all ? "" : DOWN);
@@ -52,6 +53,7 @@ export async function start(element) {
     else if (server.loading) status.working(LOADING);
     else if (waiting) status.working(`Scoring: ${waiting} to go${paced}…`);
     else if (awaited) status.working(`Second opinions: ${awaited} to go…`);
+    else if (lacking) status.fail(`No second opinion came for ${lacking} of these, so our verdicts stand.`);
     else status.say(!list.isList ? "" : shelf.lasts && !isFramed ? KEPT : "All scored.");
     warning.fail([server.down && DOWN, !shelf.lasts && NOT_KEPT].filter(Boolean).join(" "));
     if (shelf.lingers) notice.fail(NOT_DELETED);

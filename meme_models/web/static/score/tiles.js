@@ -1,7 +1,7 @@
 // The list as thumbnails, with its filters.
 
 import { arrange, el, fill } from "../shared/dom.js";
-import { decisionOf, verdictOf } from "./list.js";
+import { decisionOf, lacksOpinion, verdictOf } from "./list.js";
 
 /** @param {import("./list.js").MemeList} list */
 export function wireTiles(parts, list) {
@@ -41,7 +41,7 @@ export function wireTiles(parts, list) {
 
   function draw() {
     parts.queue.hidden = !list.isList;
-    parts.retryAll.hidden = !list.all.some((meme) => meme.failure && meme.file);
+    parts.retryAll.hidden = !list.all.some((meme) => (meme.failure && meme.file) || lacksOpinion(meme));
     for (const [filter, button] of filters) {
       fill(button.querySelector("b"), list.count(filter));
       button.hidden = ["failed", "waiting"].includes(filter) && !list.count(filter) && filter !== list.filter;
@@ -65,6 +65,9 @@ export function wireTiles(parts, list) {
   }
 
   for (const [filter, button] of filters) button.addEventListener("click", () => list.showOnly(filter));
-  parts.retryAll.addEventListener("click", () => list.retry(() => true));
+  parts.retryAll.addEventListener("click", () => {
+    list.retry(() => true);
+    list.askAgain(list.all);
+  });
   list.addEventListener("change", draw);
 }
