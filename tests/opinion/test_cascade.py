@@ -133,6 +133,8 @@ def test_the_key_goes_nowhere_else(cascade, chat, monkeypatch):
     assert KEY not in str(scorer.score(BLANK, DOUBTFUL))
     assert KEY.encode() not in pickle.dumps(scorer)
     monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
+    chat.reply = gives(90)
+    assert cascade(key="0").score(BLANK, DOUBTFUL)["opinion"]["chance"] == 90
     cascade(key="").score(BLANK, DOUBTFUL)
     assert "authorization" not in chat.calls[-1].headers
 

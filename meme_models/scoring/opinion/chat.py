@@ -16,7 +16,7 @@ _MAX_TOKENS = 2_000
 _MAX_REPLY_BYTES = 2**20
 # The client adds others from OPENAI_* variables, which are meant for another server.
 _HEADERS_SENT = ("host", "accept", "content-type", "content-length", "user-agent", "x-stainless-raw-response")
-_REFUSED = "it refused to answer"
+_MIN_SECRET_LENGTH = 8
 
 
 class ServerTrouble(Exception):
@@ -71,10 +71,10 @@ class Chat:
                 return NoAnswer(f"its server refused the meme (HTTP {error.status_code})")
             what = "is limiting the rate" if error.status_code == 429 else "gave an error"
             raise ServerTrouble(f"its server {what} (HTTP {error.status_code})") from None
-        except (openai.APIError, httpx2.HTTPError):
+        except (openai.APIError, httpx2.HTTPError, OSError):
             raise ServerTrouble("its server could not be reached") from None
         if choice.message.refusal or choice.finish_reason == "content_filter":
-            return NoAnswer(_REFUSED)
+            return NoAnswer("it refused to answer")
         if choice.finish_reason == "length":
             return NoAnswer("its answer was cut short")
         text = self._without_key(choice.message.content or "")
@@ -121,4 +121,6 @@ class Chat:
             say(f"The second opinion's server answered {status}. {self._without_key(words)[:200]}")
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._settings.key, "[the key]") if self._settings.key else text
+        """Take the key out of a server's text. A short one, such as 0, is a dummy that answers hold."""
+        key = self._settings.key or ""
+        return text.replace(key, "[the key]") if len(key) >= _MIN_SECRET_LENGTH else text

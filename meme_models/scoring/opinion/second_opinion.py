@@ -2,13 +2,13 @@
 
 import asyncio
 import hashlib
+import os
 import threading
 import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cache, cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, TypeVar
 
 from meme_models.common.errors import UsageError
@@ -34,8 +34,8 @@ _DAY_SECONDS = 24 * 3600
 
 
 @cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """Start the thread on which calls wait. Unlike a blocked thread, a task can be ended at its deadline."""
+def _event_loop(process: int) -> asyncio.AbstractEventLoop:
+    """Start the thread on which a process's calls wait. A forked one lacks its parent's."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="second opinion", daemon=True).start()
     return loop
@@ -74,7 +74,8 @@ class SecondOpinion:
         with self._lock:
             future = self._answers.pop(key, None)
             if future is None or (future.done() and isinstance(future.result(), NoAnswer)):
-                future = asyncio.run_coroutine_threadsafe(self._in_turn(question), _event_loop())
+                # Unlike a blocked thread, a task can be ended at its deadline.
+                future = asyncio.run_coroutine_threadsafe(self._in_turn(question), _event_loop(os.getpid()))
             self._answers[key] = future
             if len(self._answers) > _REMEMBERED:
                 self._answers.popitem(last=False)
@@ -173,7 +174,7 @@ class SecondOpinion:
         self.calls += 1
 
 
-def policy_to_follow(file: str | PathLike[str] | None, second: SecondOpinion | None) -> Policy | None:
+def policy_to_follow(file: str | os.PathLike[str] | None, second: SecondOpinion | None) -> Policy | None:
     """Read the policy that was named for scoring, if any. Only a second opinion can follow it."""
     if file and not second:
         raise UsageError(
