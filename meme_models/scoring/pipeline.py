@@ -219,5 +219,11 @@ def _with_context(
             post_findings.append(post.findings)
     if row["verdict"] != before_the_post:
         source = "post"
-    result = replace(result, is_known=is_known, post_findings=tuple(post_findings))
-    return replace(result, row=row, is_positive=is_positive, verdict_from=source)
+    return replace(
+        result,
+        row=row,
+        is_positive=is_positive,
+        verdict_from=source,
+        is_known=is_known,
+        post_findings=tuple(post_findings),
+    )

@@ -228,6 +228,6 @@ class AnnotatorActions:
         return card | {"suggestion": suggestion.to_data()} if suggestion else card
 
     def _suggestion_to_show(self, meme: str) -> Suggestion | None:
-        """Give a meme's suggestion if the owner shows them. Votes that measure models are never swayed."""
+        """Give a meme's suggestion if the owner shows them. It never sways a held-out meme's votes."""
         states = self._store.states_of([meme]) if self._store.log.rules().shows_suggestions else []
         return next((state.suggestion for state in states if not state.facts.held_out), None)

@@ -31,7 +31,7 @@ class Referral:
 
 def needs_opinion(result: Result, config: ClassifierConfig) -> bool:
     """Whether a meme is neither flagged nor known, and scores high enough or could not be judged."""
-    if result.row["verdict"] == config.policy.positive or result.is_known or result.meme.is_text:
+    if result.row["verdict"] == config.policy.positive or result.is_known:
         return False
     found = (result.findings, *result.post_findings)
     return any(one.score >= config.asks_from or always_needs_review(one) for one in found)

@@ -43,9 +43,10 @@ export async function start(element) {
   let downloaded;
 
   function showProgress() {
-    const [all, waiting] = [list.count("all"), list.all.filter(isWaiting).length];
-    const awaited = list.isList && list.all.filter(awaitsOpinion).length;
-    const lacking = list.isList && list.all.filter(lacksOpinion).length;
+    const memes = list.all;
+    const [all, waiting] = [memes.length, memes.filter(isWaiting).length];
+    const awaited = list.isList && memes.filter(awaitsOpinion).length;
+    const lacking = list.isList && memes.filter(lacksOpinion).length;
     const paced = Date.now() - busyAt < 30_000 ? ", as fast as the server allows" : "";
     // With a list, the warning tells of it: on a phone, this line is off screen by then.
     if (server.down) status.fail(all ? "" : DOWN);
