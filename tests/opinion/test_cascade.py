@@ -13,6 +13,7 @@ from PIL import Image
 
 from meme_models.cli import main
 from meme_models.common.settings import opinion_settings, settings
+from meme_models.explaining.wording import shows_score
 from meme_models.reading.draw import draw_caption
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.known_memes import KnownMatch
@@ -234,7 +235,9 @@ def test_under_a_policy_with_no_model_every_meme_is_sent(cascade, chat):
         ("review", [], "untrained"),
     ]
     assert MISOGYNY.guidelines in chat.calls[0].instructions
-    assert cascade(MISOGYNY, clears=1).score(BLANK, FLAGGED)["verdict"] == "not misogynistic"
+    scorer = cascade(MISOGYNY, clears=1)
+    cleared = scorer.score(BLANK, FLAGGED)
+    assert cleared["verdict"] == "not misogynistic" and not shows_score(cleared, scorer.thresholds)
 
 
 @pytest.fixture

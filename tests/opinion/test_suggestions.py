@@ -84,6 +84,19 @@ def test_only_a_named_opinion_goes_through_the_pool_and_it_skips_what_people_set
     assert MISOGYNY.question in chat.calls[0].instructions
 
 
+def test_an_answer_about_a_meme_that_was_taken_down_meanwhile_is_not_called_stored(
+    command, service, chat, memes, keywords
+):
+    def takes_it_down(_):
+        managing(service).take_down(*service.store.memes.ids())
+        return gives(80)
+
+    chat.reply = takes_it_down
+    status, out, _ = command("import", memes / "1.jpg", "--model", keywords, "--second-opinion", MODEL)
+    assert status == 0 and len(chat.calls) == 1 and "0 model-labelled suggestions stored" in out
+    assert not service.store.log.of_kind(Suggestion)
+
+
 def test_the_queue_takes_disagreements_first_and_no_model_orders_the_held_out_share(service):
     pairs = {"far apart": (0.1, 95), "apart": (0.7, 10), "unsure": (0.49, None), "agreed": (0.2, 5)}
     for number, (name, (score, chance)) in enumerate(reversed(pairs.items())):

@@ -34,10 +34,9 @@ def suggest(pool: Pool, memes: Sequence[str], scorer: Scorer, second: SecondOpin
     for meme, _, answer in progress(second.answers(_referrals(pool, memes, scorer)), "Asking", len(memes)):
         if isinstance(answer, Answer):
             details = answer.details if answer.opinion["chance"] >= REVIEW_FROM else {}
-            pool.store.record(
-                Suggestion(meme=meme, question=scorer.policy.id, details=details, **answer.opinion)
-            )
-            stored += 1
+            suggestion = Suggestion(meme=meme, question=scorer.policy.id, details=details, **answer.opinion)
+            # The pool stores nothing of a meme that was taken down while the answer was on its way.
+            stored += pool.store.log.has(pool.store.record(suggestion))
     return stored
 
 

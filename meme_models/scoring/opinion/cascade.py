@@ -74,7 +74,7 @@ def with_answer(row: Row, answer: Answer | NoAnswer, policy: Policy, may_clear: 
     row = {**row, "opinion": answer.opinion}
     said = f"A second opinion puts the chance that it is {policy.positive} at {chance}%"
     if may_clear and (ours, theirs) == (REVIEW, policy.negative):
-        cleared = {"verdict": theirs, "reason": f"{said}, which clears it."}
+        cleared = {"verdict": theirs, "reason": f"{row['reason']} {said}, which clears it."}
         return cast(Row, {**row, **cleared, **detail_cells(policy, {})})
     if policy.verdicts.index(theirs) <= policy.verdicts.index(ours):
         return row
