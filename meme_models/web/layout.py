@@ -33,6 +33,10 @@ _STYLESHEETS = [
     _STATIC / "score" / "first_screen.css",
     _STATIC / "shared" / "gradio.css",
 ]
+_NOT_LOADED = (
+    '<div class="mm"><p role="alert" class="mm-status" data-kind="error">'
+    "Part of this page did not load. Reload it.</p></div>"
+)
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"), autoescape=True, undefined=StrictUndefined
 )
@@ -76,14 +80,14 @@ def add_tabs(served: ServedModels, opinion: OpinionSettings | None = None) -> No
             # It is hidden, since the header has its own, which knows when a session has been ended.
             if gradio_adapter.on_space() and os.environ.get("OAUTH_CLIENT_ID"):
                 gr.LoginButton(visible=False)
-            _html('<div class="mm"><meme-label></meme-label></div>')
+            _html('<div class="mm"><meme-label></meme-label></div>', _start_script("labelling"))
         if policy.is_hate:
             with gr.Tab("Study", id="study"):
                 report = (files("meme_models.study") / "shipped" / "report.html").read_text(encoding="utf-8")
                 _html(f'<div class="mm">{report[report.index("<article") : report.index("</body>")]}</div>')
         # Last, since its button is hidden from all but owners.
         with gr.Tab("Manage", id="manage", elem_id="manage"):
-            _html('<div class="mm"><meme-manage></meme-manage></div>')
+            _html('<div class="mm"><meme-manage></meme-manage></div>', _start_script("labelling"))
 
 
 def page_theme() -> gr.themes.Base:
@@ -103,9 +107,14 @@ def page_theme() -> gr.themes.Base:
 
 def _panel(name: str, **values: object) -> None:
     """Add the template `templates/NAME.html` to the page, and run `start` of `static/NAME/main.js` on it."""
-    script = f"new URL('page/static/{name}/main.js', document.baseURI)"
-    markup = _templates.get_template(f"{name}.html").render(values)
-    _html(markup, f"import({script}).then((module) => module.start(element));")
+    _html(_templates.get_template(f"{name}.html").render(values), _start_script(name))
+
+
+def _start_script(name: str) -> str:
+    """Give a script that loads `static/NAME/main.js` and runs its `start`, or says that it did not load."""
+    address = f"new URL('page/static/{name}/main.js', document.baseURI)"
+    tell = f"console.error(error); element.insertAdjacentHTML('afterbegin', `{_NOT_LOADED}`);"
+    return f"import({address}).then((module) => module.start?.(element), (error) => {{ {tell} }});"
 
 
 def _html(markup: str, script: str | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from meme_models.common.examples import example_folder
@@ -125,3 +126,25 @@ def test_a_picture_and_an_explanation_that_the_server_failed_are_tried_again(ope
     page.route("**/page/explain", lambda route: route.fulfill(body=""), times=1)
     page.get_by_role("button", name="See why").click()
     expect(explained(page).locator(".mm-waterfall")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("script", "tab"),
+    [
+        ("masthead/main.js", "Score"),
+        ("score/list.js", "Score"),
+        ("inspect/inquiry.js", "Inspect"),
+        ("labelling/label.js", "Label"),
+    ],
+)
+def test_a_script_that_did_not_arrive_is_told_of_and_loading_again_mends_it(new_page, server, script, tab):
+    page = new_page()
+    page.route(f"**/page/static/{script}", lambda route: route.abort())
+    page.goto(server.url)
+    open_tab(page, tab)
+    notice = page.get_by_role("alert").filter(has_text="did not load")
+    expect(notice.first).to_be_visible()
+    page.unroute_all()
+    page.goto(server.url)
+    inspect_example(started(page), "A mild attack")
+    expect(notice).to_have_count(0)
