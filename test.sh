@@ -9,6 +9,7 @@ missing=()
 if ! command -v chromium >/dev/null || ! command -v tesseract >/dev/null; then
     missing+=(chromium tesseract-ocr tesseract-ocr-eng fonts-dejavu-core fonts-liberation)
 fi
+command -v espeak-ng >/dev/null || missing+=(espeak-ng)
 # It needs half the CPU of the whole browser for each page. Ubuntu does not have it.
 if ! command -v chromium-headless-shell >/dev/null && grep -qsx ID=debian /etc/os-release; then
     missing+=(chromium-headless-shell)
@@ -21,7 +22,7 @@ if ((${#missing[@]})); then
         $as_root apt-get update
         $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
     else
-        echo "Some tests need Node and Tesseract on PATH, and Chromium (or: .venv/bin/playwright install chromium)." >&2
+        echo "Some tests need Node, Tesseract and eSpeak NG on PATH, and Chromium (or: .venv/bin/playwright install chromium)." >&2
     fi
 fi
 

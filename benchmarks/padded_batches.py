@@ -29,7 +29,7 @@ def captions(examples, precision, device):
     settings.cache_clear()
     ocr._load.cache_clear()
     with (
-        patch("meme_models.reading.ocr.networks.gpu", lambda: device),
+        patch("meme_models.reading.ocr_networks.gpu", lambda: device),
         patch.object(torch.nn.Module, "half", torch.nn.Module.float)
         if precision == "fp32"
         else nullcontext(),

@@ -31,12 +31,20 @@ class Settings:
     api_keys: str | None = field(default=None, repr=False)
     model: str | None = None
     opinion: str | None = None
+    queue_days: int = 30
 
 
 def _path(variable: str) -> Path | None:
     """Read a path from an environment variable, or return None if it is unset or empty."""
     value = os.environ.get(variable)
     return Path(value).expanduser() if value else None
+
+
+def _whole_number(variable: str) -> int | None:
+    """Read a number from 1 up from an environment variable, or return None if it is unset or empty."""
+    if (value := os.environ.get(variable, "").strip()) and not re.fullmatch(r"[1-9][0-9]{0,8}", value):
+        raise UsageError(f"{variable} must be a whole number from 1 up, not {value!r}.")
+    return int(value) if value else None
 
 
 def names_in(listed: str) -> list[str]:
@@ -63,6 +71,7 @@ def settings() -> Settings:
         api_keys=os.environ.get("MEME_MODELS_API_KEYS", "").strip() or None,
         model=os.environ.get("MEME_MODELS_MODEL", "").strip() or None,
         opinion=os.environ.get(OPINION, "").strip() or None,
+        queue_days=_whole_number("MEME_MODELS_QUEUE_DAYS") or Settings.queue_days,
     )
 
 
@@ -102,10 +111,8 @@ def opinion_settings(model: str | None) -> OpinionSettings | None:
         raise UsageError(f"{OPINION}_CLEARS must be yes or no, not {clears!r}.")
     bounds = {}
     for name in ("seconds", "at_once", "daily_cap"):
-        if value := os.environ.get(variable := f"{OPINION}_{name.upper()}", "").strip():
-            if not re.fullmatch(r"[1-9][0-9]{0,8}", value):
-                raise UsageError(f"{variable} must be a whole number from 1 up, not {value!r}.")
-            bounds[name] = int(value)
+        if value := _whole_number(f"{OPINION}_{name.upper()}"):
+            bounds[name] = value
     url = url.rstrip("/").removesuffix("/chat/completions")
     return OpinionSettings(model, url, key or None, clears.lower() in ("1", "yes", "true"), **bounds)
 

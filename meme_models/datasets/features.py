@@ -27,8 +27,9 @@ from meme_models.reading.words import Reading
 from meme_models.runtime.cache import cached, disk_cache
 from meme_models.runtime.processes import WorkerProcesses
 from meme_models.runtime.threads import BATCH_SIZE, batches, parallel_map, parallel_stream
+from meme_models.scoring.edits import apply_edits
 from meme_models.scoring.judging import passage_input
-from meme_models.scoring.pipeline import ScoreRequest, apply_edits, cached_readings, or_raise, read_batch
+from meme_models.scoring.pipeline import ScoreRequest, cached_readings, or_raise, read_batch
 from meme_models.sources.files import UnreadableFile
 
 _CAPTIONS_PER_BATCH = 256

@@ -16,11 +16,13 @@ from meme_models.reading.meme import Meme
 from meme_models.reading.words import Word
 from meme_models.runtime.cache import use_cache
 from meme_models.runtime.threads import parallel_map
+from meme_models.scoring.edits import apply_edits
 from meme_models.scoring.judging import Result, judge
 from meme_models.scoring.options import ScoreOptions, check_caption
-from meme_models.scoring.pipeline import ScoreRequest, apply_edits, or_raise, read_batch
+from meme_models.scoring.pipeline import ScoreRequest, or_raise, read_batch
 from meme_models.scoring.rows import Row, failed_row
 from meme_models.scoring.scorer import Scorer
+from meme_models.scoring.speech import with_speech
 from meme_models.scoring.verdict import always_needs_review
 
 
@@ -152,7 +154,7 @@ class Explanation:
     def row(self) -> ExplainRow:
         """Give the meme's row, with its logit, shares and word weights added."""
         return ExplainRow(
-            **self.scored,
+            **self._with_speech(self._result).row,
             logit=_rounded(self.shares.logit),
             base=_rounded(self.shares.base),
             shares={name: _rounded(share) for name, share in self.shares.parts.items()},
@@ -165,10 +167,10 @@ class Explanation:
         `whole` is the meme's result, if it was scored with more than is explained here: its `post`, or a
         memory. `listed` is as for `verdict_html`.
         """
-        row = whole.row if whole else self._judge(self.text).row if self.struck else self.scored
-        as_read = None if self.text is None else self._judge(None).row
+        whole = whole or self._with_speech(self._judge(self.text) if self.struck else self._result)
+        as_read = None if self.text is None else self._with_speech(self._judge(None)).row
         return self._render(
-            "report.html", whole, row=row, post=post, listed=listed, as_read=as_read, interactive=False
+            "report.html", whole, row=whole.row, post=post, listed=listed, as_read=as_read, interactive=False
         )
 
     def html(self, interactive: bool = False, whole: Result | None = None) -> str:
@@ -203,6 +205,10 @@ class Explanation:
         return apply_edits(
             self._as_read, ScoreOptions(text, None, frozenset(struck)), self.scorer.model.lettering
         )
+
+    def _with_speech(self, result: Result) -> Result:
+        with use_cache(self._features):
+            return with_speech(self.scorer.model, result)
 
     def _judge(self, text: str | None, struck: Collection[int] = ()) -> Result:
         """Score the meme with this typed caption, less these words."""

@@ -116,4 +116,4 @@ def character_error_rate(text: str, truth: str) -> float:
 def _read_filtered(picture: Picture, engine: str, filter_name: str) -> Reading:
     """Apply an image filter to every frame, and read the result."""
     frames = tuple(apply_filter(frame, filter_name) for frame in picture.frames)
-    return read(replace(picture, frames=frames), engine)
+    return read(replace(picture, frames=frames, clip=None), engine)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from meme_models.explaining import drawing, wording
-from meme_models.reading.media.pixels import data_url
+from meme_models.reading.pixels import data_url
 from meme_models.scoring.rows import Row
 from meme_models.scoring.verdict import verdict_of
 

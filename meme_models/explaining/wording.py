@@ -30,7 +30,13 @@ _CARRIED_BY: dict[str | None, str] = {
     "picture": "picture",
     "mostly picture": "picture",
 }
-_SOURCES = {"ruling": "a ruling", "takedown": "a takedown", "post": "the post", "opinion": "a second opinion"}
+_SOURCES = {
+    "ruling": "a ruling",
+    "takedown": "a takedown",
+    "post": "the post",
+    "speech": "the speech",
+    "opinion": "a second opinion",
+}
 
 
 class Verdict(NamedTuple):
@@ -91,11 +97,14 @@ def source_note(result: Result, config: ClassifierConfig) -> str | None:
     """Say where a verdict or a score comes from, if not from the picture and caption."""
     row, source = result.row, _SOURCES.get(result.verdict_from)
     score_is_the_posts = row["score"] != result.alone["score"] and shows_score(row, config.thresholds)
-    if result.verdict_from == "post" and score_is_the_posts:
-        said = ["The verdict and its score come from the post."]
+    beside = " or ".join(
+        name for name, has in (("the post", result.post), ("the speech", result.meme.reading.speech)) if has
+    )
+    if result.verdict_from in ("post", "speech") and score_is_the_posts:
+        said = [f"The verdict and its score come from {beside}."]
     else:
         said = [f"The verdict comes from {source}, not from the score."] if source else []
-        said += ["The score comes from the post."] if score_is_the_posts else []
+        said += [f"The score comes from {beside}."] if score_is_the_posts else []
     model = "our model" if row["opinion"] else "the model"
     alone = f"By {model}, picture and caption alone are {quoted(result.alone, config)}."
     return " ".join([*said, alone]) if said else None

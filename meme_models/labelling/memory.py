@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from meme_models.common.errors import UsageError
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.reposts import is_taken_down, look_up
+from meme_models.labelling.reposts import as_still, frames_as_memes, is_taken_down, look_up
 from meme_models.labelling.store.events import Takedown, id_of_file
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
@@ -15,7 +14,7 @@ from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Repost
 from meme_models.policies import HATE, Policy
 from meme_models.reading.media.picture import Picture
-from meme_models.reading.words import Passage, Reading
+from meme_models.reading.words import Reading
 from meme_models.scoring.known_memes import KnownMatch
 from meme_models.scoring.rows import Known
 
@@ -38,12 +37,12 @@ class PoolMemory:
         """Return the pool's label or takedown that covers a meme or one of its frames, if there is one."""
         if _is_empty(self._pool.store):
             return None
-        whole = self._match(picture, reading, edited, policy)
+        whole = self._match(*as_still(picture, reading), edited, policy)
         if whole and whole.known:
             return whole
         # A still that is one frame of an animation has had the other frames added to it.
         frames = (
-            self._match(*still, edited, policy, is_part=True) for still in _frames_as_memes(picture, reading)
+            self._match(*still, edited, policy, is_part=True) for still in frames_as_memes(picture, reading)
         )
         return next(filter(None, frames), whole)
 
@@ -88,18 +87,6 @@ def _outranks(negative: Repost, positive: Repost) -> bool:
 def _keeps_caption(state: MemeState, edited: str | None) -> bool:
     """Return whether the caption is unedited, or was edited to the one that the pool has."""
     return edited is None or edited.casefold().split() == state.facts.caption.casefold().split()
-
-
-def _frames_as_memes(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Reading]]:
-    """Yield each judged frame of an animation as a still picture with its own reading."""
-    frames = picture.turned(reading.turn)
-    for at, passage in {one.frame: one for one in reversed(reading.passages)}.items():
-        if at is None or len(frames) == 1:
-            continue
-        lines = tuple(reading.lines[line] for line in passage.lines)
-        lettering = tuple(replace(word, frame=0) for word in reading.lettering if word.frame == at)
-        whole = Passage(tuple(range(len(lines))))
-        yield replace(picture, frames=(frames[at],)), Reading(lines, lettering=lettering, passages=(whole,))
 
 
 def _is_empty(store: Store) -> bool:

@@ -12,6 +12,7 @@ from meme_models.common.settings import Settings, settings
 from meme_models.labelling import keys
 from meme_models.labelling.keys import Key
 from meme_models.labelling.store.events import Admit, AnswerEvent, Consent, Event, Join, Takedown, Withdraw
+from meme_models.labelling.store.pictures import CLIP
 from meme_models.labelling.store.store import Store
 
 if TYPE_CHECKING:
@@ -71,7 +72,13 @@ class Pool:
 
     def picture(self, meme: str) -> bytes:
         """Return a meme's sharpest picture, fetching it from the Hub if need be."""
-        name = self.store.pictures.sharpest(meme)
+        return self._fetch(meme, self.store.pictures.sharpest(meme))
+
+    def clip_or_picture(self, meme: str) -> bytes:
+        """Return what a person is shown of a meme: its clip, as an MP4, or else its picture."""
+        return self._fetch(meme, meme + CLIP) if self.store.pictures.has_clip(meme) else self.picture(meme)
+
+    def _fetch(self, meme: str, name: str) -> bytes:
         content = self.store.pictures.get(name) or (self.mirror.picture(name) if self.mirror else None)
         if content is None:
             dataset = None if self.mirror else self.store.notes.get("dataset")

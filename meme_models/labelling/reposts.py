@@ -1,15 +1,16 @@
 """Find a meme's reposts in the pool, and take them down. Any thread may call these, outside a transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 from PIL.Image import Transpose
 
 from meme_models.common.errors import MemeModelsError
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.store.events import Event, Facts, Takedown
+from meme_models.labelling.store.events import Facts, Takedown
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.store import Store
 from meme_models.matching.fingerprint import Fingerprint
@@ -19,7 +20,7 @@ from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.ocr import DEFAULT_ENGINE
 from meme_models.reading.reader import read
-from meme_models.reading.words import Reading, Word
+from meme_models.reading.words import Passage, Reading, Word
 from meme_models.sources.files import UnreadableFile
 
 Receipt = TypeVar("Receipt")
@@ -31,6 +32,7 @@ def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Rea
     """Find the pool's memes that a picture repeats. `fingerprint` is `Fingerprint.of(picture, reading)`.
 
     With no `reading`, a watermark counts as an addition. A picture that is only on the Hub is fetched.
+    A frame says nothing of the rest of a clip, so a clip is never a plain copy, and is never repeated.
     """
 
     def frames_of(meme: str) -> Frames:
@@ -42,11 +44,36 @@ def look_up(pool: Pool, picture: Picture, fingerprint: Fingerprint, reading: Rea
     nearest = Index(pool.store.fingerprints.nearest(fingerprint).items())
     frames = picture.turned(reading.turn)
     found = nearest.look_up(fingerprint, frames, frames_of, reading.lettering, lettering_of)
-    if picture.has_every_frame:
+    found = replace(
+        found, reposts=tuple(one for one in found.reposts if not pool.store.pictures.has_clip(one.id))
+    )
+    if picture.has_every_frame and not picture.clip:
         return found
     # Anything may be on the frames that were not kept.
     unseen = (replace(one, changes=replace(one.changes, adds=True)) for one in found.reposts)
     return replace(found, reposts=tuple(unseen))
+
+
+def frames_as_memes(picture: Picture, reading: Reading) -> Iterator[tuple[Picture, Reading]]:
+    """Yield each judged frame of an animation or a clip as a still picture with its own reading."""
+    passages = {one.frame: one for one in reversed(reading.passages)}
+    for at, frame in enumerate(picture.stream(reading.turn) if picture.is_animated else ()):
+        if at in passages:
+            yield _frame_as_meme(replace(picture, frames=(frame.image,)), reading, passages[at])
+
+
+def as_still(picture: Picture, reading: Reading) -> tuple[Picture, Reading]:
+    """Give the frame that stands for a clip in the pool, with its reading. Anything else stays as it is."""
+    if not (picture.clip and picture.is_animated):
+        return picture, reading
+    frame = next(islice(picture.stream(reading.turn), reading.frame, None))
+    return _frame_as_meme(replace(picture, frames=(frame.image,)), reading, reading.passages[0])
+
+
+def _frame_as_meme(frame: Picture, reading: Reading, passage: Passage) -> tuple[Picture, Reading]:
+    lines = tuple(reading.lines[line] for line in passage.lines)
+    lettering = tuple(replace(word, frame=0) for word in reading.lettering if word.frame == passage.frame)
+    return frame, Reading(lines, lettering=lettering, passages=(Passage(tuple(range(len(lines)))),))
 
 
 def is_taken_down(store: Store, meme: str, fingerprint: Fingerprint, picture: Picture) -> bool:
@@ -60,7 +87,7 @@ def is_taken_down(store: Store, meme: str, fingerprint: Fingerprint, picture: Pi
     return any(takedown.covers(meme, one) for one in turned for takedown in hashed)
 
 
-def take_down(store: Store, state: MemeState, record: Callable[[Event], Receipt]) -> Receipt:
+def take_down(store: Store, state: MemeState, record: Callable[[Takedown], Receipt]) -> Receipt:
     """Take a meme down, with its reposts in the pool, even those that are turned or add something around it.
 
     A meme that lacks a part of it, or is drawn on it, is spared. Nothing waits for the Hub.

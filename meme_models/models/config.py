@@ -160,6 +160,7 @@ class ClassifierConfig(_Frozen):
 
     `languages` are those that it can judge, and `labels` has the names that each of its details can take.
     `opinion_from` is the score from which a second opinion is asked, if `calibrate` has set that.
+    `stopped_share` is the share of the user's sample that it stopped, for any cause, when it was calibrated.
     """
 
     format_version: int = FORMAT_VERSION
@@ -175,6 +176,7 @@ class ClassifierConfig(_Frozen):
     training_set_digest: str = ""
     base_rate: Rate | None = None
     opinion_from: Share | None = Field(default=None, exclude_if=lambda score: score is None)
+    stopped_share: Share | None = Field(default=None, exclude_if=lambda share: share is None)
 
     @field_validator("policy")
     @classmethod

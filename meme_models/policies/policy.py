@@ -29,6 +29,7 @@ Answers = Mapping[str, tuple[str, ...] | str]
 _TAKEN_ANSWERS = (REVIEW, "unsure", "skip", "failed", "waiting", "all", "undecided")
 # A detail's id is a column beside these in votes and exports, and a choice's is one in a scored row too.
 _TAKEN_IDS = """meme annotator name label meme_type skip_reason caption note guidelines details source origin
+    ref queued ruled_by
     confidence decided_by disputed skips keywords noisy_label addresses sha256 pdq family held_out image text
     descriptions score file file_name file_names split task worker user constructor
     saw_suggestion"""

@@ -66,6 +66,11 @@ class Meme:
         """The typed caption if there is one, or else the text that was read."""
         return self.reading.text if self.typed is None else self.typed
 
+    @property
+    def all_words(self) -> str:
+        """The caption, and after it a clip's speech."""
+        return " ".join(filter(None, (self.caption, self.reading.transcript)))
+
 
 def read_meme(source: Source, engine: str = DEFAULT_ENGINE) -> Meme:
     """Decode and read one meme. Raises `UnreadableFile`."""

@@ -55,7 +55,7 @@ class Passage:
 
     With no region it is the whole frame. With no frame the words are judged alone. `aside` holds words
     that are not in the caption, such as a watermark, in place of `lines`. `is_part` marks a panel or a
-    block of text that was cut from its context.
+    block of text that was cut from its context. `seconds` is when a clip shows it.
     """
 
     lines: tuple[int, ...]
@@ -63,6 +63,15 @@ class Passage:
     region: Box | None = None
     aside: str = ""
     is_part: bool = False
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class SpokenWord:
+    """A word that was heard in a clip, and about when."""
+
+    text: str
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,8 @@ class Reading:
     `illegible` has a box for each line that was found and not read. `frame` is the frame that shows most
     words, which stands for the picture. `lettering` is every word on every frame. The first passage is the
     whole meme. Boxes hold for the frames after `turn`. An `unfinished` reading did not reach all of the text.
+
+    Only a clip has its frames' `times`, and any `speech`. It is `unheard` if some of that may be missing.
     """
 
     lines: tuple[Line, ...]
@@ -81,6 +92,9 @@ class Reading:
     passages: tuple[Passage, ...] = (Passage(()),)
     turn: Transpose | None = None
     unfinished: bool = False
+    times: tuple[float, ...] = ()
+    speech: tuple[SpokenWord, ...] = ()
+    unheard: bool = False
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -90,6 +104,10 @@ class Reading:
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
+
+    @property
+    def transcript(self) -> str:
+        return " ".join(word.text for word in self.speech)
 
     @property
     def texts(self) -> list[str]:

@@ -16,6 +16,7 @@ from meme_models.scoring.hate_codes import find_code
 from meme_models.scoring.rows import Row, detail_cells, make_row
 from meme_models.scoring.verdict import (
     Findings,
+    clock_time,
     doubt_about,
     reason_for,
     score_indicates_positive,
@@ -30,9 +31,10 @@ class Result:
     """A meme's row, and what is behind it.
 
     `meme` is as it was read, and `edited` has the caller's changes. `passage` is the one of `edited` that
-    decided the score, and `prediction` is that passage's. `alone` is the row before any ruling or post was
-    applied. `is_positive` says that the score, a symbol or a ruling stopped the meme, and not a doubt alone.
-    `is_known` says that a ruling or a takedown covers it. `post_findings` are of its `post`.
+    decided the score, and `prediction` is that passage's. `alone` is the row before speech, ruling or
+    post. `is_positive` says that the score, a symbol or a ruling stopped the meme, and not a doubt alone.
+    `is_known` says that a ruling or a takedown covers it. `post_findings` are of its `post` and its speech.
+    `seconds` is the time of a stopped clip's worst moment. One `stopped_by_post` is cleared without it.
     """
 
     row: Row
@@ -43,10 +45,12 @@ class Result:
     prediction: Prediction
     findings: Findings
     is_positive: bool
-    verdict_from: Literal["model", "ruling", "takedown", "post", "opinion"] = "model"
+    verdict_from: Literal["model", "ruling", "takedown", "post", "speech", "opinion"] = "model"
     is_known: bool = False
     post: str | None = None
     post_findings: tuple[Findings, ...] = ()
+    seconds: float | None = None
+    stopped_by_post: bool = False
 
 
 def passage_input(meme: Meme, passage: Passage) -> PassageInput:
@@ -79,20 +83,30 @@ def judge(classifier: Classifier, memes: Sequence[Meme]) -> list[Result]:
     carriers = dict(zip(described, find_carriers(classifier, list(described.values())), strict=True))
     for at, (meme, (passage, prediction, found)) in enumerate(zip(memes, worst, strict=True)):
         found = replace(found, carrier=carriers.get(at))
+        is_positive = bool(found.signs) or score_indicates_positive(found, thresholds)
+        seconds = _worst_moment(found, passage, is_positive)
+        when = "" if seconds is None else f" The worst moment is at {clock_time(seconds)}."
         row = make_row(
             policy,
             path=meme.name,
             score=found.score,
             verdict=verdict_for(found, config),
-            reason=reason_for(found, config),
-            text=meme.caption,
+            reason=reason_for(found, config) + when,
+            text=meme.all_words,
             model=config.name,
             **detail_cells(policy, found.details),
             language=next(iter(meme.reading.languages), None),
         )
-        is_positive = bool(found.signs) or score_indicates_positive(found, thresholds)
-        results.append(Result(row, row, meme, meme, passage, prediction, found, is_positive))
+        results.append(Result(row, row, meme, meme, passage, prediction, found, is_positive, seconds=seconds))
     return results
+
+
+def _worst_moment(found: Findings, passage: Passage, is_positive: bool) -> float | None:
+    """Give the time at which a clip shows what stops it, if that has a time."""
+    reading = found.reading
+    if reading.times and is_positive:
+        return reading.times[passage.frame or 0] if passage.seconds is None else passage.seconds
+    return reading.times[reading.illegible[0].frame] if reading.times and reading.illegible else None
 
 
 def _worst_passage(
@@ -107,6 +121,11 @@ def _worst_passage(
     ]
     score, passage, prediction = max(counted, key=lambda one: one[0])
     symbols = [name for one in predictions for name in one.details.get("symbols", ()) if not meme.is_text]
+    if reading.times and symbols and score < thresholds.review:
+        # The symbol is then what stops the clip, so its frame is the one to show.
+        pairs = zip(reading.judged, predictions, strict=True)
+        with_symbol = next(one for one, said in pairs if said.details.get("symbols"))
+        passage = replace(passage, seconds=with_symbol.seconds)
     signs = (*symbols[:1], *islice(filter(None, map(find_code, reading.texts)), 1)) if policy.is_hate else ()
     own_doubt = next((one.doubt for one in predictions if one.doubt), None)
     languages = tuple(one for one in classifier.config.languages if one == ENGLISH or not own_doubt)

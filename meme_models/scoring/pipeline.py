@@ -13,11 +13,8 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from meme_models.common.settings import settings
-from meme_models.models.config import Lettering
 from meme_models.models.contract import Classifier, PassageInput
 from meme_models.policies import Policy
-from meme_models.reading.editing.correction import is_correction, with_typed_caption, without_words
-from meme_models.reading.editing.relettering import with_new_lettering, with_words_replaced
 from meme_models.reading.media.decode import decode
 from meme_models.reading.media.inputs import Source, name_of
 from meme_models.reading.media.picture import Picture
@@ -27,10 +24,12 @@ from meme_models.reading.words import Reading
 from meme_models.runtime.cache import get_or_compute, has_cache
 from meme_models.runtime.processes import CRASH_CAUSE
 from meme_models.runtime.threads import available_cores, parallel_map
+from meme_models.scoring.edits import apply_edits
 from meme_models.scoring.judging import Result, judge
 from meme_models.scoring.known_memes import KnownMatch, Memory, with_decision
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.posts import as_caption, text_as_meme, with_context_text
+from meme_models.scoring.speech import judge_with_speech
 from meme_models.sources.files import UnreadableFile
 
 Item = TypeVar("Item")
@@ -116,18 +115,6 @@ def cached_readings(
     return list(map(_READING.validate_json, get_or_compute(keys, compute, **batching)))
 
 
-def apply_edits(meme: Meme, options: ScoreOptions, lettering: Lettering) -> Meme:
-    """Give the meme its typed caption, less its struck words, in the pixels too if the model sees those."""
-    typed = with_typed_caption(meme, options.text)
-    edited = without_words(typed, options.struck, in_pixels=lettering == "seen")
-    if edited is meme:
-        return meme
-    if lettering == "redrawn":
-        is_new = options.text is not None and not is_correction(meme.reading, options.text)
-        edited = (with_new_lettering if is_new else with_words_replaced)(meme, edited)
-    return replace(edited, undrawn=typed)
-
-
 def skip_failures(
     stage: Callable[[list[Item]], Sequence[Output]], items: Sequence[Item | UnreadableFile]
 ) -> list[Output | UnreadableFile]:
@@ -161,7 +148,7 @@ def _judge_in_context(classifier: Classifier, memory: Memory | None, memes: list
         caption = as_edited.caption if one.request.options.edits_the_meme else None
         return memory.recall(one.picture, one.meme.reading, caption, policy) if memory else None
 
-    work: list[Callable[[], Any]] = [partial(judge, classifier, edited)]
+    work: list[Callable[[], Any]] = [partial(judge_with_speech, classifier, edited)]
     work += (partial(recall, *pair) for pair in zip(memes, edited, strict=True) if memory)
     results, *matches = parallel_map(lambda step: step(), work)
     matches = matches or [None] * len(memes)
@@ -208,7 +195,7 @@ def _with_context(
             is_positive = row["verdict"] == policy.positive
         if row["verdict"] != result.row["verdict"]:
             source = "ruling" if row["known"] else "takedown"
-    before_the_post, is_known, post_findings = row["verdict"], row != result.row, []
+    before_the_post, is_known, post_findings = row["verdict"], row != result.row, [*result.post_findings]
     for role, where in (
         ("post", "In the post"),
         ("post as caption", "With the post as the picture's caption"),
@@ -225,5 +212,6 @@ def _with_context(
         is_positive=is_positive,
         verdict_from=source,
         is_known=is_known,
+        stopped_by_post=before_the_post == policy.negative != row["verdict"],
         post_findings=tuple(post_findings),
     )

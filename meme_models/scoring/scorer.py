@@ -28,6 +28,7 @@ from meme_models.scoring.pipeline import ReadMeme, ScoreRequest
 from meme_models.scoring.posts import text_as_meme
 from meme_models.scoring.result_cache import CACHED_RESULTS, Job, ResultCache
 from meme_models.scoring.rows import Row
+from meme_models.scoring.speech import judge_with_speech
 from meme_models.sources.files import UnreadableFile
 
 Sources = Source | Iterable[Source | UnreadableFile]
@@ -151,7 +152,7 @@ class Scorer:
 
     def score_read(self, memes: Sequence[Meme]) -> list[Row]:
         """Run the second half of the pipeline on a batch that has been read: classify and decide."""
-        return [result.row for result in judge(self.model, memes)]
+        return [result.row for result in judge_with_speech(self.model, memes)]
 
     def results(self, requests: Iterable[ScoreRequest]) -> Iterator[Result | UnreadableFile]:
         """Lazily score many memes by the model alone, and yield each one's result or error, in order."""

@@ -21,7 +21,17 @@ UNFINISHED = "Not all of it was read: it has more frames or text than the limit 
 FOREIGN = "Some of the text does not look like English, or any other language that this model judges."
 NOT_LEARNT = "Some of the text is in a language that this model does not judge."
 ILLEGIBLE = "There is text that could not be read: it may be unclear or in another script."
-DOUBTS = (UNFINISHED, FOREIGN, NOT_LEARNT, ILLEGIBLE, NO_ENCODER, UNTRAINED)
+UNHEARD = "There is sound that could not be made out, and it may be speech."
+DOUBT_NAMES = {
+    UNFINISHED: "unfinished",
+    UNHEARD: "unheard",
+    FOREIGN: "foreign",
+    NOT_LEARNT: "foreign",
+    ILLEGIBLE: "illegible",
+    NO_ENCODER: "no_encoder",
+    UNTRAINED: "untrained",
+}
+DOUBTS = tuple(DOUBT_NAMES)
 
 _MAX_QUOTE_LENGTH = 120
 _CARRIERS = {
@@ -94,7 +104,8 @@ def reason_for(found: Findings, config: ClassifierConfig) -> str:
     """Word the reason for a verdict."""
     verdict, policy = verdict_for(found, config), config.policy
     if verdict == policy.negative:
-        basis = "" if found.reading.words else " There is no text, so only the picture was judged."
+        has_words = found.reading.words or found.reading.speech
+        basis = "" if has_words else " There is no text, so only the picture was judged."
         return (policy.cleared or f"Found nothing {policy.positive}.") + basis
     said = [found.doubt] if verdict == REVIEW and found.doubt else []
     if found.signs:
@@ -141,4 +152,9 @@ def doubt_about(reading: Reading, languages: Collection[str] = (ENGLISH,)) -> st
         return UNFINISHED
     if set(reading.languages) - set(languages):
         return FOREIGN if ENGLISH in languages else NOT_LEARNT
-    return ILLEGIBLE if reading.illegible else None
+    return ILLEGIBLE if reading.illegible else UNHEARD if reading.unheard else None
+
+
+def clock_time(seconds: float) -> str:
+    """Write a time in a clip as a player does, such as 1:05."""
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02d}"

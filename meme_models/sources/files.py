@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Protocol
 
 from meme_models.common.errors import MemeModelsError
-from meme_models.sources.kinds import SIGNATURE_BYTES, why_not_read
+from meme_models.sources.kinds import SIGNATURE_BYTES, is_clip, why_not_read
 
-MAX_BYTES = 25 * 1024 * 1024
+MAX_BYTES = 25 * 2**20
+MAX_CLIP_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,20 @@ def read_bytes(source: File, name: str | None = None) -> bytes:
         raise UnreadableFile(name, "the file is empty")
     if cause := why_not_read(name or "", content[:SIGNATURE_BYTES]):
         raise UnreadableFile(name, cause)
-    if len(content) > MAX_BYTES:
-        raise UnreadableFile(name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
+    if cause := why_too_large(len(content), content):
+        raise UnreadableFile(name, cause)
     return content
+
+
+def size_limit(start: bytes) -> int:
+    """Give the most bytes that a file with these first bytes may have."""
+    return MAX_CLIP_BYTES if is_clip(start) else MAX_BYTES
+
+
+def why_too_large(size: int, start: bytes) -> str | None:
+    """Return the error message for a file of this size and these first bytes, or None if it is in bounds."""
+    limit = size_limit(start)
+    return f"the file is over the limit of {limit >> 20} MB" if size > limit else None
 
 
 def _read_file(path: Path, name: str | None) -> bytes:
@@ -60,7 +72,7 @@ def _read_file(path: Path, name: str | None) -> bytes:
         if not stat.S_ISREG(path.stat().st_mode):
             raise UnreadableFile(name, "not a file")
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(size_limit(file.peek(SIGNATURE_BYTES)) + 1)
     except OSError as error:
         raise UnreadableFile(name, (error.strerror or str(error)).lower()) from error
     except ValueError as error:

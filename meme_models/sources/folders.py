@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
-from meme_models.sources.files import MAX_BYTES, UnreadableFile, read_bytes
+from meme_models.sources.files import UnreadableFile, read_bytes, why_too_large
 from meme_models.sources.kinds import SIGNATURE_BYTES, is_system_file, looks_like_meme, why_not_read
 
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
@@ -29,8 +29,7 @@ def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[P
 def find_pictures(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
     """Yield the given files, and the pictures and videos below the given folders. Zips are not opened.
 
-    Videos and wrong files are kept so that they get reported. System files, which a shell's `*` matches, are
-    not.
+    Wrong files are kept so that they get reported. System files, which a shell's `*` matches, are not.
     """
     for path in map(Path, paths):
         if is_system_file(path.name):
@@ -95,10 +94,9 @@ class ZipMember:
 
     def read(self) -> bytes:
         """Read the whole member, unless it is too large or of an unsupported format."""
-        if cause := why_not_read(self.member.filename, self._unpack(SIGNATURE_BYTES)):
+        start = self._unpack(SIGNATURE_BYTES)
+        if cause := why_not_read(self.member.filename, start) or why_too_large(self.member.file_size, start):
             raise UnreadableFile(self.name, cause)
-        if self.member.file_size > MAX_BYTES:
-            raise UnreadableFile(self.name, f"the file is over the limit of {MAX_BYTES >> 20} MB")
         # Asking for a byte more reaches the end, where zipfile verifies the checksum.
         return self._unpack(self.member.file_size + 1)
 

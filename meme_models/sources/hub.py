@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from meme_models.common.errors import MemeModelsError, UsageError
-from meme_models.sources.files import MAX_BYTES, Entry, NamedBytes, UnreadableFile
+from meme_models.sources.files import MAX_CLIP_BYTES, Entry, NamedBytes, UnreadableFile
 from meme_models.sources.kinds import looks_like_meme
 
 _NAME = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?", re.ASCII)
@@ -118,7 +118,7 @@ class HubDataset:
         with self._read_errors():
             try:
                 with xopen(stored["path"], "rb") as opened:
-                    return NamedBytes(name, opened.read(MAX_BYTES + 1))
+                    return NamedBytes(name, opened.read(MAX_CLIP_BYTES + 1))
             except FileNotFoundError:
                 return UnreadableFile(name, "the dataset lacks this file")
 

@@ -90,7 +90,7 @@ class Miss(NamedTuple):
     failed: bool = True
 
 
-_NO_PICTURE = Miss("it has no picture, and videos are not read", failed=False)
+_NO_PICTURE = Miss("it has no picture, and videos are not fetched", failed=False)
 _NO_PINS = Miss("Pinterest gave no pins", failed=False)
 
 

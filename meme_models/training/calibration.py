@@ -118,7 +118,10 @@ class Sample:
 
     def share_sent(self, asks_from: float, flagged_from: float) -> float:
         """Compute the share of all memes, judged or not, that goes for a second opinion."""
-        judged = self.share_stopped(asks_from) - self.share_stopped(flagged_from)
+        return self.share_of_all(self.share_stopped(asks_from) - self.share_stopped(flagged_from))
+
+    def share_of_all(self, judged: float) -> float:
+        """Add the unjudged memes to a share of the judged ones."""
         return (judged * len(self.scores) + self.unjudged) / (len(self.scores) + self.unjudged)
 
     def opinion_threshold(self, share: float, flagged_from: float) -> float:
@@ -217,7 +220,10 @@ def calibrate_model(
     named.append(("as it was", was.review))
     table = threshold_table(sample, sorted(named, key=lambda choice: -choice[1]), start.config.policy)
     thresholds = Thresholds(review=reviews[share], hateful=was.hateful) if share else was
-    model = start.with_config(thresholds=thresholds, base_rate=base_rate).named_after(output)
+    stopped = round(sample.share_of_all(sample.share_stopped(thresholds.review)), 4)
+    model = start.with_config(thresholds=thresholds, base_rate=base_rate, stopped_share=stopped).named_after(
+        output
+    )
     if opinion_share:
         model = model.with_config(opinion_from=sample.opinion_threshold(opinion_share, was.hateful))
     model.save(output, calibrated_card(model.config, len(sample.scores), *table))

@@ -17,7 +17,7 @@ from meme_models.labelling.memory import PoolMemory
 from meme_models.models.registry import DEFAULT_MODEL
 from meme_models.runtime import zerogpu
 from meme_models.scoring.opinion.second_opinion import policy_to_follow
-from meme_models.sources.files import MAX_BYTES
+from meme_models.sources.files import MAX_CLIP_BYTES
 from meme_models.web.auth.callers import ApiKeys
 from meme_models.web.auth.sessions import HUGGING_FACE, LINK
 from meme_models.web.inference.models import ServedModels
@@ -61,12 +61,13 @@ def serve(
         # The pool keeps an import's score, and an untrained model's means nothing.
         scorer = (lambda: served.scorer().result()) if served.is_trained else CaptionsOnly
         route, labelling = on_exit.enter_context(
-            labelling_route(host or gradio_adapter.default_host(), scorer, served.policy)
+            labelling_route(host or gradio_adapter.default_host(), scorer, served)
         )
         routes.append(route)
         link = None
         if labelling:
-            service.memory = PoolMemory(labelling.service.pool)
+            service.pool, service.memory = labelling.service, PoolMemory(labelling.service.pool)
+            service.metrics.watch(labelling.service)
             service.callers.access = access = labelling.access
             if access.mode == LINK:
                 link = OwnerLink(access)
@@ -81,7 +82,7 @@ def serve(
             app_kwargs={"routes": routes, "middleware": [Middleware(GradioGuard, uploads=service.uploads)]},
             theme=page_theme(),
             head=page_head(),
-            max_file_size=MAX_BYTES,
+            max_file_size=MAX_CLIP_BYTES,
             # Gradio remembers each client's last arguments, a typed caption among them.
             state_session_capacity=100,
             ssr_mode=False,

@@ -16,7 +16,7 @@ from meme_models.common.settings import OpinionSettings
 from meme_models.explaining.wording import verdicts
 from meme_models.reading.ocr import ENGINES
 from meme_models.reading.ocr.filters import FILTERS
-from meme_models.sources.files import MAX_BYTES
+from meme_models.sources.files import MAX_BYTES, MAX_CLIP_BYTES
 from meme_models.web.inference.models import ServedModels
 from meme_models.web.inference.options import MAX_CAPTION_LENGTH
 from meme_models.web.server import gradio_adapter
@@ -63,6 +63,7 @@ def add_tabs(served: ServedModels, opinion: OpinionSettings | None = None) -> No
                 trained_on=served.trained_on,
                 languages=served.languages,
                 max_bytes=MAX_BYTES,
+                max_clip_bytes=MAX_CLIP_BYTES,
                 max_caption=MAX_CAPTION_LENGTH,
                 max_listed=MAX_LISTED,
             )

@@ -41,12 +41,16 @@ FOR_THE_ADMITTED = {
     "picture": {"token": "none"},
     "recalled": {"tokens": []},
 }
-FOR_THE_LOCAL_USER_TOO = {"rulings/add": {}, "rulings/check": {"receipts": []}}
+FOR_THE_LOCAL_USER_TOO = {
+    **{"rulings/add": {}, "rulings/check": {"receipts": []}},
+    **{"owner/picture": {"meme": MEME}, "owner/history.csv": {}},
+    "queue/sync": {"browser": "", "working": True, "choices": [], "drawn": {}},
+}
 FOR_OWNERS = {
     **FOR_THE_LOCAL_USER_TOO,
     **{f"owner/{name}": {} for name in ("overview", "activity", "votes.csv", "examples")},
     "owner/memes": {"view": "all"},
-    "owner/picture": {"meme": MEME},
+    **{"owner/share": {"meme": MEME}, "queue/figures": {}},
     "owner/rule": {"meme": MEME, "label": "hateful"},
     "owner/gold": {"meme": MEME, "label": "hateful"},
     "owner/dismiss": {"meme": MEME},

@@ -53,6 +53,9 @@ def as_much_as(old, new):
     return new
 
 
+ADDED_SINCE = {"uploaded", "sign-out", "suggestion", "queued", "decision", "expired", "tally"}
+
+
 @pytest.fixture
 def old_home(tmp_path):
     return shutil.copytree(OLD / "home", tmp_path / "old")
@@ -132,7 +135,7 @@ def test_answers_that_a_browser_resends_are_refused_and_still_count_and_new_ones
 
 def test_every_kind_of_event_gets_the_same_id_and_rows(old_store, tmp_path):
     history = all_events(old_store)
-    assert {event.kind for event in history} == KINDS.keys() - {"uploaded", "sign-out", "suggestion"}
+    assert {event.kind for event in history} == KINDS.keys() - ADDED_SINCE
     with closing(Store(tmp_path / "new.sqlite")) as new:
         new.merge(replace(event) for event in history)  # A copy works out its id afresh.
         for table in (
@@ -155,14 +158,14 @@ def test_shards_are_written_with_the_same_rows():
             assert new == dict.fromkeys(new) | old_row
 
 
-def test_the_first_save_moves_the_dataset_to_format_3_and_it_still_opens(opened, hub, load_dataset):
+def test_the_first_save_moves_the_dataset_to_the_latest_format_and_it_still_opens(opened, hub, load_dataset):
     before = all_events(opened.store)
     add_memes(opened.store, [1], file_name="new.png")
     sync_fully(opened.pool.mirror, waits=())
     files = hub.repo(DATASET).files
     # 0.1.0 reads this before anything else, and stops at a format that is not 1.
-    assert json.loads(files["pool.json"]) == {"format": 3, "key_fingerprint": opened.pool.key.fingerprint}
-    assert rows(opened.store, "PRAGMA user_version") == [(3,)]
+    assert json.loads(files["pool.json"]) == {"format": 4, "key_fingerprint": opened.pool.key.fingerprint}
+    assert rows(opened.store, "PRAGMA user_version") == [(4,)]
     memes = load_dataset(DATASET, "memes")["train"]
     assert set(memes["id"]) > {event.id for event in before if event.kind == "import"}
     assert set(memes["file_name"]) == {None, "new.png"}

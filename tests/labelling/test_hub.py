@@ -290,7 +290,7 @@ def test_nothing_goes_to_a_public_dataset(hub, instance):
     ("files", "message"),
     [
         ({"train.csv": b"mine"}, "holds other data"),
-        ({"pool.json": json.dumps({"format": 4}).encode()}, "format 4.*upgrade"),
+        ({"pool.json": json.dumps({"format": 99}).encode()}, "format 99.*upgrade"),
         ({"pool.json": b'{"format": 1}', "votes/a.parquet": b"junk"}, "damaged"),
         (
             {

@@ -50,7 +50,7 @@ def test_a_gallery_dl_folder_keeps_its_facts_lists_its_junk_and_adds_nothing_twi
 
     status, out, _ = command("import", tmp_path / "pinterest", "--keyword", "Wholesome memes")
     assert status == 0
-    assert "pinterest_13.mp4: a video" in out and "notes.txt: not a picture" in out
+    assert "pinterest_13.mp4: not a clip" in out and "notes.txt: not a picture" in out
     assert "1 added, 0 merged as duplicates, 0 already in the pool, 3 skipped" in out
     (found,) = everything(service.store)
     assert found.caption.lower() == "the cat is on the desk"

@@ -8,7 +8,7 @@ from meme_models.reading.media.decode import decode
 from meme_models.reading.media.picture import LazyFrames
 from meme_models.reading.meme import Meme
 from meme_models.reading.ocr import batching
-from meme_models.reading.ocr.networks import DetectionNetwork, RecognitionNetwork
+from meme_models.reading.ocr_networks import DetectionNetwork, RecognitionNetwork
 from meme_models.reading.reader import read, read_pictures
 from meme_models.reading.words import Passage, Reading
 from meme_models.sources.files import UnreadableFile

@@ -16,10 +16,11 @@ PNG = encoded(scenery(size=(8, 8)))
 MP4 = b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom"
 LITTER = [".DS_Store", "THUMBS.DB", "Desktop.ini", "._a.png", "._a.parquet", "$RECYCLE.BIN/old.png"]
 UNREAD = {
-    "clip.MOV": (b"film", "videos are not read"),
-    "long.mp4": (MP4 + bytes(MAX_BYTES), "videos are not read"),
-    "download": (MP4, "videos are not read"),
-    "webm.jpg": (b"\x1aE\xdf\xa3 film", "videos are not read"),
+    "clip.MOV": (b"film", "not a clip"),
+    "long.mp4": (MP4 + bytes(MAX_BYTES), "clip is cut off"),
+    "download": (MP4, "clip is cut off"),
+    "webm.jpg": (b"\x1aE\xdf\xa3 film", "clip is cut off"),
+    "old.avi": (b"RIFF....AVI ", "video format that is not read"),
     "drawing.svg": (b"<?xml version='1.0'?><svg/>", "SVG files are not read"),
     "scan": (b"%PDF-1.7", "PDF files are not read"),
     "new.jxl": (b"\xff\x0a..", "JPEG XL files are not read"),
@@ -86,8 +87,8 @@ def test_what_is_left_out_is_reported(folder, capsys):
     assert capsys.readouterr().err.count("Left out") == len(UNREAD)
 
 
-def test_a_video_fails_the_command(tmp_path, capsys):
+def test_a_damaged_clip_fails_the_command(tmp_path, capsys):
     (tmp_path / "clip.mp4").write_bytes(MP4)
     (tmp_path / ".DS_Store").write_bytes(b"\0")
     assert main(["ocr", str(tmp_path), "--format", "jsonl"]) == 1
-    assert "clip.mp4: a video" in json.loads(capsys.readouterr().out)["error"]
+    assert "clip.mp4: the clip is cut off" in json.loads(capsys.readouterr().out)["error"]

@@ -19,7 +19,8 @@ def joined(*slides):
         ]
         for at, slide in enumerate(slides)
     ]
-    lines, shown = merge_frames(frames)
+    lines, by_line = merge_frames(frames)
+    shown = [tuple(dict.fromkeys(index for line in own for index in line)) for own in by_line]
     return " ".join(map(text_of, lines)), {" ".join(text_of(lines[at]) for at in on) for on in shown if on}
 
 

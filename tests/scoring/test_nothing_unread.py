@@ -196,4 +196,4 @@ def test_score_many_searches_a_folder(scorer, tmp_path):
     (tmp_path / "b.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(40))
     (tmp_path / ".DS_Store").write_bytes(b"litter")
     picture, video = scorer.score_many(str(tmp_path))
-    assert (picture["text"], "video" in video["error"]) == ("HELLO THERE", True)
+    assert (picture["text"], "clip is cut off" in video["error"]) == ("HELLO THERE", True)

@@ -13,10 +13,10 @@ import torch
 
 from meme_models.common.examples import example_paths
 from meme_models.reading import ocr
+from meme_models.reading import ocr_networks as networks
 from meme_models.reading.media.decode import decode
-from meme_models.reading.ocr import networks
-from meme_models.reading.ocr.networks import DetectionNetwork, RecognitionNetwork, padded
 from meme_models.reading.ocr.rapid import RapidEngine
+from meme_models.reading.ocr_networks import DetectionNetwork, RecognitionNetwork, padded
 from meme_models.reading.reader import read, read_pictures
 from meme_models.runtime.gpu_copy import GpuCopy
 from meme_models.runtime.threads import Cancelled, cancellable, raise_if_cancelled

@@ -2,8 +2,8 @@ import json
 import shutil
 
 from meme_models.models.registry import DEFAULT_MODEL, model_folder
+from meme_models.scoring.edits import apply_edits
 from meme_models.scoring.options import ScoreOptions
-from meme_models.scoring.pipeline import apply_edits
 
 
 def model_copy(folder, of=DEFAULT_MODEL, **changes):

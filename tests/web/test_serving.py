@@ -13,7 +13,7 @@ from meme_models.common.refusals import Busy, Refused, TooFast
 from meme_models.common.settings import settings
 from meme_models.policies import HATE
 from meme_models.scoring.rows import Known, columns_of
-from meme_models.sources.files import MAX_BYTES, NamedBytes
+from meme_models.sources.files import MAX_CLIP_BYTES, NamedBytes
 from meme_models.web.auth import addresses
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.models import ServedModels
@@ -117,7 +117,7 @@ def test_busy_and_too_fast_say_when_to_come_back(error):
 
 def test_a_held_upload_is_bounded_good_once_and_dropped_if_never_used(monkeypatch, tmp_path):
     monkeypatch.setattr(uploads, "HELD_SECONDS", 0)
-    held, file = uploads.HeldUploads(str(tmp_path)), NamedBytes("a.png", bytes(MAX_BYTES))
+    held, file = uploads.HeldUploads(str(tmp_path)), NamedBytes("a.png", bytes(MAX_CLIP_BYTES // 2))
 
     async def use():
         used, unused = held.hold(file, "a"), held.hold(file, "a")
@@ -145,5 +145,5 @@ def test_a_model_takes_the_place_of_the_shipped_one_of_its_name(tmp_path):
 def test_the_api_drops_no_field_of_a_row():
     advice = "Give the reply's type in web/routes/api/schemas.py the same fields"
     schema = reply_types(HATE).score.model_json_schema()
-    assert tuple(schema["properties"]) == columns_of(HATE) == COLUMNS, advice
+    assert tuple(schema["required"]) == columns_of(HATE) == COLUMNS, advice
     assert schema["$defs"]["KnownMeme"]["properties"].keys() == Known.__annotations__.keys(), advice

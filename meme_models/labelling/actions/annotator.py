@@ -10,7 +10,7 @@ from meme_models.labelling.actions.intake import ANSWERED_ELSEWHERE, STOPPED, TA
 from meme_models.labelling.actions.service import Account, LabellingService, Lease
 from meme_models.labelling.queue.questions import CONSENT_VERSION, MAX_REVISIONS
 from meme_models.labelling.store.events import Admit, Consent, Invite, Join, Preferences, Suggestion, Withdraw
-from meme_models.labelling.store.meme_state import FINISHED, REPORTED, topic_mask
+from meme_models.labelling.store.meme_state import FINISHED, PRIVATE, REPORTED, topic_mask
 from meme_models.labelling.store.policy_history import PolicyVersion
 
 BLOCKED, STRANGER, WAITING, CONSENT, READY = "blocked", "stranger", "waiting", "consent", "ready"
@@ -115,7 +115,11 @@ class AnnotatorActions:
             return {
                 "cards": [self._card(preferences, meme, version) for meme in self._queue.leased_to(who)],
                 "too_fast": too_fast,
-                "progress": {"mine": mine, "finished": tallies[FINISHED], "memes": sum(tallies.values())},
+                "progress": {
+                    "mine": mine,
+                    "finished": tallies[FINISHED],
+                    "memes": sum(tallies.values()) - tallies[PRIVATE],
+                },
                 "guidelines": version.number,
                 "policy": version.policy.id,
             }
@@ -125,7 +129,7 @@ class AnnotatorActions:
         meme = self._tokens.read_lease(self._require_stage(account, READY), token).meme
         if self._is_taken_out(meme):
             raise NotFound(TAKEN_OUT)
-        return self._service.pool.picture(meme)
+        return self._service.pool.clip_or_picture(meme)
 
     def recalled_cards(self, account: Account, tokens: Sequence[str]) -> dict[str, str]:
         """Return which of a page's leased memes it should stop showing, and why. No lease is renewed."""

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from meme_models.common.errors import UsageError
@@ -11,14 +12,17 @@ from meme_models.common.refusals import Forbidden, NotFound, Refused
 from meme_models.common.tables import spreadsheet_text
 from meme_models.labelling import reposts
 from meme_models.labelling.actions.annotator import invitation_id
+from meme_models.labelling.actions.moderator import Moderator
 from meme_models.labelling.actions.service import Account, LabellingService
 from meme_models.labelling.consensus.agreement import in_words
 from meme_models.labelling.consensus.results import Result, read_results
 from meme_models.labelling.consensus.stats import memes_without_voters
 from meme_models.labelling.policy_changes import next_version
+from meme_models.labelling.queue.decisions import following_the_ruling, removal_of
+from meme_models.labelling.queue.history import history_csv, history_of
 from meme_models.labelling.queue.questions import check_label, page_questions
 from meme_models.labelling.store import events
-from meme_models.labelling.store.meme_state import GOLD, REPORTED, MemeState
+from meme_models.labelling.store.meme_state import GOLD, PRIVATE, REPORTED, MemeState
 from meme_models.policies import Policy
 from meme_models.policies.files import parse_policy, policy_text
 
@@ -26,6 +30,8 @@ from meme_models.policies.files import parse_policy, policy_text
 Decision = dict[str, str]
 
 PAGE_SIZE = 12
+# The last steps of a meme's history. The download has them all.
+HISTORY_SHOWN = 50
 
 
 def _parsed(text: str) -> Policy:
@@ -43,7 +49,14 @@ class OwnerActions:
             raise Forbidden("Only an owner of this pool can do that.")
         self._service = service
         self._store = service.store
+        self._account = account
         self._who = service.pseudonym(account)
+
+    def moderator(self, browser: str) -> Moderator:
+        return Moderator(self._service, self._account, browser)
+
+    def signature(self) -> str:
+        return self._service.signature(self._account)
 
     def overview(self, may_lag: bool = False) -> dict[str, Any]:
         """Gather the Manage tab's statistics, people, rules and policy. `may_lag` allows cached ones."""
@@ -73,7 +86,7 @@ class OwnerActions:
         return self._service.saving() | counts | {"last_row": self._store.log.last_row()}
 
     def memes(self, view: str, search: str, page: int) -> dict[str, Any]:
-        """Return a page of the view `disputes`, `reported`, `gold`, `suggested`, or `all` by `search`.
+        """Give a page of `disputes`, `reported`, `gold`, `private` or `suggested`, or of `all` by `search`.
 
         The views' `sizes` are of the same moment. That of `disputes` is given only with that view.
         """
@@ -81,12 +94,14 @@ class OwnerActions:
         with self._store.snapshot():
             tallies, memes = self._store.memes.count_by_state(), self._store.memes
             sizes = {REPORTED: tallies[REPORTED], GOLD: tallies[GOLD], "all": sum(tallies.values())}
+            if tallies[PRIVATE]:
+                sizes[PRIVATE] = tallies[PRIVATE]
             if suggested := memes.suggested(self._store.policy().id):
                 sizes["suggested"] = len(suggested)
             if view == "suggested":
                 ids = suggested
             elif disputes is None:
-                ids = memes.in_state(view) if view in (REPORTED, GOLD) else memes.search(search)
+                ids = memes.in_state(view) if view in (REPORTED, GOLD, PRIVATE) else memes.search(search)
             else:
                 ids, sizes[view] = disputes, len(disputes)
         page = min(page, max(len(ids) - 1, 0) // PAGE_SIZE)
@@ -98,26 +113,51 @@ class OwnerActions:
         return {"total": len(ids), "page": page, "pages": pages, "memes": cards, "sizes": sizes}
 
     def picture(self, meme: str) -> bytes:
-        return self._service.pool.picture(self._require_meme(meme))
+        return self._service.pool.clip_or_picture(self._require_meme(meme))
 
     def rule(self, meme: str, label: str | None) -> Decision:
         """Give a meme the owner's label. None takes a ruling back."""
         check_label(self._store.policy(), label)
         if self._state_of(meme).gold and label:
             raise Refused("This meme's gold answer outranks a ruling. Change or remove that instead.")
-        return self._record(events.Ruling(meme=meme, label=label))
+        with self._store.transaction():
+            receipt = self._record(events.Ruling(meme=meme, label=label, ruled_by=self.signature()))
+            if decision := following_the_ruling(self._state_of(meme), self.signature()):
+                self._service.record(decision)
+        return receipt
+
+    def share(self, meme: str) -> Decision:
+        """Let volunteers and releases have a meme of the shared queue. Its posts stay private."""
+        state = self._state_of(meme)
+        return self._record(
+            events.Import(meme=meme, facts=state.facts, file_info=replace(state.files[0], from_queue=None))
+        )
+
+    def history(self, meme: str) -> list[dict[str, Any]]:
+        return history_of(self._store.log.histories([meme]).get(meme, []), self._key)
+
+    def history_csv(self, meme: str | None) -> str:
+        return history_csv(self._store, self._key, meme)
 
     def set_gold(self, meme: str, label: str | None) -> Decision:
         """Give a meme a known answer that annotators are tested on. None removes it."""
         check_label(self._store.policy(), label)
-        return self._record(events.Gold(meme=self._require_meme(meme), label=label))
+        return self._record(
+            events.Gold(meme=self._require_meme(meme), label=label, ruled_by=self.signature())
+        )
 
     def dismiss_reports(self, meme: str) -> Decision:
         reports = self._state_of(meme).reports
         return self._record(events.Dismiss(meme=meme, reports=tuple(report.id for report in reports)))
 
     def take_down(self, meme: str) -> Decision:
-        return reposts.take_down(self._store, self._state_of(meme), self._record)
+        def record(takedown: events.Takedown) -> Decision:
+            with self._store.transaction():
+                if removal := removal_of(self._store.states_of([takedown.meme, *(takedown.reposts or ())])):
+                    self._service.record(removal)
+                return self._record(takedown)
+
+        return reposts.take_down(self._store, self._state_of(meme), record)
 
     def admit(self, annotator: str) -> Decision:
         return self._record(events.Admit(annotator=self._require_annotator(annotator)))
@@ -242,5 +282,6 @@ class OwnerActions:
             "suggestion": result.suggestion and result.suggestion.to_data() | {"score": result.facts.score},
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],
             "reports": [one.to_data() | {"name": names.get(one.annotator)} for one in result.reports],
+            "history": self.history(result.meme)[-HISTORY_SHOWN:],
             "no_voters": result.meme in unattended,
         }

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Closed, Forbidden, Refused
+from meme_models.labelling.actions.upkeep import Upkeep
 from meme_models.labelling.consensus.stats import StatsCache
 from meme_models.labelling.keys import Key
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.assignment import Queue
 from meme_models.labelling.queue.questions import MAX_REVISIONS
+from meme_models.labelling.store.event_log import E
 from meme_models.labelling.store.events import URGENT, Event, Withdraw, from_stored
 from meme_models.labelling.sync.saver import Saver, SaveSchedule
 from meme_models.policies import HATE
@@ -115,6 +117,7 @@ class LabellingService:
         self.queue = Queue(pool.store)
         self.tokens = Tokens(self.key, pool.config.dataset)
         self.stats = StatsCache(pool.store)
+        self.upkeep = Upkeep(pool.store, pool.config.queue_days)
         self._saver = Saver(pool.mirror, self.limits.schedule) if pool.mirror else None
         self._stopping = False
 
@@ -157,11 +160,15 @@ class LabellingService:
     def pseudonym(self, account: Account) -> str:
         return self.key().pseudonym(account.id)
 
-    def record(self, event: Event) -> Event:
+    def signature(self, account: Account) -> str:
+        """Encrypt an owner's name for a meme's history. The local user has none."""
+        return self.key().encrypt(account.name or "The owner")
+
+    def record(self, event: E) -> E:
         """Store an event that happens now, if labelling is open, and save it early if it is urgent."""
         with self.store.transaction():
             key = self.key()
-            if event.annotator and not self.store.notes.get("key"):
+            if (event.annotator or getattr(event, "ruled_by", None)) and not self.store.notes.get("key"):
                 self.store.notes.set("key", key.fingerprint)
             event = self.store.record(event)
         self.save_if_urgent(event)

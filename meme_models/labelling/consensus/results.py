@@ -56,8 +56,8 @@ class Result(MemeState):
     def file_values(
         self, detail: Literal["sha256", "address", "description", "keyword", "noisy_label", "file_name"]
     ) -> list[str]:
-        """List the distinct values of one field over all of the meme's files."""
-        return sorted({getattr(file_info, detail) for file_info in self.files} - {None})
+        """List the distinct values of one field over the meme's files, but for the shared queue's."""
+        return sorted({getattr(one, detail) for one in self.files if not one.from_queue} - {None})
 
     def agreed_choices(self, detail: Detail) -> list[str]:
         """List a positive meme's choices: a ruling's, those of half of its voters, or the commonest one."""

@@ -19,6 +19,7 @@ from meme_models.labelling.export.folder import check_folder, check_same_questio
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.splits import held_out_with_look_alikes
 from meme_models.labelling.store.events import Consent, Vote
+from meme_models.labelling.store.meme_state import PRIVATE
 from meme_models.labelling.sync import shards
 from meme_models.labelling.sync.shards import IMAGE, INT, TEXT, TEXTS
 from meme_models.labelling.vocabulary import SKIP, UNSURE
@@ -68,14 +69,19 @@ def _votes_column(label: str) -> str:
     return f"votes_{label.replace('-', '_')}"
 
 
-def by_split(pool: Pool) -> dict[str, list[Result]]:
-    """Group the memes that are not under review by split, with their verdicts. Empty splits are absent."""
+def by_split(pool: Pool, public: bool = False) -> dict[str, list[Result]]:
+    """Group the memes that are not under review by split, with their verdicts. Empty splits are absent.
+
+    A meme that only the shared queue has is left out until it is settled, and always if this is `public`.
+    """
     store = pool.store
     results = read_results(store, store.memes.ids())
     held_out = held_out_with_look_alikes(results, (result for result in results if result.is_settled))
     order = (splits.TRAIN, splits.VALIDATION, splits.TEST, splits.UNSETTLED)
     divided: dict[str, list[Result]] = {split: [] for split in order}
     for result in add_verdicts([result for result in results if not result.under_review]):
+        if result.is_private and (public or not result.is_settled):
+            continue
         split = splits.split_of(result.facts.family, result.meme in held_out)
         divided[split if result.is_settled else splits.UNSETTLED].append(result)
     return {split: memes for split, memes in divided.items() if memes}
@@ -95,7 +101,11 @@ def contents(
     pool: Pool, public: bool, options: ReleaseOptions = _NO_OPTIONS
 ) -> tuple[dict[str, int], Iterator[tuple[str, bytes]]]:
     """Return each split's size, and a lazy iterator over the export's file names and bytes."""
-    divided = by_split(pool)
+    divided = by_split(pool, public)
+    if not divided and pool.store.memes.count_by_state()[PRIVATE]:
+        raise MemeModelsError(
+            "The pool has only the shared queue's memes. An owner can share those on Manage."
+        )
     if not divided:
         raise MemeModelsError("The pool has no memes yet. Add some with `meme-models import`.")
     return {split: len(results) for split, results in divided.items()}, _encode_files(

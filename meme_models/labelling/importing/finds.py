@@ -7,11 +7,12 @@ from pathlib import Path, PurePath, PurePosixPath
 from zipfile import ZipInfo
 
 from meme_models.common.tables import TABLE_SUFFIXES
+from meme_models.labelling.store.events import Queued
 from meme_models.policies import Answers
 from meme_models.sources import pinterest
 from meme_models.sources.files import UnreadableFile
 from meme_models.sources.folders import walk
-from meme_models.sources.kinds import VIDEO, VIDEO_CAUSE, looks_like_meme
+from meme_models.sources.kinds import PICTURE, looks_like_meme
 
 MAX_ZIP_BYTES = 4 * 2**30
 MAX_ZIP_FILES = 100_000
@@ -27,12 +28,14 @@ IMPORTED = "import"
 class GivenInfo:
     """The label and details that came with a meme. A label with no `source` is an owner's own ruling.
 
-    `origin` names the set. `meme` and `family` are the ids that another pool gave it.
+    `origin` names the set. `meme` and `family` are the ids that another pool gave it. An `entry` of the
+    shared queue is stored with the meme.
     """
 
     label: str | None = None
     source: str | None = None
     origin: str | None = None
+    ruled_by: str | None = None
     confidence: float | None = None
     details: Answers = field(default_factory=dict)
     caption: str | None = None
@@ -40,6 +43,7 @@ class GivenInfo:
     noisy_label: str | None = None
     meme: str | None = None
     family: str | None = None
+    entry: Queued | None = None
 
 
 @dataclass(frozen=True)
@@ -79,8 +83,6 @@ def is_table(path: PurePosixPath) -> bool:
 def _with_sidecar(name: str, read: Callable[[], bytes], sidecar: bytes | None) -> FoundFile | Skipped:
     """Describe a file with the pin's details from its gallery-dl JSON sidecar, or say why it is skipped."""
     path = PurePosixPath(name)
-    if VIDEO.names(name):
-        return Skipped(name, VIDEO_CAUSE)
     if is_table(path):
         return Skipped(name, "a table, whose labels were not read; give it to `meme-models import` by name")
     address = pinterest.address_in_file_name(path.name)
@@ -93,7 +95,7 @@ def _with_sidecar(name: str, read: Callable[[], bytes], sidecar: bytes | None) -
     if not isinstance(pin, dict):
         reason = f"{path.name}.json is damaged or over 1 MB; remove it to import the picture alone"
         return Skipped(name, reason)
-    if pin.get("videos"):
+    if pin.get("videos") and PICTURE.names(name):
         return Skipped(name, "the cover of a video")
     is_pin = pin.get("category", "pinterest") == "pinterest"
     address = (pinterest.pin_address(pin.get("id")) if is_pin else None) or address

@@ -7,21 +7,24 @@ import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from filelock import FileLock
 from PIL import Image
 
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.pool import Pool
-from meme_models.labelling.reposts import is_taken_down, look_up
+from meme_models.labelling.queue.decisions import following_the_ruling
+from meme_models.labelling.reposts import as_still, is_taken_down, look_up
 from meme_models.labelling.splits import HELD_OUT_SHARE, is_sampled
-from meme_models.labelling.store.events import Facts, FileInfo, Import, Ruling, Takedown, id_of_file
+from meme_models.labelling.store.events import Facts, FileInfo, Import, Queued, Ruling, Takedown, id_of_file
 from meme_models.labelling.store.meme_state import MemeState
+from meme_models.labelling.store.pictures import CLIP
 from meme_models.labelling.store.store import Store
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import Found
 from meme_models.reading.media.picture import Picture
+from meme_models.reading.media.transcode import transcode
 from meme_models.reading.words import Reading
 
 MAX_CAPTION = 5000
@@ -31,7 +34,10 @@ _FRAME_MILLISECONDS, _LOOP_MILLISECONDS = 1500, 24_000
 
 @dataclass(frozen=True)
 class Arrival:
-    """A decoded and read meme, ready to import. `caption` is what OCR read, and `stored` the file to keep."""
+    """A decoded and read meme, ready to import. `caption` is what was read or heard.
+
+    `stored` is the picture to keep. A clip's `picture` is one of its frames, and `stored_clip` is kept too.
+    """
 
     picture: Picture
     reading: Reading
@@ -40,18 +46,21 @@ class Arrival:
     stored: bytes
     file_info: FileInfo
     given: GivenInfo
+    stored_clip: bytes | None = None
     score: float | None = None
     model: str | None = None
 
     @classmethod
     def of(cls, picture: Picture, reading: Reading, file_info: FileInfo, given: GivenInfo) -> "Arrival":
         """Prepare a meme for import: clean its caption, fingerprint it and re-encode its picture."""
-        caption = clean_text(reading.text, MAX_CAPTION) or ""
-        stored = _encode_without_metadata(picture)
-        return cls(picture, reading, Fingerprint.of(picture, reading), caption, stored, file_info, given)
+        caption = clean_text(f"{reading.text} {reading.transcript}", MAX_CAPTION) or ""
+        picture, reading = as_still(picture, reading)
+        fingerprint, stored = Fingerprint.of(picture, reading), _encode_without_metadata(picture)
+        clip = transcode(picture.clip.content) if picture.clip else None
+        return cls(picture, reading, fingerprint, caption, stored, file_info, given, clip)
 
 
-def make_file_info(sha256: str, given: GivenInfo, **details: str | None) -> FileInfo:
+def make_file_info(sha256: str, given: GivenInfo, **details: Any) -> FileInfo:
     """Record a file's hash with the label and caption that came with it, and any other `details`."""
     caption = clean_text(given.caption, MAX_CAPTION)
     return FileInfo(sha256=sha256, given_label=given.label, given_caption=caption, **details)
@@ -106,7 +115,10 @@ def place(pool: Pool, arrival: Arrival, is_cleared: Callable[[str], bool] = lamb
             if not copy:
                 return _add_new_meme(store, arrival, found)
             for state in store.states_of([copy.id]):
-                is_better = copy.is_sharper and _may_replace_picture(store, state.meme, arrival)
+                is_shareable = state.is_private or not arrival.file_info.from_queue
+                is_better = (
+                    copy.is_sharper and is_shareable and _may_replace_picture(store, state.meme, arrival)
+                )
                 sharper = arrival if is_better else None
                 return _merge_copy(store, state, arrival.file_info, arrival.given, sharper)
             return Placed(copy.id, "taken down")
@@ -132,8 +144,12 @@ def _add_new_meme(store: Store, arrival: Arrival, found: Found) -> Placed:
         model=arrival.model,
         fingerprint=arrival.fingerprint.encode(),
     )
-    store.pictures.add(meme, arrival.stored)
     store.record(Import(meme=meme, facts=facts, file_info=file_info))
+    store.pictures.add(meme, arrival.stored)
+    if arrival.stored_clip:
+        store.pictures.add(meme + CLIP, arrival.stored_clip)
+    if given.entry:
+        store.record(replace(given.entry, meme=meme))
     if given.label:
         store.record(_ruling_from(meme, given))
         for near in store.states_of([repost.id for repost in found.reposts]):
@@ -162,8 +178,21 @@ def _merge_copy(
         facts, is_new = facts.next_revision(), True
     if is_new:
         store.record(Import(meme=state.meme, facts=facts, file_info=file_info))
+    if given.entry:
+        _add_entry(store, state, given.entry)
     conflict = _apply_given_label(store, state, given) if given.label else None
     return Placed(state.meme, "merged" if is_new else "known", conflict)
+
+
+def _add_entry(store: Store, state: MemeState, entry: Queued) -> None:
+    """Queue a known meme once more, unless this is a resend. A positive ruling settles it at once."""
+    if any(map(entry.repeats, state.queue.entries)):
+        return
+    store.record(replace(entry, meme=state.meme))
+    if (ruling := state.owners_decision) and ruling.label == state.policy.classes[1]:
+        (queued,) = store.states_of([state.meme])
+        if decision := following_the_ruling(queued):
+            store.record(decision)
 
 
 def _apply_given_label(store: Store, state: MemeState, given: GivenInfo) -> str | None:
@@ -203,6 +232,7 @@ def _ruling_from(meme: str, given: GivenInfo) -> Ruling:
     return Ruling(
         meme=meme,
         label=given.label,
+        ruled_by=given.ruled_by,
         source=given.source,
         origin=clean_text(given.origin, MAX_FILE_NAME),
         confidence=given.confidence,

@@ -14,7 +14,7 @@ from meme_models.common.refusals import Closed
 from meme_models.labelling.store.events import check_format
 
 # Each takes a pool to the next format.
-_SCHEMAS = ("schema.sql", "format_2.sql", "format_3.sql")
+_SCHEMAS = ("schema.sql", "format_2.sql", "format_3.sql", "format_4.sql")
 
 
 class DiskError(Closed):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from meme_models.labelling.keys import FINGERPRINT_LENGTH
 from meme_models.labelling.store import events
 from meme_models.labelling.store.database import Database
-from meme_models.labelling.store.events import Block, Event, Import, Rules, Takedown, Withdraw
+from meme_models.labelling.store.events import Block, Event, Expired, Import, Rules, Takedown, Withdraw
 
 E = TypeVar("E", bound=Event)
 
@@ -52,6 +52,24 @@ class EventLog:
     def of_kind(self, event_type: type[E]) -> list[E]:
         return self._select("kind = ?", event_type.kind)
 
+    def after(self, event_type: type[E], time: int, limit: int = -1) -> list[E]:
+        """List the events of a type that name no annotator, from just after a time."""
+        where = "kind = ? AND annotator IS NULL AND at > ?"
+        return self._select(where, event_type.kind, time, order="at", limit=limit)
+
+    def memes_with(self, *event_types: type[Event]) -> list[str]:
+        return self._database.column(
+            f"SELECT DISTINCT meme FROM events WHERE {_kind_in(*event_types)} ORDER BY meme"
+        )
+
+    def memes_last_decided(self, limit: int) -> list[str]:
+        """List the meme of each of the last decisions that a person made on the shared queue."""
+        return self._database.column(
+            "SELECT meme FROM events WHERE kind = 'decision' AND annotator IS NULL "
+            "AND json_extract(data, '$.holder') NOT NULL ORDER BY at DESC LIMIT ?",
+            limit,
+        )
+
     def of_meme(self, meme: str) -> list[Event]:
         return self._select("meme = ?", meme)
 
@@ -80,9 +98,12 @@ class EventLog:
 
         Which of several copies gives a meme its id depends on the order of import. Answers must not.
         """
-        if self._exists("meme = ? AND +kind = 'import'", meme):
+        if self.has_import(meme):
             return meme
         return next(iter(self.memes_with_file_id(meme)), meme)
+
+    def has_import(self, meme: str) -> bool:
+        return self._exists("meme = ? AND +kind = 'import'", meme)
 
     def memes_with_file_id(self, file_id: str) -> list[str]:
         return self._database.column(f"SELECT meme FROM {imports_of_file('?1')} ORDER BY at, id", file_id)
@@ -101,8 +122,8 @@ class EventLog:
         newest = self._select(where, event_type.kind, annotator, order="at DESC, id DESC", limit=1)
         return newest[0] if newest else None
 
-    def imports_and_takedowns(self, after_row: int, to_row: int) -> list[Import | Takedown]:
-        where = f"rowid > ? AND rowid <= ? AND +{_kind_in(Import, Takedown)}"
+    def imports_and_erasures(self, after_row: int, to_row: int) -> list[Import | Takedown | Expired]:
+        where = f"rowid > ? AND rowid <= ? AND +{_kind_in(Import, Takedown, Expired)}"
         return self._select(where, after_row, to_row, order="rowid")
 
     def meme_with_file(self, sha256: str) -> str | None:
@@ -166,9 +187,20 @@ class EventLog:
         """Return whether a meme was taken down. It takes the meme's id or one of its pictures' names."""
         return self._exists("meme = ? AND +kind = 'takedown'", meme.partition("+")[0])
 
+    def is_picture_erased(self, name: str) -> bool:
+        """Return whether a picture's meme was taken down, or has expired and not come again."""
+        meme = name.partition("+")[0]
+        has_expired = any(expiry.entries is None for expiry in self._expiries(meme))
+        return self.is_taken_down(meme) or (has_expired and not self.has_import(meme))
+
+    def _expiries(self, meme: str) -> list[Expired]:
+        return self._select("meme = ? AND +kind = 'expired'", meme)
+
     def is_erased(self, event: Event) -> bool:
-        """Return whether a takedown or a withdrawal means that this event must not be stored."""
+        """Return whether a takedown, an expiry or a withdrawal means that this event must not be stored."""
         if event.meme and not isinstance(event, Takedown) and self.is_taken_down(event.meme):
+            return True
+        if event.meme and any(expiry.erases(event) for expiry in self._expiries(event.meme)):
             return True
         return isinstance(event, events.WITHDRAWABLE) and event.era < self.era(event.annotator)
 
@@ -203,10 +235,10 @@ class EventLog:
     ) -> list[Event]:
         """List the unsent events that may go in the next commit, urgent ones first.
 
-        Nothing made under another key goes. An import waits for its picture, and the end of an upload for
-        every import before it.
+        Nothing made under another key goes. An import, an entry or a decision waits for its picture, and
+        the end of an upload for every import before it.
         """
-        waits = f"""kind = 'import' AND EXISTS (
+        waits = f"""kind IN ('import', 'queued', 'decision') AND EXISTS (
             SELECT 1 FROM pictures WHERE meme BETWEEN events.meme AND events.meme || ','
             AND +shard IS NULL AND content IS NOT NULL AND meme NOT IN {_LISTED})"""
         going = json.dumps(list(pictures_going))
@@ -237,6 +269,10 @@ class EventLog:
     def erase_meme(self, meme: str) -> None:
         """Erase all of a meme's events but its takedown."""
         self._database.erase_rows("events", "meme = ? AND kind != 'takedown'", meme)
+
+    def erase_expired(self, expiry: Expired) -> None:
+        erased = [event.id for event in self.of_meme(expiry.meme) if expiry.erases(event)]
+        self._database.erase_rows("events", f"id IN {_LISTED}", json.dumps(erased))
 
     def erase_withdrawn(self, withdrawal: Withdraw) -> None:
         """Erase the annotator's votes, name, consent and preferences from before a withdrawal."""

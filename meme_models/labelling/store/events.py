@@ -19,7 +19,7 @@ from meme_models.matching import takedowns
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.policies import HATE, Answers
 
-FORMAT = 3
+FORMAT = 4
 _DETAILS = "details"
 KINDS: dict[str, type["Event"]] = {}
 
@@ -107,7 +107,10 @@ class Facts:
 
 @dataclass(frozen=True, kw_only=True)
 class FileInfo:
-    """One file of a meme, where it was found, and what a labelled set said of it."""
+    """One file of a meme, where it was found, and what a labelled set said of it.
+
+    A file that came `from_queue` is a community's, and no owner has chosen to share it.
+    """
 
     sha256: str
     address: str | None = None
@@ -117,12 +120,15 @@ class FileInfo:
     file_name: str | None = None
     given_label: str | None = None
     given_caption: str | None = None
+    from_queue: bool | None = None
 
     def adds_nothing_to(self, earlier: "FileInfo") -> bool:
         """Return whether an earlier record of a file already has all of this one's details."""
         is_named = not self.file_name or f"/{earlier.file_name}".endswith(f"/{self.file_name}")
         details = _stored_fields(replace(self, file_name=None))
-        return is_named and details.items() <= _stored_fields(earlier).items()
+        is_as_shared = self.from_queue or not earlier.from_queue
+        details.pop("from_queue", None)
+        return is_named and is_as_shared and details.items() <= _stored_fields(earlier).items()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,9 +156,11 @@ class Ruling(MemeEvent):
     """A label that overrides the votes. No `label` takes it back. The rest come with an imported label.
 
     `source` is the kind of import, which a release shows. `origin` is the set's name, which it does not.
+    `ruled_by` is the owner's name, encrypted under the key.
     """
 
     kind = "ruling"
+    ruled_by: str | None = None
     source: str | None = None
     origin: str | None = None
     confidence: float | None = None
@@ -166,6 +174,73 @@ class Gold(MemeEvent):
 
     kind = "gold"
     label: str | None = None
+    ruled_by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queued(MemeEvent):
+    """An entry of the shared queue: one posting of a meme, with the `row` that stopped it, as JSON.
+
+    `caller` is the name of the key that sent it, and `ref` the caller's own name for it. `seconds` is a
+    clip's worst moment. `post_alone` says that the meme would have been cleared without its post.
+    """
+
+    kind = "queued"
+    caller: str | None = None
+    ref: str | None = None
+    post: str | None = None
+    name: str
+    row: str
+    flagged: bool
+    score: float
+    source: str | None = None
+    seconds: float | None = None
+    post_alone: bool | None = None
+
+    def repeats(self, other: "Queued") -> bool:
+        return (self.caller, self.ref, self.post) == (other.caller, other.ref, other.post)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(Ruling):
+    """A `choice` on some `entries` of the shared queue. With a `label`, it is a ruling too.
+
+    `refs` has the caller and ref of each entry that it settles or opens again. `request` is the browser's own
+    name for it. One that follows a takedown has no meme, and so is not erased with it.
+    """
+
+    kind = "decision"
+    choice: str
+    entries: tuple[str, ...]
+    refs: tuple[tuple[str | None, str | None], ...]
+    holder: str | None = None
+    request: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expired(MemeEvent):
+    """Erases `entries` that nobody decided or, with none named, all that came before it about its meme.
+
+    It is no tombstone: it recognises nothing, and the same file may come again.
+    """
+
+    kind = "expired"
+    entries: tuple[str, ...] | None = None
+
+    def erases(self, event: Event) -> bool:
+        if self.entries is not None:
+            return event.id in self.entries
+        return event.at < self.at and not isinstance(event, Takedown | Expired)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally(Event):
+    """Some of a day's count of the memes that keys and owners sent to the API, and of those stopped."""
+
+    kind = "tally"
+    day: str
+    scored: int
+    stopped: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -379,7 +454,11 @@ def from_stored(
 
 
 def lists_to_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
+    return {name: _as_tuples(value) for name, value in data.items()}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if type(value) is list else value
 
 
 @cache

@@ -12,7 +12,7 @@ from meme_models.labelling.store.meme_state import FRESH, GOLD, REPORTED, STARTE
 _DECIDED = f"""SELECT ifnull(
     (SELECT id FROM memes WHERE id = events.meme),
     ifnull((SELECT meme FROM {imports_of_file("events.meme")} ORDER BY at, id LIMIT 1), meme)
-) FROM events WHERE kind IN ('ruling', 'gold')"""
+) FROM events WHERE kind IN ('ruling', 'gold', 'decision')"""
 _AVAILABLE = (
     "topics & {mask} = 0 AND NOT EXISTS "
     "(SELECT 1 FROM answers WHERE meme = memes.id AND annotator = {person})"

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from meme_models.labelling.store import events
 from meme_models.labelling.store.policy_history import PolicyVersion
+from meme_models.labelling.store.queue_state import QueueState
 from meme_models.labelling.vocabulary import ABSTENTIONS, SKIP
 from meme_models.policies import Policy
 from meme_models.policies.policy import names_in
 
-STATES = ("fresh", "started", "finished", "skipped", "gold", "reported")
-FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED = STATES
+STATES = ("fresh", "started", "finished", "skipped", "gold", "reported", "private")
+FRESH, STARTED, FINISHED, SKIPPED, GOLD, REPORTED, PRIVATE = STATES
 EXTRA_VOTES = 2
 
 # What an annotator may ask not to see, under any policy. Their order is that of the bits of a stored mask.
@@ -54,6 +55,12 @@ class MemeState:
     ruling: events.Ruling | None
     gold: str | None
     suggestion: events.Suggestion | None = None
+    queue: QueueState = field(default_factory=QueueState)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it came only through the shared queue, so that no volunteer or release may have it."""
+        return all(event.file_info.from_queue for event in self.imports)
 
     @property
     def facts(self) -> events.Facts:
@@ -110,6 +117,8 @@ class MemeState:
         """Where the meme stands in the queue: one of `STATES`."""
         if self.under_review:
             return REPORTED
+        if self.is_private:
+            return PRIVATE
         if self.gold:
             return GOLD
         if self.owners_decision or not self.wanted:
@@ -175,10 +184,16 @@ def state_of(
     imports: list[events.Import] = []
     latest: dict[str, events.Vote] = {}
     reports: list[events.Report] = []
+    entries: list[events.Queued] = []
+    decisions: list[events.Decision] = []
     dismissed: set[str] = set()
     ruling, gold, suggestion = None, None, None
     for event in history:
         match event:
+            case events.Queued():
+                entries.append(event)
+            case events.Decision():
+                decisions.append(event)
             case events.Vote() | events.Ruling() | events.Gold() if event.label not in labels:
                 pass
             case events.Vote():
@@ -200,6 +215,9 @@ def state_of(
                 gold = event.label
             case events.Suggestion() if event.question == asked.policy.id:
                 suggestion = event
+    queue = QueueState(entries, decisions)
+    if (decided := queue.ruling) and decided.label in labels and not (ruling and ruling.at > decided.at):
+        ruling = decided
     return MemeState(
         meme=meme,
         policy=asked.policy,
@@ -212,6 +230,7 @@ def state_of(
         ruling=ruling,
         gold=gold,
         suggestion=suggestion,
+        queue=queue,
     )
 
 

@@ -2,6 +2,8 @@
 
 A picture is named by its meme's id, and a sharper copy by the id, a plus and the time. No name ever gets
 other content, so instances cannot disagree about one. The last name is the picture that is shown.
+
+A clip's picture is one of its frames. The clip itself has `+clip` after the id.
 """
 
 from meme_models.labelling.store.database import Database
@@ -9,6 +11,7 @@ from meme_models.labelling.store.event_log import EventLog
 
 # A comma is the character after a plus.
 _OF_MEME = "meme BETWEEN ?1 AND ?1 || ','"
+CLIP = "+clip"
 
 
 class Pictures:
@@ -21,9 +24,9 @@ class Pictures:
         return self._database.value("SELECT content FROM pictures WHERE meme = ?", meme)
 
     def add(self, meme: str, content: bytes) -> None:
-        """Store a picture, unless its meme was taken down."""
+        """Store a picture, unless its meme was erased."""
         with self._database.transaction():
-            if not self._log.is_taken_down(meme):
+            if not self._log.is_picture_erased(meme):
                 self._database.run(
                     "INSERT INTO pictures (meme, content) VALUES (?, ?) "
                     "ON CONFLICT (meme) DO UPDATE SET content = excluded.content",
@@ -35,7 +38,11 @@ class Pictures:
 
     def sharpest(self, meme: str) -> str:
         """Return the name of the meme's sharpest picture, which is the one to show."""
-        return self._database.value(f"SELECT max(meme) FROM pictures WHERE {_OF_MEME}", meme) or meme
+        query = f"SELECT max(meme) FROM pictures WHERE {_OF_MEME} AND meme != ?2"
+        return self._database.value(query, meme, meme + CLIP) or meme
+
+    def has_clip(self, meme: str) -> bool:
+        return bool(self._database.value("SELECT 1 FROM pictures WHERE meme = ?", meme + CLIP))
 
     def erase(self, meme: str) -> None:
         self._database.erase_rows("pictures", _OF_MEME, meme)

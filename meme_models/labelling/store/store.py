@@ -12,6 +12,7 @@ from meme_models.labelling.store.events import (
     WITHDRAWABLE,
     Block,
     Event,
+    Expired,
     Guidelines,
     Import,
     Rules,
@@ -22,6 +23,8 @@ from meme_models.labelling.store.meme_index import MemeIndex
 from meme_models.labelling.store.meme_state import MemeState, state_of
 from meme_models.labelling.store.pictures import Pictures
 from meme_models.labelling.store.policy_history import PolicyHistory, history_of
+from meme_models.labelling.store.queue_index import QueueIndex
+from meme_models.labelling.store.queue_state import QueueState
 from meme_models.matching.fingerprint import Fingerprint
 from meme_models.matching.index import CANDIDATES, Index
 from meme_models.policies import Policy
@@ -50,14 +53,16 @@ class FingerprintIndex:
             return self._index.nearest(new, each_way)
 
     def _update(self) -> None:
-        """Add to the index the memes imported since the last call, and remove those taken down."""
+        """Add to the index the memes imported since the last call, and remove those that were erased."""
         # What erases rows is itself a newer row, so SQLite never uses a row's number twice.
         last = self._log.last_row()
         changed: dict[str, str | None] = {}
         for start in range(self._read_to, last, _BATCH_ROWS):
-            for event in self._log.imports_and_takedowns(start, min(start + _BATCH_ROWS, last)):
+            for event in self._log.imports_and_erasures(start, min(start + _BATCH_ROWS, last)):
                 if not isinstance(event, Import):
-                    changed[event.meme] = None
+                    if not self._log.has_import(event.meme):
+                        changed[event.meme] = None
+                        self._revisions.pop(event.meme, None)
                 elif (revision := event.facts.revision or 0) > self._revisions.get(event.meme, -1):
                     self._revisions[event.meme] = revision
                     changed[event.meme] = event.facts.encoded_fingerprint()
@@ -79,6 +84,7 @@ class Store:
         self.transaction, self.snapshot, self.close = database.transaction, database.snapshot, database.close
         self.log = EventLog(database)
         self.memes = MemeIndex(database)
+        self.queue = QueueIndex(database)
         self.pictures = Pictures(database, self.log)
         self.fingerprints = FingerprintIndex(self.log)
         self.shards = ShardLedger(database)
@@ -145,7 +151,9 @@ class Store:
         if (asked.policy.id, asked.at) != (before.policy.id, before.at):
             touched.update(self.memes.ids())
         for meme in touched.union(*map(self.log.memes_with_file_id, touched)):
-            self.memes.write(state_of(meme, self.log.histories([meme]).get(meme, ()), quorum, blocked, asked))
+            state = state_of(meme, self.log.histories([meme]).get(meme, ()), quorum, blocked, asked)
+            self.memes.write(state)
+            self.queue.write(meme, state.queue if state.imports else QueueState())
         return new
 
     def _take_down_new_reposts(self, new: list[Event], is_from_hub: bool) -> None:
@@ -185,6 +193,11 @@ class Store:
                 self.memes.erase(event.meme)
                 unspared = aliases - {event.meme, *(event.spared or ())}
                 self._take_down([*(event.reposts or ()), *sorted(unspared)])
+            case Expired():
+                self.log.erase_expired(event)
+                if not self.log.has_import(event.meme):
+                    self.pictures.erase(event.meme)
+                    self.memes.erase(event.meme)
             case Import():
                 return [event.meme, event.file_id]
             case Rules():

@@ -155,7 +155,7 @@ class Mirror:
     def _update_ledger(self, files: Iterable[str]) -> None:
         """Record which shards the Hub has now, and which pictures they hold.
 
-        A row whose only shard has gone is sent again. A shard with a taken-down picture is rewritten.
+        A row whose only shard has gone is sent again. A shard with an erased picture is rewritten.
         """
         store = self._store
         with store.transaction():
@@ -166,7 +166,7 @@ class Mirror:
             new = {path for path in present - known if shards.folder_of(path) == shards.PICTURES}
             for event in store.log.of_kind(Shelved) if new else ():
                 if event.shard in new:
-                    kept = [meme for meme in event.memes if not store.log.is_taken_down(meme)]
+                    kept = [meme for meme in event.memes if not store.log.is_picture_erased(meme)]
                     store.shards.add(event.shard, len(event.memes), tainted=len(kept) < len(event.memes))
                     for meme in kept:
                         store.pictures.set_shard(meme, event.shard)

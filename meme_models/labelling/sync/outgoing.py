@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from meme_models.labelling.store.events import Event, Shelved
+from meme_models.labelling.store.pictures import CLIP
 from meme_models.labelling.store.store import Store
 from meme_models.labelling.sync import shards
 
@@ -56,7 +57,7 @@ def plan_commit(
 
         for path in refetched:
             if kept := store.pictures.fetched_from(path):
-                plan.pictures[shards.new_path(shards.PICTURES, number)] = kept
+                plan.pictures[shards.new_path(path.rpartition("/")[0], number)] = kept
         _add_new_pictures(store, plan, awaited_only=quick)
 
         going = [meme for pictures in plan.pictures.values() for meme in pictures]
@@ -84,13 +85,14 @@ def _shards_to_compact(store: Store) -> list[str]:
 
 def _add_new_pictures(store: Store, plan: CommitPlan, awaited_only: bool) -> None:
     """Pack unsent pictures into new shards of the plan, up to the limit of one commit."""
-    batch: dict[str, bytes] = {}
-    bytes_left = 0
+    batches: dict[str, dict[str, bytes]] = {}
+    bytes_left: dict[str, int] = {}
     for meme in store.pictures.unsent(awaited_only):
-        if bytes_left <= 0:
+        folder = shards.CLIPS if meme.endswith(CLIP) else shards.PICTURES
+        if bytes_left.get(folder, 0) <= 0:
             if len(plan.pictures) >= PICTURE_SHARDS_PER_COMMIT:
                 return
-            batch = plan.pictures[shards.new_path(shards.PICTURES, plan.number)] = {}
-            bytes_left = PICTURE_SHARD_BYTES
-        batch[meme] = store.pictures.get(meme) or b""
-        bytes_left -= len(batch[meme])
+            batches[folder] = plan.pictures[shards.new_path(folder, plan.number)] = {}
+            bytes_left[folder] = PICTURE_SHARD_BYTES
+        batches[folder][meme] = content = store.pictures.get(meme) or b""
+        bytes_left[folder] -= len(content)

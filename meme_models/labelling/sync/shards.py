@@ -18,6 +18,8 @@ from meme_models.labelling.store.events import FORMAT, Event, Import, Undo, Vote
 from meme_models.policies import HATE, Detail, Policy
 
 ACTIONS, MEMES, VOTES, PICTURES = "actions", "memes", "votes", "pictures"
+# These are shards of pictures too, but `datasets` could not decode them as such.
+CLIPS = f"{PICTURES}/clips"
 # Tombstones are actions, and are read first so that what they erase is never stored.
 EVENT_TABLES = (ACTIONS, MEMES, VOTES)
 
@@ -42,7 +44,7 @@ _TABLE_COLUMNS = {
         **{"quality": INT, "held_out": pa.bool_(), "score": pa.float64()},
         **dict.fromkeys(("sha256", "address", "description", "keyword", "noisy_label"), TEXT),
         **dict.fromkeys(("file_name", "given_label", "given_caption", "fingerprint"), TEXT),
-        "revision": INT,
+        **{"revision": INT, "from_queue": pa.bool_()},
     },
     VOTES: {
         **{"label": TEXT, **_HATE_COLUMNS, "guidelines": INT, "saw_suggestion": pa.bool_()},
@@ -50,7 +52,7 @@ _TABLE_COLUMNS = {
     },
 }
 # The format that last gave each table a column.
-_COLUMNS_SINCE = {MEMES: 2, VOTES: 3}
+_COLUMNS_SINCE = {MEMES: 4, VOTES: 3}
 
 _POOL_CARD = """# A meme-models labelling pool
 
@@ -62,8 +64,9 @@ annotators' notes. **Keep it private.** `meme-models publish` makes a release th
 | `votes` | A vote or an undo. For one `annotator` and `meme`, the row with the greatest `at` counts |
 | `memes` | One sighting of a meme: its caption, fingerprint, score, file name, pin address and keyword |
 | `pictures` | A meme's picture, without its metadata. A sharper copy has `+` and a time after the meme's id |
-| `actions` | Any other change, such as a policy, consent, ruling, report, takedown or model's suggestion |
+| `actions` | Any other change, such as a policy, consent, ruling, report, takedown, suggestion or decision |
 
+Clips are in `pictures/clips/`, which no config lists.
 A config appears with its first row. For consensus labels beside their pictures, run
 `meme-models export DIR`. meme-models writes every file here, and erases this repository's history
 after a takedown or a withdrawal.
@@ -93,7 +96,7 @@ def is_outdated(path: str) -> bool:
 
 def commit_number(path: str) -> int:
     """Return the number of the commit that wrote a shard, from its name, or 0 for another file."""
-    digits = path.partition("/")[2][:8]
+    digits = path.rpartition("/")[2][:8]
     return int(digits) if digits.isdecimal() else 0
 
 

@@ -23,8 +23,8 @@ from meme_models.models.encoders.base import PictureEncoder, TextEncoder, to_pix
 from meme_models.models.encoders.int8 import Int8Picture, Int8Text
 from meme_models.reading.draw import paint_out
 from meme_models.reading.language.detection import languages_in
-from meme_models.reading.media.pixels import rgbx_pixels
 from meme_models.reading.meme import NO_PICTURE
+from meme_models.reading.pixels import rgbx_pixels
 from meme_models.reading.words import Word
 from meme_models.runtime.cache import get_or_compute
 from meme_models.runtime.int8_cache import Int8Cache

@@ -9,8 +9,13 @@ from rapidfuzz import fuzz
 
 from meme_models.reading.language.handles import is_signature
 from meme_models.reading.layout.order import group_into_blocks, reading_order
-from meme_models.reading.layout.passages import passages_of_animation, passages_of_still, scene_thumbnail
-from meme_models.reading.layout.slides import merge_frames
+from meme_models.reading.layout.passages import (
+    passages_of_animation,
+    passages_of_clip,
+    passages_of_still,
+    scene_thumbnail,
+)
+from meme_models.reading.layout.slides import joined, merge_frames
 from meme_models.reading.layout.turning import upright_turn
 from meme_models.reading.media.picture import Picture
 from meme_models.reading.words import Line, Passage, Reading, Word, as_one_word, mean_confidence, text_of
@@ -34,6 +39,8 @@ class ReadingBuilder:
         self._found: list[list[Line]] = []
         self._ordered: list[list[Line]] = []
         self._thumbnails: list[np.ndarray] = []
+        # For each frame of a clip: the passages that it would have as a still.
+        self._stills: list[list[Passage]] = []
         self._illegible: list[Word] = []
         self._watermarks: list[str] = []
 
@@ -41,12 +48,16 @@ class ReadingBuilder:
         """Sort the next frame's lines into caption, watermarks and illegible print."""
         if not self._found:
             self._first_image = image
-        if self._picture.is_animated:
+        if self._picture.is_animated or self._picture.clip:
             self._thumbnails.append(scene_thumbnail(image))
         found = [tuple(replace(word, frame=len(self._found)) for word in line) for line in lines]
         caption = [line for line in found if not _is_watermark(line, max(image.size))]
         self._found.append(found)
-        self._ordered.append(reading_order(list(filter(self._is_legible, caption)), image))
+        ordered = reading_order(list(filter(self._is_legible, caption)), image)
+        if self._picture.clip:
+            ordered, passages = passages_of_still(image, ordered)
+            self._stills.append(passages)
+        self._ordered.append(ordered)
         self._illegible += (as_one_word(line) for line in caption if not self._is_legible(line))
         marks = reading_order([line for line in found if line not in caption], image)
         for block in group_into_blocks(marks, range(len(marks))):
@@ -61,8 +72,19 @@ class ReadingBuilder:
         lines, shown = merge_frames(self._ordered)
         letters = [sum(len(text_of(line)) for line in own if self._is_legible(line)) for own in self._found]
         fullest = letters.index(max(letters))
-        if self._picture.is_animated:
-            passages = passages_of_animation(self._thumbnails, shown, fullest, lines)
+        is_seen_whole = self._picture.has_every_frame
+        if self._picture.clip:
+            stills = [
+                [
+                    replace(one, lines=joined(own[line] for line in one.lines), seconds=seconds)
+                    for one in still
+                ]
+                for still, own, seconds in zip(self._stills, shown, self._picture.times, strict=False)
+            ]
+            passages, has_every_scene = passages_of_clip(self._thumbnails, stills, fullest, len(lines))
+            is_seen_whole &= has_every_scene
+        elif self._picture.is_animated:
+            passages = passages_of_animation(self._thumbnails, list(map(joined, shown)), fullest, lines)
         else:
             lines, passages = passages_of_still(self._first_image, lines)
         passages += (Passage((), None, aside=watermark) for watermark in dict.fromkeys(self._watermarks))
@@ -73,7 +95,8 @@ class ReadingBuilder:
             tuple(word for own in self._found for line in own for word in line),
             tuple(passages),
             self._turn,
-            unfinished=ran_out or not self._picture.has_every_frame,
+            unfinished=ran_out or not is_seen_whole,
+            times=self._picture.times if self._picture.clip else (),
         )
 
     def _is_legible(self, line: Line) -> bool:

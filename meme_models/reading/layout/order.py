@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from meme_models.reading.layout.panels import row_contrast
-from meme_models.reading.media.pixels import resize, rgbx_pixels
+from meme_models.reading.pixels import resize, rgbx_pixels
 from meme_models.reading.words import Line, as_one_word, bounds
 
 _X, _Y = 0, 1

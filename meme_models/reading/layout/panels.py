@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from meme_models.reading.media.pixels import rgbx_pixels
+from meme_models.reading.pixels import rgbx_pixels
 from meme_models.reading.words import Box, Line, contains_centre
 
 _MAP_PIXELS = 4_000_000

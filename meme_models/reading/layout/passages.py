@@ -1,6 +1,7 @@
 """Divide what was read into passages. Each is judged by itself, so that harmless text hides nothing."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,18 +10,18 @@ from PIL import Image
 from meme_models.reading.layout.order import group_into_blocks
 from meme_models.reading.layout.panels import is_strip, panels_in, split_at_seams
 from meme_models.reading.layout.screenshot import posts_in
+from meme_models.reading.media.picture import SCENE_CHANGE
 from meme_models.reading.words import Box, Line, Passage, Word, area, centre, contains_centre
 
 # Each costs a pass through the picture encoder. Further slides are judged beside the fullest frame.
 MAX_FRAMES_SEEN = 24
+MAX_CLIP_FRAMES_SEEN = 64
 # The words of further panels are judged beside the whole picture.
 MAX_PANELS_SEEN = 48
 _MAX_PANELS_IN_A_COMIC = 9
 # A share of a panel's area.
 _MAX_TEXT_SHARE = 0.35
 _SMALL_PRINT_RATIO = 2.2
-# The mean difference between two thumbnails, in grey levels.
-_SCENE_CHANGE = 20
 # In words.
 _MIN_WORDS, _SENTENCE, _LONG_CAPTION = 2, 5, 40
 
@@ -63,6 +64,37 @@ def passages_of_animation(
     return list(dict.fromkeys(passages))
 
 
+def passages_of_clip(
+    thumbnails: Sequence[np.ndarray], stills: Sequence[Sequence[Passage]], fullest: int, line_count: int
+) -> tuple[list[Passage], bool]:
+    """Make a passage of the whole caption, and add those that each frame has as a still.
+
+    Past the limit, a frame's words are judged beside the frame that looks most like it. The second result
+    says whether every scene is within the limit.
+    """
+    scenes = [fullest, *_new_scenes(thumbnails, [thumbnails[fullest]])]
+    seen = list(dict.fromkeys([*scenes, *range(len(stills))]))[:MAX_CLIP_FRAMES_SEEN]
+
+    def most_like(frame: int) -> int:
+        return min(seen, key=lambda other: (other != frame, abs(thumbnails[other] - thumbnails[frame]).sum()))
+
+    own = [
+        replace(passage, frame=None if passage.frame is None else most_like(frame))
+        for frame, passages in enumerate(stills)
+        for passage in passages
+        if passage.lines or frame in seen
+    ]
+    # With its own frame's words alone, the whole would undo how a screenshot is divided.
+    everything = tuple(range(line_count))
+    is_on_one_frame = len({line for passage in stills[fullest] for line in passage.lines}) == line_count
+    whole = replace(stills[fullest][0], frame=fullest)
+    passages = [whole if is_on_one_frame else replace(whole, lines=everything, region=None), *own]
+    distinct: dict[Passage, Passage] = {}
+    for passage in passages:
+        distinct.setdefault(replace(passage, seconds=None), passage)
+    return list(distinct.values()), len(scenes) <= MAX_CLIP_FRAMES_SEEN
+
+
 def scene_thumbnail(frame: Image.Image) -> np.ndarray:
     """Shrink a frame to 16 by 16 pixels, which is enough to tell scenes apart."""
     return np.asarray(frame.resize((16, 16), Image.Resampling.BOX), dtype=np.int16)
@@ -72,7 +104,7 @@ def _new_scenes(thumbnails: Sequence[np.ndarray], known: Sequence[np.ndarray]) -
     """Give the indices of the thumbnails that look like none of `known`, nor like each other."""
     scenes, indices = list(known), []
     for index, thumbnail in enumerate(thumbnails):
-        if all(abs(thumbnail - scene).mean() >= _SCENE_CHANGE for scene in scenes):
+        if all(abs(thumbnail - scene).mean() >= SCENE_CHANGE for scene in scenes):
             scenes.append(thumbnail)
             indices.append(index)
     return indices

@@ -1,8 +1,8 @@
 """Join the lines of an animation's frames into one caption, and keep which lines each frame shows."""
 
 import re
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Sequence
+from itertools import chain, groupby, pairwise
 
 from rapidfuzz import fuzz
 
@@ -13,15 +13,15 @@ _SAME_LINE_RATIO = 95
 _MAX_WORDS_TYPED_AT_ONCE = 2
 
 
-def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tuple[int, ...]]]:
-    """Merge the frames' lines. Give the distinct ones, and the indices of those on each frame.
+def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[list[range]]]:
+    """Merge the frames' lines. Give the distinct ones and, for each line of each frame, its indices in those.
 
     A line that stays on screen, or is typed out bit by bit, counts once. Where a slide shows only the start
     of another's line, that line is split there, so that the start can be judged alone.
     """
     typing = _typing_steps(frames)
     known: list[Line] = []
-    shown: list[dict[int, Line]] = []
+    shown: list[list[tuple[int, Line]]] = []
 
     def shows(whole: Line, part: Line) -> bool:
         """Say whether `part` is `whole`, or the start of it."""
@@ -29,7 +29,7 @@ def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tup
         return is_begun or _starts_with(whole, part) or _differ_by_a_misread(whole, part)
 
     for frame in frames:
-        earlier, on_frame = len(known), {}
+        earlier, on_frame = len(known), []
         for line in frame:
             same = (
                 index for index, old in enumerate(known[:earlier]) if shows(old, line) or shows(line, old)
@@ -38,31 +38,39 @@ def merge_frames(frames: Sequence[Sequence[Line]]) -> tuple[list[Line], list[tup
                 known.append(line)
             elif not shows(known[index], line):
                 known[index] = line
-            on_frame[index] = line
+            on_frame.append((index, line))
         shown.append(on_frame)
     lengths = [
-        {
-            index: len(part if frame not in typing and _starts_with(known[index], part) else known[index])
-            for index, part in on_frame.items()
-        }
+        [
+            (index, len(part if frame not in typing and _starts_with(known[index], part) else known[index]))
+            for index, part in on_frame
+        ]
         for frame, on_frame in enumerate(shown)
     ]
     return _split_lines(known, lengths)
 
 
 def _split_lines(
-    lines: list[Line], lengths: list[dict[int, int]]
-) -> tuple[list[Line], list[tuple[int, ...]]]:
-    """Split each line where a frame stops showing it. `lengths` has each frame's count of words by line."""
+    lines: list[Line], lengths: list[list[tuple[int, int]]]
+) -> tuple[list[Line], list[list[range]]]:
+    """Split each line where a frame stops showing it. `lengths` has each frame's lines and word counts."""
     pieces: list[Line] = []
     # For a line and a count of its words, the indices of the pieces that hold those words.
     pieces_shown: dict[tuple[int, int], range] = {}
+    cuts = [{0, len(line)} for line in lines]
+    for index, count in chain.from_iterable(lengths):
+        cuts[index].add(count)
     for index, line in enumerate(lines):
-        first, cuts = len(pieces), {0, len(line), *(on_frame.get(index, 0) for on_frame in lengths)}
-        for start, stop in pairwise(sorted(cuts)):
+        first = len(pieces)
+        for start, stop in pairwise(sorted(cuts[index])):
             pieces.append(line[start:stop])
             pieces_shown[index, stop] = range(first, len(pieces))
-    return pieces, [tuple(piece for key in own.items() for piece in pieces_shown[key]) for own in lengths]
+    return pieces, [[pieces_shown[key] for key in own] for own in lengths]
+
+
+def joined(lines: Iterable[range]) -> tuple[int, ...]:
+    """Give the indices of some of a frame's lines, as `merge_frames` gave them, each once."""
+    return tuple(dict.fromkeys(chain.from_iterable(lines)))
 
 
 def _typing_steps(frames: Sequence[Sequence[Line]]) -> set[int]:

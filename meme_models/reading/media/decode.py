@@ -16,9 +16,18 @@ from PIL.JpegImagePlugin import JpegImageFile
 from meme_models.common.terminal import say
 from meme_models.reading.media.colour import to_rgb
 from meme_models.reading.media.inputs import Source, name_of, snapshot_source
-from meme_models.reading.media.picture import MAX_PIXELS_IN_MEMORY, Frame, LazyFrames, Picture, choose_frames
+from meme_models.reading.media.picture import (
+    MAX_PIXELS_IN_MEMORY,
+    Clip,
+    Frame,
+    LazyFrames,
+    OverLimit,
+    Picture,
+    choose_frames,
+)
 from meme_models.runtime.threads import raise_if_cancelled
 from meme_models.sources.files import UnreadableFile, read_bytes
+from meme_models.sources.kinds import is_clip
 
 MAX_PIXELS = 64_000_000
 MAX_FRAMES = 2000
@@ -46,12 +55,8 @@ pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA
 
 
-class _OverLimit(Exception):
-    """A picture is over a limit. `decode` reports the message under the file's name."""
-
-
 class _ReadLimitedFile(io.BytesIO):
-    """A file in memory that raises `_OverLimit` after too many reads.
+    """A file in memory that raises `OverLimit` after too many reads.
 
     Pillow walks a file's parts in Python, so millions of empty ones would cost seconds and a gigabyte.
     """
@@ -62,7 +67,7 @@ class _ReadLimitedFile(io.BytesIO):
         self._reads += 1
         if self._reads > _MAX_READS:
             cause = f"the file has too many parts: it is damaged, or over the limit of {MAX_FRAMES} frames"
-            raise _OverLimit(cause)
+            raise OverLimit(cause)
         return super().read(size)
 
 
@@ -74,6 +79,8 @@ def decode(source: Source, name: str | None = None) -> Picture:
         if isinstance(source, Image.Image):
             return _picture(source, None)
         content = read_bytes(source, name)
+        if is_clip(content):
+            return _clip(content, name)
         if content.startswith(b"\xff\xd8") and len(_JPEG_SCAN.findall(content)) > MAX_JPEG_SCANS:
             raise UnreadableFile(name, f"the JPEG is over the limit of {MAX_JPEG_SCANS} scans")
         if content.startswith(b"\x89PNG") and _max_metadata_bytes(content) > _MAX_BYTES_UNPACKED:
@@ -82,7 +89,7 @@ def decode(source: Source, name: str | None = None) -> Picture:
             return _picture(opened, content)
     except UnreadableFile:
         raise
-    except _OverLimit as error:
+    except OverLimit as error:
         raise UnreadableFile(name, str(error)) from error
     except Image.DecompressionBombError as error:
         cause = f"the picture is over the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -99,6 +106,28 @@ def decode(source: Source, name: str | None = None) -> Picture:
         raise UnreadableFile(name, f"the picture is cut off or damaged ({error})") from error
 
 
+def _clip(content: bytes, name: str | None) -> Picture:
+    """Check a clip, and decode its sound and the frames that are worth reading."""
+    from av import FFmpegError
+
+    from meme_models.reading.media.clip import check_clip, decode_sound
+    from meme_models.reading.media.key_frames import choose_key_frames
+
+    try:
+        track = check_clip(content)
+        clip = Clip(content, *decode_sound(content))
+        frames, times, is_complete = choose_key_frames(track)
+    except (FFmpegError, ValueError) as error:
+        cause = error.strerror if isinstance(error, FFmpegError) else error
+        raise UnreadableFile(name, f"the clip is cut off or damaged ({cause})") from error
+    width, height = track.size
+    size = (
+        (width, height) if (width > height) == (frames.first.width > frames.first.height) else (height, width)
+    )
+    digest = hashlib.sha256(content).hexdigest()
+    return Picture(frames, size, digest, is_complete and track.alone, tuple(times), clip)
+
+
 def _max_metadata_bytes(png: bytes) -> int:
     """Bound the size that a PNG's metadata could unpack to. Pillow's total omits profiles and bad text."""
     starts = (found.start() for found in _PNG_METADATA.finditer(png))
@@ -113,7 +142,7 @@ def _picture(opened: Image.Image, content: bytes | None) -> Picture:
     """
     count = _frame_count(opened)
     if count > MAX_FRAMES:
-        raise _OverLimit(f"the animation is over the limit of {MAX_FRAMES} frames")
+        raise OverLimit(f"the animation is over the limit of {MAX_FRAMES} frames")
     width, height = opened.size
     is_drafted = bool(content) and isinstance(opened, JpegImageFile) and width * height <= MAX_PIXELS
     if is_drafted:
@@ -145,7 +174,7 @@ def _upright_frame(opened: Image.Image, index: int, count: int) -> Image.Image:
     if opened.width * opened.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     if opened.width * opened.height * count > MAX_ANIMATION_PIXELS:
-        raise _OverLimit("the animation is over the limit of a billion pixels in all")
+        raise OverLimit("the animation is over the limit of a billion pixels in all")
     if isinstance(opened, JpegImageFile) and opened.getexif().get(ExifTags.Base.Orientation, 1) == 1:
         return opened  # Other formats are copied, since converting an open GIF can spoil its next frame.
     return ImageOps.exif_transpose(opened)

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from meme_models.sources.files import MAX_BYTES, File, NamedBytes, UnreadableFile
+from meme_models.sources.files import MAX_CLIP_BYTES, File, NamedBytes, UnreadableFile
 from meme_models.sources.folders import find_pictures
 from meme_models.sources.kinds import is_system_file
 
@@ -58,7 +58,7 @@ def _content_of(source: object, name: str | None) -> bytes | None:
             raise WrongType(name, cause)
         return None if source.get("bytes") is None else _content_of(source["bytes"], name)
     if hasattr(source, "read"):
-        return _read_stream(source, MAX_BYTES + 1)
+        return _read_stream(source, MAX_CLIP_BYTES + 1)
     kinds = "a path, bytes, a binary file, a PIL image, a NumPy array or a datasets image"
     raise WrongType(name, f"expected {kinds}, not {type(source).__name__}")
 

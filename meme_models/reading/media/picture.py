@@ -13,6 +13,12 @@ _MAX_PIXELS_KEPT = 48_000_000
 # No more than the largest still. A longer animation is decoded again each time that it is gone through.
 MAX_PIXELS_IN_MEMORY = 12_000_000
 _SAME_WITHIN = 24
+# The mean difference between two thumbnails, in grey levels.
+SCENE_CHANGE = 20
+
+
+class OverLimit(Exception):
+    """A file is over a limit, or of a kind that is not read. `decode` reports the message under its name."""
 
 
 class Frame(NamedTuple):
@@ -38,6 +44,15 @@ class LazyFrames:
         yield from islice(self.decode(self.indices), 1, None)
 
 
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """A clip's file, and its `sound` as 16-bit mono. `has_all_sound` says that none was left out."""
+
+    content: bytes
+    sound: np.ndarray
+    has_all_sound: bool
+
+
 @dataclass(frozen=True)
 class Picture:
     """The distinct frames of a file, of which a still has one, and their `times` in seconds.
@@ -50,6 +65,7 @@ class Picture:
     digest: str
     has_every_frame: bool = True
     times: tuple[float, ...] = ()
+    clip: Clip | None = None
 
     @property
     def image(self) -> Image.Image:

@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from meme_models.reading.media.pixels import rgbx_pixels
+from meme_models.reading.pixels import rgbx_pixels
 from meme_models.reading.words import Corners, Line
 from meme_models.runtime.threads import parallel_map, raise_if_cancelled
 
@@ -34,10 +34,10 @@ LINE_CACHE_SIZE = 32
 
 
 class OcrBudget:
-    """The work that reading one meme may take. It is counted, not timed, so every machine reads the same."""
+    """The work that reading this many memes may take. It is counted, so every machine reads the same."""
 
-    def __init__(self) -> None:
-        self.left = BUDGET
+    def __init__(self, memes: int = 1) -> None:
+        self.left = memes * BUDGET
 
     @property
     def ran_out(self) -> bool:

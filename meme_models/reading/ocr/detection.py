@@ -8,12 +8,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from meme_models.reading.media.pixels import resize
 from meme_models.reading.ocr.batching import OcrBudget, OcrFrame, batched, in_parallel, map_batched
 from meme_models.reading.ocr.boxes import Detections, find_boxes
 from meme_models.reading.ocr.crops import covered_share
-from meme_models.reading.ocr.networks import DetectionNetwork
 from meme_models.reading.ocr.small_print import SMALL_PRINT_HEIGHT, SmallPrintSearch
+from meme_models.reading.ocr_networks import DetectionNetwork
+from meme_models.reading.pixels import resize
 from meme_models.runtime.threads import parallel_map
 
 # In the detector's pixels.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from meme_models.reading.language.lexicon import common_zipf
-from meme_models.reading.media.pixels import resize
 from meme_models.reading.ocr.batching import OcrBudget, batched, map_batched
 from meme_models.reading.ocr.crops import column_to_row, crop_upright
 from meme_models.reading.ocr.ctc import decode_line
-from meme_models.reading.ocr.networks import RecognitionNetwork
+from meme_models.reading.ocr_networks import RecognitionNetwork
+from meme_models.reading.pixels import resize
 from meme_models.reading.words import (
     Corners,
     Line,

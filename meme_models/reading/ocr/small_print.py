@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from meme_models.reading.media.pixels import resize
 from meme_models.reading.ocr.crops import bounding_rects, covered_share
+from meme_models.reading.pixels import resize
 
 # In the detector's pixels. Lower print may be missed.
 SMALL_PRINT_HEIGHT = 12

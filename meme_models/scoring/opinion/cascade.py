@@ -7,7 +7,7 @@ from meme_models.models.config import ClassifierConfig
 from meme_models.models.contract import NO_ENCODER
 from meme_models.models.untrained import UNTRAINED
 from meme_models.policies import REVIEW, Policy
-from meme_models.reading.media.pixels import data_url
+from meme_models.reading.pixels import data_url
 from meme_models.scoring.judging import Result
 from meme_models.scoring.opinion.question import Answer, NoAnswer, Question
 from meme_models.scoring.rows import NO_OPINION, Row, detail_cells
@@ -44,12 +44,13 @@ def referral_of(result: Result, config: ClassifierConfig) -> Referral | None:
 
 def refer(result: Result, policy: Policy) -> Referral:
     """Gather what is sent of a meme: the frame that decided its score, re-encoded, its words and its post."""
-    meme, words, post = result.meme, result.edited.caption, result.post or ""
+    meme, words, post = result.meme, result.edited.all_words, result.post or ""
     frame = meme.image if result.passage.frame is None else meme.frames.get(result.passage.frame, meme.image)
     question = Question(
         policy, data_url(frame, _PIXELS), words[:MAX_TEXT_LENGTH], post[:MAX_TEXT_LENGTH] or None
     )
-    is_sent_whole = len(meme.frames) == 1 and max(len(words), len(post)) <= MAX_TEXT_LENGTH
+    is_still = len(meme.frames) == 1 and not meme.reading.times
+    is_sent_whole = is_still and max(len(words), len(post)) <= MAX_TEXT_LENGTH
     has_other_cause = any(
         one.signs
         or one.reading.illegible

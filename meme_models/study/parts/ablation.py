@@ -16,8 +16,8 @@ from meme_models.datasets.examples import Example
 from meme_models.datasets.features import Features, features
 from meme_models.evaluation import metrics
 from meme_models.models.heads import ConcatMlp
-from meme_models.reading.media.pixels import data_url
 from meme_models.reading.meme import read_meme
+from meme_models.reading.pixels import data_url
 from meme_models.scoring.judging import passage_input
 from meme_models.study.blocks import Block, Curve, Gallery, Table, line_plot
 from meme_models.study.inputs import Figures, Study, held_out_examples, need_both_classes

@@ -33,6 +33,7 @@ class ServedModels:
         self._model, self._followed = model, policy
         self._folder: Path | None = None
         self.is_trained = True
+        self.stopped_share: float | None = None
         try:
             folder = model_folder(model).resolve()
             config = untrained.config_for(read_config(folder), policy)
@@ -43,6 +44,7 @@ class ServedModels:
                 load_classifier(folder, policy)
             self._folder, self.name, self.trained_on = folder, config.name, config.trained_on
             self.languages, self.policy = config.language_names, config.policy
+            self.stopped_share = config.stopped_share
             self.is_trained = config.classifier != untrained.NAME
         except MemeModelsError:
             if not settings().on_space:

@@ -1,6 +1,7 @@
 """Validate the options that are sent with a picture, and count their text against the rate limit."""
 
 import json
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 from pydantic.json_schema import SkipJsonSchema
@@ -37,15 +38,18 @@ class Options(BaseModel):
     struck: SkipJsonSchema[frozenset[NonNegativeInt]] = frozenset()
 
 
+Form = TypeVar("Form", bound=Options)
+
+
 def make_options(**fields: object) -> Options:
     """Validate keyword arguments as `Options`. Going through JSON refuses text that is not Unicode."""
-    return parse_options(json.dumps(fields))
+    return parse_options(json.dumps(fields), Options)
 
 
-def parse_options(sent: str) -> Options:
+def parse_options(sent: str, form: type[Form]) -> Form:
     """Validate a JSON string as `Options`, or refuse the request."""
     try:
-        return Options.model_validate_json(sent)
+        return form.model_validate_json(sent)
     except ValidationError as error:
         raise Refused(f"The request was not understood: {first_problem(error)}.") from None
 

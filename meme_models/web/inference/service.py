@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING
 
 from meme_models.common.rates import Rate
 from meme_models.common.refusals import Failed
+from meme_models.reading.media.clip import declared_seconds
 from meme_models.reading.words import Reading
 from meme_models.runtime.threads import cores
 from meme_models.scoring.opinion.second_opinion import SecondOpinion
 from meme_models.scoring.options import ScoreOptions
 from meme_models.scoring.pipeline import ScoreRequest
 from meme_models.sources.files import NamedBytes
+from meme_models.sources.kinds import is_clip
 from meme_models.web.auth.callers import ApiKeys, Caller, Callers
+from meme_models.web.inference.metrics import Metrics
 from meme_models.web.inference.models import ServedModels, load_failure
 from meme_models.web.inference.opinions import Opinions
 from meme_models.web.inference.options import Options, text_cost
@@ -28,6 +31,7 @@ from meme_models.web.server.workers import Canceller, Workers
 
 if TYPE_CHECKING:
     from meme_models.explaining.explanation import Explanation
+    from meme_models.labelling.actions.service import LabellingService
     from meme_models.scoring.judging import Result
     from meme_models.scoring.known_memes import Memory
     from meme_models.scoring.rows import Row
@@ -35,6 +39,7 @@ if TYPE_CHECKING:
 
 _READING_SECONDS = 300
 _MAX_READINGS = 200
+_CLIP_SECONDS_A_MEME = 10
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ class ScoringService:
         self.models = models
         self.callers = Callers(keys)
         self.canceller = Canceller()
+        self.metrics = Metrics(models.policy)
+        self.pool: LabellingService | None = None
         self.memory: Memory | None = None
         # Recent OCR results, by visitor and file. If they were shared, a quick answer would give away
         # another visitor's meme. Only the event loop uses them.
@@ -92,6 +99,13 @@ class ScoringService:
     ) -> None:
         """Charge a request's memes and its text to the caller's rate limit. Call it before scoring."""
         admission.charge(caller, memes + await asyncio.to_thread(sum, map(text_cost, options)))
+
+    async def charge_file(
+        self, admission: Admission, caller: Caller, options: Options, file: NamedBytes
+    ) -> None:
+        """Charge a request of one file. A clip counts as more memes, by its length."""
+        seconds = await asyncio.to_thread(declared_seconds, file.content) if is_clip(file.content) else 0
+        await self.charge(admission, caller, [options], 1 + int(seconds // _CLIP_SECONDS_A_MEME))
 
     async def post_result(self, options: Options, visitor: str | None) -> Result:
         """Score the post's text alone, on a worker thread."""

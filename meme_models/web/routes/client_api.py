@@ -25,6 +25,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
     resolve, policy = service.models.resolve, service.models.policy
 
     async def answer(
+        route: str,
         image: object,
         admission: Admission,
         work: Callable[[NamedBytes, Caller], Awaitable[AnyRow]],
@@ -34,10 +35,11 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
         path = image.get("path") if isinstance(image, dict) else None
         gradio_adapter.forget_upload(page, path)
         try:
-            file = service.uploads.take(path)
-            caller = await service.callers.from_api(gradio_adapter.current_request())
-            with admission.slot(caller):
-                row = await service.canceller.run(work(file, caller), disconnected)
+            with service.metrics.timing(route):
+                file = service.uploads.take(path)
+                caller = await service.callers.from_api(gradio_adapter.current_request())
+                with admission.slot(caller):
+                    row = await service.canceller.run(work(file, caller), disconnected)
         except ClientDisconnect:
             raise gr.Error("The connection was lost.", print_exception=False) from None
         except UnreadableFile as error:
@@ -57,11 +59,13 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
             options = make_options(text=text, model=model, post=post)
-            await service.charge(service.scoring, caller, [options])
-            return (await service.score_with_opinion(file, options, caller)).row
+            await service.charge_file(service.scoring, caller, options, file)
+            scored = await service.score_with_opinion(file, options, caller)
+            service.metrics.count("/score", scored.result, caller)
+            return scored.row
 
         return await answer(
-            image, service.scoring, work, lambda why: failed_row(None, resolve(model), why, policy)
+            "/score", image, service.scoring, work, lambda why: failed_row(None, resolve(model), why, policy)
         )
 
     async def explain(
@@ -71,7 +75,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
             options = make_options(text=text, model=model)
-            await service.charge(service.inspecting, caller, [options])
+            await service.charge_file(service.inspecting, caller, options, file)
             scored = await service.score(file, options, caller)
             explained = await service.inspect(lambda: scored.explained(options).row(), caller.visitor)
             return {**explained, **scored.row}
@@ -81,12 +85,13 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
 
             return failed_explain_row(None, resolve(model), why, policy)
 
-        return await answer(image, service.inspecting, work, failed)
+        return await answer("/explain", image, service.inspecting, work, failed)
 
     async def ocr(image: gr.FileData, filter: str = "none") -> dict[str, Any]:
         """The words on one meme, with their boxes. Returns the row of `meme-models ocr`."""
 
         async def work(file: NamedBytes, caller: Caller) -> AnyRow:
+            await service.charge_file(service.inspecting, caller, make_options(), file)
             engine = (await service.scorer(None, caller.visitor)).ocr
 
             def read() -> AnyRow:
@@ -97,7 +102,7 @@ def add_client_api(page: gr.Blocks, service: ScoringService) -> None:
             return await service.inspect(read, caller.visitor)
 
         return await answer(
-            image, service.inspecting, work, lambda why: {"text": None, "words": None, "error": why}
+            "/ocr", image, service.inspecting, work, lambda why: {"text": None, "words": None, "error": why}
         )
 
     for endpoint in (score, explain, ocr):

@@ -5,6 +5,7 @@ picture has no address of its own.
 """
 
 import json
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,10 +32,13 @@ from meme_models.labelling.importing.importer import CaptionsOnly, Importer, Sco
 from meme_models.labelling.importing.uploads import MAX_UPLOAD_BYTES, Upload, Uploads
 from meme_models.labelling.pool import Pool
 from meme_models.labelling.queue.questions import MAX_TEXT, Form, check_label, page_questions
-from meme_models.policies import HATE, Policy
+from meme_models.policies import HATE
+from meme_models.sources.kinds import is_clip
 from meme_models.web.auth.sessions import Access, check_origin, check_person
+from meme_models.web.inference.models import ServedModels
 from meme_models.web.routes import labelling_forms as forms
 from meme_models.web.routes.rulings import Rulings
+from meme_models.web.routes.shared_queue import SharedQueue
 from meme_models.web.server.http import EXPECTED_ERRORS, NO_STORE, error_reply, json_reply, stream_body
 from meme_models.web.server.uploads import receive_upload
 
@@ -69,6 +73,7 @@ class Api:
         host: str,
         scorer: Callable[[], Scores],
         examples: Sequence[Path] = (),
+        served: ServedModels | None = None,
     ) -> None:
         self.service = service
         self.access = Access(service, host)
@@ -76,7 +81,7 @@ class Api:
             say(f"MEME_MODELS_OWNERS names {name!r}, which is no account. Put commas between names.")
         self._annotator = annotator = AnnotatorActions(service)
         self._uploads = uploads = Uploads(service.pool, scorer)
-        rulings = Rulings(service, scorer)
+        rulings, shared_queue = Rulings(service, scorer), SharedQueue(service, served)
         self._examples = examples
         self._requests = Limiter(service.limits.requests)
         self._threads = {False: anyio.CapacityLimiter(8), True: anyio.CapacityLimiter(8)}
@@ -98,9 +103,11 @@ class Api:
             "owner/overview": Endpoint(OWNER, forms.Overview, OwnerActions.overview, slow=True),
             "owner/activity": Endpoint(OWNER, forms.Activity, self._activity, slow=True),
             "owner/memes": Endpoint(OWNER, forms.Browse, OwnerActions.memes, slow=True),
-            "owner/picture": Endpoint(OWNER, forms.Meme, OwnerActions.picture, slow=True),
+            "owner/picture": Endpoint(OWNER_OR_LOCAL, forms.Meme, OwnerActions.picture, slow=True),
             "owner/rule": Endpoint(OWNER, forms.Decision, OwnerActions.rule),
             "owner/gold": Endpoint(OWNER, forms.Decision, OwnerActions.set_gold),
+            "owner/share": Endpoint(OWNER, forms.Meme, OwnerActions.share),
+            "owner/history.csv": Endpoint(OWNER_OR_LOCAL, forms.AnyMeme, OwnerActions.history_csv, slow=True),
             "owner/dismiss": Endpoint(OWNER, forms.Meme, OwnerActions.dismiss_reports),
             "owner/take-down": Endpoint(OWNER, forms.Meme, OwnerActions.take_down),
             "owner/admit": Endpoint(OWNER, forms.Person, OwnerActions.admit),
@@ -113,6 +120,8 @@ class Api:
             "owner/votes.csv": Endpoint(OWNER, forms.Nothing, OwnerActions.votes_csv, slow=True),
             "owner/examples": Endpoint(OWNER, forms.Nothing, self._add_examples, slow=True),
             "owner/upload": Endpoint(OWNER, forms.Upload, lambda _, upload: uploads.add(upload), slow=True),
+            "queue/sync": Endpoint(OWNER_OR_LOCAL, forms.Sync, shared_queue.sync, slow=True),
+            "queue/figures": Endpoint(OWNER, forms.Nothing, shared_queue.figures),
             "rulings/add": Endpoint(OWNER_OR_LOCAL, forms.Ruled, rulings.add, slow=True),
             "rulings/check": Endpoint(OWNER_OR_LOCAL, forms.Receipts, rulings.check, slow=True),
         }
@@ -146,7 +155,13 @@ class Api:
         except OSError as error:
             return error_reply(MemeModelsError(f"The server could not use its disk: {error.strerror}."), 507)
         if isinstance(result, bytes):
-            kind = "image/webp" if result.startswith(b"RIFF") else "image/jpeg"
+            kind = (
+                "video/mp4"
+                if is_clip(result)
+                else "image/webp"
+                if result.startswith(b"RIFF")
+                else "image/jpeg"
+            )
             return Response(result, 200, NO_STORE, kind)
         if isinstance(result, str):
             return Response(result.encode("utf-8-sig"), 200, NO_STORE, "text/csv")
@@ -185,11 +200,14 @@ class Api:
         except Closed as reason:
             return {"closed": str(reason), "signed_in": signed_in}
         current = self.service.store.policies().current
+        may_rule = account.owner if account else bool(self.access.local_owner)
         return {
             "sign_in": self.access.mode,
             "signed_in": signed_in,
             "me": me,
-            "may_rule": account.owner if account else bool(self.access.local_owner),
+            "may_rule": may_rule,
+            "has_queue": may_rule
+            and bool(self.service.pool.config.api_keys or self.service.store.queue.outcomes()),
             "on_hub": self.service.saving()["on_hub"],
             "examples": self._offers_examples(),
             "words": page_questions(current.policy),
@@ -266,11 +284,11 @@ class Api:
 
 @contextmanager
 def labelling_route(
-    host: str, scorer: Callable[[], Scores], policy: Policy = HATE
+    host: str, scorer: Callable[[], Scores], served: ServedModels | None = None
 ) -> Iterator[tuple[Route, Api | None]]:
     """Open the pool, and yield its route and its API. Leaving the context saves what is pending.
 
-    `policy` is that of the scorer's model.
+    `served` has the scorer's model.
     If the pool cannot be opened there is no API and the route answers 503, so the other tabs still work.
     """
     try:
@@ -281,10 +299,13 @@ def labelling_route(
         yield Route(_PATH, lambda _: error_reply(off), methods=["POST"]), None
         return
     service.start()
+    threading.Thread(target=service.upkeep.run, args=[lambda: not service.why_closed()], daemon=True).start()
     try:
-        api = Api(service, host, partial(scorer_for, service.pool, policy, scorer), example_paths())
+        policy = served.policy if served else HATE
+        api = Api(service, host, partial(scorer_for, service.pool, policy, scorer), example_paths(), served)
         yield api.route(), api
     finally:
+        service.upkeep.stop()
         service.stop()
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
+from meme_models.labelling.actions.moderator import Choice
 from meme_models.labelling.importing.finds import MAX_KEYWORD
 from meme_models.labelling.importing.placing import MAX_CAPTION
 from meme_models.labelling.queue.questions import Form, Name, Token, one_of
@@ -65,6 +66,17 @@ class Meme(Form):
     meme: _Id
 
 
+class AnyMeme(Form):
+    meme: _Id | None = None
+
+
+class Sync(Form):
+    browser: _Id
+    working: bool | None
+    choices: Annotated[list[Choice], Field(max_length=MAX_OUTBOX)]
+    drawn: Annotated[dict[_Id, _Id], Field(max_length=MAX_RECEIPTS)]
+
+
 class Decision(Meme):
     label: Name | None
 
@@ -74,7 +86,7 @@ class Overview(Form):
 
 
 class Browse(Form):
-    view: Literal["disputes", "reported", "gold", "suggested", "all"]
+    view: Literal["disputes", "reported", "gold", "private", "suggested", "all"]
     search: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] = ""
     page: Annotated[int, Field(ge=0)] = 0
 

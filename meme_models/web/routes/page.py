@@ -17,9 +17,9 @@ from meme_models.common.examples import example_folder
 from meme_models.common.tables import spreadsheet_text
 from meme_models.explaining.report import verdict_html
 from meme_models.explaining.wording import figure, in_brief, quoted, source_note, type_in_words
-from meme_models.reading.media.pixels import data_url
 from meme_models.reading.ocr import ENGINES, EngineMissing
 from meme_models.reading.ocr.filters import FILTERS, apply_filter
+from meme_models.reading.pixels import data_url
 from meme_models.scoring.judging import Result
 from meme_models.scoring.opinion.cascade import needs_opinion
 from meme_models.scoring.rows import Row, as_cell
@@ -48,12 +48,15 @@ def page_routes(service: ScoringService) -> list[BaseRoute]:
         """Make a POST route that reads an upload, charges it to the caller's limits and calls `handler`."""
 
         async def answer(upload: tuple[NamedBytes, str], caller: Caller) -> Response:
-            file, options = upload[0], parse_options(upload[1])
-            await service.charge(admission, caller, [options])
+            file, options = upload[0], parse_options(upload[1], Options)
+            await service.charge_file(admission, caller, options, file)
             return await handler(service, file, options, caller)
 
         identify = service.callers.from_api if path == UPLOAD_PATH else service.callers.from_page
-        limited = LimitedEndpoint(service.canceller, admission, identify, receive_upload, answer, error_reply)
+        timing = partial(service.metrics.timing, path)
+        limited = LimitedEndpoint(
+            timing, service.canceller, admission, identify, receive_upload, answer, error_reply
+        )
         return Route(path, limited, methods=["POST"])
 
     return [
@@ -96,6 +99,7 @@ async def _hold_upload(service: ScoringService, file: NamedBytes, _: Options, ca
 async def _score(service: ScoringService, file: NamedBytes, options: Options, caller: Caller) -> Response:
     """Score one meme for the Score tab, by our model alone."""
     scored = await service.score(file, options, caller)
+    service.metrics.count("/page/score", scored.result, caller)
     return json_reply(await asyncio.to_thread(_score_reply, service, scored))
 
 
@@ -213,13 +217,17 @@ def _score_reply(service: ScoringService, scored: Scored, if_lacking: str = "awa
 
     `second_opinion` is `if_lacking` for a meme that needs one and has none.
     """
+    result, reading = scored.result, scored.result.meme.reading
+    # A clip's poster is the frame that decided its score.
+    frame = result.meme.frames.get(result.passage.frame or 0) if reading.times else None
     is_needed = service.opinions and needs_opinion(scored.result, scored.scorer.model.config)
     return {
         "second_opinion": if_lacking if is_needed and not scored.row["opinion"] else None,
         **_verdict_fields(scored),
         "cells": {column: spreadsheet_text(as_cell(value)) for column, value in scored.row.items()},
-        "read": scored.result.meme.reading.text,
-        "preview": data_url(scored.result.meme.image, _PREVIEW_PIXELS),
+        "read": reading.text,
+        "preview": data_url(frame or result.meme.image, _PREVIEW_PIXELS),
+        "clip": {"seconds": result.seconds or 0, "heard": reading.transcript} if reading.times else None,
     }
 
 

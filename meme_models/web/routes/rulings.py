@@ -7,6 +7,7 @@ from typing import Any
 
 from meme_models.common.refusals import Refused
 from meme_models.labelling.actions.intake import PENDING, SAVED
+from meme_models.labelling.actions.owner import OwnerActions
 from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.importing.finds import MAX_FILE_NAME, GivenInfo, clean_text
 from meme_models.labelling.importing.importer import Scores, clears
@@ -27,13 +28,13 @@ class Rulings:
         self._service = service
         self._scorer = scorer
 
-    def add(self, _: object, file: NamedBytes, label: str, text: str | None) -> dict[str, Any]:
+    def add(self, owner: OwnerActions, file: NamedBytes, label: str, text: str | None) -> dict[str, Any]:
         """Import a meme into the pool with this label as its ruling, and give a receipt for it."""
         check_label(self._service.store.policy(), label)
         (read,) = self._scorer().read_batch([ScoreRequest(file.content)])
         if isinstance(read, UnreadableFile):
             raise Refused(f"It could not be read: {read.cause}.")
-        given = GivenInfo(label=label, caption=text)
+        given = GivenInfo(label=label, caption=text, ruled_by=owner.signature())
         name = clean_text(file.name, MAX_FILE_NAME)
         info = make_file_info(hashlib.sha256(file.content).hexdigest(), given, file_name=name)
         arrival = Arrival.of(read.picture, read.meme.reading, info, given)

@@ -1,7 +1,7 @@
 """Limit how many requests run at once, and how fast each caller may send them."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -97,6 +97,8 @@ class LimitedEndpoint(Generic[Body]):
     The slot is held until the last of the reply is sent. The work is cancelled if the client disconnects.
     """
 
+    # Times a request, and counts its error.
+    timing: Callable[[], AbstractContextManager[None]]
     canceller: Canceller
     admission: Admission
     identify: Callable[[Request], Awaitable[Caller]]
@@ -116,8 +118,7 @@ class LimitedEndpoint(Generic[Body]):
             await response(scope, receive, send)
 
         try:
-            caller = await self.identify(request)
-            with self.admission.slot(caller):
+            with self.timing(), self.admission.slot(caller := await self.identify(request)):
                 # Polling for a disconnection would consume the body, so that is read first.
                 body = await self.canceller.run(self.read(request))
                 await self.canceller.run(reply(body, caller), request.is_disconnected)

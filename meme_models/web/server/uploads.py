@@ -11,17 +11,17 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from meme_models.common.refusals import Busy, Refused, TooLarge
-from meme_models.sources.files import MAX_BYTES, NamedBytes
+from meme_models.sources.files import MAX_BYTES, MAX_CLIP_BYTES, NamedBytes, why_too_large
 from meme_models.web.server.http import stream_body
 
 MAX_FIELD_BYTES = 256 * 1024
 UPLOAD_SECONDS = 120
 HELD_SECONDS = 60
-_MAX_BODY = MAX_BYTES + MAX_FIELD_BYTES
+_MAX_BODY = MAX_CLIP_BYTES + MAX_FIELD_BYTES
 _MAX_NAME = 255
 _MAX_FIELDS = 8
-_MAX_HELD = 8 * MAX_BYTES
-_MAX_HELD_EACH = 2 * MAX_BYTES
+_MAX_HELD = 4 * MAX_CLIP_BYTES
+_MAX_HELD_EACH = MAX_CLIP_BYTES
 NOT_AN_UPLOAD = (
     "Upload the picture itself, with `handle_file` and a file's path. Addresses are never fetched, "
     f"and an upload is good for one call within {HELD_SECONDS} seconds."
@@ -41,7 +41,9 @@ async def receive_form(
 
     A field that is not in `fields` is refused and not ignored, since a misspelt one may hold the post.
     """
-    too_large = f"The file is over the limit of {MAX_BYTES >> 20} MB."
+    too_large = (
+        f"The file is over the limit of {MAX_BYTES >> 20} MB, or {MAX_CLIP_BYTES >> 20} MB for a clip."
+    )
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         raise Refused(f"Send the picture as a file in a form, under the name `{file_field}`.")
     body = stream_body(request, _MAX_BODY, too_large)
@@ -60,7 +62,7 @@ async def receive_form(
         raise Refused(f"No picture was sent. Send it as a file, under the name `{file_field}`.", file_field)
     content = await file.read()
     await form.close()
-    if len(content) > MAX_BYTES:
+    if why_too_large(len(content), content):
         raise TooLarge(too_large)
     given = [(field, str(value)) for field, value in form.multi_items() if value is not file]
     if len({field for field, _ in given if field in fields}) < len(given):

@@ -1,6 +1,10 @@
 """The API's routes and errors. They are matched before Gradio's, which has an `/openapi.json` of its own."""
 
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,12 +14,13 @@ from meme_models.common.refusals import Busy, NotFound, Refused
 from meme_models.scoring.rows import detail_cells
 from meme_models.sources.files import NamedBytes, UnreadableFile
 from meme_models.web.auth.callers import Caller
-from meme_models.web.inference.options import Options, make_options
+from meme_models.web.inference.options import parse_options
 from meme_models.web.inference.service import ScoringService
+from meme_models.web.routes.api import stream
 from meme_models.web.routes.api.moderation import moderate, receive_messages
 from meme_models.web.routes.api.openapi import docs_page, openapi_document
-from meme_models.web.routes.api.schemas import ErrorReply, Health, ReplyTypes, reply_types
-from meme_models.web.server.http import json_reply, message_and_status, retry_headers
+from meme_models.web.routes.api.schemas import ErrorReply, Health, ReplyTypes, ScoreForm, reply_types
+from meme_models.web.server.http import EXPECTED_ERRORS, json_reply, message_and_status, retry_headers
 from meme_models.web.server.limits import LimitedEndpoint
 from meme_models.web.server.uploads import receive_form
 
@@ -30,19 +35,35 @@ _ERROR_CODES = {
 
 def api_routes(service: ScoringService) -> list[Route]:
     """Make the routes under `/v1`, the health check and the documentation."""
-    limited = partial(
-        LimitedEndpoint, service.canceller, service.scoring, service.callers.from_api, on_error=_error_reply
+
+    def post(path: str, read: Callable[[Request], Awaitable[Any]], answer: Callable[..., Any]) -> Route:
+        timing, identify = partial(service.metrics.timing, path), service.callers.from_api
+        answer = partial(answer, service, replies)
+        limited = LimitedEndpoint(
+            timing, service.canceller, service.scoring, identify, read, answer, _error_reply
+        )
+        return Route(path, limited, methods=["POST"])
+
+    def get(path: str, answer: Callable[[ScoringService, Request], Awaitable[Response]]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                with service.metrics.timing(path):
+                    return await answer(service, request)
+            except EXPECTED_ERRORS as error:
+                return _error_reply(error)
+
+        return Route(path, endpoint)
+
+    receive_meme = partial(
+        receive_form, file_field="file", fields=ScoreForm.model_json_schema()["properties"]
     )
-    receive_meme = partial(receive_form, file_field="file", fields=Options.model_json_schema()["properties"])
     replies = reply_types(service.models.policy)
     document = openapi_document(list(service.models.about), service.models.policy, replies)
     return [
-        Route("/v1/score", limited(receive_meme, partial(_score, service, replies)), methods=["POST"]),
-        Route(
-            "/v1/moderations",
-            limited(receive_messages, partial(moderate, service, replies)),
-            methods=["POST"],
-        ),
+        post("/v1/score", receive_meme, _score),
+        post("/v1/moderations", receive_messages, moderate),
+        get("/v1/decisions", stream.decisions),
+        get("/metrics", stream.metrics),
         Route("/v1/{rest:path}", _no_such_route, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
         Route("/moderations", _no_such_route, methods=["POST"]),
         Route("/health", partial(_health, service)),
@@ -54,14 +75,19 @@ def api_routes(service: ScoringService) -> list[Route]:
 async def _score(
     service: ScoringService, replies: ReplyTypes, form: tuple[NamedBytes, dict[str, str]], caller: Caller
 ) -> Response:
-    """Answer `/v1/score` with the row of the form's meme."""
+    """Answer `/v1/score` with the row of the form's meme, and queue that if it is asked to."""
     file, fields = form
-    options = make_options(**fields)
-    await service.charge(service.scoring, caller, [options])
+    options = parse_options(json.dumps(fields), ScoreForm)
+    pool = await asyncio.to_thread(stream.check_queue, service, caller) if options.queue else None
+    await service.charge_file(service.scoring, caller, options, file)
     scored = await service.score_with_opinion(file, options, caller)
-    return json_reply(
-        replies.score.model_validate(detail_cells(service.models.policy, {}) | dict(scored.row))
-    )
+    reply = detail_cells(service.models.policy, {}) | dict(scored.row)
+    if options.ref is not None:
+        reply["ref"] = options.ref
+    if pool:
+        reply["queued"] = await stream.queue_if_stopped(service, pool, file, scored, caller, options.ref)
+    service.metrics.count("/v1/score", scored.result, caller)
+    return json_reply(replies.score.model_validate(reply).model_dump(exclude_unset=True))
 
 
 async def _health(service: ScoringService, _: Request) -> Response:
@@ -74,7 +100,11 @@ async def _health(service: ScoringService, _: Request) -> Response:
 
 
 async def _no_such_route(_: Request) -> Response:
-    return _error_reply(NotFound("This server has POST /v1/score and POST /v1/moderations. See its /docs."))
+    return _error_reply(
+        NotFound(
+            "This server has POST /v1/score and POST /v1/moderations, and GET /v1/decisions. See its /docs."
+        )
+    )
 
 
 def _error_reply(error: Exception) -> Response:

@@ -20,6 +20,7 @@ from meme_models.policies import REVIEW, Policy
 from meme_models.scoring.options import check_post
 from meme_models.scoring.rows import detail_cells, severity
 from meme_models.sources.files import MAX_BYTES, NamedBytes
+from meme_models.sources.kinds import is_clip
 from meme_models.web.auth.callers import Caller
 from meme_models.web.inference.options import Options, make_options
 from meme_models.web.inference.service import ScoringService
@@ -94,6 +95,10 @@ def _decode_data_url(url: str, name: str) -> NamedBytes:
         content = base64.b64decode(encoded + b"=" * (-len(encoded) % 4), altchars=b"-_", validate=True)
     except ValueError:
         raise Refused(f"{name}: its data is not base64.", "input") from None
+    if is_clip(content):
+        raise Refused(
+            f"{name} is a clip, and this protocol has only pictures. Send it to /v1/score.", "input"
+        )
     if len(content) > MAX_BYTES:
         raise TooLarge(f"{name}: the file is over the limit of {MAX_BYTES >> 20} MB.", "input")
     return NamedBytes(name, content)
@@ -128,6 +133,7 @@ async def _moderate_message(service: ScoringService, message: Message, caller: C
     if all(meme.row["verdict"] != policy.positive for meme in memes):
         memes = await service.with_opinions(memes, caller)
     worst = max([meme.result for meme in memes] or filter(None, [post]), key=partial(_severity, policy))
+    service.metrics.count("/v1/moderations", worst, caller)
     row = worst.row
     # A post that was cut is flagged for every key, or padding would get anything through.
     flags_review = caller.flags_review or bool(post and post.findings.reading.unfinished)

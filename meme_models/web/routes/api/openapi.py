@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from starlette.responses import HTMLResponse
 
 from meme_models.policies import Policy
-from meme_models.sources.files import MAX_BYTES
-from meme_models.web.inference.options import Options
+from meme_models.sources.files import MAX_BYTES, MAX_CLIP_BYTES
 from meme_models.web.routes.api import schemas
 
 Schema = dict[str, Any]
@@ -20,11 +19,11 @@ _HATE = "Score memes for hate: an attack on people for a protected trait."
 _ABOUT = (
     "A score is advice to a person. Nothing else is judged, so keep your other checks. "
     "An API key is optional. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`, "
-    "for a rate of its own and for `known`."
+    "for a rate of its own, `known` and the shared queue."
 )
 _ERRORS = {
     "400": "The request is wrong, or a picture cannot be read. Nothing was judged.",
-    "401": "The key is not one of this server's.",
+    "401": "The key is not one of this server's, or a key is needed.",
     "413": "The request or a picture is too large.",
     "429": "Too many memes in a short time. Wait for `Retry-After` seconds.",
     "500": "The model could not be loaded, or the server failed.",
@@ -34,7 +33,7 @@ _RETRY_AFTER = {"Retry-After": {"description": "Seconds to wait.", "schema": {"t
 _FILE = {
     "type": "string",
     "format": "binary",
-    "description": f"The picture, of at most {MAX_BYTES >> 20} MB.",
+    "description": f"A picture of up to {MAX_BYTES >> 20} MB, or a clip of up to {MAX_CLIP_BYTES >> 20} MB.",
 }
 _OMITTED_KEYWORDS = {"$defs", "$ref", "anyOf", "default", "discriminator", "title"}
 
@@ -42,7 +41,7 @@ _OMITTED_KEYWORDS = {"$defs", "$ref", "anyOf", "default", "discriminator", "titl
 def openapi_document(models: list[str], policy: Policy, replies: schemas.ReplyTypes) -> Schema:
     """Describe the API of a server that has these models. The first of them is its default."""
     purpose = _HATE if policy.is_hate else f"Score memes by one question: \u201c{policy.question}\u201d"
-    form, moderation = _schema(Options), _schema(schemas.ModerationRequest)
+    form, moderation = _schema(schemas.ScoreForm), _schema(schemas.ModerationRequest)
     form |= {"properties": {"file": _FILE, **form["properties"]}, "required": ["file"]}
     form["properties"]["model"] |= {"description": f"By default, `{models[0]}`.", "enum": models}
     moderation["properties"]["model"]["description"] = (
@@ -62,6 +61,22 @@ def openapi_document(models: list[str], policy: Policy, replies: schemas.ReplyTy
         "requestBody": {"required": True, "content": {"application/json": {"schema": moderation}}},
         "responses": {"200": _response("The verdicts.", _schema(replies.moderation)), **errors},
     }
+    after = {
+        "name": "after",
+        "in": "query",
+        "description": "The last `cursor`.",
+        "schema": {"type": "string"},
+    }
+    decisions = {
+        "operationId": "decisions",
+        "summary": "The decisions on what you queued, each once and in order",
+        "security": [{"key": []}, {"keyHeader": []}],
+        "parameters": [after],
+        "responses": {
+            "200": _response("The next decisions.", _schema(schemas.Decisions)),
+            **{status: errors[status] for status in ("400", "401", "503")},
+        },
+    }
     health = {
         "operationId": "health",
         "summary": "Whether the server can score",
@@ -80,6 +95,7 @@ def openapi_document(models: list[str], policy: Policy, replies: schemas.ReplyTy
         "paths": {
             "/v1/score": {"post": score},
             "/v1/moderations": {"post": moderate},
+            "/v1/decisions": {"get": decisions},
             "/health": {"get": health},
         },
         "components": {

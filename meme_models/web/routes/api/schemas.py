@@ -7,17 +7,52 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, create_mo
 
 from meme_models.policies import Detail, Policy
 from meme_models.scoring.options import MAX_POST_SIZE
-from meme_models.web.inference.options import ABOUT_LONG_POSTS
+from meme_models.web.inference.options import ABOUT_LONG_POSTS, Options
 
 MAX_ITEMS = 32
+MAX_REF_LENGTH = 500
 # The characters that are judged, over all of the strings of a list.
 MAX_LIST_LENGTH = 4 * MAX_POST_SIZE
+_ABOUT_QUEUED = (
+    "Only with `queue`. `saved`: a decision will follow. `pending`: a restart could still lose it, so send "
+    "it again later. Null: it was cleared, or is a meme that was taken down."
+)
 # OpenAI's typed clients need every one of them. Only the policy's own is judged.
 CATEGORIES = (
     *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent"),
     *("self-harm", "self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors"),
     *("violence", "violence/graphic"),
 )
+
+
+class ScoreForm(Options):
+    """What may be sent beside a meme to `/v1/score`."""
+
+    ref: str | None = Field(
+        default=None,
+        max_length=MAX_REF_LENGTH,
+        description="Your own name for the post. The reply repeats it.",
+    )
+    queue: bool = Field(
+        default=False,
+        description="Keep the meme and its post for the owners to decide, if it is stopped. It needs a key.",
+    )
+
+
+class Decision(BaseModel):
+    cursor: str = Field(description="Give this as `after` to go on from this decision.")
+    meme: str | None = Field(description="The meme's id in the pool, or null if it was taken down.")
+    decision: Literal["keep", "remove", "reopen"] = Field(
+        description="`reopen` takes the last decision on these posts back. Another will follow."
+    )
+    breaks_policy: bool = Field(description="Whether it was removed for that, and not for another reason.")
+    refs: list[str] = Field(description="Each of your posts that it settles.")
+
+
+class Decisions(BaseModel):
+    decisions: list[Decision] = Field(description="Oldest first.")
+    cursor: str = Field(description="Give this as `after` next time.")
+    more: bool = Field(description="Whether to ask again at once.")
 
 
 class TextPart(BaseModel):
@@ -111,6 +146,8 @@ def reply_types(policy: Policy) -> ReplyTypes:
         **found,
         language=(str | None, Field(description=language)),
         opinion=opinion,
+        ref=(str, Field(default_factory=str, description="Only if you gave one.")),
+        queued=(str | None, Field(default_factory=lambda: None, description=_ABOUT_QUEUED)),
     )
     result = _type("ModerationResult", **_openai_fields(policy), **verdict, **found, opinion=opinion)
     moderation = _type(

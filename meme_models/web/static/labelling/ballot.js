@@ -2,6 +2,7 @@
 
 import { el, fill } from "../shared/dom.js";
 import { holdUntilSeen } from "../shared/gestures.js";
+import { veilPlayer } from "../shared/player.js";
 import { messageOf } from "../shared/status.js";
 import { session } from "./session.js";
 import { suggestionNote } from "./suggestion.js";
@@ -91,6 +92,7 @@ export function ballot({
     blurred = !shown;
     frame.classList.toggle("blurred", blurred);
     frame.setAttribute("aria-hidden", blurred);
+    veilPlayer(frame.querySelector("video"), blurred);
     cover.hidden = shown;
     hide.hidden = !shown;
     // Its words describe the meme.

@@ -7,6 +7,7 @@ import { People } from "./people.js";
 import { PolicyEditor } from "./policy.js";
 import { Review } from "./review.js";
 import { ask, decide, outbox, session } from "./session.js";
+import { Stream } from "./stream.js";
 import { Tab } from "./tab.js";
 import { Uploads } from "./uploads.js";
 import { button, count, field, hint, panel, row, share, table, tick } from "./widgets.js";
@@ -47,6 +48,7 @@ export class ManageTab extends Tab {
   #people;
   #policy;
   #uploads;
+  #stream;
   /** The last event that the figures on the page take in. */
   #lastRow;
   #loads = { begun: 0, running: 0 };
@@ -86,6 +88,7 @@ export class ManageTab extends Tab {
     this.#people = new People(this);
     this.#uploads = new Uploads(this);
     this.#policy = new PolicyEditor(this);
+    this.#stream = new Stream(this);
     this.show(
       this.#alarm,
       panel(
@@ -103,6 +106,7 @@ export class ManageTab extends Tab {
           ),
         ),
       ),
+      this.#stream.root,
       this.#review.root,
       this.#people.root,
       panel("Labels so far", counts),
@@ -140,6 +144,7 @@ export class ManageTab extends Tab {
     if (saving.problem !== this.#problem) fill(this.#alarm, saving.problem && alarmLines(saving.problem));
     this.#problem = saving.problem;
     this.#uploads.show(uploads);
+    await this.#stream.load();
     if (saving.last_row !== this.#lastRow && !this.#loads.running) await this.#loadPool(true);
   }
 

@@ -1,6 +1,7 @@
 // The owner's lists of memes: disputes to rule on, reports, gold, and a search of the whole pool.
 
 import { arrange, el, fill } from "../shared/dom.js";
+import { downloadHistory, historyFold } from "./history.js";
 import { ask, session } from "./session.js";
 import { chosenIn, suggestionNote } from "./suggestion.js";
 import { button, count, field, hint, imageOf, panel, row } from "./widgets.js";
@@ -12,9 +13,13 @@ const VIEWS = {
     "Gold",
     "No gold memes yet. Give a few clear memes a known answer, and each annotator will meet them unmarked.",
   ],
+  private: ["Private", "No meme is in the shared queue alone."],
   suggested: ["Suggestions", "No meme has a suggestion."],
   all: ["All memes", "No memes found."],
 };
+
+// These are offered only once they have a meme.
+const OPTIONAL = ["private", "suggested"];
 
 export class Review {
   #query = { view: "disputes", search: "", page: 0 };
@@ -30,7 +35,7 @@ export class Review {
 
   constructor(tab) {
     this.tab = tab;
-    this.#views.suggested.hidden = true;
+    for (const view of OPTIONAL) this.#views[view].hidden = true;
     const search = el("input", { type: "search", maxlength: 200 });
     this.search = el(
       "form",
@@ -51,7 +56,7 @@ export class Review {
     const { memes, total, page, pages, sizes } = await ask("owner/memes", query);
     if (load !== this.#loads) return;
     this.#showSizes(sizes);
-    this.#views.suggested.hidden = !sizes.suggested && query.view !== "suggested";
+    for (const view of OPTIONAL) this.#views[view].hidden = !sizes[view] && query.view !== view;
     const listing = JSON.stringify([query, memes, pages]);
     if (listing === this.#shown) return;
     this.#shown = listing;
@@ -120,6 +125,7 @@ export class Review {
       votes,
       reports,
       suggestion,
+      history,
     } = listed;
     const { labels, details, report_reasons } = session.words;
     const announce = () =>
@@ -197,12 +203,25 @@ export class Review {
             el("summary", {}, count(votes.length, "answer")),
             el("ul", {}, votes.map(voted)),
           )
-        : hint("No answers yet."),
+        : hint(
+            state === "private"
+              ? "It came through the shared queue, so no volunteer or release has it."
+              : "No answers yet.",
+          ),
+      historyFold(
+        history,
+        this.tab.status.trying(() => downloadHistory(meme)),
+      ),
       gold ? hint("Its gold answer is its label, so it takes no ruling.") : decide("rule", "Ruling", ruling),
       decide("gold", "Gold", gold),
       row(
         state === "reported" &&
           button("Put back in the queue", act("dismiss", {}, "The meme is back in the queue.")),
+        state === "private" &&
+          button(
+            "Share with volunteers and releases",
+            act("share", {}, "The meme is shared. Its posts are not."),
+          ),
         button("Take down", takeDown, { class: "danger" }),
       ),
       hint([...keywords, ...addresses.slice(0, 3), meme].join(" · ")),

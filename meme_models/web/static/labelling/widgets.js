@@ -1,6 +1,7 @@
 // The buttons, fields and panels that the Label and Manage tabs are made of.
 
 import { el } from "../shared/dom.js";
+import { playerOf } from "../shared/player.js";
 
 /** @typedef {{ key?: string, [attribute: string]: unknown }} Keyed `key` is the control's keyboard shortcut. */
 
@@ -55,8 +56,10 @@ export function choices(
   });
 }
 
-/** A picture that is ready to be shown. @param {Blob} file */
+/** A picture that is ready to be shown, or a clip that is ready to be played. @param {Blob} file */
 export async function imageOf(file, properties) {
+  if (file.type.startsWith("video/"))
+    return playerOf(file, { ...properties, "aria-label": properties.alt, alt: null });
   const image = el("img", { src: URL.createObjectURL(file), ...properties });
   await image.decode().finally(() => URL.revokeObjectURL(image.src));
   return image;

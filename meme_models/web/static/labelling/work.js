@@ -19,7 +19,8 @@ async function pictureOf({ token, caption, meme }) {
     alt: `A meme. ${caption}`,
     "data-meme": meme,
   });
-  image.classList.toggle("tall", image.naturalHeight > 1.8 * image.naturalWidth);
+  if (image instanceof HTMLImageElement)
+    image.classList.toggle("tall", image.naturalHeight > 1.8 * image.naturalWidth);
   return image;
 }
 

@@ -3,8 +3,9 @@
 /** @typedef {import("./list.js").MemeList} MemeList */
 /** @typedef {import("./list.js").Meme} Meme */
 /** @typedef {{ name: string, file: Blob, example?: boolean }} Arrival `name` holds any folders that it came in. */
-/** @typedef {{ maxBytes: number, maxListed: number }} Limits */
+/** @typedef {{ maxBytes: number, maxClipBytes: number, maxListed: number }} Limits */
 
+const MAY_BE_CLIP = /^[^.]*$|\.(mp4|m4v|mov|qt|webm|mkv|3gp|3g2|gifv?)$/i;
 const UNREADABLE = "The file could not be opened. It may have been moved or deleted.";
 
 /**
@@ -15,7 +16,7 @@ const UNREADABLE = "The file could not be opened. It may have been moved or dele
  * @param {AbortSignal} signal
  * @returns {Promise<{ ids: string[], repeats: number }>}
  */
-export async function addFiles(list, arrivals, { maxBytes, maxListed }, signal) {
+export async function addFiles(list, arrivals, { maxBytes, maxClipBytes, maxListed }, signal) {
   const listed = new Set(list.all.map(({ name, size }) => `${size} ${name}`));
   const room = Math.max(0, maxListed - list.count("all"));
   if (arrivals.filter(({ name, file }) => !listed.has(`${file.size} ${name}`)).length > room) {
@@ -25,13 +26,14 @@ export async function addFiles(list, arrivals, { maxBytes, maxListed }, signal) 
   const ids = [];
   let repeats = 0;
   for (const { name, file, example } of arrivals) {
+    // The server checks the content. A clip is often saved as a GIF.
+    const limit = MAY_BE_CLIP.test(name) ? maxClipBytes : maxBytes;
     // A copy, because a moderator may well delete the file itself.
-    const bytes = file.size > maxBytes ? null : await file.arrayBuffer().catch(() => null);
+    const bytes = file.size > limit ? null : await file.arrayBuffer().catch(() => null);
     const namesakes = list.all.filter((meme) => meme.name === name);
     const earlier = await findCopy(namesakes, file.size, bytes);
     if (signal.aborted) break;
-    const message =
-      file.size > maxBytes ? `The file is over the limit of ${maxBytes / 2 ** 20} MB.` : UNREADABLE;
+    const message = file.size > limit ? `The file is over the limit of ${limit / 2 ** 20} MB.` : UNREADABLE;
     const fields = {
       size: file.size,
       file: bytes && new Blob([bytes]),

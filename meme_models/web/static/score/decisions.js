@@ -6,31 +6,44 @@ import { TAB } from "../shared/gradio.js";
 import { decisionOf, verdictOf } from "./list.js";
 
 const MOVE_KEYS = { ArrowRight: 1, ArrowLeft: -1 };
-const DONE = { keep: "Kept", remove: "Removed", escalate: "Escalated" };
+const DONE = { keep: "Kept", remove: "Removed", violation: "Removed", escalate: "Escalated" };
 
-/** @param {import("./list.js").MemeList} list */
-export function wireDecisions(root, parts, list) {
+/**
+ * @param {import("./list.js").MemeList} list
+ * @param {import("./shared_queue.js").SharedQueue} queue
+ */
+export function wireDecisions(root, parts, list, queue) {
   const buttons = [...parts.decisions.querySelectorAll("[data-decision]")];
   const say = (part, words) => part.textContent !== words && fill(part, words);
-  /** The meme that the buttons are aimed at, and the verdict that it is shown with. */
-  let aim = { id: "", verdict: "", missed: false };
+  /** The meme that the buttons are aimed at, and the verdict and posts that it is shown with. */
+  let aim = { id: "", verdict: "", posts: "", missed: false };
 
   function draw() {
     const { chosen, lastDecided } = list;
     const [all, undecided, waiting] = ["all", "undecided", "waiting"].map((filter) => list.count(filter));
-    parts.result.hidden = !all;
+    parts.result.hidden = !all && !queue.isOn;
     parts.decisions.hidden = !list.isList;
     const [id, verdict] = chosen ? [chosen.id, verdictOf(chosen)] : ["", ""];
-    if (id !== aim.id || verdict !== aim.verdict) {
-      aim = { id, verdict, missed: false };
+    const posts = JSON.stringify(chosen?.shared?.posts ?? []) + Boolean(chosen?.shared && chosen.file);
+    if (id !== aim.id || verdict !== aim.verdict || posts !== aim.posts) {
+      aim = { id, verdict, posts, missed: false };
       if (chosen) holdUntilSeen(parts.meme, [...buttons, parts.drop]);
     }
     for (const button of buttons) {
-      button.disabled = !chosen || verdict === "waiting";
+      if (button.dataset.for)
+        button.hidden = (button.dataset.for === "shared") !== (chosen ? Boolean(chosen.shared) : queue.isOn);
+      // A shared meme's thumbnail is too small to judge by, and may be of another frame.
+      button.disabled =
+        !chosen ||
+        verdict === "waiting" ||
+        Boolean(chosen.shared && !chosen.file && button.dataset.decision !== "escalate");
       button.ariaPressed = Boolean(chosen && decisionOf(chosen) === button.dataset.decision);
     }
     parts.undo.disabled = !lastDecided;
-    say(parts.count, `Decided ${all - undecided} of ${all}`);
+    say(
+      parts.count,
+      queue.isOn ? `${queue.waiting.toLocaleString()} waiting` : `Decided ${all - undecided} of ${all}`,
+    );
     const last = lastDecided ? `${DONE[decisionOf(lastDecided) ?? ""]} ${lastDecided.name}` : "";
     say(parts.last, aim.missed ? TOO_SOON : last);
 
@@ -41,7 +54,12 @@ export function wireDecisions(root, parts, list) {
       ? ["The end of this filter", `Outside it, ${elsewhere} undecided.`]
       : waiting
         ? ["Waiting for the next meme", `${waiting} still to be scored. The next one comes up by itself.`]
-        : ["The end of the list", "Every meme is decided. Download the CSV, then clear the list."];
+        : queue.isOn
+          ? [
+              "Waiting for the next meme",
+              "The shared queue has nothing more for you now. The next one comes up by itself.",
+            ]
+          : ["The end of the list", "Every meme is decided. Download the CSV, then clear the list."];
     say(parts.endHeadline, headline);
     say(parts.endAdvice, advice);
   }
@@ -66,13 +84,14 @@ export function wireDecisions(root, parts, list) {
     const elsewhere = !root.offsetParent || parts.result.hidden || parts.poolDialog.open;
     if (elsewhere || typing || event.ctrlKey || event.metaKey || event.altKey) return;
     const [letter, { chosen }] = [event.key.toLowerCase(), list];
-    const decision = list.isList && buttons.find((button) => button.ariaKeyShortcuts === letter);
+    const decision =
+      list.isList && buttons.find((button) => !button.hidden && button.ariaKeyShortcuts === letter);
     if (event.key in MOVE_KEYS && !event.target.matches?.(TAB)) list.move(MOVE_KEYS[event.key]);
     else if (event.repeat) return;
     else if (decision) decision.click();
     else if (letter === "z") undo();
     else if (letter === "b" && chosen) list.update(chosen.id, { blurred: !chosen.blurred });
-    else if (letter === "c" && chosen) parts.caption.focus();
+    else if (letter === "c" && chosen && !chosen.shared) parts.caption.focus();
     else return;
     list.hold();
     event.preventDefault();
@@ -87,6 +106,6 @@ export function wireDecisions(root, parts, list) {
   });
   parts.undo.addEventListener("click", undo);
   parts.showRest.addEventListener("click", () => list.showOnly("undecided"));
-  list.addEventListener("change", draw);
+  for (const source of [list, queue]) source.addEventListener("change", draw);
   return { bringIntoView };
 }

@@ -17,11 +17,12 @@
  *   Once a second opinion has come or failed, `ours` is the gist of the reply before it.
  * @property {number} [round] It rises when a ruling may have changed the verdict. Until then there is none.
  * @property {{ message: string, refused: boolean } | null} [failure] If not `refused`, the file is not at fault.
- * @property {{ choice: string, at: number }[]} decisions The last one stands.
+ * @property {{ choice: string, at: number, by?: string | null }[]} decisions The last one stands. `by` names another person.
  * @property {boolean} [blurred]
  * @property {boolean} [example] It came from one of the page's buttons.
  * @property {boolean} [listed] It keeps the list's controls on show, even if it is alone.
  * @property {import("./rulings.js").Ruling | null} [ruling]
+ * @property {import("./shared_queue.js").Shared} [shared] Only a meme of the shared queue has it. No browser stores one.
  *
  * @typedef {{ id?: string, fields?: Partial<Meme> }} Change With no fields it drops the meme, and with no id all.
  */
@@ -59,6 +60,7 @@ export const gistOf = ({ ours, row, figure }) =>
 
 /** @param {Meme} one @param {Meme} other */
 const worstFirst = (one, other) =>
+  Number(other.shared?.escalated ?? 0) - Number(one.shared?.escalated ?? 0) ||
   rankOf(one) - rankOf(other) ||
   (other.result?.row.score ?? 0) - (one.result?.row.score ?? 0) ||
   (other.result?.row.opinion?.chance ?? 0) - (one.result?.row.opinion?.chance ?? 0) ||
@@ -70,7 +72,7 @@ function passes(meme, filter) {
   return filter === "all" || filter === verdictOf(meme);
 }
 
-/** Fires "change". */
+/** Fires "change", and "decided" with the id of a meme as its `data` when the person here decides it or undoes that. */
 export class MemeList extends EventTarget {
   /** @type {Map<string, Meme>} */
   #memes = new Map();
@@ -106,7 +108,10 @@ export class MemeList extends EventTarget {
 
   /** Whether a moderator's controls are called for, which they are not for one meme that is only looked at. */
   get isList() {
-    return this.#memes.size > 1 || [...this.#memes.values()].some((meme) => meme.listed || decisionOf(meme));
+    return (
+      this.#memes.size > 1 ||
+      [...this.#memes.values()].some((meme) => meme.listed || meme.shared || decisionOf(meme))
+    );
   }
 
   get filter() {
@@ -116,7 +121,8 @@ export class MemeList extends EventTarget {
   /** The meme whose decision `undo` would take back. */
   get lastDecided() {
     const at = (/** @type {Meme} */ meme) => meme.decisions.at(-1)?.at ?? 0;
-    return [...this.#memes.values()].filter(decisionOf).sort((one, other) => at(other) - at(one))[0];
+    const own = [...this.#memes.values()].filter((meme) => decisionOf(meme) && !meme.decisions.at(-1)?.by);
+    return own.sort((one, other) => at(other) - at(one))[0];
   }
 
   /** @param {string} id */
@@ -146,7 +152,7 @@ export class MemeList extends EventTarget {
 
   /** Takes up a change that another tab made. @param {Change} change */
   apply({ id, fields }) {
-    if (!id) this.#memes.clear();
+    if (!id) for (const meme of this.all.filter(({ shared }) => !shared)) this.#memes.delete(meme.id);
     else if (!fields) this.#memes.delete(id);
     // What comes late for a meme that was dropped must not bring it back.
     else if (this.#memes.has(id) || fields.id)
@@ -294,16 +300,18 @@ export class MemeList extends EventTarget {
     this.hold();
     this.update(id, { decisions: [...meme.decisions, { choice, at: this.#tick() }] });
     this.choose(this.#next()?.id);
+    this.dispatchEvent(new MessageEvent("decided", { data: id }));
   }
 
   /** Takes the last decision back, and shows its meme. */
   undo() {
     const meme = this.lastDecided;
     if (!meme) return;
-    const decisions = meme.decisions.slice(0, -1);
+    const decisions = meme.shared ? [] : meme.decisions.slice(0, -1);
     if (!passes({ ...meme, decisions }, this.#filter)) this.#filter = "all";
     this.choose(meme.id);
     this.update(meme.id, { decisions, listed: true });
+    this.dispatchEvent(new MessageEvent("decided", { data: meme.id }));
   }
 
   #next() {
@@ -312,7 +320,7 @@ export class MemeList extends EventTarget {
 
   /** @param {Change} change */
   #make(change) {
-    this.#keep(change);
+    if (!this.get(change.id ?? "")?.shared) this.#keep(change);
     this.apply(change);
   }
 

@@ -1,11 +1,12 @@
 // The Score tab.
 
 import { inspectFrom } from "../inspect/main.js";
+import { askFor } from "../labelling/session.js";
 import { download, partsOf } from "../shared/dom.js";
 import { score, scoreWithOpinion } from "../shared/scoring.js";
 import { DOWN, LOADING, server } from "../shared/server.js";
 import { Status } from "../shared/status.js";
-import { isFramed, thisTab } from "../shared/storage.js";
+import { isFramed, storage, thisTab } from "../shared/storage.js";
 import { addFiles } from "./arrivals.js";
 import { wireCard } from "./card.js";
 import { csvOf } from "./csv.js";
@@ -17,6 +18,8 @@ import { OpinionRunner } from "./opinions.js";
 import { wirePool } from "./pool.js";
 import { isUnsaved } from "./rulings.js";
 import { Runner } from "./runner.js";
+import { SharedQueue } from "./shared_queue.js";
+import { wireSharedQueue } from "./shared_queue_bar.js";
 import { Shelf } from "./shelf.js";
 import { wireTiles } from "./tiles.js";
 
@@ -32,12 +35,16 @@ export async function start(element) {
   const parts = partsOf(root);
   const { positive, negative, details } = root.dataset;
   Object.assign(policy, { positive, negative, details: details.split(" ").filter(Boolean) });
-  const limits = { maxBytes: Number(root.dataset.maxBytes), maxListed: Number(root.dataset.maxListed) };
+  const [maxBytes, maxClipBytes, maxListed] = ["maxBytes", "maxClipBytes", "maxListed"].map((name) =>
+    Number(root.dataset[name]),
+  );
+  const limits = { maxBytes, maxClipBytes, maxListed };
   const [status, notice, warning] = [parts.status, parts.notice, parts.warning].map(
     (line) => new Status(line),
   );
   const shelf = new Shelf();
   const list = new MemeList((change) => shelf.keep(change));
+  const queue = new SharedQueue(list, askFor, storage);
   let busyAt = 0;
   let taking = { stop: new AbortController(), turn: Promise.resolve(), batches: 0 };
   let downloaded;
@@ -55,7 +62,14 @@ export async function start(element) {
     else if (waiting) status.working(`Scoring: ${waiting} to go${paced}…`);
     else if (awaited) status.working(`Second opinions: ${awaited} to go…`);
     else if (lacking) status.fail(`No second opinion came for ${lacking} of these, so our verdicts stand.`);
-    else status.say(!list.isList ? "" : shelf.lasts && !isFramed ? KEPT : "All scored.");
+    else
+      status.say(
+        !list.isList || memes.every(({ shared }) => shared)
+          ? ""
+          : shelf.lasts && !isFramed
+            ? KEPT
+            : "All scored.",
+      );
     warning.fail([server.down && DOWN, !shelf.lasts && NOT_KEPT].filter(Boolean).join(" "));
     if (shelf.lingers) notice.fail(NOT_DELETED);
   }
@@ -99,7 +113,8 @@ export async function start(element) {
   }
 
   function clear() {
-    const worked = list.all.some((meme) => decisionOf(meme) || meme.words.text || meme.words.post);
+    const own = list.all.filter(({ shared }) => !shared);
+    const worked = own.some((meme) => decisionOf(meme) || meme.words.text || meme.words.post);
     const losses = [
       worked &&
         csvOf(list.all) !== downloaded &&
@@ -122,10 +137,11 @@ export async function start(element) {
   // These come first: they move what is below them, which the card then scrolls to.
   list.addEventListener("change", () => root.classList.toggle("mm-listing", list.isList));
   for (const source of [list, shelf, server]) source.addEventListener("change", showProgress);
-  const { bringIntoView } = wireDecisions(root, parts, list);
+  const { bringIntoView } = wireDecisions(root, parts, list, queue);
   const { revealVerdict } = wireCard(parts, list);
   wireTiles(parts, list);
   wirePool(parts, list, runner);
+  wireSharedQueue(root, parts, list, queue, (message) => notice.fail(message));
   parts.download.addEventListener("click", downloadCsv);
   for (const button of [parts.clear, parts.clearLone]) button.addEventListener("click", clear);
   addEventListener("beforeunload", (event) => (shelf.atRisk || taking.batches) && event.preventDefault());

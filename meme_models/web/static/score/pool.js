@@ -8,7 +8,7 @@ import { isAnothers, isUnsaved, Rulings } from "./rulings.js";
 const CHECK_MS = 5000;
 
 const mayBeAdded = (meme) =>
-  decisionOf(meme) && meme.result && (!meme.ruling || meme.ruling.state === "refused");
+  !meme.shared && decisionOf(meme) && meme.result && (!meme.ruling || meme.ruling.state === "refused");
 
 const isOverruled = (meme) =>
   meme.ruling?.receipt &&
@@ -80,12 +80,13 @@ export function wirePool(parts, list, runner) {
     const inState = (state) => memes.filter(({ ruling }) => ruling?.state === state);
     const [saved, refused] = [inState("saved"), inState("refused")];
     const opposed = memes.filter(({ ruling }) => ruling?.warning);
-    parts.pool.hidden = !session.state?.may_rule;
+    const mayRule = session.state?.may_rule;
+    parts.pool.hidden = !mayRule || (memes.length > 0 && memes.every(({ shared }) => shared));
     parts.pool.disabled = !memes.some(mayBeAdded);
     const absent = memes.find((meme) => isUnsaved(meme) && isAnothers(meme, session.person))?.ruling?.by;
     const hold = absent
       ? `The rulings of ${absent.name} wait until ${absent.name} signs in again on the Manage tab.`
-      : parts.pool.hidden
+      : !mayRule
         ? "Sign in again on the Manage tab."
         : rulings.trouble;
     const news = [

@@ -55,7 +55,7 @@ export class Runner {
   askAgain(ruled) {
     const isStarted = (/** @type {Meme} */ { id }) => this.#running.has(id) || this.#elsewhere.has(id);
     const reached = this.#list.all.filter((meme) => (meme.result ? mayBeCopy(meme, ruled) : isStarted(meme)));
-    for (const { id, file } of reached) if (file) this.#list.outdate(id);
+    for (const { id, file, shared } of reached) if (file && !shared) this.#list.outdate(id);
   }
 
   #plan() {

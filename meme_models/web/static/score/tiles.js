@@ -1,7 +1,7 @@
 // The list as thumbnails, with its filters.
 
 import { arrange, el, fill } from "../shared/dom.js";
-import { decisionOf, lacksOpinion, verdictOf } from "./list.js";
+import { lacksOpinion, verdictOf } from "./list.js";
 
 /** @param {import("./list.js").MemeList} list */
 export function wireTiles(parts, list) {
@@ -31,11 +31,13 @@ export function wireTiles(parts, list) {
     const [thumb, label, , decision] = button.children;
     const [picture, figure] = thumb.children;
     picture.classList.toggle("mm-blurred", Boolean(meme.blurred));
-    if (meme.result && !before?.result) Object.assign(picture, { src: meme.result.preview, hidden: false });
+    if (meme.result?.preview && !before?.result?.preview)
+      Object.assign(picture, { src: meme.result.preview, hidden: false });
     fill(figure, meme.result?.row.known ? "seen before" : meme.result?.figure);
     const { sign, headline, tone = "" } = filters.get(verdictOf(meme)).dataset;
     fill(label, `${sign} ${meme.result ? verdictOf(meme) : headline.toLowerCase()}`);
-    fill(decision, decisionOf(meme));
+    const { choice, by } = meme.decisions.at(-1) ?? {};
+    fill(decision, choice === "violation" ? "remove" : choice, by && el("bdi", {}, ` · ${by}`));
     Object.assign(button.dataset, { verdict: verdictOf(meme), level: tone });
   }
 

@@ -15,8 +15,8 @@ import numpy as np
 from onnx import ModelProto
 
 from meme_models.common.settings import settings
-from meme_models.reading.ocr.networks.graph import load_graph
-from meme_models.reading.ocr.networks.int8 import quantised
+from meme_models.reading.ocr_networks.graph import load_graph
+from meme_models.reading.ocr_networks.int8 import quantised
 from meme_models.runtime.gpu import gpu
 from meme_models.runtime.gpu_copy import GpuCopy
 from meme_models.runtime.onnx_session import OnnxSession
@@ -61,7 +61,7 @@ class _OcrNetwork(ABC, Generic[Output]):
         return self._of_one(self._session(pixels=bgr[None])[0])
 
     def _run_padded(self, network: nn.Module, images: Sequence[np.ndarray]) -> list[Output]:
-        from meme_models.reading.ocr.networks.padded import padded_batches
+        from meme_models.reading.ocr_networks.padded import padded_batches
 
         results: dict[int, Output] = {}
         for indices, pixels, sizes in padded_batches(images, self.grid):
@@ -71,7 +71,7 @@ class _OcrNetwork(ABC, Generic[Output]):
         return [results[at] for at in range(len(images))]
 
     def _in_torch(self) -> nn.Module:
-        from meme_models.reading.ocr.networks.padded import PaddedNetwork
+        from meme_models.reading.ocr_networks.padded import PaddedNetwork
 
         return PaddedNetwork(load_graph(self.file).graph)
 

@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto
 from onnx.helper import make_node
 from onnx.numpy_helper import to_array
 
-from meme_models.reading.ocr.networks.graph import CONTRIB, add_constant, rewrite
+from meme_models.reading.ocr_networks.graph import CONTRIB, add_constant, rewrite
 from meme_models.runtime.onnx_session import int8_weights
 
 

@@ -1,0 +1,113 @@
+"""Transcribe a clip's sound, and say whether any speech in it may have been missed.
+
+Whisper makes up words for music, and is often sure of them. So only a voice that Silero hears can raise a
+doubt. Silero can miss a song, so Whisper listens to the rest too, and its words count there if it is sure.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from meme_models.common.errors import MemeModelsError, first_line
+from meme_models.common.terminal import say
+from meme_models.reading.media.clip import SAMPLE_RATE
+from meme_models.reading.sound.voices import STEP, voice_probabilities
+from meme_models.reading.sound.whisper import NAME, Transcript, Whisper
+from meme_models.reading.words import SpokenWord
+from meme_models.runtime.cache import has_disk_cache
+from meme_models.runtime.threads import parallel_map
+
+_STEPS_A_SECOND = SAMPLE_RATE / STEP
+_SHORTEST_WINDOW, _LONGEST_WINDOW = (int(seconds * _STEPS_A_SECOND) for seconds in (20, 29))
+# Of 32,768. Dither and the like, which no speaker plays.
+_INAUDIBLE = 8
+_MAYBE_A_VOICE, _A_VOICE = 0.5, 0.75
+# What Whisper must give for its words to count where Silero hears nobody.
+_MAX_NO_SPEECH, _MIN_LANGUAGE_PROBABILITY, _SURE = 0.3, 0.5, -0.7
+# Under these, a voice was not made out. The first is the paper's limit. Speech has four tokens a second.
+_MIN_LOG_PROBABILITY, _MIN_TOKENS_A_SECOND = -1.0, 1
+_SECONDS_BETWEEN_DOWNLOADS = 300
+
+
+class _Loader:
+    """Loads Whisper once. After a failure it gives None for a while, so that no clip waits for the Hub."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._whisper: Whisper | None = None
+        self._no_download_until = 0.0
+
+    def __call__(self) -> Whisper | None:
+        with self._lock:
+            if not self._whisper and (time.monotonic() >= self._no_download_until or has_disk_cache()):
+                say(f"Loading {NAME}")
+                try:
+                    self._whisper = Whisper()
+                except Exception as error:  # Each library wraps a failed download in a type of its own.
+                    message = f"Could not get {NAME}, so no clip's sound is heard. ({first_line(error)})"
+                    if has_disk_cache():  # It would keep the reading without its speech.
+                        raise MemeModelsError(message) from error
+                    say(message)
+                    self._no_download_until = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
+            return self._whisper
+
+
+_load_whisper = _Loader()
+
+
+def transcribe(sound: np.ndarray) -> tuple[list[SpokenWord], bool]:
+    """Give each word of 16-bit sound with its time, and whether every voice was made out."""
+    if (peak := max(int(sound.max()), -int(sound.min()))) <= _INAUDIBLE:
+        return [], True
+    if not (whisper := _load_whisper()):
+        return [], False
+    samples = sound.astype(np.float32) / peak
+    voice = voice_probabilities(samples)
+
+    def hear(steps: slice) -> tuple[list[SpokenWord], bool]:
+        text, is_whole = _hear(whisper, samples[steps.start * STEP : steps.stop * STEP], voice[steps])
+        # Words are spread evenly over the time in which the voice speaks.
+        voiced = np.flatnonzero(voice[steps] >= min(_MAYBE_A_VOICE, voice[steps].max() / 2))
+        starts = steps.start + voiced[np.linspace(0, len(voiced), len(text.split()), False, dtype=int)]
+        times = (starts / _STEPS_A_SECOND).round(2).tolist()
+        return list(map(SpokenWord, text.split(), times)), is_whole
+
+    heard = parallel_map(hear, _windows(voice))
+    return [word for words, _ in heard for word in words], all(is_whole for _, is_whole in heard)
+
+
+def _windows(voice: np.ndarray) -> Iterator[slice]:
+    """Divide the steps into windows that Whisper takes whole, each ending where a voice is least likely."""
+    start = 0
+    while len(voice) - start > _LONGEST_WINDOW:
+        stop = start + _SHORTEST_WINDOW + int(voice[start:][_SHORTEST_WINDOW:_LONGEST_WINDOW].argmin())
+        yield slice(start, stop)
+        start = stop
+    yield slice(start, len(voice))
+
+
+def _hear(whisper: Whisper, samples: np.ndarray, voice: np.ndarray) -> tuple[str, bool]:
+    """Give one window's words, and whether they are all that a voice says in it."""
+    if not samples.any():
+        return "", True
+    window = whisper.listen(samples)
+    if voice.max() >= _A_VOICE:
+        written = whisper.transcribe(window)
+        return written.text, _is_made_out(written, (voice >= _MAYBE_A_VOICE).sum() / _STEPS_A_SECOND)
+    if window.no_speech <= _MAX_NO_SPEECH and window.language_probability >= _MIN_LANGUAGE_PROBABILITY:
+        written = whisper.transcribe(window)
+        if written.ended and written.log_probability >= _SURE:
+            return written.text, True
+    return "", True
+
+
+def _is_made_out(written: Transcript, voiced_seconds: float) -> bool:
+    is_long_enough = written.tokens >= _MIN_TOKENS_A_SECOND * voiced_seconds
+    return (
+        bool(written.text)
+        and written.ended
+        and is_long_enough
+        and written.log_probability >= _MIN_LOG_PROBABILITY
+    )
