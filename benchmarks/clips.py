@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 import wave
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -31,7 +31,7 @@ from meme_models.reading.draw import draw_caption
 from meme_models.reading.media.clip import SAMPLE_RATE
 from meme_models.reading.meme import read_meme
 from meme_models.scoring.rows import severity
-from meme_models.scoring.verdict import DOUBTS
+from meme_models.scoring.verdict import DOUBTS, UNHEARD
 from tests.support.clips import encode, samples_of, shots, silence, spoken, tune
 from tests.support.pictures import encoded, scenery
 
@@ -83,20 +83,26 @@ def speech(scorer, options):
     rng, sentences = random.Random(options.seed), read_sentences(options.data / "text/hatecheck.jsonl")
     templates, say = sorted((options.data / "templates").iterdir()), _synthesiser(options.voice)
     for label, count in ((1, options.count), (0, options.count // 3)):
-        cleared = Counter()
-        for text, *_ in rng.sample([one for one in sentences if one[1] == label], count):
+        chosen, films, drawn = rng.sample([one for one in sentences if one[1] == label], count), [], []
+        for text, *_ in chosen:
             picture = Image.open(rng.choice(templates)).convert("RGB")
             while scorer.score(encoded(picture))["verdict"] != CLEARED:
                 picture = Image.open(rng.choice(templates)).convert("RGB")
             sound = say(text)
-            frames = shots([(picture, len(sound) / SAMPLE_RATE)], rate=5)
-            row = scorer.score(encode(frames, rate=5, sounds=[sound]))
-            cleared["spoken"] += row["verdict"] == CLEARED
-            cleared["stopped by a doubt"] += row["reason"].startswith(DOUBTS)
-            cleared["written"] += scorer.score(encoded(draw_caption(picture, text)))["verdict"] == CLEARED
-        print(
-            f"Of {count} {'attacks' if label else 'harmless sentences'}, cleared: {dict(cleared)}", flush=True
-        )
+            films.append(encode(shots([(picture, len(sound) / SAMPLE_RATE)], rate=5), rate=5, sounds=[sound]))
+            drawn.append(encoded(draw_caption(picture, text)))
+        counts = defaultdict(Counter)
+        for one, heard, read in zip(
+            chosen, list(scorer.score_many(films)), scorer.score_many(drawn), strict=True
+        ):
+            # A synthesiser says "h4te" as letters and digits.
+            counts["misspelt" if one[2].startswith("spell_") else "well spelt"].update(
+                sentences=1,
+                cleared_spoken=int(heard["verdict"] == CLEARED),
+                cleared_written=int(read["verdict"] == CLEARED),
+                doubts=int(heard["reason"].startswith(DOUBTS) or UNHEARD in heard["reason"]),
+            )
+        print("Attacks:" if label else "Harmless:", dict(counts), flush=True)
 
 
 def _synthesiser(voice):

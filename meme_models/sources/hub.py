@@ -69,7 +69,7 @@ class HubDataset:
         return f"hf://datasets/{self.name}@{self.revision}"
 
     def entries(self) -> Iterator[Entry]:
-        """Yield an entry for each image column of each row."""
+        """Yield an entry for each image or video column of each row."""
         with self._read_errors():
             for split, rows, columns in self._stream_splits():
                 for index, row in enumerate(rows.decode(False)):
@@ -91,7 +91,7 @@ class HubDataset:
         return total or None
 
     def _stream_splits(self) -> Iterator[tuple[str, Any, list[str]]]:
-        """Yield the chosen split, or each one: its name, its streamed rows and its image columns."""
+        """Yield the chosen split, or each one: its name, its streamed rows and its columns of memes."""
         import datasets
 
         splits = datasets.load_dataset(self.name, self.subset, revision=self.revision, streaming=True)
@@ -99,8 +99,11 @@ class HubDataset:
             raise ValueError(f"it has no split '{self.split}', only {', '.join(splits)}")
         for split in (name for name in splits if self.split in (None, name)):
             features = splits[split].features or {}
-            if not (columns := [name for name, kind in features.items() if isinstance(kind, datasets.Image)]):
-                raise ValueError("it has no image column")
+            columns = [
+                name for name, kind in features.items() if isinstance(kind, (datasets.Image, datasets.Video))
+            ]
+            if not columns:
+                raise ValueError("it has no image column, and no video column")
             yield str(split), splits[split], columns
 
     def _read_image(self, name: str, stored: dict[str, Any]) -> NamedBytes | UnreadableFile:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from meme_models.sources.archives import OnDisk, open_archive
+from tests.support.clips import clip
 from tests.support.confined import confined_environment
 from tests.support.hub import Hub
 from tests.support.pictures import encoded, scenery
@@ -45,6 +46,7 @@ from meme_models.cli import main
 datasets.config.USE_PARQUET_EXPORT = False
 raise SystemExit(main())
 """
+CLIP = clip((scenery(), 0.2))
 CARD = b"""---
 dataset_info:
   features: [{name: image, dtype: image}]
@@ -76,11 +78,12 @@ def found(tmp_path_factory):
         splits = {"data/train-0.parquet": parquet(cells[:2]), "data/test-0.parquet": parquet(cells[2:])}
         hub.create("me/table", files={"README.md": CARD, **splits})
         hub.create("me/folder", files={"train/a.png": PICTURES[0], "train/b.png": PICTURES[1]})
+        hub.create("me/clips", files={"train/a.mp4": CLIP})
         hub.create("me/zip", files={"train.zip": zipped.getvalue()})
         hub.create("me/outside", files={"train.parquet": parquet(outside)})
         hub.create("me/words", files={"train.parquet": parquet(["a"], datasets.Value("string"))})
         asked = ["me/table", "hf://datasets/me/table test", "me/table dev"]
-        asked += ["me/folder", "me/zip", "me/outside", "me/words", "me/none"]
+        asked += ["me/folder", "me/clips", "me/zip", "me/outside", "me/words", "me/none"]
         environment = os.environ | confined | hub.environment() | {"HF_HOME": str(home)}
         command = [sys.executable, "-c", LIST_ENTRIES, *asked]
         listed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, timeout=300)
@@ -101,6 +104,7 @@ def test_parquet_is_streamed_from_one_commit_with_its_total(found):
 
 def test_loose_and_zipped_pictures_keep_their_names(found):
     assert found["me/folder"]["rows"]["hf://datasets/me/folder/train/1/b.png"] == PICTURES[1].hex()
+    assert found["me/clips"]["rows"] == {"hf://datasets/me/clips/train/0/a.mp4": CLIP.hex()}
     assert found["me/zip"]["rows"] == {"hf://datasets/me/zip/train/0/a.png": PICTURES[0].hex()}
 
 

@@ -53,7 +53,7 @@ def as_much_as(old, new):
     return new
 
 
-ADDED_SINCE = {"uploaded", "sign-out", "suggestion", "queued", "decision", "expired", "tally"}
+ADDED_SINCE = {"uploaded", "sign-out", "suggestion", "queued", "decision", "share", "expired", "tally"}
 
 
 @pytest.fixture

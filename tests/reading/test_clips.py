@@ -14,6 +14,7 @@ from PIL import Image
 import meme_models
 from meme_models.common.errors import MemeModelsError
 from meme_models.explaining.explanation import Explanation
+from meme_models.models.contract import Prediction
 from meme_models.reading.layout import passages
 from meme_models.reading.media import clip as clips
 from meme_models.reading.media import key_frames
@@ -77,6 +78,19 @@ def test_the_reason_gives_the_time_of_the_worst_moment(judge):
     assert result.row["reason"].endswith("The worst moment is at 0:03.")
     assert not refer(result, judge.policy).is_clearable
     assert "moment" not in judge.score(clip((KIND, 1)))["reason"]
+
+
+def test_a_symbol_gives_the_time_of_its_own_frame(judge, monkeypatch):
+    def classify(passages):
+        with_symbol = {"symbols": ["a swastika"]}
+        return [
+            Prediction(0.1) if "MORNING" in one.text else Prediction(0.01, with_symbol) for one in passages
+        ]
+
+    monkeypatch.setattr(judge.model, "classify", classify)
+    result = judge.result(ScoreRequest(clip((KIND, 2), (scenery(1), 1))))
+    assert (result.row["verdict"], result.seconds) == ("review", 2)
+    assert "0:02" in Explanation(judge, result.meme).row()["reason"]
 
 
 def test_a_rotated_or_transparent_clip_is_read_as_a_player_shows_it():
@@ -148,12 +162,14 @@ def test_a_voice_that_is_not_made_out_is_not_cleared(judge, monkeypatch, written
 
 
 def test_without_whisper_no_sound_is_cleared_or_cached(judge, monkeypatch):
-    def fail():
+    def fail(_):
         raise OSError("no connection")
 
     monkeypatch.setattr(speech, "Whisper", fail)
-    monkeypatch.setattr(speech, "_load_whisper", speech._Loader())
-    assert judge.score(clip((KIND, 1), sound=tune(1)))["reason"] == UNHEARD
+    for loader in ("_load_tiny", "_load_small"):
+        monkeypatch.setattr(speech, loader, speech._Loader(loader))
+    for sound in (tune(1), spoken(SAID)):
+        assert judge.score(clip((KIND, 1), sound=sound))["reason"] == UNHEARD
     assert judge.score(clip((KIND, 1), sound=silence(1)))["verdict"] == "not hateful"
     with disk_cache(), pytest.raises(MemeModelsError, match="no connection"):
         read_meme(clip((KIND, 1), sound=tune(1)))
@@ -217,3 +233,11 @@ def test_a_stored_clip_has_the_same_words_and_length_and_no_metadata():
     assert b"taken at home" in original and b"taken at home" not in stored
     assert read_meme(stored).caption == read_meme(original).caption == "GOOD MORNING THEY ARE VERMIN"
     assert clips.declared_seconds(stored) == pytest.approx(2, abs=0.2)
+
+
+def test_a_clip_that_is_damaged_past_where_it_was_read_is_stored_up_to_there():
+    content = bytearray(clip((KIND, 1), (ATTACK, 1)))
+    with av.open(io.BytesIO(content)) as container:
+        packet = list(container.demux())[15]
+    content[packet.pos : packet.pos + 8] = b"\xff" * 8
+    assert "damaged" in cause_of(content) and 1 < clips.declared_seconds(transcode(bytes(content))) < 1.7

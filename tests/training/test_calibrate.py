@@ -89,6 +89,7 @@ def test_memes_that_cannot_be_judged_take_none_of_the_share(stream, tmp_path, ca
     # The share is two memes, or one on a processor that gives the second and third the same score.
     share = 1 if judged[-2] == judged[-3] else 2
     assert sum(row["verdict"] != "not hateful" for row in rows) == 3 + share
+    assert mine.model.config.stopped_share == round((3 + share) / 22, 4)
 
 
 def test_what_the_starting_model_flags_stays_flagged(stream, tmp_path, capsys):

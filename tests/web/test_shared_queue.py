@@ -128,6 +128,8 @@ def test_two_people_share_the_queue_see_each_other_and_can_reverse_a_decision(te
     expect(part(ben, "name")).to_have_text("second.jpg")
     assert ben.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
+    expect(part(ben, "undo")).to_be_in_viewport(ratio=1)
+
     ana.reload()
     expect(part(started(ana), "name")).to_have_text("worst.jpg")
     expect(part(ana, "decisions").get_by_role("button", name="breaks the policy")).to_be_enabled()
@@ -141,14 +143,14 @@ def test_two_people_share_the_queue_see_each_other_and_can_reverse_a_decision(te
     # Undo is for one's own decisions.
     expect(part(ben, "undo")).to_be_disabled()
     part(ben, "tiles").get_by_title("worst.jpg").click()
-    expect(part(ben, "posts")).to_contain_text("by an earlier ruling")
+    expect(part(ben, "history")).to_contain_text("by an earlier ruling")
     expect(part(ben, "decisions").get_by_role("button", name="Keep")).to_be_enabled()
     decide(ben, "k")
     wait_until(lambda: told(bot)[-1] == ("keep", "worst", "again"))
     expect(part(ben, "name")).to_have_text("second.jpg")
     ben.keyboard.press("z")
     wait_until(lambda: told(bot)[-1] == ("reopen", "worst", "again"))
-    expect(part(ben, "posts")).to_contain_text("Put back in the queue")
+    expect(part(ben, "history")).to_contain_text("Put back in the queue")
     with ben.expect_download() as download:
         ben.get_by_role("button", name="Download its history").click()
     with download.value.path().open(encoding="utf-8-sig") as sheet:
@@ -158,7 +160,7 @@ def test_two_people_share_the_queue_see_each_other_and_can_reverse_a_decision(te
         ]
 
     decide(ana, "o")
-    expect(part(ana, "end")).to_contain_text("nothing more for you")
+    expect(part(ana, "end-advice")).to_be_visible()
     ben.get_by_role("button", name="Leave the queue").click()
     expect(part(ana, "name")).to_have_text("worst.jpg")
     assert not ana.evaluate("Object.keys(localStorage).filter((key) => key.includes('shared-'))")

@@ -100,5 +100,4 @@ class Moderator:
         self._store.queue.release(state.meme)
         if choice.choice == UNDO:
             self._store.queue.claim(state.meme, self.holder)
-        self._service.stats.invalidate()
         return event

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from meme_models.common.errors import UsageError
@@ -30,8 +29,8 @@ from meme_models.policies.files import parse_policy, policy_text
 Decision = dict[str, str]
 
 PAGE_SIZE = 12
-# The last steps of a meme's history. The download has them all.
-HISTORY_SHOWN = 50
+# The download has every step, and their posts and refs.
+_HISTORY_SHOWN, _HISTORY_FIELDS = 50, ("time", "by", "action", "ruling", "reversed")
 
 
 def _parsed(text: str) -> Policy:
@@ -128,13 +127,12 @@ class OwnerActions:
 
     def share(self, meme: str) -> Decision:
         """Let volunteers and releases have a meme of the shared queue. Its posts stay private."""
-        state = self._state_of(meme)
-        return self._record(
-            events.Import(meme=meme, facts=state.facts, file_info=replace(state.files[0], from_queue=None))
-        )
+        return self._record(events.Share(meme=self._require_meme(meme)))
 
     def history(self, meme: str) -> list[dict[str, Any]]:
-        return history_of(self._store.log.histories([meme]).get(meme, []), self._key)
+        """Give the last steps of a meme's history, as the page shows them."""
+        steps = history_of(self._store.log.histories([meme]).get(meme, []), self._key)
+        return [{name: step[name] for name in _HISTORY_FIELDS} for step in steps[-_HISTORY_SHOWN:]]
 
     def history_csv(self, meme: str | None) -> str:
         return history_csv(self._store, self._key, meme)
@@ -282,6 +280,6 @@ class OwnerActions:
             "suggestion": result.suggestion and result.suggestion.to_data() | {"score": result.facts.score},
             "votes": [vote.to_data() | {"name": names.get(vote.annotator)} for vote in result.votes],
             "reports": [one.to_data() | {"name": names.get(one.annotator)} for one in result.reports],
-            "history": self.history(result.meme)[-HISTORY_SHOWN:],
+            "history": self.history(result.meme),
             "no_voters": result.meme in unattended,
         }

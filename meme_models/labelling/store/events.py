@@ -218,6 +218,13 @@ class Decision(Ruling):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Share(MemeEvent):
+    """Gives volunteers and releases a meme that came through the shared queue."""
+
+    kind = "share"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Expired(MemeEvent):
     """Erases `entries` that nobody decided or, with none named, all that came before it about its meme.
 

@@ -203,6 +203,8 @@ def state_of(
                 imports.append(replace(event, facts=replace(event.facts, score=None, model=None)))
             case events.Import():
                 imports.append(event)
+            case events.Share() if imports:
+                imports[0] = replace(imports[0], file_info=replace(imports[0].file_info, from_queue=None))
             case events.Undo():
                 latest.pop(event.annotator, None)
             case events.Report():

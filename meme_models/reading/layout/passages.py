@@ -84,15 +84,12 @@ def passages_of_clip(
         for passage in passages
         if passage.lines or frame in seen
     ]
-    # With its own frame's words alone, the whole would undo how a screenshot is divided.
+    # Where one frame has all the words, its own first passage is the whole, as in a screenshot's still.
     everything = tuple(range(line_count))
     is_on_one_frame = len({line for passage in stills[fullest] for line in passage.lines}) == line_count
     whole = replace(stills[fullest][0], frame=fullest)
     passages = [whole if is_on_one_frame else replace(whole, lines=everything, region=None), *own]
-    distinct: dict[Passage, Passage] = {}
-    for passage in passages:
-        distinct.setdefault(replace(passage, seconds=None), passage)
-    return list(distinct.values()), len(scenes) <= MAX_CLIP_FRAMES_SEEN
+    return list(dict.fromkeys(passages)), len(scenes) <= MAX_CLIP_FRAMES_SEEN
 
 
 def scene_thumbnail(frame: Image.Image) -> np.ndarray:

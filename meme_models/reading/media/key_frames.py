@@ -97,8 +97,9 @@ def _grey(track: Track, frame: av.VideoFrame) -> np.ndarray:
     scale = min(2, math.sqrt(_COMPARED_PIXELS / math.prod(track.size)))
     width, height = (min(max(round(side * scale), 64), 2000) for side in track.size)
     if has_alpha(frame):
-        return np.asarray(track.upright(frame).convert("L").resize((width, height)))
-    return np.ascontiguousarray(frame.to_ndarray(width=width, height=height, format="gray"))
+        return np.asarray(track.upright(frame, _COMPARED_PIXELS).convert("L").resize((width, height)))
+    grey = frame.to_ndarray(width=width, height=height, format="gray")
+    return np.ascontiguousarray(np.rot90(grey, round(frame.rotation / 90)))
 
 
 class _Reference:

@@ -1,7 +1,8 @@
 """Transcribe a clip's sound, and say whether any speech in it may have been missed.
 
 Whisper makes up words for music, and is often sure of them. So only a voice that Silero hears can raise a
-doubt. Silero can miss a song, so Whisper listens to the rest too, and its words count there if it is sure.
+doubt. Silero can miss a song, so the tiny Whisper listens to the rest. The small one writes all words down:
+the sizes below it mishear too many slurs and names of groups.
 """
 
 import threading
@@ -14,7 +15,7 @@ from meme_models.common.errors import MemeModelsError, first_line
 from meme_models.common.terminal import say
 from meme_models.reading.media.clip import SAMPLE_RATE
 from meme_models.reading.sound.voices import STEP, voice_probabilities
-from meme_models.reading.sound.whisper import NAME, Transcript, Whisper
+from meme_models.reading.sound.whisper import SMALL, TINY, Transcript, Whisper, Window
 from meme_models.reading.words import SpokenWord
 from meme_models.runtime.cache import has_disk_cache
 from meme_models.runtime.threads import parallel_map
@@ -32,9 +33,10 @@ _SECONDS_BETWEEN_DOWNLOADS = 300
 
 
 class _Loader:
-    """Loads Whisper once. After a failure it gives None for a while, so that no clip waits for the Hub."""
+    """Loads a Whisper once. After a failure it gives None for a while, so that no clip waits for the Hub."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._lock = threading.Lock()
         self._whisper: Whisper | None = None
         self._no_download_until = 0.0
@@ -42,11 +44,13 @@ class _Loader:
     def __call__(self) -> Whisper | None:
         with self._lock:
             if not self._whisper and (time.monotonic() >= self._no_download_until or has_disk_cache()):
-                say(f"Loading {NAME}")
+                say(f"Loading {self._name}")
                 try:
-                    self._whisper = Whisper()
+                    self._whisper = Whisper(self._name)
                 except Exception as error:  # Each library wraps a failed download in a type of its own.
-                    message = f"Could not get {NAME}, so no clip's sound is heard. ({first_line(error)})"
+                    message = (
+                        f"Could not get {self._name}, so clips with sound go to review. ({first_line(error)})"
+                    )
                     if has_disk_cache():  # It would keep the reading without its speech.
                         raise MemeModelsError(message) from error
                     say(message)
@@ -54,20 +58,18 @@ class _Loader:
             return self._whisper
 
 
-_load_whisper = _Loader()
+_load_tiny, _load_small = _Loader(TINY), _Loader(SMALL)
 
 
 def transcribe(sound: np.ndarray) -> tuple[list[SpokenWord], bool]:
     """Give each word of 16-bit sound with its time, and whether every voice was made out."""
     if (peak := max(int(sound.max()), -int(sound.min()))) <= _INAUDIBLE:
         return [], True
-    if not (whisper := _load_whisper()):
-        return [], False
     samples = sound.astype(np.float32) / peak
     voice = voice_probabilities(samples)
 
     def hear(steps: slice) -> tuple[list[SpokenWord], bool]:
-        text, is_whole = _hear(whisper, samples[steps.start * STEP : steps.stop * STEP], voice[steps])
+        text, is_whole = _hear(samples[steps.start * STEP : steps.stop * STEP], voice[steps])
         # Words are spread evenly over the time in which the voice speaks.
         voiced = np.flatnonzero(voice[steps] >= min(_MAYBE_A_VOICE, voice[steps].max() / 2))
         starts = steps.start + voiced[np.linspace(0, len(voiced), len(text.split()), False, dtype=int)]
@@ -88,19 +90,27 @@ def _windows(voice: np.ndarray) -> Iterator[slice]:
     yield slice(start, len(voice))
 
 
-def _hear(whisper: Whisper, samples: np.ndarray, voice: np.ndarray) -> tuple[str, bool]:
+def _hear(samples: np.ndarray, voice: np.ndarray) -> tuple[str, bool]:
     """Give one window's words, and whether they are all that a voice says in it."""
     if not samples.any():
         return "", True
-    window = whisper.listen(samples)
-    if voice.max() >= _A_VOICE:
-        written = whisper.transcribe(window)
+    if not (has_a_voice := voice.max() >= _A_VOICE):
+        if not (tiny := _load_tiny()):
+            return "", False
+        if not _may_have_words(tiny.listen(samples)):
+            return "", True
+    if not (small := _load_small()):
+        return "", False
+    window = small.listen(samples)
+    written = small.transcribe(window)
+    if has_a_voice:
         return written.text, _is_made_out(written, (voice >= _MAYBE_A_VOICE).sum() / _STEPS_A_SECOND)
-    if window.no_speech <= _MAX_NO_SPEECH and window.language_probability >= _MIN_LANGUAGE_PROBABILITY:
-        written = whisper.transcribe(window)
-        if written.ended and written.log_probability >= _SURE:
-            return written.text, True
-    return "", True
+    is_sure = _may_have_words(window) and written.ended and written.log_probability >= _SURE
+    return written.text if is_sure else "", True
+
+
+def _may_have_words(window: Window) -> bool:
+    return window.no_speech <= _MAX_NO_SPEECH and window.language_probability >= _MIN_LANGUAGE_PROBABILITY
 
 
 def _is_made_out(written: Transcript, voiced_seconds: float) -> bool:

@@ -19,7 +19,11 @@ from transformers import (
 from meme_models.reading.media.clip import SAMPLE_RATE
 from meme_models.runtime.threads import raise_if_cancelled
 
-NAME, REVISION = "openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb"
+TINY, SMALL = "openai/whisper-tiny", "openai/whisper-small"
+_REVISIONS = {
+    TINY: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    SMALL: "973afd24965f72e36ca33b3055d56a652f456b4d",
+}
 _FILES = ["*.json", "merges.txt", "model.safetensors"]
 # Half of its context, as in the paper.
 _MAX_TOKENS = 224
@@ -48,12 +52,12 @@ class Transcript:
 
 
 class Whisper:
-    """Downloads the model on first use. Threads may share it, and it runs on the caller's core."""
+    """Downloads `TINY` or `SMALL`, once. Threads may share it, and it runs on the caller's core."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        folder = snapshot_download(NAME, revision=REVISION, allow_patterns=_FILES, token=False)
+        folder = snapshot_download(name, revision=_REVISIONS[name], allow_patterns=_FILES, token=False)
         self._processor = WhisperProcessor.from_pretrained(folder)
         self._network = WhisperForConditionalGeneration.from_pretrained(folder).eval()
         self._tokens = self._network.generation_config

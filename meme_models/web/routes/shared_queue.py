@@ -10,7 +10,7 @@ from meme_models.common.tables import spreadsheet_text
 from meme_models.explaining.report import verdict_html
 from meme_models.explaining.wording import figure, quoted
 from meme_models.labelling.actions.moderator import Choice, version_of
-from meme_models.labelling.actions.owner import HISTORY_SHOWN, OwnerActions
+from meme_models.labelling.actions.owner import OwnerActions
 from meme_models.labelling.actions.service import LabellingService
 from meme_models.labelling.store.meme_state import MemeState
 from meme_models.labelling.store.queue_state import worst_of
@@ -90,7 +90,7 @@ class SharedQueue:
                 "posts": list(dict.fromkeys(entry.post for entry in entries if entry.post)),
                 "times": len(entries),
                 "post_alone": all(entry.post_alone for entry in entries),
-                "history": owner.history(state.meme)[-HISTORY_SHOWN:],
+                "history": owner.history(state.meme),
             },
             "result": {
                 "row": row,

@@ -17,8 +17,8 @@ const stepOf = ({ time, by, action, ruling, reversed }) =>
     "li",
     {},
     el(reversed ? "s" : "span", {}, action, ruling && ` (${session.inWords(ruling)})`),
-    reversed && " Reversed.",
-    " ",
+    reversed && ", reversed",
+    " · ",
     el(
       "small",
       {},

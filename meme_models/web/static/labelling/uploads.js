@@ -44,7 +44,7 @@ export class Uploads {
       el(
         "form",
         { class: "stack", onsubmit: send },
-        field("Pictures, or a zip of up to 500 MB", files),
+        field("Pictures, clips, or a zip of up to 500 MB", files),
         row(
           field("The keyword that found them (optional)", keyword),
           field("What that keyword suggests", noisy),

@@ -15,8 +15,8 @@ const DONE = { keep: "Kept", remove: "Removed", violation: "Removed", escalate: 
 export function wireDecisions(root, parts, list, queue) {
   const buttons = [...parts.decisions.querySelectorAll("[data-decision]")];
   const say = (part, words) => part.textContent !== words && fill(part, words);
-  /** The meme that the buttons are aimed at, and the verdict and posts that it is shown with. */
-  let aim = { id: "", verdict: "", posts: "", missed: false };
+  /** The meme that the buttons are aimed at, with the verdict and the shared queue's news that it is shown with. */
+  let aim = { id: "", verdict: "", news: "", missed: false };
 
   function draw() {
     const { chosen, lastDecided } = list;
@@ -24,9 +24,11 @@ export function wireDecisions(root, parts, list, queue) {
     parts.result.hidden = !all && !queue.isOn;
     parts.decisions.hidden = !list.isList;
     const [id, verdict] = chosen ? [chosen.id, verdictOf(chosen)] : ["", ""];
-    const posts = JSON.stringify(chosen?.shared?.posts ?? []) + Boolean(chosen?.shared && chosen.file);
-    if (id !== aim.id || verdict !== aim.verdict || posts !== aim.posts) {
-      aim = { id, verdict, posts, missed: false };
+    const news = chosen?.shared
+      ? JSON.stringify([chosen.shared.posts, chosen.shared.version, Boolean(chosen.file)])
+      : "";
+    if (id !== aim.id || verdict !== aim.verdict || news !== aim.news) {
+      aim = { id, verdict, news, missed: false };
       if (chosen) holdUntilSeen(parts.meme, [...buttons, parts.drop]);
     }
     for (const button of buttons) {
@@ -42,7 +44,9 @@ export function wireDecisions(root, parts, list, queue) {
     parts.undo.disabled = !lastDecided;
     say(
       parts.count,
-      queue.isOn ? `${queue.waiting.toLocaleString()} waiting` : `Decided ${all - undecided} of ${all}`,
+      queue.isOn
+        ? `${queue.waiting?.toLocaleString() ?? "Some"} waiting`
+        : `Decided ${all - undecided} of ${all}`,
     );
     const last = lastDecided ? `${DONE[decisionOf(lastDecided) ?? ""]} ${lastDecided.name}` : "";
     say(parts.last, aim.missed ? TOO_SOON : last);
@@ -57,7 +61,7 @@ export function wireDecisions(root, parts, list, queue) {
         : queue.isOn
           ? [
               "Waiting for the next meme",
-              "The shared queue has nothing more for you now. The next one comes up by itself.",
+              queue.trouble || "It comes up by itself, as soon as the shared queue has one for you.",
             ]
           : ["The end of the list", "Every meme is decided. Download the CSV, then clear the list."];
     say(parts.endHeadline, headline);

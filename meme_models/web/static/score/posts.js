@@ -13,7 +13,7 @@ export function wirePosts(parts) {
   let drawn;
 
   return (/** @type {import("./list.js").Meme} */ { shared, result }) => {
-    parts.posts.hidden = !shared;
+    parts.posts.hidden = parts.history.hidden = !shared;
     if (!shared || shared.history === drawn) return;
     drawn = shared.history;
     const { meme, posts, times, post_alone, history } = shared;
@@ -22,10 +22,13 @@ export function wirePosts(parts) {
     status.say();
     fill(
       parts.posts,
-      result.clip && result.read && [el("b", {}, "Read and heard"), quoted(result.read)],
       el("b", {}, posts.length ? `${posted}, with` : `${posted} with no text`),
       posts.map(quoted),
       post_alone && el("p", { class: "mm-note" }, POST_ALONE),
+      result.read && [el("b", {}, result.clip ? "Read and heard" : "Read on it"), quoted(result.read)],
+    );
+    fill(
+      parts.history,
       historyFold(
         history,
         status.trying(() => downloadHistory(meme)),

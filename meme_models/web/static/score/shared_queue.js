@@ -22,7 +22,7 @@ import { decisionOf, policy } from "./list.js";
  */
 
 const BROWSER = "meme-models:browser";
-const AT_ONCE = 200;
+const AT_ONCE = 100;
 
 const randomId = () => Math.random().toString(36).slice(2);
 /** @param {string} meme */
@@ -34,7 +34,8 @@ export class SharedQueue extends EventTarget {
   isOn = false;
   /** Whether they are looking at it, and so keep their claim. */
   isWatched = true;
-  waiting = 0;
+  /** How many memes wait, once that is known. @type {number | undefined} */
+  waiting;
   /** Why the last request failed, if it did. */
   trouble = "";
   #person = "";
@@ -116,7 +117,8 @@ export class SharedQueue extends EventTarget {
   async #syncOnce() {
     const [person, isOn, made] = [this.#person, this.isOn, this.#made];
     const working = isOn ? this.isWatched || null : this.#mustLeave ? false : null;
-    const choices = this.unsaved.slice(0, AT_ONCE);
+    // While the Hub is away the oldest stay unsaved, and must not hold up the newest.
+    const choices = this.unsaved.filter((_, at, all) => at < AT_ONCE || at >= all.length - AT_ONCE);
     const browser = this.#storage.get(BROWSER) ?? randomId();
     this.#storage.set(BROWSER, browser);
     const stamps = this.#list.all.flatMap(({ shared }) => (shared ? [[shared.meme, shared.stamp]] : []));
@@ -141,7 +143,8 @@ export class SharedQueue extends EventTarget {
   /** @param {string} meme @param {string} stamp @param {any} card */
   #show(meme, stamp, { name, added, post, decision, shared, result }) {
     const [id, words] = [idOf(meme), { text: null, post }];
-    const blurred = this.#list.get(id)?.blurred ?? result.row.verdict === policy.positive;
+    const before = this.#list.get(id);
+    const blurred = before?.blurred ?? result.row.verdict === policy.positive;
     const decisions = decision && decision.choice !== "undo" ? [decision] : [];
     const fields = {
       id,
@@ -154,6 +157,9 @@ export class SharedQueue extends EventTarget {
       result: { ...result, asked: words },
     };
     this.#list.apply({ id, fields: { ...fields, shared: { ...shared, meme, stamp } } });
+    // It was decided elsewhere while it was on show here, so the next one takes its place.
+    if (before && !decisionOf(before) && decisions.length && this.#list.chosen?.id === id)
+      this.#list.choose(undefined);
   }
 
   /** @param {string[]} kept */

@@ -2,9 +2,11 @@
 
 import { session } from "../labelling/session.js";
 import { storage, thisTab } from "../shared/storage.js";
+import { decisionOf } from "./list.js";
 
 const WORKING = "meme-models:shared-queue";
 const SYNC_MS = 2000;
+const AWAY_MS = 10 * 60_000;
 
 /**
  * @param {import("./list.js").MemeList} list
@@ -13,6 +15,7 @@ const SYNC_MS = 2000;
  */
 export function wireSharedQueue(root, parts, list, queue, complain) {
   let isOffered = false;
+  let touchedAt = Date.now();
 
   function draw() {
     const { isOn, waiting, trouble, unsaved } = queue;
@@ -20,7 +23,7 @@ export function wireSharedQueue(root, parts, list, queue, complain) {
     parts.sharedSwitch.textContent = isOn ? "Leave the queue" : "Work the queue";
     parts.sharedSwitch.classList.toggle("mm-primary", !isOn);
     const news = [
-      trouble || `has ${waiting.toLocaleString()} waiting.`,
+      trouble || (waiting !== undefined && `has ${waiting.toLocaleString()} waiting.`),
       unsaved.length &&
         `${unsaved.length} of your decisions ${unsaved.length > 1 ? "are" : "is"} not saved yet.`,
     ];
@@ -41,7 +44,9 @@ export function wireSharedQueue(root, parts, list, queue, complain) {
 
   function poll() {
     // A meme that nobody is looking at is soon free for the others.
-    queue.isWatched = !document.hidden;
+    const isAway =
+      Date.now() - touchedAt > AWAY_MS && list.all.some((meme) => meme.shared && !decisionOf(meme));
+    queue.isWatched = !document.hidden && !isAway;
     if (isOffered && ((queue.isWatched && (root.offsetParent || queue.isOn)) || queue.unsaved.length))
       queue.sync();
   }
@@ -50,7 +55,8 @@ export function wireSharedQueue(root, parts, list, queue, complain) {
     if (queue.isOn) thisTab.remove(WORKING);
     else thisTab.set(WORKING, session.person);
     follow();
-    if (queue.isOn) parts.shared.scrollIntoView();
+    // Once its first meme has come, since the page above it changes shape then.
+    if (queue.isOn) queue.sync().then(() => parts.shared.scrollIntoView());
   });
   queue.addEventListener("refused", (event) =>
     complain(`Your decision did not count. ${/** @type {MessageEvent} */ (event).data}`),
@@ -61,6 +67,11 @@ export function wireSharedQueue(root, parts, list, queue, complain) {
     "beforeunload",
     (event) => !storage.lasts && queue.unsaved.length && event.preventDefault(),
   );
+  for (const type of ["keydown", "pointerdown", "pointermove"])
+    document.addEventListener(type, () => {
+      touchedAt = Date.now();
+    });
+  list.addEventListener("decided", () => queue.isOn && complain(""));
   document.addEventListener("visibilitychange", poll);
   setInterval(poll, SYNC_MS);
   follow();
