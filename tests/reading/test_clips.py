@@ -9,7 +9,7 @@ from contextlib import suppress
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import meme_models
 from meme_models.common.errors import MemeModelsError
@@ -91,6 +91,20 @@ def test_a_symbol_gives_the_time_of_its_own_frame(judge, monkeypatch):
     result = judge.result(ScoreRequest(clip((KIND, 2), (scenery(1), 1))))
     assert (result.row["verdict"], result.seconds) == ("review", 2)
     assert "0:02" in Explanation(judge, result.meme).row()["reason"]
+
+
+def test_a_picture_is_judged_without_its_black_bars_and_with_any_words_on_them():
+    def seen(frame):
+        read = read_meme(encode(shots([(frame, 0.3)], frame.size, motion=0)))
+        return read.caption, read.shown(read.reading.passages[0])[0].height
+
+    def phone():
+        return ImageOps.pad(scenery().resize((480, 360)), (480, 840))
+
+    assert seen(phone()) == ("", pytest.approx(360, abs=12))
+    caption, height = seen(write(phone(), (40, 170), "good morning", 48, "white"))
+    assert caption == "good morning" and 400 < height < 450
+    assert seen(write(Image.new("RGB", (480, 840)), (40, 170), "good morning", 48, "white"))[1] == 840
 
 
 def test_a_rotated_or_transparent_clip_is_read_as_a_player_shows_it():

@@ -9,6 +9,7 @@ from rapidfuzz import fuzz
 
 from meme_models.reading.language.handles import is_signature
 from meme_models.reading.layout.order import group_into_blocks, reading_order
+from meme_models.reading.layout.panels import between_bars
 from meme_models.reading.layout.passages import (
     passages_of_animation,
     passages_of_clip,
@@ -56,7 +57,11 @@ class ReadingBuilder:
         ordered = reading_order(list(filter(self._is_legible, caption)), image)
         if self._picture.clip:
             ordered, passages = passages_of_still(image, ordered)
-            self._stills.append(passages)
+            # Bars would take up most of what the picture encoder sees of a phone's clip.
+            inner = between_bars(image)
+            self._stills.append(
+                [one if one.region or one.frame is None else replace(one, region=inner) for one in passages]
+            )
         self._ordered.append(ordered)
         self._illegible += (as_one_word(line) for line in caption if not self._is_legible(line))
         marks = reading_order([line for line in found if line not in caption], image)

@@ -20,6 +20,10 @@ _SEAM_CLARITY, _SEAM_ROWS = 0.4, 7
 _THINNEST = (0.7, 0.3)
 # In pixels. No grid has narrower panels than this.
 _NARROWEST_CELL = 180
+# Black bars are no brighter than this, of 255, once grain is averaged over squares of this side.
+_BLACK, _GRAIN = 16, 4
+# What is between bars fills this share of the frame, and this share of it is not black. A title card is not.
+_MIN_FILLED, _MIN_LIT = 0.2, 0.5
 _MAX_DEPTH = 3
 _MIN_STRIP_ASPECT = 2.9
 
@@ -103,3 +107,12 @@ def _find_seams(pixels: np.ndarray) -> list[int]:
     clarity = cv2.morphologyEx(coverage[None], cv2.MORPH_TOPHAT, np.ones((1, _SEAM_ROWS), np.uint8))[0]
     rows = np.flatnonzero((coverage > _SEAM_COVERAGE) & (clarity > _SEAM_CLARITY))
     return (rows[np.argsort(-(clarity + coverage)[rows], kind="stable")] + 1).tolist()
+
+
+def between_bars(frame: Image.Image) -> Box | None:
+    """Find the picture between the black bars that fit it to a clip's shape, if it has any."""
+    lit = (np.asarray(frame.reduce(_GRAIN)).max(axis=2) > _BLACK).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(lit)
+    if not _MIN_FILLED * lit.size <= width * height < min(lit.size, lit.sum() / _MIN_LIT):
+        return None
+    return _GRAIN * left, _GRAIN * top, _GRAIN * (left + width), _GRAIN * (top + height)
