@@ -158,6 +158,12 @@ def test_speech_is_judged_as_a_post_is_with_its_time(judge):
 
 
 @pytest.mark.slow
+def test_the_name_of_a_group_is_not_written_as_a_word_that_sounds_alike():
+    words, _ = speech.transcribe(spoken("Sikhs are welcome here."))
+    assert [word.text for word in words] == ["Sikhs", "are", "welcome", "here."]
+
+
+@pytest.mark.slow
 def test_music_and_silence_raise_no_doubt_and_harmless_speech_excuses_nothing(judge):
     for sound in (tune(6), silence(6), spoken("What a lovely day for a walk.")):
         assert judge.score(clip((KIND, 3), sound=sound))["verdict"] == "not hateful"

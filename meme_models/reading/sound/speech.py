@@ -30,6 +30,12 @@ _MAX_NO_SPEECH, _MIN_LANGUAGE_PROBABILITY, _SURE = 0.3, 0.5, -0.7
 # Under these, a voice was not made out. The first is the paper's limit. Speech has four tokens a second.
 _MIN_LOG_PROBABILITY, _MIN_TOKENS_A_SECOND = -1.0, 1
 _SECONDS_BETWEEN_DOWNLOADS = 300
+# Unprompted, Whisper may write "seek" for "Sikhs", and an attack loses its target.
+_NAMES_OF_GROUPS = (
+    "Women, men, gay people, gays, lesbians, bisexuals, trans people, Black people, white people, Asians, "
+    "Africans, Indians, Chinese, Pakistanis, Mexicans, Arabs, Roma, Muslims, Jews, Christians, Hindus, "
+    "Sikhs, immigrants, foreigners, refugees, disabled people."
+)
 
 
 class _Loader:
@@ -102,7 +108,7 @@ def _hear(samples: np.ndarray, voice: np.ndarray) -> tuple[str, bool]:
     if not (small := _load_small()):
         return "", False
     window = small.listen(samples)
-    written = small.transcribe(window)
+    written = small.transcribe(window, _NAMES_OF_GROUPS if has_a_voice else "")
     if has_a_voice:
         return written.text, _is_made_out(written, (voice >= _MAYBE_A_VOICE).sum() / _STEPS_A_SECOND)
     is_sure = _may_have_words(window) and written.ended and written.log_probability >= _SURE

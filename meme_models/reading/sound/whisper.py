@@ -76,15 +76,17 @@ class Whisper:
         )
 
     @torch.inference_mode()
-    def transcribe(self, window: Window) -> Transcript:
-        """Write down a window's words."""
+    def transcribe(self, window: Window, vocabulary: str = "") -> Transcript:
+        """Write down a window's words. English speech is told to expect those of `vocabulary`."""
         tokens, task = self._tokens, self._tokens.task_to_id["transcribe"]
         prompt = [tokens.decoder_start_token_id, window.language, task, tokens.no_timestamps_token_id]
+        if vocabulary and window.language == tokens.lang_to_id["<|en|>"]:
+            prompt = self._processor.get_prompt_ids(vocabulary).tolist() + prompt
         as_text = partial(self._processor.tokenizer.decode, skip_special_tokens=True)
 
         def must_stop(written: torch.Tensor, _: object) -> torch.Tensor:
             raise_if_cancelled()
-            return torch.tensor([_is_looping(as_text(written[0]))])
+            return torch.tensor([_is_looping(as_text(written[0, len(prompt) :]))])
 
         # Whisper's own `generate` would detect the language again, and cannot be stopped early.
         generated = GenerationMixin.generate(
