@@ -17,6 +17,7 @@ from tests.support.pictures import encoded, scenery
 from tests.support.server import running_server
 
 READS = {"state", "next", "answers", "recalled", "picture", "rulings/check", "signed-out"}
+READS |= {"queue/figures", "owner/history.csv"}
 READS |= {
     f"owner/{name}" for name in ("overview", "activity", "memes", "picture", "votes.csv", "policy-preview")
 }
@@ -153,8 +154,9 @@ def test_a_double_click_on_any_control_does_one_thing(new_page, space, service, 
         double_click_through_a_first_visit(
             DoubleClicker(new_page(**window), laptop, "Label", None, gesture, changes)
         )
-    # tests/web/test_score_gestures.py has the Score tab's one change.
-    assert set(Api(service, "127.0.0.1", Unread).endpoints) - READS - set(changes) == {"rulings/add"}
+    # test_score_gestures.py and test_shared_queue.py, in tests/web, double-click on these.
+    elsewhere = {"rulings/add", "queue/sync", "owner/share"}
+    assert set(Api(service, "127.0.0.1", Unread).endpoints) - READS - set(changes) == elsewhere
 
 
 def votes_in(server):

@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from meme_models.common.examples import example_folder
-from meme_models.sources.files import MAX_BYTES
+from meme_models.sources.files import MAX_BYTES, MAX_CLIP_BYTES
 from tests.support import pictures
 from tests.support.keyword_classifier import NAME
 from tests.support.server import running_server
@@ -56,7 +56,7 @@ def test_bad_options_are_refused_by_every_route(client, http, options, complaint
 def test_size_and_file_count_are_limited(http, route):
     assert http.post(route, files={"files": bytes(MAX_BYTES + 1)}).status_code == 413
     start = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'
-    undeclared = iter([start, *[bytes(2**20)] * 27])
+    undeclared = iter([start, *[bytes(2**20)] * (MAX_CLIP_BYTES // 2**20 + 2)])
     form = {"Content-Type": "multipart/form-data; boundary=x"}
     assert http.post(route, content=undeclared, headers=form).status_code == 413
     assert "Too many files" in http.post(route, files=[("files", b"a"), ("files", b"b")]).json()["error"]

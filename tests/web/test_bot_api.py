@@ -83,7 +83,8 @@ def test_one_call_gives_the_row_and_the_post_counts(http, as_documented):
     assert score(text="hello there")["text"] == "hello there"
     assert as_documented(http.get("/health")) == {"status": "ok", "model": NAME}
     described = http.get("/openapi.json").json()["paths"]["/v1/score"]["post"]["responses"]["200"]
-    assert tuple(described["content"]["application/json"]["schema"]["properties"]) == COLUMNS
+    columns = described["content"]["application/json"]["schema"]["properties"]
+    assert tuple(columns) == (*COLUMNS, "ref", "queued")
 
 
 @pytest.mark.parametrize(
@@ -251,9 +252,10 @@ def test_the_openapi_page_fetches_nothing_and_fits_a_phone(server, new_page):
     page, asked = new_page(viewport={"width": 360, "height": 700}), []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(f"{server.url}/docs")
-    assert page.locator("h2").all_inner_texts()[:3] == [
+    assert page.locator("h2").all_inner_texts()[:4] == [
         "POST /v1/score",
         "POST /v1/moderations",
+        "GET /v1/decisions",
         "GET /health",
     ]
     assert page.evaluate("document.documentElement.scrollWidth") == 360

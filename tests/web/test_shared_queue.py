@@ -196,8 +196,11 @@ def test_a_clip_plays_from_its_worst_moment_muted_and_blurred_and_can_be_labelle
     ana.get_by_role("button", name="Private (1)").click()
     expect(ana.locator("meme-manage article")).to_be_visible()
     look(ana)
-    ana.get_by_role("button", name="Share with volunteers").click()
+    requests = []
+    ana.on("request", lambda request: requests.append(request.url.rpartition("/")[2]))
+    double_click(ana.get_by_role("button", name="Share with volunteers"), 250)
     expect(ana.locator("meme-manage article")).to_have_count(0)
+    assert requests.count("share") == 1
     volunteer = Person(signed_in(new_page(), team_server.url, "vi"), team_server.url, "Label")
     volunteer.agree()
     volunteer.click("Skip the practice")
