@@ -108,7 +108,7 @@ def speech(scorer, options):
 def _synthesiser(voice):
     if not voice:
         return spoken
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
     piper = PiperVoice.load(voice)
 
