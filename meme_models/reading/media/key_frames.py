@@ -141,7 +141,7 @@ class _Reference:
         yield moved
         tracker: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         flow = tracker.calc(grey, moved, None)
-        yield cv2.remap(moved, flow, np.empty(0), cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
+        yield cv2.remap(moved, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
 
 
 class _Changes:
