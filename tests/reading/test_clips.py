@@ -7,7 +7,6 @@ import struct
 from contextlib import suppress
 
 import av
-import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -52,15 +51,6 @@ def cause_of(content):
 def test_noise_and_motion_cost_no_frame(form):
     reading = read_meme(clip((KIND, 6), form=form)).reading
     assert (reading.text, reading.times) == ("GOOD MORNING", (0,))
-
-
-def test_motion_that_differs_from_place_to_place_is_undone():
-    grain = np.random.default_rng(0).integers(256, size=(360, 480), dtype=np.uint8)
-    texture = cv2.equalizeHist(cv2.GaussianBlur(grain, (0, 0), 2))
-    down, across = np.indices(texture.shape, np.float32)
-    waved = cv2.remap(texture, across + 4 * np.sin(down / 60), down, cv2.INTER_LINEAR)
-    changed, _ = key_frames._Reference(texture).compare(waved)
-    assert changed.mean() < 0.02
 
 
 @pytest.mark.parametrize("seed", range(6))

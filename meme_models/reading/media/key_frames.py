@@ -1,14 +1,14 @@
 """Choose the frames of a clip that are worth reading: those where the scene or the lettering is new.
 
-Frames are compared after optical flow has undone their motion, and only a change that is left goes to the
-text detector. So noise, panning and zooming cost no reading.
+Frames are compared after the camera's motion is undone, and only a change that is left goes to the text
+detector. So noise, panning and zooming cost no reading.
 """
 
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import cv2
@@ -113,17 +113,16 @@ class _Reference:
     def compare(self, grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mark the patches of a sample whose strokes are new, and give each one's difference in brightness.
 
-        It is compared with this one as it is, moved as a whole, and moved piece by piece.
+        It is compared with this one as it is, and then moved as a whole.
         """
         strokes = _strokes(grey)
         changed, difference = np.ones(grey.shape, bool), np.full(grey.shape, 255, np.uint8)
-        for count, moved in enumerate(self._movements(grey)):
+        for moved in self._movements(grey):
             theirs = _strokes(moved)
             apart = cv2.blur((strokes - theirs) ** 2, (_PATCH, _PATCH))
             energy = cv2.blur(strokes**2 + theirs**2, (_PATCH, _PATCH))
             changed &= apart > np.maximum(_MIN_ENERGY_SHARE * energy, _MIN_STROKE**2)
-            if count < 2:  # Piece by piece, any picture can be made to look a little like any other.
-                difference = np.minimum(difference, cv2.blur(cv2.absdiff(grey, moved), (_PATCH, _PATCH)))
+            difference = np.minimum(difference, cv2.blur(cv2.absdiff(grey, moved), (_PATCH, _PATCH)))
             if not changed.any():
                 break
         return changed, difference
@@ -137,11 +136,7 @@ class _Reference:
             )
             move, _ = cv2.estimateAffinePartial2D(self._corners, tracked, ransacReprojThreshold=1)
             self._move = np.eye(2, 3) if move is None else move
-        moved = cv2.warpAffine(self._grey, self._move, grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-        yield moved
-        tracker: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        flow = tracker.calc(grey, moved, None)
-        yield cv2.remap(moved, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
+        yield cv2.warpAffine(self._grey, self._move, grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
 class _Changes:
