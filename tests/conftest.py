@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -15,6 +16,12 @@ def private_home(tmp_path_factory):
 
     os.environ["MEME_MODELS_HOME"] = str(tmp_path_factory.mktemp("home"))
     settings.cache_clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_works():
+    """Let SIGINT interrupt the tests and their processes. A run in the background starts with it ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

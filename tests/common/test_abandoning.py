@@ -70,12 +70,7 @@ def test_ctrl_c_stops_the_work_in_hand(run):
         finally:
             ended.set()
 
-    # A run in the background inherits a SIGINT that is ignored.
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            run(interrupted, [steps_done, None])
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupted, [steps_done, None])
     assert ended.wait(60)
     assert len(steps_done) < STEPS

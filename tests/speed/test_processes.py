@@ -160,13 +160,11 @@ def test_an_import_uses_processes(keywords, answers, tmp_path):
 
 
 SCRIPT = """
-import itertools, os, signal, sys
+import itertools, os, sys
 import meme_models
 from meme_models.common.examples import example_paths
 from meme_models.runtime import processes
 
-# A run in the background inherits a SIGINT that is ignored.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 print("once", flush=True)
 os.environ["OMP_NUM_THREADS"] = "2"
 processes.SECONDS_BEFORE_STARTING, processes.MAX_CORES_FOR_THREADS, processes.WORKER_BYTES = 0, 1, 1
