@@ -16,10 +16,10 @@ from tests.support.gestures import DOUBLE_CLICKS, TOUCH, double_click, look, pre
 from tests.support.pictures import encoded, scenery
 from tests.support.server import running_server
 
-READS = {"state", "next", "answers", "recalled", "picture", "rulings/check", "signed-out"}
-READS |= {"queue/figures", "owner/history.csv"}
+READS = {"state", "next", "answers", "recalled", "picture", "queue/figures", "rulings/check", "signed-out"}
 READS |= {
-    f"owner/{name}" for name in ("overview", "activity", "memes", "picture", "votes.csv", "policy-preview")
+    f"owner/{name}"
+    for name in ("overview", "activity", "memes", "picture", "votes.csv", "history.csv", "policy-preview")
 }
 MEMES = 10
 

@@ -56,9 +56,11 @@ def test_bad_options_are_refused_by_every_route(client, http, options, complaint
 def test_size_and_file_count_are_limited(http, route):
     assert http.post(route, files={"files": bytes(MAX_BYTES + 1)}).status_code == 413
     start = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'
-    undeclared = iter([start, *[bytes(2**20)] * (MAX_CLIP_BYTES // 2**20 + 2)])
+    picture = [start, bytes(MAX_BYTES + 1), b"\r\n--x--\r\n"]
+    endless = [start, *[bytes(2**20)] * (MAX_CLIP_BYTES // 2**20 + 2)]
     form = {"Content-Type": "multipart/form-data; boundary=x"}
-    assert http.post(route, content=undeclared, headers=form).status_code == 413
+    for undeclared in (picture, endless):
+        assert http.post(route, content=iter(undeclared), headers=form).status_code == 413
     assert "Too many files" in http.post(route, files=[("files", b"a"), ("files", b"b")]).json()["error"]
     assert http.post(route, content=b"no form", headers=form).status_code == 400
 
