@@ -37,7 +37,7 @@ _LONGEST_FILES = [
     "tests/labelling/test_page_wipes.py",
 ]
 # A worker keeps every encoder that it has loaded, and may run a server and a browser too.
-_WORKER_BYTES = 7.5 * 2**30
+_WORKER_BYTES = 8 * 2**30
 _LOAD_DEFAULT_MODEL = "import meme_models; meme_models.load()"
 
 
